@@ -1,0 +1,1 @@
+"""Where a search runs: the coordinator, stopping, executors and checkpoints."""

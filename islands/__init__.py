@@ -1,0 +1,1 @@
+"""How one population searches. No I/O, clocks or Ray."""

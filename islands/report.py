@@ -1,0 +1,24 @@
+"""What an island tells the coordinator after each epoch."""
+
+from dataclasses import dataclass
+
+from skerry.islands.population import Population
+from skerry.models.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class EpochReport:
+    """Counts are the island's totals since the run began."""
+
+    island: int
+    epoch: int
+    best: Population  # the best individual that the island has ever held; its cost may be inf
+    emigrants: Population
+    accepted: Bools  # for each immigrant of this epoch, whether it joined the population
+    median_cost: float
+    generations: int
+    evaluations: int
+    outcomes: Ints  # evaluations, indexed by Status
+    work: float  # in the units of Assessment.work
+    summits: Floats  # the costs at which hill-climbs ended in this epoch
+    climbing: float  # the cost of a hill-climb that goes on into the next epoch, or inf

@@ -1,0 +1,1 @@
+"""What is fitted: problem files, data tables and the compiled kernels."""

@@ -1,0 +1,5 @@
+"""The error that users can mend."""
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the row or key, the cause and the fix."""

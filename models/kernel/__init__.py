@@ -1,0 +1,1 @@
+"""Machine code that integrates and linearises many candidates at once."""

@@ -1,0 +1,1 @@
+"""Fit nonlinear biological models with island-model evolution on Ray."""
