@@ -1,0 +1,64 @@
+"""The one way in which an island reaches its objective."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from skerry.islands.population import Population
+from skerry.islands.residents import Residents
+from skerry.models.arrays import Floats, Ints
+from skerry.models.objective import Assessment, Objective, Status
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """What an island has spent since the run began."""
+
+    outcomes: Ints = field(default_factory=lambda: np.zeros(len(Status), dtype=np.int64))
+    work: float = 0.0
+
+    @property
+    def evaluations(self) -> int:
+        return int(self.outcomes.sum())
+
+    def plus(self, batch: Assessment) -> "Tally":
+        outcomes = np.bincount(batch.status, minlength=len(Status))
+        return Tally(self.outcomes + outcomes, self.work + batch.work)
+
+
+class Evaluator:
+    """Evaluates candidates, counts them and remembers the best. It lasts for one epoch."""
+
+    def __init__(
+        self, objective: Objective, tally: Tally | None = None, best: Population | None = None
+    ) -> None:
+        self.objective = objective
+        self.box = objective.box
+        self.tally = tally or Tally()
+        self.best = best or Population.of(self.box.nominal()[None], np.array([np.inf]))
+
+    def evaluate(self, x: Floats) -> Residents:
+        """Make founders from the rows of `x`, in order."""
+        return self.vary(Residents.of(x, np.full(len(x), np.inf)), x)
+
+    def vary(self, parents: Residents, x: Floats, cutoff: float = np.inf) -> Residents:
+        """Make a child at each row of `x`, which inherits all else from that row of `parents`.
+
+        A cost above `cutoff` becomes infinite even if the objective worked it out, so the search
+        does not depend on which candidates were dropped early.
+        """
+        batch = self.objective.assess(x, cutoff)
+        self.tally = self.tally.plus(batch)
+        kept = np.isfinite(batch.costs) & (batch.costs <= cutoff)
+        children = replace(parents, x=x, cost=np.where(kept, batch.costs, np.inf))
+        self.remember(children)
+        return children
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """Draw points evenly from the box, each parameter on its own scale."""
+        return self.box.from_unit(rng.random((count, len(self.box))))
+
+    def remember(self, individuals: Residents) -> None:
+        """Keep the best of `individuals` if it beats the best so far."""
+        if individuals.cost.min() < self.best.cost[0]:
+            self.best = individuals[individuals.cost.argmin(keepdims=True)].plain()
