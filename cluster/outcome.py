@@ -36,3 +36,16 @@ class Outcome:
     populations: tuple[Population, ...]  # one per island
     history: pa.Table  # a row per island and epoch
     migrations: pa.Table  # a row per migrant
+    repeatable: bool = True  # False if epochs ran on different processors or library versions
+
+
+class SearchFailed(RuntimeError):
+    """A search that could not go on. `outcome` holds the best result so far."""
+
+    def __init__(self, cause: str, outcome: Outcome) -> None:
+        super().__init__(cause, outcome)
+        self.cause = cause
+        self.outcome = outcome
+
+    def __str__(self) -> str:
+        return self.cause

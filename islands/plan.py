@@ -9,3 +9,8 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
     if settings.islands is None:
         return settings.model_copy(update={"islands": 8})
     return settings
+
+
+def useful_workers(settings: SearchSettings, objective: Objective) -> int:
+    """Say how many workers the search can keep busy."""
+    return resolve(settings, objective).islands or 1

@@ -1,0 +1,152 @@
+"""Checkpoints: one Arrow file each, with a row per array, a JSON manifest and a checksum."""
+
+import json
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from skerry.cluster.archipelago import Saved
+from skerry.cluster.host import Job
+from skerry.cluster.store import RunStore
+from skerry.cluster.tables import binary_column
+from skerry.cluster.tally import Tally
+from skerry.islands.population import Population
+from skerry.islands.state import IslandState
+from skerry.models.arrays import Floats
+from skerry.models.errors import InputError
+
+FORMAT = 1
+FOLDER = "checkpoints"
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    tally: Tally
+    saved: Saved
+    starts: Floats | None  # kept until the first epoch has used them
+
+
+def write_checkpoint(store: RunStore, job: Job, checkpoint: Checkpoint) -> None:
+    """Add a checkpoint, and keep one older in case this one is damaged later."""
+    saved = checkpoint.saved
+    arrays: dict[str, NDArray[Any]] = {}
+    for island, (epochs, state) in saved.snapshots.items():
+        arrays |= {f"state/{epochs}/{island}/{k}": v for k, v in state.to_arrays().items()}
+    for epoch, sent in saved.emigrants.items():
+        for island, migrants in sent.items():
+            for key in (field.name for field in fields(Population)):
+                arrays[f"emigrants/{epoch}/{island}/{key}"] = getattr(migrants, key)
+    if checkpoint.starts is not None:
+        arrays["starts"] = checkpoint.starts
+    manifest = {"format": FORMAT, "search": _identity(job), "tally": checkpoint.tally.to_json()}
+    name = f"{FOLDER}/epoch-{saved.epochs:010d}.arrow"
+    store.write(name, _encode(manifest, arrays))
+    for old in [other for other in _names(store) if other < name][:-1]:
+        store.delete(old)
+
+
+def load_checkpoint(store: RunStore, job: Job, notify: Callable[[str], None]) -> Checkpoint | None:
+    """Return the newest checkpoint that is whole. Damaged newer ones are removed."""
+    for name in reversed(_names(store)):
+        data = store.read(name)
+        try:
+            manifest, arrays = _decode(data)
+        except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
+            notify(f"{name} is damaged, so the run goes on from before it.")
+            store.delete(name)
+            continue
+        if manifest["format"] != FORMAT:
+            raise InputError(
+                f"{store.location}: {name} has format {manifest['format']}, and this skerry reads "
+                f"format {FORMAT}. Resume it with the version that wrote it."
+            )
+        for key, value in _identity(job).items():
+            if manifest["search"].get(key) != value:
+                raise InputError(
+                    f"{store.location} was searched with different {key}. Only the limits can "
+                    "change when a run is resumed; for other changes, start a new run."
+                )
+        return _assemble(Tally.from_json(manifest["tally"]), arrays)
+    return None
+
+
+def _names(store: RunStore) -> list[str]:
+    return [f"{FOLDER}/{n}" for n in store.names(FOLDER) if re.fullmatch(r"epoch-\d+\.arrow", n)]
+
+
+def _identity(job: Job) -> dict[str, Any]:
+    box = job.objective.box
+    settings = job.settings.model_dump(mode="json", exclude={"stop"})
+    return {
+        "seed": job.seed,
+        "parameters": list(box.names),
+        "bounds": [box.lower.tolist(), box.upper.tolist(), box.log.tolist()],
+        **{f"search.{key}": value for key, value in settings.items()},
+    }
+
+
+def _assemble(tally: Tally, arrays: dict[str, NDArray[Any]]) -> Checkpoint:
+    starts = arrays.pop("starts", None)
+    groups: dict[tuple[str, int, int], dict[str, NDArray[Any]]] = defaultdict(dict)
+    for name, array in arrays.items():
+        kind, epoch_text, island_text, key = name.split("/", 3)
+        groups[kind, int(epoch_text), int(island_text)][key] = array
+    saved = Saved(tally.epochs, {}, {})
+    for (kind, epoch, island), group in groups.items():
+        if kind == "state":
+            saved.snapshots[island] = (epoch, IslandState.from_arrays(group))
+        else:
+            saved.emigrants.setdefault(epoch, {})[island] = Population(**group)
+    return Checkpoint(tally, saved, starts)
+
+
+def _encode(manifest: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> bytes:
+    # Memory order is kept because it decides the order of sums, and so the last bits.
+    orders = ("F" if np.isfortran(array) else "C" for array in arrays.values())
+    layouts = [(a.dtype.str, a.shape, o) for a, o in zip(arrays.values(), orders, strict=True)]
+    names = [name.encode() for name in arrays]
+    headers = [json.dumps(layout).encode() for layout in layouts]
+    contents = [array.tobytes("A") for array in arrays.values()]
+    text = json.dumps(manifest).encode()
+    rows = pa.Table.from_arrays(
+        [
+            binary_column(names, pa.large_string()),
+            binary_column(headers, pa.large_string()),
+            binary_column(contents, pa.large_binary()),
+        ],
+        names=["name", "layout", "data"],
+        metadata={"manifest": text, "crc32": _checksum([text, *names, *headers, *contents])},
+    )
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, rows.schema) as writer:
+        writer.write_table(rows)
+    return bytes(sink.getvalue())
+
+
+def _decode(data: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    rows = pa.ipc.open_file(data).read_all()
+    rows.validate(full=True)
+    names, headers, contents = (column.to_pylist() for column in rows.columns)
+    text = rows.schema.metadata[b"manifest"]
+    parts = [text, *map(str.encode, names), *map(str.encode, headers), *contents]
+    if _checksum(parts) != rows.schema.metadata[b"crc32"]:
+        raise ValueError("wrong checksum")
+    arrays = {}
+    for name, header, content in zip(names, headers, contents, strict=True):
+        dtype, shape, order = json.loads(header)
+        arrays[name] = np.frombuffer(content, dtype).reshape(shape, order=order).copy(order)
+    return json.loads(text), arrays
+
+
+def _checksum(parts: Iterable[bytes]) -> bytes:
+    value = 0
+    for part in parts:
+        value = zlib.crc32(part, value)
+    return b"%08x" % value

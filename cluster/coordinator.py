@@ -1,0 +1,202 @@
+"""The loop that drives a search: plain logic over an executor."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from skerry.cluster.archipelago import Archipelago
+from skerry.cluster.dispatcher import Dispatcher, Stuck
+from skerry.cluster.executor import Broken, Done, Event, Executor, Joined, Leaving, Lost, Notice
+from skerry.cluster.host import Job
+from skerry.cluster.lease import LockLost
+from skerry.cluster.outcome import Outcome, Progress, SearchFailed
+from skerry.cluster.recorder import Recorder
+from skerry.cluster.status import write_status
+from skerry.cluster.tally import Tally
+from skerry.models.arrays import Floats
+from skerry.models.errors import InputError
+
+TICK_SECONDS = 0.1  # between progress reports, and the longest that a stop goes unnoticed
+
+
+class Coordinator:
+    """Decides from whole epochs only, so that its decisions do not depend on timing."""
+
+    def __init__(
+        self,
+        job: Job,
+        executor: Executor,
+        recorder: Recorder,
+        on_progress: Callable[[Progress], None],
+        notify: Callable[[str], None],
+    ) -> None:
+        self._job = job
+        self._executor = executor
+        self._recorder = recorder
+        self._on_progress = on_progress
+        self._notify = notify
+        self._stop = stop = job.settings.stop
+        resumed = recorder.resumed
+        self._tally = resumed.tally if resumed else Tally()
+        self._resumed_from = resumed.tally.epochs if resumed else None
+        horizon = stop.max_epochs if stop.require == "any" else None
+        self._archipelago = Archipelago(job, resumed.saved if resumed else None, horizon)
+        self._dispatcher = Dispatcher(
+            self._archipelago, executor, recorder.checkpoint_epochs, notify
+        )
+        self._origin = executor.now() - self._tally.seconds
+        self._reported = -math.inf
+        self._reason: str | None = None  # once whole epochs have decided to stop
+
+    def run(self, interrupted: Callable[[], bool]) -> Outcome:
+        """Search until a rule or `interrupted` says to stop, and save the run however it ends."""
+        try:
+            if not self._tally.epochs:
+                self._recorder.checkpoint(self._tally, self._archipelago)
+            reason = self._search(interrupted)
+        except (Stuck, LockLost) as error:
+            with suppress(OSError, LockLost):
+                self._save("failed", error=str(error))
+            raise SearchFailed(str(error), self._outcome("failed")) from error
+        except BaseException as error:
+            state = "failed" if isinstance(error, Exception) else "interrupted"
+            with suppress(OSError, LockLost):
+                self._save(state, error=str(error))
+            raise
+        try:
+            return self._save(reason)
+        except (OSError, LockLost) as error:
+            cause = f"The search has stopped, but could not be saved: {error}"
+            raise SearchFailed(cause, self._outcome(reason)) from error
+
+    def _search(self, interrupted: Callable[[], bool]) -> str:
+        tally = self._tally
+        self._decide()
+        while not (self._reason and self._archipelago.is_settled()):
+            if interrupted():
+                return "interrupted"
+            tally.seconds = self._executor.now() - self._origin
+            left = (self._stop.max_seconds or math.inf) - tally.seconds
+            if left <= 0 and (reason := tally.stop_reason(self._stop)):
+                self._check_hope(ended=bool(tally.epochs))
+                return reason
+            if tally.seconds >= self._reported + TICK_SECONDS:
+                self._reported = tally.seconds
+                progress = self._progress()
+                self._recorder.report(progress)
+                self._on_progress(progress)
+            self._dispatcher.dispatch()
+            for event in self._executor.poll(left if 0 < left < TICK_SECONDS else TICK_SECONDS):
+                if not interrupted():  # the signal may have killed workers too
+                    self._handle(event)
+        return self._reason
+
+    def _handle(self, event: Event) -> None:
+        match event:
+            case Done():
+                self._dispatcher.receive(event)
+                self._commit()
+            case Joined():
+                self._dispatcher.join(event)
+                if event.platform not in self._tally.platforms:
+                    self._tally.platforms.append(event.platform)
+            case Leaving():
+                self._dispatcher.retire(event.worker)
+            case Lost():
+                self._dispatcher.lose(event.worker, event.cause)
+            case Notice():
+                self._notify(event.text)
+            case Broken():
+                raise InputError(event.cause) if event.refused else Stuck(event.cause)
+
+    def _commit(self) -> None:
+        tally, archipelago = self._tally, self._archipelago
+        while reports := archipelago.completed():
+            tally.seconds = self._executor.now() - self._origin
+            tally.add(reports)
+            self._recorder.log(reports, archipelago, tally.seconds)
+            archipelago.commit()
+            self._decide()
+            if not self._reason:
+                self._recorder.checkpoint_if_due(tally, archipelago)
+
+    def _decide(self) -> None:
+        self._reason = self._tally.stop_reason(self._stop)
+        self._check_hope(ended=bool(self._reason and self._tally.epochs))
+        if self._reason:
+            self._archipelago.wind_up()
+
+    def _check_hope(self, ended: bool) -> None:
+        tally = self._tally
+        if tally.is_hopeless() or (ended and self._best()[0] is None):
+            failures = sorted(tally.failures().items(), key=lambda item: -item[1])
+            causes = ", ".join(f"{count:,} {status.cause}" for status, count in failures)
+            raise InputError(
+                f"All {tally.evaluations:,} candidates failed: {causes or 'no cost was finite'}. "
+                "Check the model with `skerry simulate` at values that should work, then give "
+                "them as start values, or narrow the bounds around them."
+            )
+
+    def _best(self) -> tuple[Floats | None, float]:
+        """Return the best so far. After `wind_up`, that is the best of whole epochs."""
+        x, cost = None if self._tally.x is None else np.array(self._tally.x), self._tally.cost
+        for report in self._archipelago.reports_ahead():
+            if report.best.cost[0] < cost:
+                x, cost = report.best.x[0], float(report.best.cost[0])
+        return x, cost
+
+    def _progress(self) -> Progress:
+        tally = self._tally
+        costs = np.array(tally.island_costs or [math.inf] * self._job.islands)
+        for report in self._archipelago.reports_ahead():
+            costs[report.island] = min(costs[report.island], report.best.cost[0])
+        return Progress(
+            epoch=tally.epochs,
+            checkpoint_epoch=self._recorder.checkpoint_epoch,
+            cost=float(costs.min()),
+            island_costs=costs,
+            evaluations=tally.evaluations,
+            seconds=tally.seconds,
+            workers=self._dispatcher.actors,
+        )
+
+    def _outcome(self, reason: str) -> Outcome:
+        tally, recorder = self._tally, self._recorder
+        x, cost = self._best()
+        logs = []
+        for journal in (recorder.history, recorder.migrations):
+            try:
+                logs.append(journal.read())
+            except (OSError, ValueError) as error:
+                self._notify(f"The {journal.name} table lacks its older rows: {error}")
+                journal.detach()
+                logs.append(journal.read())
+        snapshots = self._archipelago.save().snapshots
+        return Outcome(
+            x=self._job.objective.box.nominal() if x is None else x,
+            cost=cost,
+            stop_reason=reason,
+            epochs=tally.epochs,
+            evaluations=tally.evaluations,
+            failures={status.name.lower(): count for status, count in tally.failures().items()},
+            seconds=tally.seconds,
+            resumed_from_epoch=self._resumed_from,
+            populations=tuple(state.population for _, state in snapshots.values()),
+            history=logs[0],
+            migrations=logs[1],
+            repeatable=len(tally.platforms) <= 1,
+        )
+
+    def _save(self, reason: str, **details: str) -> Outcome:
+        self._tally.seconds = self._executor.now() - self._origin
+        self._recorder.checkpoint(self._tally, self._archipelago)
+        outcome, progress = self._outcome(reason), self._progress()
+        self._recorder.write_tables(outcome)
+        if store := self._recorder.store:
+            state = reason if reason in ("interrupted", "failed") else "finished"
+            write_status(store, state, progress, stop_reason=reason, **details)
+        if not details:
+            self._on_progress(progress)
+        return outcome

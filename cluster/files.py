@@ -1,0 +1,129 @@
+"""Whole files, written atomically, on a file system or in an object store."""
+
+import os
+import re
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from skerry.models.errors import InputError
+
+_PARTIAL = re.compile(r"\..+\.[0-9a-f]{16}\.partial")
+
+
+class Folder:
+    """A folder of this machine's file system, which other machines may share."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def write(self, name: str, data: bytes) -> None:
+        target = self.path / name
+        if not target.parent.is_dir():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _sync(target.parent.parent)
+        partial = target.with_name(_partial_name(target.name))
+        try:
+            with partial.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+        _sync(target.parent)
+
+    def read(self, name: str) -> bytes:
+        try:
+            return (self.path / name).read_bytes()
+        except NotADirectoryError as error:
+            raise FileNotFoundError(error.filename) from None
+
+    def exists(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def names(self, folder: str) -> list[str]:
+        path = self.path / folder
+        return [n for n in os.listdir(path) if not _PARTIAL.fullmatch(n)] if path.is_dir() else []
+
+    def delete(self, name: str) -> None:
+        (self.path / name).unlink(missing_ok=True)
+
+    def sweep(self) -> None:
+        """Remove the half-written files that a killed writer left."""
+        for pattern in (".*.partial", "*/.*.partial"):
+            for path in self.path.glob(pattern):
+                if _PARTIAL.fullmatch(path.name):
+                    path.unlink(missing_ok=True)
+
+
+class Bucket:
+    """A location on a remote `pyarrow.fs` file system."""
+
+    def __init__(self, system: Any, root: str) -> None:
+        self._system = system
+        self._root = root.rstrip("/")
+
+    def write(self, name: str, data: bytes) -> None:
+        target = f"{self._root}/{name}"
+        if self._system.type_name in ("s3", "gcs"):  # an object appears only when it is whole
+            self._put(target, data)
+            return
+        folder, _, base = target.rpartition("/")
+        partial = f"{folder}/{_partial_name(base)}"
+        self._system.create_dir(folder)
+        self._put(partial, data)
+        self._system.move(partial, target)
+
+    def read(self, name: str) -> bytes:
+        with self._system.open_input_stream(f"{self._root}/{name}", compression=None) as file:
+            return bytes(file.read())
+
+    def exists(self, name: str) -> bool:
+        from pyarrow.fs import FileType
+
+        return bool(self._system.get_file_info(f"{self._root}/{name}").type != FileType.NotFound)
+
+    def names(self, folder: str) -> list[str]:
+        from pyarrow.fs import FileSelector
+
+        selector = FileSelector(f"{self._root}/{folder}".rstrip("/"), allow_not_found=True)
+        found = (entry.base_name for entry in self._system.get_file_info(selector))
+        return [name for name in found if not _PARTIAL.fullmatch(name)]
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self._system.delete_file(f"{self._root}/{name}")
+
+    def _put(self, path: str, data: bytes) -> None:
+        with self._system.open_output_stream(path, compression=None) as file:
+            file.write(data)
+
+
+def open_location(location: str) -> Folder | Bucket:
+    """Open a path or a URI. Nothing is created yet."""
+    if not re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", location):
+        return Folder(Path(location).expanduser().absolute())
+    from pyarrow.fs import FileSystem
+
+    try:
+        system, root = FileSystem.from_uri(location)
+    except (ValueError, OSError, NotImplementedError) as error:
+        raise InputError(
+            f"{location} cannot be opened: {error}. Give a folder, or a URI such as s3://bucket/run."
+        ) from error
+    return Folder(Path(root)) if system.type_name == "local" else Bucket(system, root)
+
+
+def _partial_name(name: str) -> str:
+    return f".{name}.{secrets.token_hex(8)}.partial"
+
+
+def _sync(folder: Path) -> None:
+    with suppress(OSError):  # some network file systems cannot sync a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

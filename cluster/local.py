@@ -1,0 +1,65 @@
+"""The executor that runs epochs in this process."""
+
+import ctypes
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from skerry.cluster.executor import Done, Event, Joined, Task
+from skerry.cluster.host import Host, Job, this_platform
+
+WORKER = 0
+CANCEL_SECONDS = 2.0  # how long to wait for compiled code to return to Python
+
+
+class _Cancelled(BaseException):
+    pass
+
+
+class LocalExecutor:
+    """One worker, on a thread of its own, so that a long epoch never delays a stop."""
+
+    def __init__(self, job: Job, events: SimpleQueue[Event]) -> None:
+        self._host = Host(job)
+        self._events = events
+        self._batches: SimpleQueue[tuple[int, Sequence[Task]] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="skerry-epochs", daemon=True)
+        self._thread.start()
+        events.put(Joined(WORKER, this_platform(), remote=False))
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def submit(self, worker: int, ticket: int, tasks: Sequence[Task]) -> None:
+        self._batches.put((ticket, tasks))
+
+    def poll(self, timeout: float) -> list[Event]:
+        return drain(self._events, timeout)
+
+    def dismiss(self, worker: int) -> None:
+        self._batches.put(None)
+
+    def close(self) -> None:
+        """Abandon the running epoch, as Ctrl-C would. It is pure, so nothing is left half done."""
+        if self._thread.is_alive():
+            thread = ctypes.c_ulong(self._thread.ident or 0)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Cancelled))
+            self._batches.put(None)
+            self._thread.join(CANCEL_SECONDS)
+
+    def _work(self) -> None:
+        with suppress(_Cancelled):
+            while batch := self._batches.get():
+                ticket, tasks = batch
+                self._events.put(Done(WORKER, ticket, self._host.run(tasks)))
+
+
+def drain(events: SimpleQueue[Event], timeout: float) -> list[Event]:
+    """Wait for one event, and take those that are queued behind it."""
+    try:
+        first = events.get(timeout=timeout)
+    except Empty:
+        return []
+    return [first, *(events.get() for _ in range(events.qsize()))]

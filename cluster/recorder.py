@@ -1,0 +1,124 @@
+"""What a search writes, and when."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from skerry.cluster.archipelago import Archipelago
+from skerry.cluster.checkpoint import Checkpoint, load_checkpoint, write_checkpoint
+from skerry.cluster.host import Job
+from skerry.cluster.journal import HISTORY, MIGRATIONS, Journal
+from skerry.cluster.outcome import Outcome, Progress
+from skerry.cluster.status import write_status
+from skerry.cluster.store import RunStore
+from skerry.cluster.tables import from_parquet, table, to_parquet
+from skerry.cluster.tally import Tally
+from skerry.islands.population import Population
+from skerry.islands.report import EpochReport
+from skerry.models.arrays import Floats
+
+CHECKPOINT_SECONDS, CHECKPOINT_SHARE = 5.0, 0.015  # the least gap, and the most of the run's time
+STATUS_SECONDS, STATUS_SHARE = 1.0, 0.005
+
+
+class Recorder:
+    """Keeps the logs and, given a store, the checkpoints and the status."""
+
+    def __init__(
+        self,
+        job: Job,
+        store: RunStore | None,
+        checkpoint_epochs: int | None,
+        notify: Callable[[str], None],
+    ) -> None:
+        self.store = store
+        self.checkpoint_epochs = checkpoint_epochs
+        self.history = Journal("history", HISTORY, store)
+        self.migrations = Journal("migrations", MIGRATIONS, store)
+        self.resumed = load_checkpoint(store, job, notify) if store else None
+        self.checkpoint_epoch = self.resumed.tally.epochs if self.resumed else None
+        self._job = job
+        self._notify = notify
+        self._checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
+        self._status_due = -math.inf
+        self._failing = False
+        if store:
+            self.history.rewind(self.checkpoint_epoch or 0, notify)
+            self.migrations.rewind(self.checkpoint_epoch or 0, notify)
+
+    def log(self, reports: Sequence[EpochReport], archipelago: Archipelago, seconds: float) -> None:
+        """Add the rows of a completed epoch."""
+        history, migrations = [], []
+        for report in reports:
+            epoch, island = report.epoch, report.island
+            costs = (report.best.cost[0], report.median_cost)
+            history.append((epoch, island, *costs, report.generations, report.evaluations, seconds))
+            accepted = iter(report.accepted.tolist())
+            for source, migrants in archipelago.arrivals(island, epoch):
+                for cost in migrants.cost.tolist():
+                    migrations.append((epoch, source, island, cost, next(accepted)))
+        self.history.add(history)
+        self.migrations.add(migrations)
+
+    def checkpoint_if_due(self, tally: Tally, archipelago: Archipelago) -> None:
+        """Save the run. If that fails, say so and search on, since the disk may recover."""
+        began = time.monotonic()
+        if self.checkpoint_epochs:
+            due = tally.epochs % self.checkpoint_epochs == 0
+        else:
+            due = began >= self._checkpoint_due
+        if not due:
+            return
+        try:
+            self.checkpoint(tally, archipelago)
+            self._failing = False
+        except OSError as error:
+            if not self._failing:
+                self._notify(f"A checkpoint could not be written ({error}). The search goes on.")
+            self._failing = True
+        self._checkpoint_due = _next(began, CHECKPOINT_SECONDS, CHECKPOINT_SHARE)
+
+    def checkpoint(self, tally: Tally, archipelago: Archipelago) -> None:
+        starts = None if tally.epochs else (self.resumed or self._job).starts
+        if self.store and (tally.epochs or starts is not None):
+            self.history.flush()  # first, so that no checkpoint is ahead of its logs
+            self.migrations.flush()
+            write_checkpoint(self.store, self._job, Checkpoint(tally, archipelago.save(), starts))
+            self.checkpoint_epoch = tally.epochs
+
+    def report(self, progress: Progress) -> None:
+        if self.store and (began := time.monotonic()) >= self._status_due:
+            with suppress(OSError):  # the next checkpoint reports a failing store
+                write_status(self.store, "running", progress)
+            self._status_due = _next(began, STATUS_SECONDS, STATUS_SHARE)
+
+    def write_tables(self, outcome: Outcome) -> None:
+        if not self.store:
+            return
+        names = self._job.objective.box.names
+        sizes = [len(population) for population in outcome.populations]
+        nobody = Population.of(np.empty((0, len(names))), np.empty(0))
+        everyone = Population.join([nobody, *outcome.populations])
+        columns = {"island": np.repeat(np.arange(len(sizes)), sizes), **vars(everyone)}
+        population = table(columns, parameters=json.dumps(names))
+        self.store.write("population.parquet", to_parquet(population))
+        self.store.write("history.parquet", to_parquet(outcome.history))
+        self.store.write("migrations.parquet", to_parquet(outcome.migrations))
+
+
+def read_population(store: RunStore) -> tuple[list[str], Population]:
+    """Return a stopped run's parameter names, and its islands' populations end to end."""
+    rows = from_parquet(store.read("population.parquet"))
+    names: list[str] = json.loads(rows.schema.metadata[b"parameters"])
+    columns = rows.to_pydict()
+    x: Floats = np.array(columns["x"], dtype=np.float64).reshape(-1, len(names))
+    return names, Population(x, np.array(columns["cost"]), np.array(columns["family"], np.int64))
+
+
+def _next(began: float, least: float, share: float) -> float:
+    now = time.monotonic()
+    return now + max(least, (now - began) / share)

@@ -1,0 +1,92 @@
+"""The totals of the epochs that every island has finished, and the rules that stop a run."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from skerry.islands.convergence import Convergence
+from skerry.islands.report import EpochReport
+from skerry.islands.settings import StopSettings
+from skerry.models.objective import Status
+
+STALL_TOLERANCE = 1e-6  # a smaller relative gain is no progress
+# When to give up on a problem without one finite cost: many tries, or fewer but slow ones.
+HOPELESS_EVALUATIONS = 50_000
+HOPELESS_SLOW_EVALUATIONS, HOPELESS_WORK = 2_000, 120.0
+
+
+@dataclass
+class Tally:
+    """All but `seconds` and `platforms` depend on the seed alone."""
+
+    epochs: int = 0
+    x: list[float] | None = None
+    cost: float = math.inf
+    island_costs: list[float] = field(default_factory=list)
+    generations: int = 0  # of the island that has had the fewest
+    evaluations: int = 0
+    outcomes: list[int] = field(default_factory=lambda: [0] * len(Status))
+    work: float = 0.0
+    progress_epoch: int = 0  # when the cost last fell by more than the tolerance, and to what
+    progress_cost: float = math.inf
+    seconds: float = 0.0
+    platforms: list[str] = field(default_factory=list)
+    convergence: Convergence = field(default_factory=Convergence)
+
+    def add(self, reports: Sequence[EpochReport]) -> None:
+        """Count an epoch, given each island's report in island order."""
+        self.epochs += 1
+        self.island_costs = [float(report.best.cost[0]) for report in reports]
+        leader = int(np.argmin(self.island_costs))
+        if self.island_costs[leader] < self.cost:
+            self.x, self.cost = reports[leader].best.x[0].tolist(), self.island_costs[leader]
+        if self.cost + STALL_TOLERANCE * abs(self.cost) < self.progress_cost:
+            self.progress_epoch, self.progress_cost = self.epochs, self.cost
+        self.generations = int(min(report.generations for report in reports))
+        self.evaluations = int(sum(report.evaluations for report in reports))
+        self.outcomes = np.sum([report.outcomes for report in reports], axis=0).tolist()
+        self.work = float(sum(report.work for report in reports))
+        self.convergence.update(reports)
+
+    def stop_reason(self, stop: StopSettings) -> str | None:
+        """Say why the run should stop now, if it should."""
+        limits = {
+            "target": (stop.target, -self.cost, -1),
+            "max_epochs": (stop.max_epochs, self.epochs, 1),
+            "max_generations": (stop.max_generations, self.generations, 1),
+            "max_evaluations": (stop.max_evaluations, self.evaluations, 1),
+            "stall": (stop.stall_epochs, self.epochs - self.progress_epoch, 1),
+            "max_seconds": (stop.max_seconds, self.seconds, 1),
+        }
+        met = {
+            name: value >= sign * limit
+            for name, (limit, value, sign) in limits.items()
+            if limit is not None
+        }
+        converged = self.convergence.reached and self.x is not None
+        if stop.require == "all" and len(met) > 1:
+            if converged and met.get("target") is False:  # a target may be out of reach
+                met = {"converged": True} | {k: v for k, v in met.items() if k != "target"}
+            return "+".join(met) if all(met.values()) else None
+        if converged and met.keys() <= {"target", "max_seconds"}:
+            met["converged"] = True
+        return next((name for name in met if met[name]), None)
+
+    def is_hopeless(self) -> bool:
+        """Say whether every candidate has failed, after a fair number of them."""
+        slow = self.evaluations >= HOPELESS_SLOW_EVALUATIONS and self.work >= HOPELESS_WORK
+        return self.x is None and (slow or self.evaluations >= HOPELESS_EVALUATIONS)
+
+    def failures(self) -> dict[Status, int]:
+        counts = zip(Status, self.outcomes, strict=True)
+        return {status: count for status, count in counts if count and status > Status.REJECTED}
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"convergence": self.convergence.to_json()}
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        return cls(**values | {"convergence": Convergence.from_json(values["convergence"])})
