@@ -1,0 +1,195 @@
+"""Applies each experiment's changes to the defaults of the problem file."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import TypeAlias
+
+from skerry.models.errors import InputError
+from skerry.models.expression import Expression, names, substitute
+from skerry.models.formula import joined
+from skerry.models.network import Network, Symbols, check_label
+from skerry.models.schema import ExperimentTable, ProblemTables, ScheduleTable, key_path
+from skerry.models.study import Dose, Experiment, Schedule
+from skerry.models.wording import quoted, suggestion
+
+MAX_EXPERIMENTS = 10_000
+MAX_SETTINGS = 10_000_000  # experiments times states, inputs and parameters
+
+_Setting: TypeAlias = Expression | Schedule
+
+
+def build_experiments(
+    tables: ProblemTables, symbols: Symbols, network: Network, order: Iterable[str]
+) -> list[Experiment]:
+    """Return the named experiments, in terms of the estimated parameters as the file names them."""
+    declared = {name: tables.experiments.get(name) or ExperimentTable() for name in order}
+    count = len(declared)
+    if count > MAX_EXPERIMENTS or count * len(symbols.table_of) > MAX_SETTINGS:
+        raise InputError(
+            f"{count:,} experiments are too many. The limit is {MAX_EXPERIMENTS:,}, and "
+            f"{MAX_SETTINGS:,} for experiments times names. Split the problem."
+        )
+    builder = _Builder(tables, symbols)
+    changes = {name: builder.changes(name, table) for name, table in declared.items()}
+    experiments = {}
+    for name, table in declared.items():
+        check_label("experiments", name)
+        kept: dict[str, _Setting] = {}
+        if (before := table.steady_state) is not None:
+            if before not in declared:
+                raise InputError(
+                    f"{key_path('experiments', name)}.steady_state: unknown experiment "
+                    f"{quoted(before)}.{suggestion(before, declared)}"
+                )
+            kept = {key: new for key, new in changes[before].items() if key not in tables.states}
+        experiments[name] = builder.experiment(name, table, kept | changes[name])
+    if later := [each for each in experiments.values() if each.steady_state is not None]:
+        idle = builder.initial_only(network)
+        for experiment in later:
+            _check_start(experiment, experiments, idle & changes[experiment.name].keys())
+    return list(experiments.values())
+
+
+def rewritten(experiment: Experiment, meaning: Callable[[str], Expression]) -> Experiment:
+    """Return the experiment with each name in its expressions replaced by its meaning."""
+
+    def each(table: Mapping[str, Expression]) -> dict[str, Expression]:
+        return {name: substitute(value, meaning) for name, value in table.items()}
+
+    return replace(
+        experiment,
+        initial=each(experiment.initial),
+        values=each(experiment.values),
+        schedules={name: _schedule(old, meaning) for name, old in experiment.schedules.items()},
+        doses=tuple(Dose(dose.time, each(dose.add)) for dose in experiment.doses),
+    )
+
+
+def settings(experiment: Experiment, symbol: str) -> Iterator[Expression]:
+    """Yield all that the experiment sets a state, an input or a parameter to, or adds to it."""
+    if symbol in experiment.schedules:
+        yield from experiment.schedules[symbol].values
+    for table in (experiment.values, experiment.initial, *(dose.add for dose in experiment.doses)):
+        if symbol in table:
+            yield table[symbol]
+
+
+def model_names(network: Network) -> set[str]:
+    """Return the names that the fluxes and observables use."""
+    trees = [tree for flux in network.fluxes for factor in flux.factors for tree in factor]
+    trees += [observable.formula for observable in network.observables.values()]
+    return {name for tree in trees for name in names(tree)}
+
+
+def _schedule(schedule: Schedule, meaning: Callable[[str], Expression]) -> Schedule:
+    return replace(schedule, values=tuple(substitute(value, meaning) for value in schedule.values))
+
+
+class _Builder:
+    def __init__(self, tables: ProblemTables, symbols: Symbols) -> None:
+        self.symbols = symbols
+        self.unchanged: dict[str, Expression] = {
+            name: value if isinstance(value, float) else name
+            for name, value in tables.parameters.items()
+        }
+        self.states = {
+            name: self.amount(value, "states", name) for name, value in tables.states.items()
+        }
+        self.inputs = {
+            name: self.setting(value, "inputs", name) for name, value in tables.inputs.items()
+        }
+
+    def amount(self, value: float | str, *path: str | int) -> Expression:
+        if isinstance(value, float):
+            return value
+        return self.symbols.parse(value, key_path(*path), "parameters")
+
+    def setting(self, value: float | str | ScheduleTable, *path: str) -> _Setting:
+        if not isinstance(value, ScheduleTable):
+            return self.amount(value, *path)
+        values = tuple(self.amount(item, *path, "values") for item in value.values)
+        return Schedule(tuple(value.times), values, value.interpolation)
+
+    def changes(self, name: str, table: ExperimentTable) -> dict[str, _Setting]:
+        key = key_path("experiments", name)
+        changes = {}
+        for symbol, value in (table.model_extra or {}).items():
+            self.symbols.require(symbol, key, "states", "inputs", "parameters")
+            if isinstance(value, ScheduleTable) and symbol not in self.inputs:
+                raise InputError(
+                    f"{key}.{symbol}: only an input can follow a schedule. Move {quoted(symbol)} "
+                    "to [inputs], or use doses to add to a state."
+                )
+            changes[symbol] = self.setting(value, "experiments", name, symbol)
+        return changes
+
+    def experiment(
+        self, name: str, table: ExperimentTable, changes: Mapping[str, _Setting]
+    ) -> Experiment:
+        """An experiment's own expressions see unchanged parameters; the defaults see its changes."""
+        initial: dict[str, Expression] = {}
+        values: dict[str, Expression] = {}
+        schedules: dict[str, Schedule] = {}
+        for defaults, target in ((self.unchanged, values), (self.inputs, values)):
+            for symbol, default in defaults.items():
+                if symbol in changes:
+                    value, meaning = changes[symbol], self.unchanged
+                else:
+                    value, meaning = default, values if symbol in self.inputs else self.unchanged
+                if isinstance(value, Schedule):
+                    schedules[symbol] = _schedule(value, meaning.__getitem__)
+                else:
+                    target[symbol] = substitute(value, meaning.__getitem__)
+        for symbol, default in self.states.items():
+            if not isinstance(change := changes.get(symbol), Schedule | None):
+                initial[symbol] = substitute(change, self.unchanged.__getitem__)
+            elif table.steady_state is None:
+                initial[symbol] = substitute(default, values.__getitem__)
+        doses = self.doses(name, table)
+        return Experiment(name, initial, values, schedules, doses, table.steady_state)
+
+    def doses(self, name: str, table: ExperimentTable) -> tuple[Dose, ...]:
+        """Return one dose for each time, in order."""
+        amounts: dict[float, dict[str, list[Expression]]] = {}
+        for index, dose in enumerate(table.doses):
+            path = ("experiments", name, "doses", index, "add")
+            for state, value in dose.add.items():
+                self.symbols.require(state, key_path(*path), "states")
+                amount = substitute(self.amount(value, *path, state), self.unchanged.__getitem__)
+                amounts.setdefault(dose.time + 0.0, {}).setdefault(state, []).append(amount)
+        return tuple(
+            Dose(time, {state: joined("+", parts) for state, parts in amounts[time].items()})
+            for time in sorted(amounts)
+        )
+
+    def initial_only(self, network: Network) -> set[str]:
+        """Return the parameters that act only through the default initial values."""
+        used = model_names(network)
+        for setting in self.inputs.values():
+            for tree in setting.values if isinstance(setting, Schedule) else [setting]:
+                used.update(names(tree))
+        return {name for tree in self.states.values() for name in names(tree)} - used
+
+
+def _check_start(
+    experiment: Experiment, experiments: Mapping[str, Experiment], idle: set[str]
+) -> None:
+    key = key_path("experiments", experiment.name)
+    before = experiments[str(experiment.steady_state)]
+    if before.steady_state is not None:
+        cause = "starts from a steady state itself"
+    elif before.schedules:
+        cause = f"has a schedule for {quoted(next(iter(before.schedules)))}"
+    elif before.doses:
+        cause = "has doses"
+    elif idle:
+        raise InputError(
+            f"{key}.{min(idle)}: this change has no effect, because the parameter only sets "
+            "initial values and the experiment starts from a steady state. Set the state itself."
+        )
+    else:
+        return
+    raise InputError(
+        f"{key}.steady_state: {quoted(before.name)} {cause}, so it cannot be equilibrated in. "
+        "Name an experiment with constant inputs and no doses or steady_state; it needs no data."
+    )

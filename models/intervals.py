@@ -1,0 +1,80 @@
+"""Interval arithmetic: the values that an expression can take within the bounds."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import TypeAlias
+
+import numpy as np
+
+from skerry.models.expression import Expression
+
+Interval: TypeAlias = tuple[float, float]
+
+_ANYTHING = (-math.inf, math.inf)
+_LOGARITHMS: Mapping[str, Callable[[float], float]] = {
+    "log": math.log,
+    "log2": math.log2,
+    "log10": math.log10,
+}
+
+
+def interval(expression: Expression, bounds: Mapping[str, Interval]) -> Interval:
+    """Enclose the expression's values. Where it may be undefined, that is the whole line.
+
+    The enclosure is tight if each name appears once, and may be wider if not.
+    """
+    if isinstance(expression, str):
+        return bounds[expression]
+    if isinstance(expression, float):
+        return expression, expression
+    parts = [interval(argument, bounds) for argument in expression.arguments]
+    low, high = parts[0]
+    match expression.operator:
+        case "+":
+            low, high = sum(part[0] for part in parts), sum(part[1] for part in parts)
+        case "-":
+            low, high = low - parts[1][1], high - parts[1][0]
+        case "neg":
+            low, high = -high, -low
+        case "*":
+            low, high = reduce(_product, parts)
+        case "/":
+            low, high = _quotient(*parts)
+        case "^":
+            low, high = _power(*parts)
+        case "exp":
+            with np.errstate(over="ignore"):
+                low, high = np.exp([low, high]).tolist()
+        case name:
+            if low < 0 or high == 0:
+                return _ANYTHING
+            log = _LOGARITHMS[name]
+            low, high = log(low) if low else -math.inf, log(high)
+    return (low, high) if low <= high else _ANYTHING
+
+
+def _product(a: Interval, b: Interval) -> Interval:
+    corners = [x * y if x and y else 0.0 for x in a for y in b]
+    return min(corners), max(corners)
+
+
+def _quotient(a: Interval, b: Interval) -> Interval:
+    if b[0] > 0 or b[1] < 0:
+        corners = [x / y for x in a for y in b]
+        if not any(map(math.isnan, corners)):
+            return min(corners), max(corners)
+    return _product(a, _power(b, (-1.0, -1.0)))
+
+
+def _power(base: Interval, order: Interval) -> Interval:
+    low, high = base
+    whole = order[0] == order[1] and order[0].is_integer()
+    pole = order[1] < 0 and (low < 0 < high or low == high == 0)
+    if pole or (low < 0 and not whole):
+        return _ANYTHING
+    # Each end takes the sign of its own side of zero, which decides the sign of a pole there.
+    ends = [low or 0.0, high or -0.0 if low < 0 else high] + [0.0] * (low < 0 < high)
+    with np.errstate(all="ignore"):
+        corners = np.power.outer(ends, order)
+    return float(corners.min()), float(corners.max())

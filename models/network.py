@@ -1,0 +1,158 @@
+"""The part of a problem that all experiments share: its names, fluxes and observables."""
+
+import graphlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from skerry.models.errors import InputError
+from skerry.models.expression import Expression, names, substitute
+from skerry.models.formula import MAX_DEPTH, NAME, measure, parse_formula
+from skerry.models.reactions import parse_reaction, power_law
+from skerry.models.schema import ExperimentTable, ProblemTables, key_path
+from skerry.models.study import Flux, Observable
+from skerry.models.wording import closest, quoted
+
+MAX_OBSERVABLE_TERMS = 1_000_000
+
+_KINDS = {
+    "states": "a state",
+    "inputs": "an input",
+    "parameters": "a parameter",
+    "fluxes": "a flux",
+    "observables": "an observable",
+}
+
+
+@dataclass(frozen=True)
+class Network:
+    """The fluxes, and all that can be measured: declared observables, then states and fluxes."""
+
+    fluxes: tuple[Flux, ...]
+    observables: Mapping[str, Observable]
+
+
+class Symbols:
+    """Knows which table of the problem file declares each name."""
+
+    def __init__(self, tables: ProblemTables) -> None:
+        self.table_of: dict[str, str] = {}
+        for table in _KINDS:
+            for name in getattr(tables, table):
+                _check_name(table, name)
+                first = self.table_of.setdefault(name, table)
+                # An observable may give a state or a flux a transform and a default sd.
+                restates = (
+                    table == "observables"
+                    and first in ("states", "fluxes")
+                    and (tables.observables[name].formula or name).strip() == name
+                )
+                if first != table and not restates:
+                    raise InputError(
+                        f"{key_path(table, name)}: {quoted(name)} is already {_KINDS[first]}. "
+                        "Rename one of them."
+                    )
+
+    def parse(self, text: float | str, key: str, *allowed: str) -> Expression:
+        """Parse a formula that may use the names of the allowed tables."""
+        tree = parse_formula(text, key) if isinstance(text, str) else text
+        for name in names(tree):
+            self.require(name, key, *allowed)
+        return tree
+
+    def require(self, name: str, key: str, *allowed: str) -> None:
+        """Refuse a name that none of the allowed tables declares."""
+        table = self.table_of.get(name)
+        if table in allowed:
+            return
+        where = " or ".join(f"[{table}]" for table in allowed[:3])
+        if table:
+            raise InputError(
+                f"{key}: {quoted(name)} is {_KINDS[table]}, which cannot be used here. "
+                f"Use a name from {where}."
+            )
+        choices = [known for known, table in self.table_of.items() if table in allowed]
+        if key.startswith("experiments.") and "inputs" in allowed:
+            choices += ExperimentTable.model_fields
+        near = closest(name, choices)
+        fix = f"Did you mean {quoted(near)}? If not, declare" if near else "Declare"
+        raise InputError(f"{key}: unknown name {quoted(name)}. {fix} it under {where}.")
+
+
+def _check_name(table: str, name: str) -> None:
+    if table in ("fluxes", "observables"):
+        check_label(table, name)
+    elif not re.fullmatch(NAME, name):
+        raise InputError(
+            f"{key_path(table, name)}: a formula could not use this name. Use letters, digits "
+            "and _, and do not start with a digit."
+        )
+    elif name in ExperimentTable.model_fields:
+        raise InputError(f"{table}.{name}: experiments use this word as a key. Rename it.")
+
+
+def check_label(table: str, name: str) -> None:
+    """Refuse a name that a cell of a data table could not hold as it is."""
+    if not name or name != name.strip() or not name.isprintable():
+        raise InputError(
+            f"{key_path(table, name)}: the name is empty, has a space at one end, or holds an "
+            "invisible character. Rename it."
+        )
+
+
+def build_network(tables: ProblemTables, symbols: Symbols) -> Network:
+    """Parse the fluxes and the observables."""
+    variables = tables.states.keys() | tables.inputs.keys()
+    fluxes = []
+    for name, flux in tables.fluxes.items():
+        key = key_path("fluxes", name)
+        change = parse_reaction(flux.reaction, f"{key}.reaction", tables.states, tables.inputs)
+        rate = symbols.parse(flux.rate, f"{key}.rate", "parameters", "states", "inputs")
+        fluxes.append(Flux(name, change, power_law(rate, f"{key}.rate", variables)))
+    formulas = _observable_formulas(tables, symbols)
+    observables = {
+        name: Observable(name, formulas[name], table.transform)
+        for name, table in tables.observables.items()
+    }
+    for name in (*tables.states, *tables.fluxes):
+        observables.setdefault(name, Observable(name, name, "linear"))
+    return Network(tuple(fluxes), observables)
+
+
+def _observable_formulas(tables: ProblemTables, symbols: Symbols) -> dict[str, Expression]:
+    """Return each declared observable's formula, with other observables written out."""
+    parsed: dict[str, Expression] = {}
+    for name, table in tables.observables.items():
+        key = key_path("observables", name)
+        if symbols.table_of[name] != "observables":
+            parsed[name] = name
+        elif table.formula is None:
+            raise InputError(f"{key}: 'formula' is missing. Add it, or name a state or a flux.")
+        else:
+            parsed[name] = symbols.parse(table.formula, key, *_KINDS)
+    uses = {
+        name: [used for used in names(tree) if symbols.table_of[used] == "observables"]
+        for name, tree in parsed.items()
+    }
+    try:
+        order = list(graphlib.TopologicalSorter(uses).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        raise InputError(
+            f"{key_path('observables', cycle[0])}: it is defined through itself "
+            f"({' uses '.join(cycle[:10])}). Write one of these in terms of states and fluxes."
+        ) from None
+    formulas: dict[str, Expression] = {}
+    extents: dict[str, tuple[int, int]] = {}
+    total = 0
+    for name in order:
+        size, depth = extents[name] = measure(parsed[name], extents)
+        total += size
+        if total > MAX_OBSERVABLE_TERMS or depth > MAX_DEPTH:
+            raise InputError(
+                f"{key_path('observables', name)}: written out, the observables have more than "
+                f"{MAX_OBSERVABLE_TERMS:,} terms or are nested more than {MAX_DEPTH} deep. "
+                "Define them directly in terms of states and fluxes."
+            )
+        formulas[name] = substitute(parsed[name], lambda used: formulas.get(used, used))
+    return formulas

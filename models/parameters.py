@@ -1,0 +1,142 @@
+"""Lays out the estimated parameters, with one copy per experiment of those that ask for it."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from skerry.models.box import Box
+from skerry.models.errors import InputError
+from skerry.models.experiments import model_names, rewritten, settings
+from skerry.models.expression import Expression, names
+from skerry.models.intervals import Interval, interval
+from skerry.models.network import Network
+from skerry.models.schema import EstimateTable
+from skerry.models.study import Experiment, Flux
+
+
+def lay_out_parameters(
+    estimates: Mapping[str, EstimateTable],
+    network: Network,
+    experiments: Sequence[Experiment],
+    measured: Mapping[str, set[str]],
+) -> tuple[Box, tuple[Experiment, ...]]:
+    """Return the box, and the experiments in terms of its names.
+
+    `measured` holds the observables that have data in each experiment.
+    """
+    _refuse_unused(estimates, network, experiments)
+    local = {name: table for name, table in estimates.items() if table.per_experiment}
+    if not local:
+        return _box(estimates), tuple(experiments)
+    felt = _parameters_felt(network, experiments, measured, bounds_of(estimates))
+    entries: dict[str, EstimateTable] = {}
+    for name, table in estimates.items():
+        if name not in local:
+            entries[name] = table
+        elif owners := [each.name for each in experiments if name in felt[each.name]]:
+            entries.update({f"{name}[{owner}]": table for owner in owners})
+        else:
+            raise InputError(
+                f"parameters.{name}: no measurement depends on it in any experiment, so it "
+                "cannot be estimated. Fix it at a number, or add data."
+            )
+    # Where no measurement depends on a copy, any value will do.
+    nominal = dict(zip(local, _box(local).nominal().tolist(), strict=True))
+
+    def localised(experiment: Experiment) -> Experiment:
+        copies: dict[str, Expression] = {
+            name: f"{name}[{experiment.name}]" if name in felt[experiment.name] else value
+            for name, value in nominal.items()
+        }
+        return rewritten(experiment, lambda name: copies.get(name, name))
+
+    return _box(entries), tuple(map(localised, experiments))
+
+
+def bounds_of(estimates: Mapping[str, EstimateTable]) -> dict[str, Interval]:
+    """Return the bounds of each estimated parameter."""
+    return {name: (table.bounds[0], table.bounds[1]) for name, table in estimates.items()}
+
+
+def _box(entries: Mapping[str, EstimateTable]) -> Box:
+    tables = entries.values()
+    return Box(
+        names=tuple(entries),
+        lower=np.array([table.bounds[0] for table in tables], dtype=np.float64),
+        upper=np.array([table.bounds[1] for table in tables], dtype=np.float64),
+        log=np.array([table.scale == "log" for table in tables], dtype=np.bool_),
+        start=np.array([np.nan if table.start is None else table.start for table in tables]),
+    )
+
+
+def _refuse_unused(
+    estimates: Mapping[str, EstimateTable], network: Network, experiments: Sequence[Experiment]
+) -> None:
+    symbols = model_names(network)
+    unused = set(estimates)
+    for experiment in experiments:
+        if not unused:
+            return
+        unused -= _parameters_behind(symbols, experiment)
+    for name in estimates:
+        if name in unused:
+            cause = "every experiment replaces it" if name in symbols else "nothing uses it"
+            raise InputError(
+                f"parameters.{name}: {cause}, so it cannot be estimated. Use it in a rate, an "
+                "observable or an initial value, or remove it."
+            )
+
+
+def _parameters_behind(symbols: set[str], experiment: Experiment) -> set[str]:
+    trees = (tree for symbol in symbols for tree in settings(experiment, symbol))
+    return {name for tree in trees for name in names(tree)}
+
+
+def _parameters_felt(
+    network: Network,
+    experiments: Sequence[Experiment],
+    measured: Mapping[str, set[str]],
+    bounds: Mapping[str, Interval],
+) -> dict[str, set[str]]:
+    """Return, for each experiment, the parameters through which it can move a measurement."""
+    feeds: dict[str, list[str]] = {}
+    for flux in network.fluxes:
+        feeds[flux.name] = [name for pair in flux.factors for tree in pair for name in names(tree)]
+        for state in flux.stoichiometry:
+            feeds.setdefault(state, []).append(flux.name)
+    wanted = {
+        each.name: {
+            name
+            for observable in measured.get(each.name, ())
+            for name in names(network.observables[observable].formula)
+        }
+        for each in experiments
+    }
+    fluxes = {flux.name: flux for flux in network.fluxes}
+    felt = {}
+    # Those that start from a steady state come first, since they add to what its owner must give.
+    for experiment in sorted(experiments, key=lambda each: each.steady_state is None):
+        reached = wanted[experiment.name]
+        pending = list(reached)
+        while pending:
+            name = pending.pop()
+            if name in fluxes and _is_off(fluxes[name], experiment, bounds):
+                continue
+            pending += (new := set(feeds.get(name, ())) - reached)
+            reached |= new
+        felt[experiment.name] = _parameters_behind(reached, experiment)
+        if experiment.steady_state is not None:
+            others = experiment.initial, experiment.values, experiment.schedules, fluxes
+            wanted[experiment.steady_state] |= reached.difference(*others)
+    return felt
+
+
+def _is_off(flux: Flux, experiment: Experiment, bounds: Mapping[str, Interval]) -> bool:
+    """Whether an input or a rate constant of zero holds the flux at zero throughout."""
+    return any(
+        isinstance(base, str)
+        and experiment.values.get(base) == 0.0
+        and interval(order, {n: interval(experiment.values[n], bounds) for n in names(order)})[0]
+        > 0
+        for base, order in flux.factors
+    )

@@ -1,0 +1,230 @@
+"""The shape of a problem file, and messages for documents that do not have it."""
+
+import math
+import re
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainValidator,
+    Tag,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from skerry.models.errors import InputError
+from skerry.models.study import Transform
+from skerry.models.wording import quoted, suggestion
+
+FORMAT = 1
+
+# The tags of a union's branches, which pydantic puts in an error's location.
+_PLAIN, _TABLE = "<plain>", "<table>"
+
+
+def _amount(value: object) -> float | str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError(f"{_shown(value)} is neither a number nor a formula in quotes.")
+    if not abs(value) < 1e308:
+        raise ValueError(f"{_shown(value)} is not a finite number.")
+    return float(value) + 0.0
+
+
+def _fixed(value: object) -> float:
+    if isinstance(value, str | list):
+        raise ValueError(
+            f"{_shown(value)} is not a parameter. Write a number without quotes to fix it, or "
+            "{ bounds = [lower, upper] } to estimate it."
+        )
+    return float(_amount(value))
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
+Amount: TypeAlias = Annotated[float | str, PlainValidator(_amount)]
+Time: TypeAlias = Annotated[float, Field(ge=0)]
+_BY_SHAPE = Discriminator(lambda value: _TABLE if isinstance(value, dict) else _PLAIN)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: object) -> object:
+        if isinstance(table, dict) and cls.model_config.get("extra") != "allow":
+            known = cls.model_fields
+            for key in table:
+                if key not in known:
+                    raise ValueError(f"unknown key {quoted(key)}.{suggestion(key, known)}")
+        return table
+
+
+class ScheduleTable(_Table):
+    times: list[Time] = Field(min_length=1)
+    values: list[Amount]
+    interpolation: Literal["step", "linear"] = "step"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.times) != len(self.values):
+            raise ValueError(
+                f"there are {len(self.times)} times and {len(self.values)} values. "
+                "Give one value for each time."
+            )
+        for before, after in pairwise(self.times):
+            if after <= before:
+                raise ValueError(
+                    f"time {after:g} follows {before:g}. Give each time once, in rising order."
+                )
+        return self
+
+
+Setting: TypeAlias = Annotated[
+    Annotated[Amount, Tag(_PLAIN)] | Annotated[ScheduleTable, Tag(_TABLE)], _BY_SHAPE
+]
+
+
+class FluxTable(_Table):
+    reaction: str
+    rate: Amount
+
+
+class ObservableTable(_Table):
+    formula: str | None = None
+    transform: Transform = "linear"
+    sd: float | None = Field(default=None, gt=0)
+
+
+class EstimateTable(_Table):
+    bounds: list[float]
+    scale: Literal["linear", "log"] = "linear"
+    start: float | None = None
+    per_experiment: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.bounds) != 2:
+            raise ValueError("bounds takes two numbers, as in bounds = [0.5, 10].")
+        lower, upper = self.bounds
+        bounds = f"the bounds [{lower:g}, {upper:g}]"
+        if lower > upper:
+            raise ValueError(f"{bounds} are reversed. Put the lower one first.")
+        if lower == upper:
+            raise ValueError(f"{bounds} are equal. To fix a parameter, give just the number.")
+        if math.isinf(upper - lower):
+            raise ValueError(f"{bounds} are too far apart. Narrow them.")
+        if self.scale == "log" and lower <= 0:
+            raise ValueError(
+                f"a log scale needs positive bounds, and {bounds} are not. Raise the lower bound "
+                'above 0, or remove scale = "log".'
+            )
+        if self.start is not None and not lower <= self.start <= upper:
+            raise ValueError(f"start = {self.start:g} is outside {bounds}. Move it or widen them.")
+        return self
+
+
+class DoseTable(_Table):
+    time: Time
+    add: dict[str, Amount] = Field(min_length=1)
+
+
+class ExperimentTable(_Table):
+    """Its other keys are the states, inputs and parameters that it changes."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Setting]
+
+    steady_state: str | None = None
+    doses: Annotated[list[DoseTable], BeforeValidator(_as_list)] = []
+
+
+class ColumnsTable(_Table):
+    """Its other keys are observables, with their headers in a wide table."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, str]
+
+    ignore: Annotated[list[str], BeforeValidator(_as_list)] = []
+
+
+def _as_observable(value: object) -> object:
+    return {"formula": value} if isinstance(value, str) else value
+
+
+class ProblemTables(_Table):
+    format: Literal[1] = 1
+    data: Annotated[list[str], BeforeValidator(_as_list)] = []
+    states: dict[str, Amount] = Field(min_length=1)
+    inputs: dict[str, Setting] = {}
+    fluxes: dict[str, FluxTable] = Field(min_length=1)
+    observables: dict[str, Annotated[ObservableTable, BeforeValidator(_as_observable)]] = {}
+    parameters: dict[
+        str,
+        Annotated[
+            Annotated[float, PlainValidator(_fixed), Tag(_PLAIN)]
+            | Annotated[EstimateTable, Tag(_TABLE)],
+            _BY_SHAPE,
+        ],
+    ] = {}
+    experiments: dict[str, ExperimentTable] = {}
+    columns: ColumnsTable = Field(default_factory=ColumnsTable)
+    search: dict[str, Any] = {}
+
+
+def validate_document(document: Mapping[str, Any]) -> ProblemTables:
+    """Check the shape of a plain document, and report its first fault."""
+    version = document.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"format = {version} is newer than the format that this version of skerry reads "
+            f"({FORMAT}). Upgrade skerry."
+        )
+    try:
+        return ProblemTables.model_validate(document)
+    except ValidationError as error:
+        raise InputError(_message(error.errors(include_url=False)[0])) from None
+
+
+def key_path(*parts: str | int) -> str:
+    """Return a key as messages write it, such as `experiments."no drug".doses[0]`."""
+    return "".join(
+        f"[{part}]"
+        if isinstance(part, int)
+        else "." + (part if re.fullmatch(r"[\w-]{1,60}", part) else quoted(part))
+        for part in parts
+    ).removeprefix(".")
+
+
+def _message(error: ErrorDetails) -> str:
+    path = [part for part in error["loc"] if part not in (_PLAIN, _TABLE)]
+    match error["type"]:
+        case "value_error":
+            cause = str(error["ctx"]["error"])
+        case "missing":
+            cause = f"{quoted(path.pop())} is missing. Add it."
+        case "too_short":
+            cause = "it is empty. Give at least one entry."
+        case "model_type" | "dict_type":
+            cause = f"it should be a table of keys and values, not {_shown(error['input'])}."
+        case _:
+            wanted = error["msg"].replace("Input", "it", 1).replace("a valid", "a")
+            cause = f"{wanted}, not {_shown(error['input'])}."
+    return f"{key_path(*path)}: {cause}" if path else cause
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, dict | list):
+        return "a table" if isinstance(value, dict) else "a list"
+    return f"the text {quoted(value)}" if isinstance(value, str) else str(value).lower()[:60]

@@ -1,0 +1,34 @@
+"""How messages quote what the user wrote, and suggest what was meant."""
+
+import difflib
+import itertools
+from collections.abc import Collection
+
+_LISTED = 8
+_COMPARED = 20_000
+
+
+def quoted(text: object, limit: int = 60) -> str:
+    """Return the text in quotes on one line, with control characters escaped."""
+    text = str(text)
+    return repr(text if len(text) <= limit else text[: limit - 3] + "...")
+
+
+def listed(items: Collection[str]) -> str:
+    """Return the first few items, quoted."""
+    shown = ", ".join(quoted(item) for item in itertools.islice(items, _LISTED))
+    return shown if len(items) <= _LISTED else f"{shown} and {len(items) - _LISTED:,} more"
+
+
+def closest(word: str, choices: Collection[str]) -> str | None:
+    """Return the choice of which the word is most likely a slip, if any is near."""
+    folded = {choice.casefold(): choice for choice in itertools.islice(choices, _COMPARED)}
+    near = difflib.get_close_matches(word[:100].casefold(), folded, n=1)
+    return folded[near[0]] if near else None
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
+    """Return a sentence, with a space before it, that offers the nearest choice or lists them."""
+    if near := closest(word, choices):
+        return f" Did you mean {quoted(near)}?"
+    return f" The choices are {listed(choices)}." if choices else ""
