@@ -17,14 +17,14 @@ Genes: TypeAlias = NDArray[np.uint32]  # (individuals, parameters)
 def encode(unit: Floats, bits: int, gray: bool) -> Genes:
     """Code points of the unit cube on an even grid that includes its faces."""
     genes: Genes = np.rint(np.clip(unit, 0, 1) * (2**bits - 1)).astype(np.uint32)
-    return genes ^ (genes >> 1) if gray else genes
+    return genes ^ (genes >> np.uint32(1)) if gray else genes
 
 
 def decode(genes: Genes, bits: int, gray: bool) -> Floats:
     """Undo `encode`. Every chain decodes to a point of the cube."""
     if gray:
         for doubling in range((bits - 1).bit_length()):
-            genes = genes ^ (genes >> 2**doubling)
+            genes = genes ^ (genes >> np.uint32(2**doubling))
     return genes / float(2**bits - 1)
 
 

@@ -61,4 +61,4 @@ class Evaluator:
     def remember(self, individuals: Residents) -> None:
         """Keep the best of `individuals` if it beats the best so far."""
         if individuals.cost.min() < self.best.cost[0]:
-            self.best = individuals[individuals.cost.argmin(keepdims=True)].plain()
+            self.best = individuals[individuals.cost.argmin(axis=0, keepdims=True)].plain()

@@ -18,7 +18,7 @@ def plant_starts(
     evaluator: Evaluator,
     rng: np.random.Generator,
 ) -> Residents:
-    """Put the box's start values and this island's share of `starts` in place of the worst founders.
+    """Replace the worst founders with the box's start and this island's share of `starts`.
 
     NaN entries are drawn at random, and values outside the bounds are moved onto them. At least
     half of the founders stay.

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from skerry.islands.evaluator import Evaluator
+from skerry.islands.random_climb import adopt, random_climb
+from skerry.islands.residents import Residents
+from skerry.islands.settings import ClimbSettings
+from tests.objectives import sphere
+
+
+def climb(objective, x, **table):
+    evaluator = Evaluator(objective)
+    starts = evaluator.evaluate(x)
+    return starts, random_climb(starts, ClimbSettings(**table), evaluator, np.random.default_rng(1))
+
+
+def test_a_step_is_small_and_adopted_only_if_it_goes_down():
+    starts, ends = climb(sphere(1), np.full((1000, 1), 3.0), steps=1, size=0.01)
+    assert np.mean(ends.cost < starts.cost) == pytest.approx(0.5, abs=0.05)
+    assert (ends.x.min(), ends.x.max()) == pytest.approx((2.9, 3.0), abs=0.002)
+
+
+@pytest.mark.parametrize(("outside", "arrives"), [("clip", True), ("reject", False)])
+def test_a_step_outside_the_bounds_is_clipped_or_rejected(outside, arrives):
+    _, ends = climb(sphere(1, centre=9.0), np.array([[4.9]]), steps=50, outside=outside)
+    assert 4.95 < ends.x[0, 0] <= 5
+    assert (ends.x[0, 0] == 5) == arrives
+
+
+def test_an_individual_chosen_twice_keeps_its_better_climb():
+    pool = Residents.of(np.zeros((3, 1)), np.array([4.0, 5.0, 6.0]))
+    summits = Residents.of(np.ones((2, 1)), np.array([2.0, 1.0]))
+    assert adopt(pool, np.array([2, 2]), summits).cost.tolist() == [1, 4, 5]
