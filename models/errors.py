@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Bad input. The message names the file, the row or key, the cause and the fix."""
+
+
+class SimulationError(RuntimeError):
+    """The model cannot be integrated with the parameters given."""

@@ -1,0 +1,133 @@
+"""Evaluates many formulas, and their derivatives, for many candidates at once.
+
+Formulas of one shape, such as all those of the form `name * name ^ number`, are computed
+together, so the time spent in Python depends on the number of shapes and not of formulas.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from skerry.models.arrays import Floats, Ints
+from skerry.models.expression import Apply, Expression
+
+_NAME, _NUMBER = "name", 0.0
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "+": lambda *terms: reduce(np.add, terms),
+    "*": lambda *factors: reduce(np.multiply, factors),
+    "-": np.subtract,
+    "/": np.divide,
+    "^": np.power,
+    "neg": np.negative,
+    "exp": np.exp,
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+}
+
+# The derivative by argument i, given the result y and the arguments a.
+_SLOPES: dict[str, Callable[[int, Any, Sequence[Any]], Any]] = {
+    "+": lambda i, y, a: 1.0,
+    "*": lambda i, y, a: reduce(np.multiply, (*a[:i], *a[i + 1 :]), 1.0),
+    "-": lambda i, y, a: -1.0 if i else 1.0,
+    "/": lambda i, y, a: -y / a[1] if i else 1 / a[1],
+    "^": lambda i, y, a: y * np.log(a[0]) if i else a[1] * a[0] ** (a[1] - 1),
+    "neg": lambda i, y, a: -1.0,
+    "exp": lambda i, y, a: y,
+    "log": lambda i, y, a: 1 / a[0],
+    "log2": lambda i, y, a: 1 / (a[0] * np.log(2)),
+    "log10": lambda i, y, a: 1 / (a[0] * np.log(10)),
+}
+
+Entry: TypeAlias = tuple[Expression, list[int], Callable[[str], list[int]]]
+"""A formula, the results that it gives, and for each name the input that each result reads."""
+
+
+@dataclass(frozen=True)
+class _Group:
+    shape: Expression
+    results: Ints
+    leaves: list[Any]  # from left to right: input columns for a name, floats for a number
+
+
+class FormulaSet:
+    """Maps rows of inputs to rows of `size` results.
+
+    Derivative k is that of result `rows[k]` by input `columns[k]`. Pairs may repeat; they add.
+    """
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        lists: dict[Expression, list[list[Any]]] = {}
+        for expression, results, columns in entries:
+            leaves: list[str | float] = []
+            shape = _shape(expression, leaves)
+            group = lists.setdefault(shape, [[] for _ in range(len(leaves) + 1)])
+            group[0] += results
+            for known, leaf in zip(group[1:], leaves, strict=True):
+                known += columns(leaf) if isinstance(leaf, str) else [float(leaf)] * len(results)
+        self._groups = [
+            _Group(shape, np.array(group[0]), [np.array(leaf) for leaf in group[1:]])
+            for shape, group in lists.items()
+        ]
+        self.size = sum(len(group.results) for group in self._groups)
+        pairs = [
+            np.stack([group.results, leaf])
+            for group in self._groups
+            for leaf in group.leaves
+            if leaf.dtype.kind == "i"
+        ]
+        self.rows, self.columns = np.hstack([np.empty((2, 0), np.int64), *pairs])
+
+    def __call__(self, inputs: Floats) -> Floats:
+        """Return (candidates, size) results for (candidates, inputs); NaN where undefined."""
+        results = np.empty((len(inputs), self.size))
+        with np.errstate(all="ignore"):
+            for group in self._groups:
+                results[:, group.results] = _value(group.shape, _read(group, inputs))
+        return results
+
+    def derivatives(self, inputs: Floats) -> Floats:
+        """Return the derivatives at one row of inputs. At a singularity they are taken as 0."""
+        parts = [np.empty(0)]
+        with np.errstate(all="ignore"):
+            for group in self._groups:
+                parts += _value_and_slopes(group.shape, _read(group, inputs))[1]
+        joined = np.concatenate(parts)
+        return np.where(np.isfinite(joined), joined, 0.0)
+
+
+def _shape(expression: Expression, leaves: list[str | float]) -> Expression:
+    if isinstance(expression, Apply):
+        return Apply(expression.operator, tuple(_shape(a, leaves) for a in expression.arguments))
+    leaves.append(expression)
+    return _NAME if isinstance(expression, str) else _NUMBER
+
+
+def _read(group: _Group, inputs: Floats) -> Iterator[Floats]:
+    for leaf in group.leaves:
+        yield inputs.take(leaf, axis=-1) if leaf.dtype.kind == "i" else leaf
+
+
+def _value(shape: Expression, leaves: Iterator[Floats]) -> Any:
+    if isinstance(shape, Apply):
+        return _FUNCTIONS[shape.operator](*[_value(a, leaves) for a in shape.arguments])
+    return next(leaves)
+
+
+def _value_and_slopes(shape: Expression, leaves: Iterator[Floats]) -> tuple[Floats, list[Floats]]:
+    """Return the value, and its derivative by each name from left to right."""
+    if not isinstance(shape, Apply):
+        value = next(leaves)
+        return value, [np.ones(len(value))] if shape == _NAME else []
+    arguments, inner = zip(*[_value_and_slopes(a, leaves) for a in shape.arguments], strict=True)
+    value = _FUNCTIONS[shape.operator](*arguments)
+    slopes = []
+    for index, by_names in enumerate(inner):
+        if by_names:
+            outer = _SLOPES[shape.operator](index, value, arguments)
+            slopes += [outer * slope for slope in by_names]
+    return value, slopes

@@ -1,0 +1,1 @@
+"""Power-law (GMA) systems as index tables, and their solutions and derivatives."""

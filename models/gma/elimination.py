@@ -1,0 +1,70 @@
+"""Chooses the order and the pattern of a sparse LU factorisation."""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+
+from skerry.models.arrays import Ints
+from skerry.models.gma.sparse import starts
+
+
+@dataclass(frozen=True, eq=False)
+class Elimination:
+    """The pattern that `SparseLU` works in, with rows in the order of elimination."""
+
+    rank: Ints  # each state's place in that order
+    keys: Ints  # row rank * states + column rank, for each entry; sorted
+    operations: int  # multiplications in one factorisation
+
+    def position(self, rows: Ints, columns: Ints) -> Ints:
+        """Find entries, given by state, in the pattern."""
+        return np.searchsorted(self.keys, self.rank[rows] * len(self.rank) + self.rank[columns])
+
+    def arguments(self) -> dict[str, Ints]:
+        """Return the tables that the kernels read."""
+        order = np.argsort(self.rank)
+        rows, columns = np.divmod(self.keys, len(order))
+        return {
+            "lu_start": starts(rows, len(order)),
+            "lu_column": order[columns],
+            "lu_diagonal": self.position(order, order),
+            "lu_rank": self.rank,
+        }
+
+
+def eliminate(states: int, rows: Ints, columns: Ints) -> Elimination:
+    """Pivot on the diagonal, each time where Markowitz's count promises the least fill."""
+    # Sets of states are bits of integers, so that merging a row is one operation.
+    across, down = [0] * states, [0] * states
+    for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+        if row != column:
+            across[row] |= 1 << column
+            down[column] |= 1 << row
+
+    def count(state: int) -> int:
+        return across[state].bit_count() * down[state].bit_count()
+
+    heap = sorted((count(state), state) for state in range(states))
+    rank = np.full(states, -1)
+    entries, operations = [], 0
+    for place in range(states):
+        known, pivot = heapq.heappop(heap)
+        while rank[pivot] >= 0 or known != count(pivot):
+            known, pivot = heapq.heappop(heap)
+        rank[pivot] = place
+        operations += known
+        right, below = _members(across[pivot]), _members(down[pivot])
+        entries += [pivot * states + np.append(right, pivot), below * states + pivot]
+        for sets, others in ((across, below), (down, right)):
+            for other in others.tolist():
+                sets[other] = (sets[other] | sets[pivot]) & ~(1 << pivot | 1 << other)
+        for other in _members(across[pivot] | down[pivot]).tolist():
+            heapq.heappush(heap, (count(other), other))
+    row_of, column_of = np.divmod(np.concatenate(entries), states)
+    return Elimination(rank, np.sort(rank[row_of] * states + rank[column_of]), operations)
+
+
+def _members(bits: int) -> Ints:
+    packed = np.frombuffer(bits.to_bytes(-(-bits.bit_length() // 8), "little"), np.uint8)
+    return np.flatnonzero(np.unpackbits(packed, bitorder="little"))

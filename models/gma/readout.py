@@ -1,0 +1,94 @@
+"""Turns states at output times into the values of observables."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from skerry.models.arrays import Floats, Ints
+from skerry.models.expression import Expression, names, substitute
+from skerry.models.formula_set import Entry, FormulaSet
+from skerry.models.gma.system import System, product
+from skerry.models.gma.timetable import Timetable
+from skerry.models.study import Study
+
+_STATE = "@"  # marks a state apart from an estimated parameter
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Where values are wanted. `formula` indexes `formulas`, which speak of symbols and fluxes."""
+
+    formulas: tuple[Expression, ...]
+    experiment: Ints
+    formula: Ints
+    time: Floats
+
+    def times(self, experiments: int) -> list[Floats]:
+        """Return each experiment's distinct times, rising."""
+        return [np.unique(self.time[self.experiment == place]) for place in range(experiments)]
+
+
+class Readout:
+    """The inputs of its formulas are the parameters, then the (rows, watched states) outputs."""
+
+    def __init__(self, study: Study, system: System, timetable: Timetable, points: Points) -> None:
+        self._system, self._timetable, self._points = system, timetable, points
+        self._column = {name: place for place, name in enumerate(study.box.names)}
+        rates = {flux.name: flux.factors for flux in study.fluxes}
+        self._formulas = [
+            substitute(formula, lambda n: product(list(rates[n])) if n in rates else n)
+            for formula in points.formulas
+        ]
+        used = {name for f in np.unique(points.formula) for name in names(self._formulas[f])}
+        watched = [name for name in system.states if name in used]
+        self._watched = {name: place for place, name in enumerate(watched)}
+        self.watch: Ints = np.array([system.index[name] for name in watched], dtype=np.int64)
+        self.row: Ints = np.empty(len(points.time), dtype=np.int64)
+        for place in timetable.experiments:
+            first, last = timetable.row_start[place : place + 2]
+            here = points.experiment == place
+            self.row[here] = first + timetable.row_time[first:last].searchsorted(points.time[here])
+        bare = np.array(
+            [self._watched.get(f, -1) if isinstance(f, str) else -1 for f in self._formulas]
+        )[points.formula]
+        self.output: Ints = np.where(bare < 0, -1, self.row * len(watched) + bare)
+        """For each point that is just a state, its place among the outputs; else -1."""
+
+    def formulas(self, chosen: Ints) -> FormulaSet:
+        """Return the set whose results are the chosen points."""
+        return FormulaSet(self._entries(chosen))
+
+    def _entries(self, chosen: Ints) -> Iterator[Entry]:
+        parameters = len(self._column)
+        plain = np.flatnonzero(self.output[chosen] >= 0)
+        if len(plain):
+            yield (
+                _STATE,
+                plain.tolist(),
+                lambda _: (parameters + self.output[chosen[plain]]).tolist(),
+            )
+        rest = np.flatnonzero(self.output[chosen] < 0)
+        rows = self.row[chosen[rest]]
+        keys = self._timetable.row_segment[rows] * len(self._formulas)
+        keys += self._points.formula[chosen[rest]]
+        order = np.argsort(keys, kind="stable")
+        for members in (
+            np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(rest) else ()
+        ):
+            segment, formula = divmod(keys[members[0]], len(self._formulas))
+            yield self._entry(segment, formula, rest[members], rows[members])
+
+    def _entry(self, segment: int, formula: int, results: Ints, rows: Ints) -> Entry:
+        values = self._timetable.segments[segment].values
+
+        def columns(name: str) -> list[int]:
+            if name.startswith(_STATE):
+                first = len(self._column) + self._watched[name.removeprefix(_STATE)]
+                return list((first + rows * len(self._watched)).tolist())
+            return [self._column[name]] * len(rows)
+
+        meant = substitute(
+            self._formulas[formula], lambda n: _STATE + n if n in self._watched else values[n]
+        )
+        return meant, results.tolist(), columns

@@ -1,0 +1,46 @@
+"""Finds each state's order of magnitude, so that tolerances follow the user's units."""
+
+import numpy as np
+
+from skerry.models.arrays import Floats
+from skerry.models.gma.system import System
+from skerry.models.gma.timetable import Timetable
+from skerry.models.study import Study
+
+
+def state_scales(study: Study, system: System, timetable: Timetable) -> Floats:
+    """Return a size for each state. Too small costs some steps, and too large some accuracy.
+
+    The evidence is, in turn: initial values, doses and direct measurements; the states that
+    share a reaction, and so a unit; and what the fluxes could make during the experiments.
+    """
+    values = np.abs(timetable.slots(study.box.nominal()[None])[0])
+    scale = np.full(len(system.states), np.inf)
+
+    def learn(states: object, sizes: Floats) -> None:
+        np.minimum.at(scale, states, np.where(sizes > 0, sizes, np.inf))  # type: ignore[arg-type]
+
+    largest = np.zeros(len(scale))
+    np.fmax.at(largest, timetable.event_state, values[timetable.event_slot])
+    learn(slice(None), largest)
+    measured = np.zeros(len(study.observables))
+    np.maximum.at(measured, study.measurements.observable, np.abs(study.measurements.value))
+    for observable, size in zip(study.observables, measured, strict=True):
+        if isinstance(observable.formula, str) and observable.formula in system.index:
+            learn(system.index[observable.formula], size)
+
+    coefficients = timetable.slots(study.box.nominal()[None])[0][timetable.regime_slots]
+    constants = np.abs(coefficients[:, : system.fluxes]).max(axis=0)
+    orders = coefficients[0, system.fluxes :]
+    while (unknown := np.isinf(scale)).any():
+        sizes = np.full(system.fluxes, np.inf)
+        np.minimum.at(sizes, system.change_flux, scale[system.change_state])
+        wanted = unknown[system.change_state]
+        if np.isinf(sizes[system.change_flux[wanted]]).all():
+            sizes = constants * timetable.span
+            with np.errstate(all="ignore"):
+                np.multiply.at(sizes, system.term_flux, scale[system.term_state] ** orders)
+        learn(system.change_state[wanted], sizes[system.change_flux[wanted]])
+        if np.array_equal(np.isinf(scale), unknown):
+            scale[unknown] = 1.0 if unknown.all() else scale.min()
+    return scale

@@ -1,0 +1,46 @@
+"""A study's model, made ready to give values at chosen points."""
+
+from functools import cached_property
+
+import numpy as np
+
+from skerry.models.arrays import Floats, Ints
+from skerry.models.expression import names
+from skerry.models.formula_set import FormulaSet
+from skerry.models.gma.readout import Points, Readout
+from skerry.models.gma.scales import state_scales
+from skerry.models.gma.solver import Solver
+from skerry.models.gma.system import System
+from skerry.models.gma.timetable import Timetable
+from skerry.models.study import Study
+
+FLOOR = 1e-6
+"""The share of its scale below which a state's error is absolute rather than relative."""
+
+
+class Simulation:
+    """Joins the timetable, the solver and the readout for one set of points."""
+
+    def __init__(self, study: Study, system: System, points: Points) -> None:
+        self.system = system
+        self.timetable = Timetable(study, system, points.times(len(study.experiments)))
+        self.readout = Readout(study, system, self.timetable, points)
+        self.scale = state_scales(study, system, self.timetable)
+        self._floor = FLOOR * self.scale
+        # On a log scale, small values count as much as large ones.
+        logged = {n for o in study.observables if o.transform != "linear" for n in names(o.formula)}
+        self._floor[[system.index[name] for name in logged & system.index.keys()]] *= FLOOR
+        self.outputs = len(self.timetable.row_time) * len(self.readout.watch)
+
+    def solver(self, outputs: Ints, values: Floats, weights: Floats) -> Solver:
+        """Return a solver that also sums (weight * (output - value))^2 over these outputs."""
+        targets = np.zeros((self.outputs, 2))
+        targets[outputs, 0], targets[outputs, 1] = values, weights
+        return Solver(
+            self.system, self.timetable, self.scale, self._floor, self.readout.watch, targets
+        )
+
+    @cached_property
+    def formulas(self) -> FormulaSet:
+        """Give every point from the parameters and the outputs."""
+        return self.readout.formulas(np.arange(len(self.readout.row)))

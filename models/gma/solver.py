@@ -1,0 +1,182 @@
+"""Runs the integrator: first the explicit method, then the stiff one for the jobs that ask."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skerry.models.arrays import Floats, Ints
+from skerry.models.gma.system import System
+from skerry.models.gma.timetable import Timetable
+from skerry.models.kernel.integrator import SCRATCH_PER_STATE, integrate
+from skerry.models.kernel.lanes import STIFF
+from skerry.models.kernel.machine import aligned, kernel, register_width
+from skerry.models.objective import Status
+
+STEP_LIMIT = 20_000
+"""Attempted steps per experiment and method, beside a few for each segment and output."""
+
+OPERATIONS_PER_WORK = 3e9
+"""Operations on 16 lanes in one unit of work, which is then about a second."""
+
+CALL_WORK = 6e-5
+"""What Python spends around one call of a kernel."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The outcome for each candidate."""
+
+    status: Ints
+    costs: Floats  # the weighted squared distance of the outputs from the targets
+    outputs: Floats  # (candidates, rows * watched states), if they were kept
+    work: float
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    """One candidate's accepted steps, experiment after experiment."""
+
+    segment: Ints
+    row: Ints  # the output on which a step ends, or -1
+    start: Floats
+    length: Floats
+    curves: Floats  # (steps, states, 5): the parts of the steppers' interpolant
+    work: float
+
+
+class Solver:
+    """Integrates the experiments of a timetable.
+
+    Each state's error is held to the tolerance times (its value + its `floor`).
+    """
+
+    def __init__(
+        self,
+        system: System,
+        timetable: Timetable,
+        scale: Floats,
+        floor: Floats,
+        watch: Ints,
+        targets: Floats,
+    ) -> None:
+        """`targets` is (rows, watched states, 2): a value and the reciprocal of its sd."""
+        self._system, self._timetable, self._watched = system, timetable, len(watch)
+        self.trace_amount = 1e-6 * floor
+        self._scratch = (
+            SCRATCH_PER_STATE * len(system.states) + len(system.coefficients) + system.fluxes
+        )
+        # Two registers per value hide latency, until the tables outgrow the cache.
+        self._lanes = register_width() * (2 if self._scratch < 6000 else 1)
+        self._capacity = 32
+        self._kernels: dict[tuple[bool, bool], Callable[..., None]] = {}
+        self._fixed = {
+            **system.arguments(),
+            **timetable.arguments(),
+            "scale": scale,
+            "inverse_scale": 1 / scale,
+            "error_floor": floor,
+            "trace_amount": self.trace_amount,
+            "log_trace_amount": np.log2(self.trace_amount),
+            "watch": watch,
+            "watched": len(watch),
+            "targets": targets,
+            "step_limit": STEP_LIMIT + 20 * len(timetable.segments) + len(timetable.row_time),
+        }
+
+    def solve(self, values: Floats, tolerance: float, cutoff: float, keep: bool) -> Solution:
+        """Integrate each row of slot values, giving up on any whose cost passes the cutoff."""
+        candidates, experiments = len(values), self._timetable.experiments
+        width = len(self._timetable.row_time) * self._watched
+        outputs = np.zeros((candidates, width) if keep else (1, self._watched))
+        defined = np.isfinite(values).all(axis=1)
+        status, costs, _, work = self._run(
+            values,
+            experiments,
+            tolerance,
+            record=False,
+            cutoff=cutoff,
+            spent=np.where(defined, 0.0, np.inf),
+            outputs=outputs,
+            candidate_stride=width if keep else 0,
+            row_stride=self._watched if keep else 0,
+        )
+        worst = np.where(defined, status.reshape(-1, candidates).max(axis=0), Status.UNDEFINED)
+        # cumsum adds in one order, whatever the shape.
+        return Solution(worst, costs.reshape(-1, candidates).cumsum(axis=0)[-1], outputs, work)
+
+    def record(self, values: Floats, experiments: Ints, tolerance: float) -> Trajectory | None:
+        """Integrate one row of slot values and keep the steps. Return None if that fails."""
+        while True:
+            shape = (len(experiments), self._capacity)
+            steps = {
+                "step_segment": np.empty(shape, np.int64),
+                "step_row": np.empty(shape, np.int64),
+                "step_start": np.empty(shape),
+                "step_length": np.empty(shape),
+                "step_curves": np.empty((*shape, len(self._system.states), 5)),
+            }
+            status, _, counts, work = self._run(
+                values[None],
+                experiments,
+                tolerance,
+                record=True,
+                cutoff=np.inf,
+                spent=np.zeros(1),
+                capacity=shape[1],
+                **steps,
+            )
+            if status.any():
+                return None
+            self._capacity = 2 * int(counts.max())
+            if counts.max() <= shape[1]:
+                used = np.arange(shape[1]) < counts[:, None]
+                segment, row, start, length, curves = (table[used] for table in steps.values())
+                return Trajectory(segment, row, start, length, curves, work)  # type: ignore[arg-type]
+
+    def _run(
+        self, values: Floats, experiments: Ints, tolerance: float, record: bool, **given: Any
+    ) -> tuple[Ints, Floats, Ints, float]:
+        system = self._system
+        # Experiment by experiment, so that a candidate that has lost skips the later ones.
+        queue = np.arange(len(values) * len(experiments))
+        place, candidate = np.divmod(queue, len(values))
+        status, costs = np.full(len(queue), Status.REJECTED.value), np.zeros(len(queue))
+        recorded, work = np.zeros_like(queue), 0.0
+        given |= {
+            "values": values,
+            "job_candidate": candidate,
+            "job_experiment": experiments[place],
+            "status": status,
+            "costs": costs,
+            "recorded": recorded,
+            "tolerance": tolerance,
+            "error_weight": 1 / (tolerance**2 * len(system.states)),
+            "first_step": 1.5 * tolerance**0.2,
+            # The steps that the stiff method is likely to need, counted in explicit ones.
+            "break_even": 3 * tolerance**-0.25 * system.stiff_step / system.explicit_step,
+        }
+        for stiff, operations in ((False, system.explicit_step), (True, system.stiff_step)):
+            attempts = np.zeros_like(status)
+            size = self._scratch + stiff * len(system.elimination.keys)
+            self._kernel(stiff, record)(
+                queue=queue,
+                queued=len(queue),
+                attempts=attempts,
+                scratch=aligned(size * self._lanes),
+                **given,
+            )
+            rounds = max(attempts.sum() / 16, attempts.max())
+            work += CALL_WORK + float(rounds) * operations / OPERATIONS_PER_WORK
+            queue = np.flatnonzero(status == STIFF)
+            if not len(queue):
+                break
+            status[queue] = Status.REJECTED
+        return status, costs, recorded, work
+
+    def _kernel(self, stiff: bool, record: bool) -> Callable[..., None]:
+        if (stiff, record) not in self._kernels:
+            compiled = kernel(integrate, self._lanes, stiff, record)
+            self._kernels[stiff, record] = compiled.bind(**self._fixed)
+        return self._kernels[stiff, record]

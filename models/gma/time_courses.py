@@ -1,0 +1,69 @@
+"""Simulates every state, flux and observable of every experiment."""
+
+import numpy as np
+import pyarrow as pa
+
+from skerry.models.arrays import Floats
+from skerry.models.errors import InputError, SimulationError
+from skerry.models.gma.readout import Points
+from skerry.models.gma.simulation import Simulation
+from skerry.models.gma.system import System
+from skerry.models.objective import Status
+from skerry.models.study import Study
+
+MAX_VALUES = 50_000_000
+
+
+def time_courses(
+    study: Study, system: System, x: Floats, times: Floats | None, tolerance: float
+) -> pa.Table:
+    """Return the long table: experiment, time, observable, value."""
+    formulas = {name: name for name in (*study.states, *(flux.name for flux in study.fluxes))} | {
+        observable.name: observable.formula for observable in study.observables
+    }
+    curves = len(formulas) * len(study.experiments)
+    grids = [
+        _grid(study, place, curves) if times is None else np.unique(times)
+        for place in range(len(study.experiments))
+    ]
+    if not (len(grids[0]) and np.all(grids[0] >= 0)):
+        raise InputError("times: give one or more times, none of them negative or NaN.")
+    if (size := len(formulas) * sum(map(len, grids))) > MAX_VALUES:
+        raise InputError(
+            f"times: {size:,} values are asked for, and the limit is {MAX_VALUES:,}; "
+            "give fewer times."
+        )
+    points = Points(
+        tuple(formulas.values()),
+        np.repeat(np.arange(len(grids)), [len(formulas) * len(grid) for grid in grids]),
+        np.concatenate([np.repeat(np.arange(len(formulas)), len(grid)) for grid in grids]),
+        np.concatenate([np.tile(grid, len(formulas)) for grid in grids]),
+    )
+    simulation = Simulation(study, system, points)
+    solver = simulation.solver(np.empty(0, np.int64), np.empty(0), np.empty(0))
+    solution = solver.solve(simulation.timetable.slots(x[None]), tolerance, np.inf, keep=True)
+    if status := Status(solution.status[0]):
+        raise SimulationError(f"{study.source}: with these parameters the model {status.cause}.")
+    return pa.table(
+        {
+            "experiment": _labels([e.name for e in study.experiments], points.experiment),
+            "time": points.time,
+            "observable": _labels(list(formulas), points.formula),
+            "value": simulation.formulas(np.hstack([x[None], solution.outputs]))[0],
+        }
+    )
+
+
+def _labels(names: list[str], index: object) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(index, names).dictionary_decode()
+
+
+def _grid(study: Study, experiment: int, curves: int) -> Floats:
+    """Span an experiment's data evenly, and add the measured times and both sides of each dose."""
+    data = study.measurements
+    measured = np.unique(data.time[data.experiment == experiment])
+    spanned = measured if len(measured) else data.time
+    end = spanned[np.isfinite(spanned)].max(initial=0.0)
+    even = np.linspace(0, end, int(np.clip(1_000_000 // curves, 21, 201)))
+    doses = np.array([d.time for d in study.experiments[experiment].doses if 0 < d.time <= end])
+    return np.unique(np.concatenate([even, measured, doses, doses * (1 - 1e-9)]))

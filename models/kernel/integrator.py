@@ -1,0 +1,199 @@
+"""The adaptive integrator: each lane has its own job, time and step size."""
+
+from skerry.models.kernel.elementary import exp2, log2
+from skerry.models.kernel.emit import Array, Code, Value
+from skerry.models.kernel.lanes import RUNNING, SEGMENT_DONE, STIFF, Lanes
+from skerry.models.kernel.power_law import PowerLaw
+from skerry.models.kernel.steppers import DormandPrince, Rodas, Stepper
+from skerry.models.kernel.workspace import Workspace
+from skerry.models.objective import Status
+
+INF = float("inf")
+SCRATCH_PER_STATE = 17
+"""Vectors of scratch per state, beside one per coefficient, flux and entry of the LU."""
+
+
+def integrate(code: Code, stiff: bool, record: bool) -> None:
+    """Write the kernel that runs a queue of jobs.
+
+    At each output time it stores the watched states and adds their weighted squared distance
+    from `targets` to the job's cost. With `record`, it instead ends a step on every output
+    time and stores each step's interpolant.
+    """
+    _Integrator(code, stiff, record).run()
+
+
+class _Integrator:
+    def __init__(self, code: Code, stiff: bool, record: bool) -> None:
+        self.code, self.stiff, self.record = code, stiff, record
+        space = Workspace(code)
+        self.system = PowerLaw(code, space)
+        self.states = self.system.states
+        self.x, self.curves = space.take(self.states), space.take(self.states * 5)
+        self.sampled = space.take(self.states)
+        self.stepper: Stepper = (Rodas if stiff else DormandPrince)(
+            code, space, self.system, self.x
+        )
+        self.lanes = Lanes(code, self.system, self.x)
+        self.tolerance, self.span = code.real("tolerance"), code.real("span")
+        self.scale = code.reals("scale")
+
+    def run(self) -> None:
+        with self.code.repeat(self._prepare):
+            self._step()
+
+    def _prepare(self) -> Value:
+        fresh = self.lanes.refill()
+        live = self.lanes.phase.now.equals(RUNNING)
+        with self.code.when(fresh.any()):
+            self.stepper.restart(live)
+            self.lanes.h.now = self.code.select(fresh, self._first_step(), self.lanes.h.now)
+        return live.any()
+
+    def _first_step(self) -> Value:
+        """Resolve the fastest turnover, even at rest: the sensitivities are moving then."""
+        code = self.code
+        fastest = code.vector(0.0)
+        for state in code.range(0, self.states):
+            size = code.fma(1e-3, self.scale[state], abs(self.x[state]))
+            fastest.now = code.at_least(fastest.now, self.system.turnover(state) / size)
+        return code.real("first_step") / (fastest.now + 1.0 / self.span)
+
+    def _step(self) -> None:
+        code, lanes = self.code, self.lanes
+        live, t, wanted = lanes.phase.now.equals(RUNNING), lanes.t.now, lanes.h.now
+        stop = code.at_most(lanes.end.now, lanes.due.now) if self.record else lanes.end.now
+        lands = 1.02 * wanted >= stop - t
+        h = code.select(live, code.select(lands, stop - t, wanted), 0.0)
+        squares, strained = self.stepper.attempt(h, live)
+        error = squares * code.real("error_weight")
+        accepted = live & (error <= 1.0)
+        reached = code.select(lands, stop, t + h)
+        if self.stiff:
+            reached = code.select(self._settled(accepted, h), INF, reached)
+        if self.record:
+            self._record(accepted, h, reached)
+        else:
+            self._sample(accepted, h, reached)
+        self.stepper.advance(accepted)
+        lanes.t.now = code.select(accepted, reached, t)
+        factor = 0.9 * exp2(log2(error) * (-0.5 / self.stepper.error_order))
+        factor = code.select(error < INF, code.at_most(code.at_least(factor, 0.2), 6.0), 0.1)
+        lanes.h.now = code.select(accepted & lands, code.at_least(h * factor, wanted), h * factor)
+        lanes.attempts.now += 1
+        lanes.phase.now = code.select(live, self._verdict(accepted, strained), lanes.phase.now)
+
+    def _settled(self, accepted: Value, h: Value) -> Value:
+        """Find the lanes that have reached a steady state.
+
+        A lane is calm when its states, moving as they now do, would hardly change in all the
+        time that has passed. It must stay calm for a hundred times as long, lest it be only
+        resting between a fast process and a slow one.
+        """
+        code, lanes = self.code, self.lanes
+        seeking = accepted & lanes.end.now.equals(INF)
+        with code.when(seeking.any()):
+            change = code.vector(0.0)
+            for state in code.range(0, self.states):
+                size = abs(self.x[state]) + code.reals("error_floor")[state]
+                moved = abs(self.system.point[state] - self.x[state])
+                change.now = code.at_least(change.now, moved / size)
+            elapsed = lanes.t.now + h - lanes.start.now
+            calm = change.now * (elapsed + self.span) <= code.at_least(self.tolerance, 1e-6) * h
+            since = code.select(calm, code.at_most(lanes.calm_since.now, elapsed + self.span), INF)
+            lanes.calm_since.now = code.select(seeking, since, lanes.calm_since.now)
+        return seeking & (lanes.t.now + h - lanes.start.now >= 100.0 * lanes.calm_since.now)
+
+    def _verdict(self, accepted: Value, strained: Value) -> Value:
+        """Return each running lane's next phase."""
+        code, lanes = self.code, self.lanes
+        lowest, highest = code.vector(0.0), code.vector(0.0)
+        for state in code.range(0, self.states):
+            relative = self.x[state] * code.reals("inverse_scale")[state]
+            lowest.now = code.at_most(lowest.now, relative)
+            highest.now = code.at_least(highest.now, relative)
+        t, h, seeking = lanes.t.now, lanes.h.now, lanes.end.now.equals(INF)
+        exhausted = lanes.attempts.now >= code.integer("step_limit")
+        pole = (highest.now > 1e6) & (h < 1e-10 * (t - lanes.start.now))
+        rules = [  # a later rule beats an earlier one
+            (exhausted, Status.STEP_LIMIT),
+            (seeking & (exhausted | (t > 1e30 * self.span)), Status.NO_STEADY_STATE),
+            (pole | (highest.now > 1e100) | ~(h > 1e-40 * self.span), Status.BLOW_UP),
+            (accepted & (t >= lanes.end.now) & ~(lanes.due.now <= t), SEGMENT_DONE),
+            (lowest.now < -10.0 * self.tolerance, Status.DRAINED),
+            (lanes.cost.now > lanes.allowance.now, Status.REJECTED),
+        ]
+        if not self.stiff:
+            strain = code.at_least(lanes.strain.now + code.select(strained, 2, -1), 0)
+            lanes.strain.now = strain
+            slow = lanes.end.now - t > code.real("break_even") * h
+            rules.insert(2, (seeking | ((strain > 24) & (slow | exhausted)), STIFF))
+        phase = lanes.phase.now
+        for holds, outcome in rules:
+            phase = code.select(holds, outcome, phase)
+        return phase
+
+    def _interpolant(self, state: Value, h: Value, into: Array) -> None:
+        start = self.x[state]
+        change = self.system.point[state] - start
+        for index, part in enumerate((start, change, *self.stepper.bends(state, h, change))):
+            into[index] = part
+
+    def _sample(self, accepted: Value, h: Value, reached: Value) -> None:
+        code, lanes = self.code, self.lanes
+        watched, watch = code.integer("watched"), code.integers("watch")
+
+        def pending() -> Value:
+            return accepted & (lanes.due.now <= reached)
+
+        with code.when(pending().any()):
+            for index in code.range(0, watched):
+                self._interpolant(watch[index], h, self.curves.after(index * 5))
+            inverse = 1.0 / h
+            with code.repeat(lambda: pending().any()):
+                s = (lanes.due.now - lanes.t.now) * inverse
+                s = code.select(s < 1.0, s, 1.0)  # also for a steady state or an empty step
+                for index in code.range(0, watched):
+                    curve = self.curves.after(index * 5)
+                    value = curve[4]
+                    for part, by in ((3, 1.0 - s), (2, s), (1, 1.0 - s), (0, s)):
+                        value = code.fma(by, value, curve[part])
+                    self.sampled[index] = code.at_least(value, 0.0)
+                for lane in code.each_lane(pending()):
+                    self._deliver(lane, watched)
+
+    def _deliver(self, lane: Value, watched: Value) -> None:
+        code, lanes = self.code, self.lanes
+        row = lanes.row.lane(lane).now
+        targets = code.reals("targets").after(row * watched * 2)  # pairs of value and 1 / sd
+        first = lanes.candidate.lane(lane).now * code.integer("candidate_stride")
+        output = code.reals("outputs").after(first + row * code.integer("row_stride"))
+        cost = code.variable(0.0)
+        for index in code.range(0, watched):
+            value = output[index] = self.sampled.lane(index, lane).now
+            residual = (value - targets[2 * index]) * targets[2 * index + 1]
+            cost.now = code.fma(residual, residual, cost.now)
+        lanes.cost.lane(lane).now += cost.now
+        lanes.seek_output(lane, row + 1)
+
+    def _record(self, accepted: Value, h: Value, reached: Value) -> None:
+        code, lanes = self.code, self.lanes
+        capacity, size = code.integer("capacity"), self.states * 5
+        for state in code.range(0, self.states):
+            self._interpolant(state, h, self.curves.after(state * 5))
+        length, until = code.variable(h), code.variable(reached)
+        for lane in code.each_lane(accepted):
+            count, row = lanes.recorded.lane(lane), lanes.row.lane(lane).now
+            on_output = lanes.due.lane(lane).now <= until.lane(lane).now
+            with code.when(count.now < capacity):
+                step = lanes.job.lane(lane).now * capacity + count.now
+                code.integers("step_segment")[step] = lanes.segment.lane(lane).now
+                code.integers("step_row")[step] = code.select(on_output, row, -1)
+                code.reals("step_start")[step] = lanes.t.lane(lane).now
+                code.reals("step_length")[step] = length.lane(lane).now
+                curves = code.reals("step_curves").after(step * size)
+                for index in code.range(0, size):
+                    curves[index] = self.curves.lane(index, lane).now
+            count.now += 1
+            with code.when(on_output):
+                lanes.seek_output(lane, row + 1)

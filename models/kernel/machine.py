@@ -1,0 +1,136 @@
+"""Turns a kernel into machine code for this processor, keeps it on disk, and calls it."""
+
+import contextlib
+import ctypes
+import hashlib
+import json
+import os
+import struct
+import tempfile
+import threading
+import zipfile
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+import numpy as np
+
+from skerry.models.arrays import Floats
+from skerry.models.kernel.emit import Code
+
+_COMPILING = threading.Lock()
+
+
+class Kernel:
+    """A compiled function. A call releases the interpreter's lock."""
+
+    def __init__(self, machine_code: bytes, arguments: Mapping[str, str]) -> None:
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(machine_code))
+        self._engine.finalize_object()
+        address = self._engine.get_function_address("kernel")
+        self._function = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(address)
+        self._dtypes = {
+            name: None if label in ("int", "float") else np.dtype(label)
+            for name, label in arguments.items()
+        }
+        self._layout = struct.Struct("".join("qd"[x == "float"] for x in arguments.values()))
+
+    def bind(self, **fixed: Any) -> Callable[..., None]:
+        """Fix the arguments that stay the same from call to call. Unused ones are ignored."""
+        known = {name: self._word(name, fixed[name]) for name in self._dtypes if name in fixed}
+
+        def call(_alive: object = fixed, /, **given: Any) -> None:
+            words = (
+                known[name] if name in known else self._word(name, given[name])
+                for name in self._dtypes
+            )
+            self._function(self._layout.pack(*words))
+
+        return call
+
+    def _word(self, name: str, value: Any) -> Any:
+        dtype = self._dtypes[name]
+        if dtype is None:
+            return value
+        if value.dtype != dtype or not value.flags.c_contiguous:
+            raise TypeError(f"kernel argument {name} must be a contiguous {dtype} array")
+        return value.ctypes.data
+
+
+@cache
+def kernel(write: Callable[..., None], lanes: int, *options: object) -> Kernel:
+    """Return the kernel that `write(code, *options)` describes, compiled once per machine."""
+    with _COMPILING:
+        identity = repr((write.__name__, lanes, options, _fingerprint()))
+        path = _cache_folder() / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.zip"
+        with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as stored:
+            return Kernel(stored.read("kernel.o"), json.loads(stored.read("arguments.json")))
+        code = Code(lanes)
+        write(code, *options)
+        machine_code = compile_for(_target(), code)
+        with contextlib.suppress(OSError):  # a read-only home costs only time
+            _store(path, machine_code, code.arguments)
+        return Kernel(machine_code, code.arguments)
+
+
+def compile_for(target: llvm.TargetMachine, code: Code) -> bytes:
+    """Optimise a kernel and return its object file."""
+    module = llvm.parse_assembly(code.finish())
+    module.triple, module.data_layout = target.triple, str(target.target_data)
+    module.verify()
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    # The loops are over a few sparse entries, and the vectors are explicit already.
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
+    passes = llvm.create_pass_builder(target, tuning)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(target.emit_object(module))
+
+
+@cache
+def register_width() -> int:
+    """Return the number of doubles in one of this processor's vector registers."""
+    features = llvm.get_host_cpu_features()
+    return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
+
+
+def aligned(size: int) -> Floats:
+    """Return zeros that start on a cache line, so that no vector straddles two."""
+    memory = np.zeros(size + 7)
+    offset = -(memory.ctypes.data // 8) % 8
+    return memory[offset : offset + size]
+
+
+def _target() -> llvm.TargetMachine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), jit=True
+    )
+
+
+@cache
+def _fingerprint() -> tuple[str, ...]:
+    """Name everything that the machine code depends on."""
+    here = Path(__file__).parent
+    files = [*sorted(here.glob("*.py")), here.parent / "objective.py"]
+    source = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    return source, llvmlite.__version__, llvm.get_process_triple(), *processor
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "skerry"
+
+
+def _store(path: Path, machine_code: bytes, arguments: Mapping[str, str]) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        with zipfile.ZipFile(draft, "w") as archive:
+            archive.writestr("kernel.o", machine_code)
+            archive.writestr("arguments.json", json.dumps(arguments))
+        draft.replace(path)

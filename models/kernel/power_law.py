@@ -1,0 +1,106 @@
+"""The right-hand side of a GMA system and its Jacobian, read from index tables.
+
+A flux is c 2^(sum of g log2 x): one logarithm per state and one power per flux. A state at or
+below zero gives a factor of zero under a positive order. There is one departure from the pure
+law. Below a *trace amount*, a flux that drains a state with an order up to 1 is linear in that
+state, so that an emptied state has a finite Jacobian and is drawn back if it overshoots.
+"""
+
+from collections.abc import Iterator
+
+from skerry.models.kernel.elementary import exp2, log2
+from skerry.models.kernel.emit import Array, Code, Value
+from skerry.models.kernel.workspace import Workspace
+
+
+class PowerLaw:
+    """Evaluate by calling `put` for every state, then `update`, then `slope`."""
+
+    def __init__(self, code: Code, space: Workspace) -> None:
+        self.code = code
+        self.states, self._fluxes = code.integer("states"), code.integer("fluxes")
+        self._term_start, self._term_state = map(code.integers, ("term_start", "term_state"))
+        self._term_drains = code.integers("term_drains")
+        self._row_start, self._row_flux = map(code.integers, ("row_start", "row_flux"))
+        self._row_weight = code.reals("row_weight")
+        self._trace, self._log_trace = code.reals("trace_amount"), code.reals("log_trace_amount")
+        self.size = self._fluxes + self._term_start[self._fluxes]
+        self.coefficients = space.take(self.size)  # rate constants, then kinetic orders
+        self._orders = self.coefficients.after(self._fluxes)
+        self.point, self._logs = space.take(self.states), space.take(self.states)
+        self._flux = space.take(self._fluxes)
+        self._scarce = code.variable(0)  # a bit for each lane with a state below its trace amount
+
+    def put(self, state: Value, value: Value) -> None:
+        self.point[state], self._logs[state] = value, log2(value)
+        self._scarce.now |= (value < self._trace[state]).flags()
+
+    def update(self, live: Value) -> None:
+        """Compute the fluxes. Both branches give the same bits to a lane with no scarce state."""
+        code = self.code
+        careful = (self._scarce.now & live.flags()) > 0
+        self._scarce.now = 0
+        with code.when(~careful):
+            for flux in code.range(0, self._fluxes):
+                power = code.vector(0.0)
+                for term in code.row(self._term_start, flux):
+                    log = self._logs[self._term_state[term]]
+                    power.now = code.fma(self._orders[term], log, power.now)
+                self._flux[flux] = self.coefficients[flux] * exp2(power.now)
+        with code.when(careful):
+            for flux in code.range(0, self._fluxes):
+                self._flux[flux] = self._near_zero(flux)
+
+    def slope(self, state: Value) -> Value:
+        total = self.code.vector(0.0)
+        for entry in self.code.row(self._row_start, state):
+            flux = self._flux[self._row_flux[entry]]
+            total.now = self.code.fma(self._row_weight[entry], flux, total.now)
+        return total.now
+
+    def turnover(self, state: Value) -> Value:
+        """Return the sum of all flows into and out of a state."""
+        total = self.code.vector(0.0)
+        for entry in self.code.row(self._row_start, state):
+            total.now += abs(self._row_weight[entry] * self._flux[self._row_flux[entry]])
+        return total.now
+
+    def subtract_jacobian(self, matrix: Array, reciprocals: Array, live: Value) -> None:
+        """Subtract the Jacobian at the last `update` from a matrix in the pattern of the LU."""
+        code = self.code
+        start, position = code.integers("effect_start"), code.integers("effect_position")
+        weight = code.reals("effect_weight")
+        for state in code.range(0, self.states):
+            reciprocals[state] = 1.0 / self.point[state]
+        for term, derivative in self._derivatives(reciprocals, live):
+            for effect in code.row(start, term):
+                at = position[effect]
+                matrix[at] = code.fma(-weight[effect], derivative, matrix[at])
+
+    def _derivatives(self, reciprocals: Array, live: Value) -> Iterator[tuple[Value, Value]]:
+        code = self.code
+        for flux in code.range(0, self._fluxes):
+            for term in code.row(self._term_start, flux):
+                state, order = self._term_state[term], self._orders[term]
+                derivative = code.variable(order * self._flux[flux] * reciprocals[state])
+                scarce = live & (self.point[state] < self._trace[state]) & (order >= 0.0)
+                with code.when(scarce.any()):
+                    secant = code.select(order > 0.0, self._near_zero(flux, term), 0.0)
+                    derivative.now = code.select(scarce, secant, derivative.now)
+                yield term, derivative.now
+
+    def _near_zero(self, flux: Value, secant: Value | None = None) -> Value:
+        """Return a flux, or its slope from zero to the trace amount in the term `secant`."""
+        code = self.code
+        power, factor = code.vector(0.0), code.vector(1.0)
+        for term in code.row(self._term_start, flux):
+            state, order = self._term_state[term], self._orders[term]
+            x, trace = self.point[state], self._trace[state]
+            linear = (x < trace) & (order > 0.0) & (order <= 1.0) & (self._term_drains[term] > 0)
+            if secant is not None:
+                linear |= term.equals(secant)
+                x = code.select(term.equals(secant), 1.0, x)
+            log = code.select(linear, self._log_trace[state], self._logs[state])
+            power.now = code.fma(order, log, power.now)
+            factor.now *= code.select(linear, x * (1.0 / trace), 1.0)
+        return self.coefficients[flux] * exp2(power.now) * factor.now
