@@ -20,18 +20,8 @@ _LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_NESTING * 4}}}", 
 _TOO_DEEP = f"tables and lists are nested more than {MAX_NESTING} deep. Flatten them."
 
 
-def parse_toml(content: bytes) -> dict[str, Any]:
+def parse_toml(text: str) -> dict[str, Any]:
     """Return the tables of a problem file."""
-    if len(content) > MAX_BYTES:
-        raise InputError(
-            f"a problem file may have {MAX_BYTES // 10**6} MB at most. Measurements belong in "
-            "the tables that its `data` key names."
-        )
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
     if _LONG_KEY.search(text):
         raise InputError(_TOO_DEEP)
     try:
@@ -75,12 +65,12 @@ def plain_document(document: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"{key_path(*path[:2])}: {_TOO_DEEP}")
         if type(value) in (float, int, str, bool):
             return value
-        if hasattr(value, "items"):  # a mapping, or a pandas series
+        # A pandas series is a table if its index is text, and otherwise a list.
+        if isinstance(value, Mapping) or (
+            hasattr(value, "items") and all(isinstance(key, str) for key, _ in value.items())
+        ):
             pairs = [(str(key), item) for key, item in value.items() if item is not None]
-            if path[-1:] not in (("times",), ("values",), ("bounds",)) or isinstance(
-                value, Mapping
-            ):
-                return {key: plain(item, (*path, key)) for key, item in pairs}
+            return {key: plain(item, (*path, key)) for key, item in pairs}
         if isinstance(value, list | tuple | range):
             return [plain(item, (*path, index)) for index, item in enumerate(value)]
         if hasattr(value, "tolist"):

@@ -1,19 +1,20 @@
 """Applies each experiment's changes to the defaults of the problem file."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
 from skerry.models.errors import InputError
 from skerry.models.expression import Expression, names, substitute
-from skerry.models.formula import joined
+from skerry.models.formula import joined, measure
 from skerry.models.network import Network, Symbols, check_label
 from skerry.models.schema import ExperimentTable, ProblemTables, ScheduleTable, key_path
 from skerry.models.study import Dose, Experiment, Schedule
 from skerry.models.wording import quoted, suggestion
 
 MAX_EXPERIMENTS = 10_000
-MAX_SETTINGS = 10_000_000  # experiments times states, inputs and parameters
+MAX_TERMS = 10_000_000  # names and numbers, with the model written out for each experiment
 
 _Setting: TypeAlias = Expression | Schedule
 
@@ -23,15 +24,14 @@ def build_experiments(
 ) -> list[Experiment]:
     """Return the named experiments, in terms of the estimated parameters as the file names them."""
     declared = {name: tables.experiments.get(name) or ExperimentTable() for name in order}
-    count = len(declared)
-    if count > MAX_EXPERIMENTS or count * len(symbols.table_of) > MAX_SETTINGS:
+    if len(declared) > MAX_EXPERIMENTS:
         raise InputError(
-            f"{count:,} experiments are too many. The limit is {MAX_EXPERIMENTS:,}, and "
-            f"{MAX_SETTINGS:,} for experiments times names. Split the problem."
+            f"there are {len(declared):,} experiments, and the limit is {MAX_EXPERIMENTS:,}. "
+            "Give replicates one name, or split the problem."
         )
-    builder = _Builder(tables, symbols)
+    builder = _Builder(tables, symbols, network)
     changes = {name: builder.changes(name, table) for name, table in declared.items()}
-    experiments = {}
+    merged = {}
     for name, table in declared.items():
         check_label("experiments", name)
         kept: dict[str, _Setting] = {}
@@ -42,7 +42,9 @@ def build_experiments(
                     f"{quoted(before)}.{suggestion(before, declared)}"
                 )
             kept = {key: new for key, new in changes[before].items() if key not in tables.states}
-        experiments[name] = builder.experiment(name, table, kept | changes[name])
+        merged[name] = kept | changes[name]
+        builder.charge(merged[name])
+    experiments = {name: builder.experiment(name, declared[name], merged[name]) for name in merged}
     if later := [each for each in experiments.values() if each.steady_state is not None]:
         idle = builder.initial_only(network)
         for experiment in later:
@@ -65,20 +67,26 @@ def rewritten(experiment: Experiment, meaning: Callable[[str], Expression]) -> E
     )
 
 
-def settings(experiment: Experiment, symbol: str) -> Iterator[Expression]:
-    """Yield all that the experiment sets a state, an input or a parameter to, or adds to it."""
-    if symbol in experiment.schedules:
-        yield from experiment.schedules[symbol].values
+def settings(experiment: Experiment) -> Iterator[tuple[str, Expression]]:
+    """Yield each state, input and parameter with all that the experiment sets it to or adds."""
     for table in (experiment.values, experiment.initial, *(dose.add for dose in experiment.doses)):
-        if symbol in table:
-            yield table[symbol]
+        yield from table.items()
+    for name, schedule in experiment.schedules.items():
+        yield from ((name, value) for value in schedule.values)
 
 
 def model_names(network: Network) -> set[str]:
     """Return the names that the fluxes and observables use."""
+    return {name for tree in _model_trees(network) for name in names(tree)}
+
+
+def _model_trees(network: Network) -> list[Expression]:
     trees = [tree for flux in network.fluxes for factor in flux.factors for tree in factor]
-    trees += [observable.formula for observable in network.observables.values()]
-    return {name for tree in trees for name in names(tree)}
+    return trees + [observable.formula for observable in network.observables.values()]
+
+
+def _trees(setting: _Setting) -> tuple[Expression, ...]:
+    return setting.values if isinstance(setting, Schedule) else (setting,)
 
 
 def _schedule(schedule: Schedule, meaning: Callable[[str], Expression]) -> Schedule:
@@ -86,7 +94,7 @@ def _schedule(schedule: Schedule, meaning: Callable[[str], Expression]) -> Sched
 
 
 class _Builder:
-    def __init__(self, tables: ProblemTables, symbols: Symbols) -> None:
+    def __init__(self, tables: ProblemTables, symbols: Symbols, network: Network) -> None:
         self.symbols = symbols
         self.unchanged: dict[str, Expression] = {
             name: value if isinstance(value, float) else name
@@ -98,6 +106,30 @@ class _Builder:
         self.inputs = {
             name: self.setting(value, "inputs", name) for name, value in tables.inputs.items()
         }
+        trees = [*_model_trees(network), *self.states.values()]
+        trees += [tree for setting in self.inputs.values() for tree in _trees(setting)]
+        self.uses: Counter[str] = Counter()
+        self.size = len(self.unchanged)
+        self.spent = 0
+        for tree in trees:
+            self.size += measure(tree, {})[0]
+            self.spend(0)
+            self.uses.update(names(tree))
+
+    def charge(self, changes: Mapping[str, _Setting]) -> None:
+        """Count an experiment's size before any time is spent on writing it out."""
+        for symbol, setting in changes.items():
+            copies = 1 + self.uses[symbol] * (symbol in self.unchanged)
+            self.spend(copies * sum(measure(tree, {})[0] for tree in _trees(setting)))
+        self.spend(self.size)
+
+    def spend(self, terms: int) -> None:
+        self.spent += terms
+        if max(self.spent, self.size) > MAX_TERMS:
+            raise InputError(
+                f"written out for each experiment, the model has more than {MAX_TERMS:,} terms. "
+                "Use fewer experiments or shorter formulas."
+            )
 
     def amount(self, value: float | str, *path: str | int) -> Expression:
         if isinstance(value, float):
@@ -126,25 +158,28 @@ class _Builder:
     def experiment(
         self, name: str, table: ExperimentTable, changes: Mapping[str, _Setting]
     ) -> Experiment:
-        """An experiment's own expressions see unchanged parameters; the defaults see its changes."""
+        """Its own formulas see the unchanged parameters, and the defaults see its changes."""
         initial: dict[str, Expression] = {}
-        values: dict[str, Expression] = {}
+        values = dict(self.unchanged)
         schedules: dict[str, Schedule] = {}
-        for defaults, target in ((self.unchanged, values), (self.inputs, values)):
-            for symbol, default in defaults.items():
-                if symbol in changes:
-                    value, meaning = changes[symbol], self.unchanged
-                else:
-                    value, meaning = default, values if symbol in self.inputs else self.unchanged
-                if isinstance(value, Schedule):
-                    schedules[symbol] = _schedule(value, meaning.__getitem__)
-                else:
-                    target[symbol] = substitute(value, meaning.__getitem__)
-        for symbol, default in self.states.items():
-            if not isinstance(change := changes.get(symbol), Schedule | None):
-                initial[symbol] = substitute(change, self.unchanged.__getitem__)
-            elif table.steady_state is None:
-                initial[symbol] = substitute(default, values.__getitem__)
+        for symbol, value in changes.items():
+            if isinstance(value, Schedule):
+                schedules[symbol] = _schedule(value, self.unchanged.__getitem__)
+            else:
+                target = initial if symbol in self.states else values
+                target[symbol] = substitute(value, self.unchanged.__getitem__)
+        for symbol, value in self.inputs.items():
+            if symbol in changes:
+                continue
+            if isinstance(value, Schedule):
+                schedules[symbol] = _schedule(value, values.__getitem__)
+            else:
+                values[symbol] = substitute(value, values.__getitem__)
+        if table.steady_state is None:
+            initial = {
+                state: initial[state] if state in initial else substitute(value, values.__getitem__)
+                for state, value in self.states.items()
+            }
         doses = self.doses(name, table)
         return Experiment(name, initial, values, schedules, doses, table.steady_state)
 
@@ -166,7 +201,7 @@ class _Builder:
         """Return the parameters that act only through the default initial values."""
         used = model_names(network)
         for setting in self.inputs.values():
-            for tree in setting.values if isinstance(setting, Schedule) else [setting]:
+            for tree in _trees(setting):
                 used.update(names(tree))
         return {name for tree in self.states.values() for name in names(tree)} - used
 

@@ -88,7 +88,7 @@ def _refuse_unused(
 
 
 def _parameters_behind(symbols: set[str], experiment: Experiment) -> set[str]:
-    trees = (tree for symbol in symbols for tree in settings(experiment, symbol))
+    trees = (tree for symbol, tree in settings(experiment) if symbol in symbols)
     return {name for tree in trees for name in names(tree)}
 
 

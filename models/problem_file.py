@@ -1,70 +1,203 @@
-"""Turns a problem file and its tables, or the same given in Python, into a study."""
+"""Turns a problem file and its tables, or the same given in Python, into a study, and back."""
 
-from collections.abc import Mapping
-from os import PathLike
+import csv
+import hashlib
+import io
+import json
+import os
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from skerry.models.document import parse_toml, plain_document
+from skerry.models.document import MAX_BYTES, format_toml, parse_toml, plain_document
+from skerry.models.errors import InputError
 from skerry.models.experiments import build_experiments
+from skerry.models.expression import Apply
+from skerry.models.files import File, read_file
+from skerry.models.layout import ROLES
+from skerry.models.measurements import MAX_TABLES, read_measurements
 from skerry.models.network import Symbols, build_network
-from skerry.models.noise import curve_scales
+from skerry.models.noise import curve_scales, curve_starts
 from skerry.models.parameters import bounds_of, lay_out_parameters
-from skerry.models.schema import EstimateTable, validate_document
+from skerry.models.schema import FORMAT, EstimateTable, ProblemTables, validate_document
 from skerry.models.signs import check_signs
-from skerry.models.study import Measurements, Study
-from skerry.models.tables import read_table
+from skerry.models.study import Study
+from skerry.models.tables import split_sheet
+from skerry.models.wording import quoted, suggestion
+
+PROBLEM_FILE = "problem.toml"
+DATA_FILE = "data.csv"
 
 
-def load_study(path: str | PathLike[str]) -> Study:
+def load_study(path: str | os.PathLike[str]) -> Study:
     """Read a problem file and the tables that it names."""
-    document = parse_toml(Path(path).read_bytes())
-    return build_study(document, Path(path).parent / document["data"], str(path))
+    path = Path(path)
+    document, tables = _read(read_file(path, MAX_BYTES))
+    data = [path.parent / name for name in _data_names(tables, str(path))]
+    return _study(document, tables, data, str(path))
 
 
 def build_study(document: Mapping[str, Any], data: object, source: str = "problem") -> Study:
-    """Build a study from the tables of a problem file and one long table of data."""
-    document = plain_document(document)
-    tables = validate_document(document)
-    symbols = Symbols(tables)
-    network = build_network(tables, symbols)
-    rows = read_table(data).to_pydict()
-    labels = rows.get("experiment") or [next(iter(tables.experiments), "default")] * len(
-        rows["time"]
+    """Build a study from the tables of a problem file, given as Python values.
+
+    `data` is a path, an Arrow table, a data frame, a mapping of column names to arrays, or a
+    list of those.
+    """
+    with _naming(source):
+        plain = plain_document(document)
+        tables = validate_document(plain)
+    return _study(plain, tables, data if isinstance(data, list | tuple) else [data], source)
+
+
+def study_from_files(files: Mapping[str, bytes], source: str) -> Study:
+    """Build a study from `problem.toml` and its tables. It reads nothing but `files`."""
+
+    def content(name: str) -> bytes:
+        key = name if name in files else posixpath.normpath(name)
+        if key not in files:
+            raise InputError(
+                f"{source}: {quoted(name)} is not among the files given."
+                f"{suggestion(name, files)} Send the problem together with its tables."
+            )
+        return files[key]
+
+    document, tables = _read(File(source, content(PROBLEM_FILE)))
+    data = [File(name, content(split_sheet(name)[0])) for name in _data_names(tables, source)]
+    return _study(document, tables, data, source)
+
+
+def study_files(study: Study) -> dict[str, bytes]:
+    """Return a problem file and one long table, from which the same study loads, bit for bit."""
+    data = study.measurements
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(ROLES)
+    writer.writerows(
+        zip(
+            (study.experiments[index].name for index in data.experiment.tolist()),
+            data.time.tolist(),
+            (study.observables[index].name for index in data.observable.tolist()),
+            data.value.tolist(),
+            _given_sd(study),
+            strict=True,
+        )
     )
-    order = list(tables.experiments) or sorted(set(labels))
-    seen = set(rows["observable"]) | set(tables.observables)
-    observables = [each for name, each in network.observables.items() if name in seen]
-    index = {each.name: i for i, each in enumerate(observables)}
-    experiment = np.array([order.index(label) for label in labels])
-    observable = np.array([index[name] for name in rows["observable"]])
-    time, value = np.array(rows["time"], float), np.array(rows["value"], float)
-    rank = np.lexsort((value, time, observable, experiment))
-    experiment, observable, time, value = (a[rank] for a in (experiment, observable, time, value))
-    logarithmic = np.array([each.transform != "linear" for each in observables])
-    if "sd" in rows:
-        sd = np.array(rows["sd"], float)[rank]
-    else:
-        sd = curve_scales(experiment, observable, value, logarithmic)
-    measured: dict[str, set[str]] = {}
-    for label, name in zip(labels, rows["observable"], strict=True):
-        measured.setdefault(label, set()).add(name)
-    experiments = build_experiments(tables, symbols, network, order)
-    estimates = {n: t for n, t in tables.parameters.items() if isinstance(t, EstimateTable)}
+    return {
+        PROBLEM_FILE: format_toml({"format": FORMAT, "data": DATA_FILE, **study.document}),
+        DATA_FILE: text.getvalue().encode(),
+    }
+
+
+def fingerprint(study: Study) -> str:
+    """Return a digest of the model, the parameters and the data, however they were written."""
+
+    def fields(part: object) -> object:
+        return [part.operator, part.arguments] if isinstance(part, Apply) else vars(part)
+
+    box, data = study.box, study.measurements
+    model = (study.states, study.inputs, study.fluxes, study.observables, study.experiments)
+    text = json.dumps([*model, box.names, data.sd_given], default=fields, sort_keys=True)
+    digest = hashlib.sha256(text.encode())
+    for array in (
+        *(box.lower, box.upper, box.log, np.nan_to_num(box.start, nan=np.inf)),
+        *(data.experiment, data.observable, data.time, data.value, data.sd),
+    ):
+        digest.update((array + 0.0).astype("<f8").tobytes())
+    return digest.hexdigest()
+
+
+@contextmanager
+def _naming(source: str) -> Iterator[None]:
+    """Put the problem's name before messages that name only a key."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def _read(file: File) -> tuple[dict[str, Any], ProblemTables]:
+    file.check_size(MAX_BYTES)
+    text = file.text()
+    with _naming(file.name):
+        document = plain_document(parse_toml(text))
+        return document, validate_document(document)
+
+
+def _data_names(tables: ProblemTables, source: str) -> list[str]:
+    if not tables.data:
+        raise InputError(
+            f"{source}: 'data' is missing. Write data = \"data.csv\" above the first [table]."
+        )
+    return [name.replace("\\", "/") for name in tables.data]
+
+
+def _named(data: Sequence[object], source: str) -> list[tuple[str, object]]:
+    if not 0 < len(data) <= MAX_TABLES:
+        raise InputError(
+            f"{source}: data: there are {len(data):,} tables. Give 1 to {MAX_TABLES:,}."
+        )
+    seen = set()
+    for item in data:
+        name = item.name if isinstance(item, File) else item
+        if isinstance(name, str | os.PathLike):
+            if (path := os.path.normpath(name)) in seen:
+                raise InputError(
+                    f"{source}: data: {quoted(os.path.basename(path))} is listed twice, which "
+                    "would double its weight. List it once."
+                )
+            seen.add(path)
+    return [(f"data[{i}]" if len(data) > 1 else "data", item) for i, item in enumerate(data)]
+
+
+def _study(
+    document: Mapping[str, Any], tables: ProblemTables, data: Sequence[object], source: str
+) -> Study:
+    with _naming(source):
+        symbols = Symbols(tables)
+        network = build_network(tables, symbols)
+    found = read_measurements(_named(data, source), tables, network.observables, source)
+    estimates = {
+        name: table for name, table in tables.parameters.items() if isinstance(table, EstimateTable)
+    }
     bounds = bounds_of(estimates)
-    for each in experiments:
-        check_signs(network.fluxes, tables.inputs, each, bounds, f" in experiment {each.name!r}")
-    box, laid_out = lay_out_parameters(estimates, network, experiments, measured)
+    with _naming(source):
+        experiments = build_experiments(tables, symbols, network, found.experiments)
+        check_signs(network.fluxes, tables.inputs, experiments, bounds)
+        box, laid_out = lay_out_parameters(estimates, network, experiments, found.measured())
+    # What says where the data were and how they were laid out is spent once they are read.
+    kept = {
+        key: table for key, table in document.items() if key not in ("format", "data", "columns")
+    }
     return Study(
-        source,
-        tuple(tables.states),
-        tuple(tables.inputs),
-        network.fluxes,
-        tuple(observables),
-        laid_out,
-        box,
-        Measurements(experiment, observable, time, value, sd, "sd" in rows),
-        {"search": {}} | document,
+        source=source,
+        states=tuple(tables.states),
+        inputs=tuple(tables.inputs),
+        fluxes=network.fluxes,
+        observables=found.observables,
+        experiments=laid_out,
+        box=box,
+        measurements=found.measurements,
+        document=kept | {"search": tables.search},
     )
+
+
+def _given_sd(study: Study) -> list[float | None]:
+    """Return each sd, or None where loading will work out the same one from the values."""
+    data = study.measurements
+    if data.sd_given:
+        return list(data.sd.tolist())
+    logarithmic = np.array([each.transform != "linear" for each in study.observables])
+    scales = curve_scales(data.experiment, data.observable, data.value, logarithmic)
+    declared = study.document.get("observables", {})
+    with_default = {
+        name for name, table in declared.items() if isinstance(table, dict) and "sd" in table
+    }
+    scaled = np.array([each.name not in with_default for each in study.observables])
+    starts = curve_starts(data.experiment, data.observable)
+    whole = np.logical_and.reduceat((data.sd == scales) & scaled[data.observable], starts)
+    derived = np.repeat(whole, np.diff(starts, append=len(scales)))
+    return [None if blank else sd for blank, sd in zip(derived, data.sd.tolist(), strict=True)]

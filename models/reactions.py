@@ -7,8 +7,10 @@ from fractions import Fraction
 
 from skerry.models.errors import InputError
 from skerry.models.expression import Apply, Expression, names
-from skerry.models.formula import NAME, NUMBER, joined, negated
+from skerry.models.formula import NAME, NUMBER, joined, measure, negated
 from skerry.models.wording import quoted, suggestion
+
+MAX_ORDER_TERMS = 1_000
 
 _ARROW = re.compile("--?>|=>|\N{RIGHTWARDS ARROW}")
 _REVERSIBLE = re.compile("<[-=]|\N{RIGHTWARDS HARPOON OVER LEFTWARDS HARPOON}|\N{LEFT RIGHT ARROW}")
@@ -101,6 +103,10 @@ def power_law(
 
     orders: dict[Expression, list[Expression]] = {}
     for base, order in split(rate, 1.0):
+        if measure(order, {})[0] > MAX_ORDER_TERMS:
+            raise InputError(
+                f"{key}: an exponent has more than {MAX_ORDER_TERMS:,} terms. Shorten it."
+            )
         orders.setdefault(base, []).append(order)
     return tuple((base, _sum(parts)) for base, parts in orders.items())
 

@@ -144,7 +144,7 @@ class ExperimentTable(_Table):
     """Its other keys are the states, inputs and parameters that it changes."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Setting]
+    __pydantic_extra__: dict[str, Setting] = Field(init=False)
 
     steady_state: str | None = None
     doses: Annotated[list[DoseTable], BeforeValidator(_as_list)] = []
@@ -154,7 +154,7 @@ class ColumnsTable(_Table):
     """Its other keys are observables, with their headers in a wide table."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, str]
+    __pydantic_extra__: dict[str, str] = Field(init=False)
 
     ignore: Annotated[list[str], BeforeValidator(_as_list)] = []
 

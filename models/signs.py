@@ -9,17 +9,28 @@ from skerry.models.expression import Expression, names, substitute
 from skerry.models.intervals import Interval, interval
 from skerry.models.schema import key_path
 from skerry.models.study import Experiment, Flux
-from skerry.models.wording import quoted
+from skerry.models.wording import listed, quoted
 
 
 def check_signs(
+    fluxes: Sequence[Flux],
+    inputs: Collection[str],
+    experiments: Sequence[Experiment],
+    bounds: Mapping[str, Interval],
+) -> None:
+    """Check each experiment over the whole of the bounds."""
+    for experiment in experiments:
+        where = f" in experiment {quoted(experiment.name)}" if len(experiments) > 1 else ""
+        _check(fluxes, inputs, experiment, bounds, where)
+
+
+def _check(
     fluxes: Sequence[Flux],
     inputs: Collection[str],
     experiment: Experiment,
     bounds: Mapping[str, Interval],
     where: str,
 ) -> None:
-    """Check one experiment over the whole of the bounds. `where` names it in messages."""
     zeros: dict[Expression, str] = {}
     for symbol, role, amount in _amounts(inputs, experiment):
         low, high = interval(amount, bounds)
@@ -42,11 +53,7 @@ def check_signs(
                 low, high = interval(resolved(base), bounds)
                 factor = f"the factor {quoted(base)}" if isinstance(base, str) else "a factor"
                 if low < 0 or low == math.inf:
-                    raise InputError(
-                        f"{key_path('fluxes', flux.name)}.rate: {factor}{where} "
-                        f"{_negative(resolved(base), low, high)} A flux runs one way; write a "
-                        "second flux for the other."
-                    )
+                    _check_factor(flux, factor + where, resolved(base), resolved(order), bounds)
                 zero = factor if high == 0 else None
             if zero and (lowest := interval(resolved(order), bounds)[0]) < 0:
                 raise InputError(
@@ -54,6 +61,24 @@ def check_signs(
                     f"can be negative ({lowest:g}), which makes the rate infinite. Give it a "
                     "small positive value, or keep the order at 0 or above."
                 )
+
+
+def _check_factor(
+    flux: Flux, factor: str, base: Expression, order: Expression, bounds: Mapping[str, Interval]
+) -> None:
+    """A rate constant may take either sign, as a net growth rate does, under a whole order."""
+    low, high = interval(base, bounds)
+    least, most = interval(order, bounds)
+    if least != most or not least.is_integer():
+        why = "Its order is not a whole number, so the rate would be undefined."
+    elif high <= 0 and least % 2:
+        why = "The reaction gives the direction: write '-> X' to make X and 'X ->' to drain it."
+    elif math.isinf(low) and (low == high or not any(names(base))):
+        why = "The rate would be undefined."
+    else:
+        return
+    key = key_path("fluxes", flux.name)
+    raise InputError(f"{key}.rate: {factor} {_negative(base, low, high)} {why}")
 
 
 def _amounts(
@@ -75,7 +100,7 @@ def _negative(amount: Expression, low: float, high: float) -> str:
     cause = f"negative ({low:g})" if math.isfinite(low) else "negative, infinite or undefined"
     if low == high or not uses:
         return f"is {cause}. Make it 0 or more."
-    fix = f"Narrow the bounds of {', '.join(list(uses)[:5])} so that it stays at 0 or above"
+    fix = f"Change the formula or the bounds of {listed(uses)} so that it stays at 0 or above"
     if max(uses.values()) > 1:
         fix += ", or write it with each parameter once, as in 'total * (1 - share)'"
     return f"can be {cause}. {fix}."

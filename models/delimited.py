@@ -1,0 +1,154 @@
+"""Reads CSV and TSV files."""
+
+import codecs
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from skerry.models.buffers import take, text_column, to_numpy, truths
+from skerry.models.errors import InputError
+from skerry.models.files import File
+from skerry.models.headers import HEADER_ROWS, find_header, tidy
+from skerry.models.table import Limits, Table
+
+MAX_UNEVEN_ROWS = 1_000_000
+
+_SEPARATORS = ",;\t|"
+_SAMPLE_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 24  # a row must fit in one block
+
+
+def read_delimited(file: File, expected: Collection[str], limits: Limits) -> Table:
+    """Read every cell as text. The separator is the one that gives the best header."""
+    if not file.content.isascii():
+        file.text()
+    content = file.content.removeprefix(codecs.BOM_UTF8)
+    lines = content[:_SAMPLE_BYTES].splitlines(keepends=True)[:HEADER_ROWS]
+    texts = [line.decode(errors="replace") for line in lines]
+    try:
+        separator, first, rows = _find_layout(texts, expected)
+        headers = rows[0]
+        width = max(len(headers), Counter(map(len, rows)).most_common(1)[0][0])
+        limits.check(file.name, max(content.count(b"\n"), content.count(b"\r")), width)
+        if first:
+            content = content[sum(map(len, lines[:first])) :]
+        if f'{separator} "' in "".join(texts):
+            content = content.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+        columns, overlong = _parse(content, separator, width, file.name)
+    except (csv.Error, pa.ArrowInvalid):
+        raise InputError(
+            f"{file.name}: a row or a cell is too long for a table. Close any open quote, and "
+            "check that this is a CSV, TSV, xlsx or Parquet file."
+        ) from None
+    headers += [""] * (width - len(headers))
+    positions = first + 1 + np.arange(len(columns[0]))
+    table = Table(file.name, headers, columns, positions, "line", separator)
+    if b'"' in content:
+        table = _with_line_breaks(table)
+    if overlong is not None:
+        raise table.error(
+            overlong,
+            f"the row has more than the table's {width} cells. Put quotes round any text or "
+            f"number that holds {separator!r}, or remove the extra cells.",
+        )
+    return replace(table, columns=[each[1:] for each in columns], positions=table.positions[1:])
+
+
+def _find_layout(lines: list[str], expected: Collection[str]) -> tuple[str, int, list[list[str]]]:
+    """Return the separator, the number of lines above the header, and the rows from there on."""
+    layouts = []
+    for separator in _SEPARATORS:
+        if separator != "," and not any(separator in line for line in lines):
+            continue
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows, starts = [], [0]
+        for row in reader:
+            rows.append(row)
+            starts.append(reader.line_num)
+        known, width, place = find_header(rows, expected)
+        # Without known names, decimal commas must not outvote the separator of a higher row.
+        rank = (known, width > 1, -starts[place], width)
+        layouts.append((rank, (separator, starts[place], rows[place:] or [[""]])))
+    return max(layouts, key=lambda layout: layout[0])[1]
+
+
+def _parse(
+    content: bytes, separator: str, width: int, source: str
+) -> tuple[list[pa.Array], int | None]:
+    """Return the columns, header included, and the first row that has too many cells."""
+    if not width or not content:
+        return [text_column([""])], None
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: pa.csv.InvalidRow) -> str:
+        uneven[row.number - 1] = row.text
+        return "skip" if len(uneven) <= MAX_UNEVEN_ROWS else "error"
+
+    names = [str(index) for index in range(width)]
+    try:
+        parsed = pa.csv.read_csv(
+            pa.BufferReader(content),
+            # Only a serial read numbers the rows that it sets aside.
+            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+            pa.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pa.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        if len(uneven) <= MAX_UNEVEN_ROWS:
+            raise
+        raise InputError(
+            f"{source}: more than {MAX_UNEVEN_ROWS:,} rows do not have the header's {width} "
+            "cells. Give every row the same number."
+        ) from None
+    columns = [column.combine_chunks() for column in parsed.columns]
+    if not uneven:
+        return columns, None
+    rows = [
+        next(csv.reader(io.StringIO(text, newline=""), delimiter=separator), [])
+        for text in uneven.values()
+    ]
+    places = np.array(list(uneven))
+    even = np.delete(np.arange(len(parsed) + len(places)), places)
+    order = np.argsort(np.concatenate([even, places]))
+    for index, column in enumerate(columns):
+        cells = text_column([row[index] if index < len(row) else "" for row in rows])
+        columns[index] = take(pa.concat_arrays([column, cells]), order)
+    return columns, next(itertools.compress(uneven, (tidy("".join(r[width:])) for r in rows)), None)
+
+
+def _with_line_breaks(table: Table) -> Table:
+    """Count the line breaks inside quotes, and refuse a quote that has swallowed rows."""
+    breaks = np.zeros(len(table), np.int64)
+    mark = re.escape(table.separator)
+    whole_row = rf"[\r\n]([^\r\n{mark}]*{mark}){{{min(max(len(table.columns) - 1, 1), 20)}}}"
+    swallowing = np.zeros(len(table), np.bool_)
+    for cells in table.columns:
+        inside = to_numpy(pc.count_substring_regex(cells, "\r\n|\r|\n"), np.int64)
+        if inside.any():
+            breaks += inside
+            swallowing |= truths(pc.match_substring_regex(cells, whole_row))
+    table = replace(table, positions=table.positions + np.cumsum(breaks) - breaks)
+    if swallowing.any():
+        raise table.error(
+            int(swallowing.argmax()),
+            'a quote (") opens here and takes in the rows below. Close it or remove it.',
+        )
+    return table

@@ -1,0 +1,52 @@
+"""Matches names as people type them, and finds a table's header below its title."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+
+HEADER_ROWS = 200
+"""The header is looked for in this many rows."""
+
+# Spaces of every width, and what fixed-width exports and joined files leave behind.
+PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+
+
+def tidy(text: str) -> str:
+    """Return a cell's text without padding, and with accents in their composed form."""
+    return unicodedata.normalize("NFC", text.strip(PADDING))
+
+
+def fold(text: str) -> str:
+    """Return what is left of a name when letter case and spacing are set aside."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", tidy(text)).casefold())
+
+
+class Names:
+    """Looks names up exactly, or else in any letter case and spacing that fits just one."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._exact = {tidy(name): name for name in names}
+        self._folded: dict[str, str | None] = {}
+        for name in self._exact.values():
+            key = fold(name)
+            self._folded[key] = None if key in self._folded else name
+
+    def find(self, text: str) -> str | None:
+        """Return the name that the text stands for."""
+        return self._exact.get(tidy(text)) or self._folded.get(fold(text))
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, int, int]:
+    """Return how many expected names the header holds, its width, and its place among the rows.
+
+    `expected` is folded. The header is the first row with the most of them. Where no row holds
+    two, it is the first of the widest rows, and the count is 0.
+    """
+    best = (0, 0, 0)
+    for place, row in enumerate(rows):
+        cells = [cell for cell in map(fold, row) if cell]
+        known = sum(cell in expected for cell in set(cells))
+        known *= known > 1
+        if known > best[0] or (not best[0] and len(cells) > best[1]):
+            best = (known, len(cells), place)
+    return best

@@ -1,0 +1,195 @@
+"""Decides what each column of a data table is, in long form and in wide."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from skerry.models.errors import InputError
+from skerry.models.headers import Names, fold
+from skerry.models.schema import ColumnsTable, key_path
+from skerry.models.table import Table
+from skerry.models.wording import closest, listed, quoted, suggestion
+
+ROLES = ("experiment", "time", "observable", "value", "sd")
+
+# Passing over a column with such a folded header would silently change the fit.
+_LOOKALIKES = {
+    "experiment": re.compile(r"(exp|expt|exper\w*|cond|conditions?|treatment)(id|name)?"),
+    "sd": re.compile(
+        r"(value)?(sds?|s\.d\.?|std|std?\.?dev\w*|standard\w+|sem?|std?err\w*|sigma|err|errors?)"
+    ),
+}
+_BOOKKEEPING = re.compile(r"|rep|replicate|index|id|unnamed:0|indexlevel0")
+
+
+@dataclass(frozen=True)
+class Series:
+    """A column of values. In long form, `observable` is the column that names what they are."""
+
+    observable: str | int
+    value: int
+    sd: int | None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of one table."""
+
+    experiment: int | None
+    time: int
+    series: Sequence[Series]
+
+
+class Columns:
+    """Applies the problem's [columns] to its tables."""
+
+    def __init__(self, table: ColumnsTable, observables: Collection[str], source: str) -> None:
+        self.source = source
+        self.observables = observables
+        self.names = Names(observables)
+        self.renamed: dict[str, str] = dict(table.model_extra or {})
+        self.ignored = set(map(fold, table.ignore))
+        self.found: set[str] = set()
+        owners: dict[str, str] = {}
+        for key, header in self.renamed.items():
+            if key not in ROLES and key not in observables:
+                raise InputError(
+                    f"{source}: columns: unknown key {quoted(key)}."
+                    f"{suggestion(key, [*ROLES, 'ignore', *observables])} Each key is a role or "
+                    'an observable, and its value is the header, as in time = "minutes".'
+                )
+            if owners.setdefault(header, key) != key:
+                raise InputError(
+                    f"{source}: {key_path('columns', key)}: {quoted(header)} is already the "
+                    f"header for {quoted(owners[header])}. Give each its own column."
+                )
+
+    def expected(self) -> list[str]:
+        """Return every header that would mean something."""
+        return [*ROLES, *self.renamed.values(), *self.observables]
+
+    def layout(self, table: Table) -> Layout:
+        """Give each column its meaning, and refuse those that look like data and have none."""
+        free = {
+            column: header
+            for column, header in enumerate(table.headers)
+            if header and fold(header) not in self.ignored
+        }
+        claimed: dict[str, list[int]] = {}
+        own = Names(self.renamed.values())
+        keys = {header: key for key, header in self.renamed.items()}
+        for column, header in list(free.items()):
+            if match := own.find(header):
+                claimed.setdefault(keys[match], []).append(column)
+                del free[column]
+        self.found.update(claimed)
+
+        def role(name: str) -> int | None:
+            """In wide form, an observable such as `SD` keeps its own column."""
+            found = claimed.pop(name, None) or [
+                column
+                for column, header in free.items()
+                if fold(header) == name and (header == name or header not in self.observables)
+            ]
+            if len(found) > 1:
+                raise InputError(
+                    f"{table.source}: columns {found[0] + 1} and {found[1] + 1} are both "
+                    f"{quoted(name)}. Keep one, and put blocks of data below one another."
+                )
+            for column in found:
+                free.pop(column, None)
+            return found[0] if found else None
+
+        def required(name: str) -> int:
+            if (column := role(name)) is None:
+                near = closest(name, free.values()) or next(
+                    (header for header in free.values() if fold(header).startswith(name)), "..."
+                )
+                raise InputError(
+                    f"{table.source}: there is no column {quoted(self.renamed.get(name, name))} "
+                    f"among {listed(table.headers)}. Rename a column, or give its header under "
+                    f"[columns], as in {name} = {quoted(near)}."
+                )
+            return column
+
+        time, experiment = required("time"), role("experiment")
+        if experiment is None or table.is_empty(experiment):
+            experiment = None
+            _refuse_lookalike(table, free, "experiment", self.names)
+        has_value = "value" in claimed or any(
+            fold(header) == "value" and not self.names.find(header) for header in free.values()
+        )
+        if (observable := required("observable") if has_value else role("observable")) is not None:
+            value, sd = required("value"), role("sd")
+            if sd is None:
+                _refuse_lookalike(table, free, "sd", self.names)
+            return Layout(experiment, time, [Series(observable, value, sd)])
+        sd = None if "sd" in self.observables else role("sd")
+        return Layout(experiment, time, self._wide(table, free, claimed, sd))
+
+    def check_all_found(self) -> None:
+        """Refuse a header of [columns] that no table has."""
+        for key, header in self.renamed.items():
+            if key not in self.found:
+                raise InputError(
+                    f"{self.source}: {key_path('columns', key)}: no table has a column "
+                    f"{quoted(header)}. Correct the header, or remove the key."
+                )
+
+    def _wide(
+        self, table: Table, free: dict[int, str], values: dict[str, list[int]], sd: int | None
+    ) -> list[Series]:
+        """Columns with one header are replicates, and `X_sd` holds the sd of `X`."""
+        sds: dict[str, list[int]] = {}
+        for column, header in free.items():
+            stem = re.fullmatch(r"(?i)(.+?)[ _.(-]+sd\)?|sd[ _.(-]+(.+?)\)?", header)
+            if name := self.names.find(header):
+                values.setdefault(name, []).append(column)
+            elif stem and (name := self._observable(stem[1] or stem[2])):
+                sds.setdefault(name, []).append(column)
+            elif (
+                not _BOOKKEEPING.fullmatch(fold(header)) and table.first_number(column) is not None
+            ):
+                raise InputError(
+                    f"{table.source}: column {quoted(header)} is no state, flux or observable."
+                    f"{suggestion(header, self.observables)} Rename it, or list it under "
+                    f"[columns] as ignore = [{quoted(header)}]."
+                )
+        if not values:
+            raise InputError(
+                f"{table.source}: none of the columns {listed(table.headers)} holds measurements. "
+                "Give the columns 'observable' and 'value', or one named after each observable."
+            )
+        if sd is not None:
+            if len(values) > 1 or sds:
+                raise InputError(
+                    f"{table.source}: it is unclear which values column "
+                    f"{quoted(table.headers[sd])} belongs to. Give each observable its own, such "
+                    f"as {quoted(next(iter(values)) + '_sd')}."
+                )
+            sds = {name: [sd] for name in values}
+        for name, columns in sds.items():
+            if name not in values or len(columns) not in (1, len(values[name])):
+                raise InputError(
+                    f"{table.source}: column {quoted(table.headers[columns[0]])} does not pair up "
+                    f"with the values of {quoted(name)}. Give one sd column beside them."
+                )
+        return [
+            Series(name, column, sds[name][index % len(sds[name])] if name in sds else None)
+            for name, columns in values.items()
+            for index, column in enumerate(columns)
+        ]
+
+    def _observable(self, header: str) -> str | None:
+        renamed = (key for key, own in self.renamed.items() if fold(own) == fold(header))
+        return next(renamed, None) or self.names.find(header)
+
+
+def _refuse_lookalike(table: Table, free: dict[int, str], role: str, observables: Names) -> None:
+    for header in free.values():
+        bare = fold(re.sub(r"[(\[].*", "", header))
+        if _LOOKALIKES[role].fullmatch(bare) and not observables.find(header):
+            raise InputError(
+                f"{table.source}: column {quoted(header)} may be the {role}. Under [columns], "
+                f"write {role} = {quoted(header)} to use it, or ignore = [{quoted(header)}]."
+            )

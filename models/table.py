@@ -1,0 +1,116 @@
+"""A table of data, which knows where in its file each row stands."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skerry.models.arrays import Bools, Ints
+from skerry.models.buffers import take, to_numpy, truths
+from skerry.models.errors import InputError
+from skerry.models.headers import PADDING, tidy
+from skerry.models.wording import quoted
+
+MAX_COLUMNS = 20_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The largest table that a reader takes."""
+
+    file_bytes: int = 4_000_000_000
+    cells: int = 1_000_000_000
+
+    def check(self, source: str, rows: int, columns: int) -> None:
+        """Refuse a table of this shape if it is too large."""
+        if columns > MAX_COLUMNS or rows * columns > self.cells:
+            raise InputError(
+                f"{source}: the table spans {rows:,} rows and {columns:,} columns, and the limits "
+                f"are {self.cells:,} cells and {MAX_COLUMNS:,} columns. Delete what is not data, "
+                "or use fewer measurements."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns as they were stored: those of text files and workbooks are all text.
+
+    Headers may repeat or be empty, so a column is known by its index.
+    """
+
+    source: str
+    headers: Sequence[str]
+    columns: Sequence[pa.Array]
+    positions: Ints  # of each row in its file, counted in `unit`
+    unit: str  # "line", "row" or "row index"
+    separator: str = ""  # of a text file
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def error(self, row: int, cause: str, column: int | None = None) -> InputError:
+        """Return an error that names the file, the row and the column."""
+        place = f"{self.source}, {self.unit} {self.positions[row]}"
+        if column is not None:
+            place += (
+                f", column {quoted(self.headers[column]) if self.headers[column] else column + 1}"
+            )
+        return InputError(f"{place}: {cause}")
+
+    def text(self, column: int) -> pa.Array:
+        """Return a column as text without padding."""
+        cells = self.columns[column]
+        try:
+            return pc.utf8_trim(cells.cast(pa.large_string()), characters=PADDING)
+        except pa.ArrowException:
+            raise InputError(
+                f"{self.source}: column {quoted(self.headers[column])} holds {cells.type}. "
+                "Give one number or one piece of text in each cell."
+            ) from None
+
+    def labels(self, column: int) -> tuple[list[str], Ints]:
+        """Return a column's distinct texts as typed, and each row's index into them.
+
+        An empty cell has the text "".
+        """
+        encoded = self.text(column).dictionary_encode(null_encoding="encode")
+        blank = (None, "nan") if pa.types.is_floating(self.columns[column].type) else (None,)
+        distinct: dict[str, int] = {}
+        codes = [
+            distinct.setdefault("" if text in blank else tidy(text), len(distinct))
+            for text in encoded.dictionary.to_pylist()
+        ]
+        return list(distinct), np.array(codes, np.int64)[to_numpy(encoded.indices, np.int32)]
+
+    def first_number(self, column: int) -> int | None:
+        """Return the first row in which the column holds something like a number."""
+        found = truths(pc.match_substring_regex(self.text(column), r"^[-+<>]?[.,]?\d[\d.,eE+-]*$"))
+        return int(found.argmax()) if found.any() else None
+
+    def trimmed(self) -> Self:
+        """Return the table with tidy headers, and without its blank rows."""
+        blank = np.arange(len(self))
+        for cells in self.columns:
+            if len(blank):
+                blank = blank[_is_blank(cells if len(blank) == len(self) else take(cells, blank))]
+        table = replace(self, headers=[re.sub(r"\s+", " ", tidy(name)) for name in self.headers])
+        if not len(blank):
+            return table
+        kept = np.delete(np.arange(len(self)), blank)
+        columns = [take(cells, kept) for cells in self.columns]
+        return replace(table, columns=columns, positions=self.positions[kept])
+
+    def is_empty(self, column: int) -> bool:
+        """Whether every cell of the column is blank."""
+        return bool(_is_blank(self.columns[column]).all())
+
+
+def _is_blank(cells: pa.Array) -> Bools:
+    if pa.types.is_large_string(cells.type):
+        lengths = pc.binary_length(pc.utf8_trim(cells, characters=PADDING))
+        return ~to_numpy(lengths, np.int64).astype(np.bool_)
+    return truths(cells.is_null(nan_is_null=True))

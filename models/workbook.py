@@ -1,0 +1,102 @@
+"""Reads a sheet of an xlsx workbook."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Collection
+
+import numpy as np
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from skerry.models.buffers import text_column
+from skerry.models.errors import InputError
+from skerry.models.files import File
+from skerry.models.headers import HEADER_ROWS, Names, find_header
+from skerry.models.table import Limits, Table
+from skerry.models.wording import listed, quoted, suggestion
+
+# A sheet is held as one Python object for each cell of the rectangle that its contents span.
+MAX_CELLS = 30_000_000
+
+_FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]{1,7})(\d{1,10})["'][^<>/]*>""")
+_UNCALCULATED = re.compile(
+    rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+)
+
+
+def read_workbook(file: File, sheet: str, expected: Collection[str], limits: Limits) -> Table:
+    """Read the named sheet as text, or else the one visible sheet that holds such a table."""
+    try:
+        _inspect(file, Limits(limits.file_bytes, min(limits.cells, MAX_CELLS)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(file.content))
+        if not sheet:
+            wanted = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        elif found := Names(book.sheet_names).find(sheet):
+            wanted = [found]
+        else:
+            raise InputError(
+                f"{file.name}: there is no sheet {quoted(sheet)}."
+                + suggestion(sheet, book.sheet_names)
+            )
+        sheets = {name: _rows(book.get_sheet_by_name(name)) for name in wanted}
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+        raise InputError(
+            f"{file.name}: this is not a readable xlsx workbook ({error}). Save it again."
+        ) from None
+    headers = {name: find_header(rows[:HEADER_ROWS], expected) for name, rows in sheets.items()}
+    tables = [name for name, (known, _, _) in headers.items() if known]
+    if len(tables) > 1:
+        raise InputError(
+            f"{file.name}: the sheets {listed(tables)} each hold a table. Name the sheet after "
+            f"the file, as in {quoted('data.xlsx#' + tables[0])}."
+        )
+    if not any(sheets.values()):
+        return Table(file.name, [], [], np.arange(0), "row")
+    name = tables[0] if tables else max(headers, key=lambda name: headers[name][1])
+    first = headers[name][2]
+    header, *body = sheets[name][first:]
+    columns = [text_column([row[index] for row in body]) for index in range(len(header))]
+    positions = first + 2 + np.arange(len(body))
+    return Table(f"{file.name}, sheet {quoted(name)}", header, columns, positions, "row")
+
+
+def _inspect(file: File, limits: Limits) -> None:
+    """Refuse what the reader would unpack without bound, or silently read as empty."""
+    with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+        if (size := sum(part.file_size for part in archive.infolist())) > limits.file_bytes:
+            raise InputError(
+                f"{file.name}: the workbook unpacks to {size / 1e6:,.0f} MB, and the limit is "
+                f"{limits.file_bytes / 1e6:,g} MB. Save the data alone, as CSV or Parquet."
+            )
+        for part in archive.infolist():
+            if not part.filename.endswith(".xml"):
+                continue
+            xml = archive.read(part)
+            rows, letters = 0, set()
+            for cell in _FILLED_CELL.finditer(xml):
+                rows = max(rows, int(cell[2]))
+                letters.add(cell[1])
+            limits.check(file.name, rows, max(map(_column_number, letters), default=0))
+            if formula := _UNCALCULATED.search(xml):
+                raise InputError(
+                    f"{file.name}, cell {formula[1].decode()}: the formula has no stored result. "
+                    "Open the workbook in a spreadsheet program and save it."
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
+
+
+def _rows(sheet: CalamineSheet) -> list[list[str]]:
+    cells = sheet.to_python(skip_empty_area=False)
+    # A label in merged cells stands for each of them; a number would become false replicates.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for row in cells[top : bottom + 1]:
+            if left < len(row) and isinstance(label := cells[top][left], str):
+                row[left : right + 1] = [label] * len(row[left : right + 1])
+    return [
+        [repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
+        for row in cells
+    ]
