@@ -76,9 +76,10 @@ class Misfit:
         residuals = self._residuals(simulated, slice(None))
         return Comparison(result.costs, result.status, result.work, outputs, simulated, residuals)
 
-    def slopes(self, simulated: Floats) -> Floats:
+    def slopes(self, simulated: Floats, rows: slice) -> Floats:
         """Return the derivative of each residual by its simulated value."""
-        return np.divide(self._weight, simulated, out=self._weight.copy(), where=self._logged)
+        weight = self._weight[rows]
+        return np.divide(weight, simulated, out=weight.copy(), where=self._logged[rows])
 
     def _assess(
         self, x: Floats, cutoff: float, tolerance: float, keep: bool

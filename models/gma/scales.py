@@ -37,7 +37,7 @@ def state_scales(study: Study, system: System, timetable: Timetable) -> Floats:
         np.minimum.at(sizes, system.change_flux, scale[system.change_state])
         wanted = unknown[system.change_state]
         if np.isinf(sizes[system.change_flux[wanted]]).all():
-            sizes = constants * timetable.span
+            sizes = constants * (timetable.span or 1.0)
             with np.errstate(all="ignore"):
                 np.multiply.at(sizes, system.term_flux, scale[system.term_state] ** orders)
         learn(system.change_state[wanted], sizes[system.change_flux[wanted]])

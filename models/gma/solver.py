@@ -17,6 +17,9 @@ from skerry.models.objective import Status
 STEP_LIMIT = 20_000
 """Attempted steps per experiment and method, beside a few for each segment and output."""
 
+TRACE = 1e-20
+"""The share of its scale below which a state is drained linearly."""
+
 OPERATIONS_PER_WORK = 3e9
 """Operations on 16 lanes in one unit of work, which is then about a second."""
 
@@ -49,7 +52,9 @@ class Trajectory:
 class Solver:
     """Integrates the experiments of a timetable.
 
-    Each state's error is held to the tolerance times (its value + its `floor`).
+    The explicit method holds each state's error to the tolerance times (its value + its
+    `floor`). Under a fractional order a state at a billionth of its scale can still carry a large
+    flux. That makes the system stiff, so the stiff method's error is relative all the way down.
     """
 
     def __init__(
@@ -63,7 +68,7 @@ class Solver:
     ) -> None:
         """`targets` is (rows, watched states, 2): a value and the reciprocal of its sd."""
         self._system, self._timetable, self._watched = system, timetable, len(watch)
-        self.trace_amount = 1e-6 * floor
+        self._floor, self.trace_amount = floor, TRACE * scale
         self._scratch = (
             SCRATCH_PER_STATE * len(system.states) + len(system.coefficients) + system.fluxes
         )
@@ -76,7 +81,6 @@ class Solver:
             **timetable.arguments(),
             "scale": scale,
             "inverse_scale": 1 / scale,
-            "error_floor": floor,
             "trace_amount": self.trace_amount,
             "log_trace_amount": np.log2(self.trace_amount),
             "watch": watch,
@@ -164,6 +168,7 @@ class Solver:
                 queue=queue,
                 queued=len(queue),
                 attempts=attempts,
+                error_floor=self.trace_amount / (30 * tolerance) if stiff else self._floor,
                 scratch=aligned(size * self._lanes),
                 **given,
             )

@@ -83,7 +83,7 @@ class System:
     def stiff_step(self) -> float:
         """Count the vector operations of one stiff step."""
         lu = self.elimination
-        return 1.4 * self.explicit_step + 5.0 * lu.operations + 30.0 * len(lu.keys)
+        return 1.8 * self.explicit_step + 5.0 * lu.operations + 40.0 * len(lu.keys)
 
     def arguments(self) -> dict[str, Any]:
         """Return the tables that the integrator reads."""

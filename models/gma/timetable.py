@@ -73,7 +73,7 @@ class Timetable:
             np.arange(len(self.segments)), [len(s.outputs) for s in self.segments]
         )
         self.row_start = starts(self.segment_experiment[self.row_segment], len(study.experiments))
-        self.span = float(self.row_time[np.isfinite(self.row_time)].max(initial=0.0)) or 1.0
+        self.span = float(self.row_time[np.isfinite(self.row_time)].max(initial=0.0))
 
     def arguments(self) -> dict[str, Any]:
         """Return the tables that the integrator reads."""

@@ -119,7 +119,7 @@ class Array:
     def _address(self, index: Operand) -> Any:
         builder = self.code.builder
         offset = builder.mul(self.code.cast(index, INT), INT(self.lanes))
-        return builder.gep(self.pointer, [offset], inbounds=True, source_etype=self.element)
+        return builder.gep(self.pointer, [offset], source_etype=self.element)
 
 
 class Variable:

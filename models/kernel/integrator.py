@@ -9,7 +9,7 @@ from skerry.models.kernel.workspace import Workspace
 from skerry.models.objective import Status
 
 INF = float("inf")
-SCRATCH_PER_STATE = 17
+SCRATCH_PER_STATE = 18
 """Vectors of scratch per state, beside one per coefficient, flux and entry of the LU."""
 
 
@@ -35,8 +35,7 @@ class _Integrator:
             code, space, self.system, self.x
         )
         self.lanes = Lanes(code, self.system, self.x)
-        self.tolerance, self.span = code.real("tolerance"), code.real("span")
-        self.scale = code.reals("scale")
+        self.tolerance, self.scale = code.real("tolerance"), code.reals("scale")
 
     def run(self) -> None:
         with self.code.repeat(self._prepare):
@@ -47,17 +46,22 @@ class _Integrator:
         live = self.lanes.phase.now.equals(RUNNING)
         with self.code.when(fresh.any()):
             self.stepper.restart(live)
-            self.lanes.h.now = self.code.select(fresh, self._first_step(), self.lanes.h.now)
+            self._choose_first_step(fresh)
         return live.any()
 
-    def _first_step(self) -> Value:
+    def _choose_first_step(self, fresh: Value) -> None:
         """Resolve the fastest turnover, even at rest: the sensitivities are moving then."""
-        code = self.code
+        code, lanes = self.code, self.lanes
         fastest = code.vector(0.0)
         for state in code.range(0, self.states):
             size = code.fma(1e-3, self.scale[state], abs(self.x[state]))
             fastest.now = code.at_least(fastest.now, self.system.turnover(state) / size)
-        return code.real("first_step") / (fastest.now + 1.0 / self.span)
+        own = code.select(lanes.end.now.equals(INF) & (fastest.now > 0.0), 1.0 / fastest.now, 0.0)
+        horizon = code.at_least(own, code.real("span"))
+        horizon = code.select(horizon > 0.0, horizon, 1.0)
+        first = code.real("first_step") / (fastest.now + 1.0 / horizon)
+        lanes.horizon.now = code.select(fresh, horizon, lanes.horizon.now)
+        lanes.h.now = code.select(fresh, first, lanes.h.now)
 
     def _step(self) -> None:
         code, lanes = self.code, self.lanes
@@ -77,7 +81,7 @@ class _Integrator:
             self._sample(accepted, h, reached)
         self.stepper.advance(accepted)
         lanes.t.now = code.select(accepted, reached, t)
-        factor = 0.9 * exp2(log2(error) * (-0.5 / self.stepper.error_order))
+        factor = 0.9 * exp2(log2(error) * -0.1)
         factor = code.select(error < INF, code.at_most(code.at_least(factor, 0.2), 6.0), 0.1)
         lanes.h.now = code.select(accepted & lands, code.at_least(h * factor, wanted), h * factor)
         lanes.attempts.now += 1
@@ -95,12 +99,12 @@ class _Integrator:
         with code.when(seeking.any()):
             change = code.vector(0.0)
             for state in code.range(0, self.states):
-                size = abs(self.x[state]) + code.reals("error_floor")[state]
+                size = code.fma(1e-6, self.scale[state], abs(self.x[state]))
                 moved = abs(self.system.point[state] - self.x[state])
                 change.now = code.at_least(change.now, moved / size)
-            elapsed = lanes.t.now + h - lanes.start.now
-            calm = change.now * (elapsed + self.span) <= code.at_least(self.tolerance, 1e-6) * h
-            since = code.select(calm, code.at_most(lanes.calm_since.now, elapsed + self.span), INF)
+            elapsed = lanes.t.now + h - lanes.start.now + lanes.horizon.now
+            calm = change.now * elapsed <= code.at_least(self.tolerance, 1e-6) * h
+            since = code.select(calm, code.at_most(lanes.calm_since.now, elapsed), INF)
             lanes.calm_since.now = code.select(seeking, since, lanes.calm_since.now)
         return seeking & (lanes.t.now + h - lanes.start.now >= 100.0 * lanes.calm_since.now)
 
@@ -117,17 +121,20 @@ class _Integrator:
         pole = (highest.now > 1e6) & (h < 1e-10 * (t - lanes.start.now))
         rules = [  # a later rule beats an earlier one
             (exhausted, Status.STEP_LIMIT),
-            (seeking & (exhausted | (t > 1e30 * self.span)), Status.NO_STEADY_STATE),
-            (pole | (highest.now > 1e100) | ~(h > 1e-40 * self.span), Status.BLOW_UP),
+            (seeking & (exhausted | (t > 1e30 * lanes.horizon.now)), Status.NO_STEADY_STATE),
+            (pole | (highest.now > 1e100) | ~(h > 1e-40 * lanes.horizon.now), Status.BLOW_UP),
             (accepted & (t >= lanes.end.now) & ~(lanes.due.now <= t), SEGMENT_DONE),
             (lowest.now < -10.0 * self.tolerance, Status.DRAINED),
             (lanes.cost.now > lanes.allowance.now, Status.REJECTED),
         ]
         if not self.stiff:
+            # Near zero, a fractional order is stiff in a way that the method's own test misses.
+            strained |= lowest.now < 0.0
             strain = code.at_least(lanes.strain.now + code.select(strained, 2, -1), 0)
             lanes.strain.now = strain
             slow = lanes.end.now - t > code.real("break_even") * h
-            rules.insert(2, (seeking | ((strain > 24) & (slow | exhausted)), STIFF))
+            hopeless = (lanes.attempts.now > 500) & (lanes.end.now - t > 1e5 * h)
+            rules.insert(2, (seeking | hopeless | ((strain > 24) & (slow | exhausted)), STIFF))
         phase = lanes.phase.now
         for holds, outcome in rules:
             phase = code.select(holds, outcome, phase)

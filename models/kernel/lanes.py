@@ -27,6 +27,7 @@ class Lanes:
         self.attempts, self.recorded, self.strain = self._integers(3)
         self.t, self.h, self.start, self.end, self.due = (code.vector(0.0) for _ in range(5))
         self.cost, self.allowance, self.calm_since = (code.vector(0.0) for _ in range(3))
+        self.horizon = code.vector(1.0)  # the time scale against which steps are judged
         self._next_job = code.variable(0)
         self._spent, self._cutoff = code.reals("spent"), code.real("cutoff")
 

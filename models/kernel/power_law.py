@@ -83,7 +83,9 @@ class PowerLaw:
             for term in code.row(self._term_start, flux):
                 state, order = self._term_state[term], self._orders[term]
                 derivative = code.variable(order * self._flux[flux] * reciprocals[state])
-                scarce = live & (self.point[state] < self._trace[state]) & (order >= 0.0)
+                drains = (order <= 1.0) & (self._term_drains[term] > 0)
+                limit = self._trace[state] * code.select(drains, 1.0, 1e-20)  # else: next to none
+                scarce = live & (self.point[state] < limit) & (order >= 0.0)
                 with code.when(scarce.any()):
                     secant = code.select(order > 0.0, self._near_zero(flux, term), 0.0)
                     derivative.now = code.select(scarce, secant, derivative.now)

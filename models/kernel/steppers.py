@@ -1,7 +1,6 @@
 """One step of an explicit and of a stiff method, in every lane at once.
 
-The coefficients are those of Hairer, Norsett and Wanner, Solving Ordinary Differential
-Equations I (Dormand-Prince 5(4), section II.5) and II (RODAS, section IV.7). After `attempt`,
+The methods are Dormand and Prince's 5(4) pair and Steinebach's Rodas5P. After `attempt`,
 the system's `point` is the end of the step. Both methods interpolate in one form:
 
     x(s) = x + s (d + (1 - s) (p + s (q + (1 - s) r))),  d = end - x,  0 <= s <= 1
@@ -10,14 +9,14 @@ the system's `point` is the end of the step. Both methods interpolate in one for
 from collections.abc import Sequence
 from typing import Protocol
 
-from skerry.models.kernel.emit import Array, Code, Operand, Value
+from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.power_law import PowerLaw
 from skerry.models.kernel.sparse_lu import SparseLU
 from skerry.models.kernel.workspace import Workspace
 
 
 class Stepper(Protocol):
-    error_order: int  # the local error estimate shrinks as this power of the step
+    """A method whose estimate of the local error shrinks as the fifth power of the step."""
 
     def restart(self, live: Value) -> None:
         """Take note that the states or the coefficients have changed from outside."""
@@ -25,7 +24,7 @@ class Stepper(Protocol):
     def attempt(self, h: Value, live: Value) -> tuple[Value, Value]:
         """Return the squared error, summed over states, and where stability limits the step."""
 
-    def bends(self, state: Value, h: Value, change: Value) -> tuple[Value, Value, Operand]:
+    def bends(self, state: Value, h: Value, change: Value) -> tuple[Value, Value, Value]:
         """Return p, q and r."""
 
     def advance(self, accepted: Value) -> None:
@@ -66,7 +65,6 @@ class _Stages:
 class DormandPrince(_Stages):
     """Explicit, of order 5. The last stage of one step is the first of the next."""
 
-    error_order = 5
     A = (
         (1 / 5,),
         (3 / 40, 9 / 40),
@@ -116,7 +114,7 @@ class DormandPrince(_Stages):
                 total.now = code.fma(weighted, weighted, total.now)
         return h * h * error.now, h * h * rise.now > self.STIFF**2 * run.now
 
-    def bends(self, state: Value, h: Value, change: Value) -> tuple[Value, Value, Operand]:
+    def bends(self, state: Value, h: Value, change: Value) -> tuple[Value, Value, Value]:
         k = self.stages(state, 7)
         p = h * k[0] - change
         return p, change - h * k[6] - p, h * combine(self.DENSE, k)
@@ -129,30 +127,39 @@ class DormandPrince(_Stages):
 
 
 class Rodas(_Stages):
-    """A Rosenbrock method of order 4, L-stable and stiffly accurate."""
+    """Rodas5P: a Rosenbrock method of order 5, L-stable and stiffly accurate."""
 
-    error_order = 4
-    GAMMA = 0.25
+    GAMMA = 0.21193756319429014
+    _LAST = (-7.502846399306121, 2.561846144803919, -11.627539656261098, -0.18268767659942256,
+             0.030198172008377946)  # fmt: skip
     A = (
-        (1.544,),
-        (0.9466785280815826, 0.2557011698983284),
-        (3.314825187068521, 2.896124015972201, 0.9986419139977817),
-        (1.221224509226641, 6.019134481288629, 12.53708332932087, -0.6878860361058950),
-        (1.221224509226641, 6.019134481288629, 12.53708332932087, -0.6878860361058950, 1.0),
+        (3.0,),
+        (2.849394379747939, 0.45842242204463923),
+        (-6.954028509809101, 2.489845061869568, -10.358996098473584),
+        (2.8029986275628964, 0.5072464736228206, -0.3988312541770524, -0.04721187230404641),
+        _LAST,
+        (*_LAST, 1.0),
+        (*_LAST, 1.0, 1.0),
     )
     C = (
-        (-5.6688,),
-        (-2.430093356833875, -0.2063599157091915),
-        (-0.1073529058151375, -9.594562251023355, -20.47028614809616),
-        (7.496443313967647, -10.24680431464352, -33.99990352819905, 11.70890893206160),
-        (8.083246795921522, -7.981132988064893, -31.52159432874371, 16.31930543123136,
-         -6.058818238834054),
+        (-14.155112264123755,),
+        (-17.97296035885952, -2.859693295451294),
+        (147.12150275711716, -1.41221402718213, 71.68940251302358),
+        (165.43517024871676, -0.4592823456491126, 42.90938336958603, -5.961986721573306),
+        (24.854864614690072, -3.0009227002832186, 47.4931110020768, 5.5814197821558125,
+         -0.6610691825249471),
+        (30.91273214028599, -3.1208243349937974, 77.79954646070892, 34.28646028294783,
+         -19.097331116725623, -28.087943162872662),
+        (37.80277123390563, -3.2571969029072276, 112.26918849496327, 66.9347231244047,
+         -40.06618937091002, -54.66780262877968, -9.48861652309627),
     )  # fmt: skip
     DENSE = (
-        (10.12623508344586, -7.487995877610167, -34.80091861555747, -7.992771707568823,
-         1.025137723295662),
-        (-0.6762803392801253, 6.087714651680015, 16.43084320892478, 24.76722511418386,
-         -6.594389125716872),
+        (25.948786856663858, -2.5579724845846235, 10.433815404888879, -2.3679251022685204,
+         0.524948541321073, 1.1241088310450404, 0.4272876194431874, -0.17202221070155493),
+        (-9.91568850695171, -0.9689944594115154, 3.0438037242978453, -24.495224566215796,
+         20.176138334709044, 15.98066361424651, -6.789040303419874, -6.710236069923372),
+        (11.419903575922262, 2.8879645146136994, 72.92137995996029, 80.12511834622643,
+         -52.072871366152654, -59.78993625266729, -0.15582684282751913, 4.883087185713722),
     )  # fmt: skip
 
     def __init__(self, code: Code, space: Workspace, system: PowerLaw, x: Array) -> None:
@@ -187,14 +194,20 @@ class Rodas(_Stages):
         self._lu.solve(self._matrix, vector)
         error = code.vector(0.0)
         for state in code.range(0, system.states):
-            system.point[state] += vector[state]
+            self.stage(state)[len(self.A)] = vector[state]
+            # The fluxes are known to be finite at the embedded solution. If the last small
+            # correction would empty a state, which may be an inhibitor, it is left out.
+            embedded = system.point[state]
+            end = embedded + vector[state]
+            system.point[state] = code.select((end <= 0.0) & (embedded > 0.0), embedded, end)
             weighted = vector[state] * self.weight(state)
             error.now = code.fma(weighted, weighted, error.now)
         return error.now, live & ~live
 
-    def bends(self, state: Value, h: Value, change: Value) -> tuple[Value, Value, Operand]:
-        k = self.stages(state, len(self.A))
-        return combine(self.DENSE[0], k), combine(self.DENSE[1], k), 0.0
+    def bends(self, state: Value, h: Value, change: Value) -> tuple[Value, Value, Value]:
+        k = self.stages(state, len(self.A) + 1)
+        p, linear, square = (combine(weights, k) for weights in self.DENSE)
+        return p, linear + square, -square
 
     def advance(self, accepted: Value) -> None:
         for state in self.code.range(0, self.system.states):
