@@ -1,1 +1,49 @@
 """Fit nonlinear biological models with island-model evolution on Ray."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from skerry.checking import Check as Check
+    from skerry.checking import check as check
+    from skerry.cluster.outcome import Progress as Progress
+    from skerry.evaluation import evaluate as evaluate
+    from skerry.evaluation import simulate as simulate
+    from skerry.fitting import fit as fit
+    from skerry.fitting import resume as resume
+    from skerry.loading import load as load
+    from skerry.models.errors import InputError as InputError
+    from skerry.models.errors import SimulationError as SimulationError
+    from skerry.models.problem import Problem as Problem
+    from skerry.result import Result as Result
+    from skerry.runner import FitError as FitError
+
+__version__ = "0.1.0"
+
+# Names are imported on first use, so that `skerry --help` and Ray workers load only what they need.
+_MODULES = {
+    "Check": "checking",
+    "FitError": "runner",
+    "InputError": "models.errors",
+    "Problem": "models.problem",
+    "Progress": "cluster.outcome",
+    "Result": "result",
+    "SimulationError": "models.errors",
+    "check": "checking",
+    "evaluate": "evaluation",
+    "fit": "fitting",
+    "load": "loading",
+    "resume": "fitting",
+    "simulate": "evaluation",
+}
+__all__ = [*_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'skerry' has no attribute {name!r}")
+    return getattr(import_module(f"skerry.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,6 @@
+"""`python -m skerry`."""
+
+from skerry.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+"""Say what a problem holds and what fitting it will take, without fitting it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skerry.cluster.cores import usable_cores
+from skerry.islands.plan import resolve, useful_workers
+from skerry.islands.settings import merge_settings
+from skerry.loading import Location, as_problem, search_layers
+from skerry.memory import MemoryPlan, machine_bytes
+from skerry.models.errors import InputError
+from skerry.models.objective import Status
+from skerry.models.problem import Problem
+from skerry.summary import failure_causes
+from skerry.wording import count, printable, size
+
+TRIALS = 32
+_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Check:
+    """A valid problem's contents, and the plan for its search. It prints as a report."""
+
+    source: str
+    states: tuple[str, ...]
+    inputs: tuple[str, ...]
+    fluxes: tuple[str, ...]
+    parameters: tuple[str, ...]  # those estimated
+    experiments: tuple[str, ...]
+    observables: tuple[str, ...]  # those measured
+    measurements: int
+    start_cost: float  # at the start values, or else the middle of the bounds
+    trial_failures: dict[str, int]  # by cause, among TRIALS random candidates
+    islands: int
+    cores: int
+    workers: int  # that the search can keep busy on those cores
+    method: str  # of hill-climbing
+    worker_bytes: int
+    memory_bytes: int  # of the whole run, on those workers
+    advice: tuple[str, ...]
+
+    def __str__(self) -> str:
+        failed = sum(self.trial_failures.values())
+        trial = f"{TRIALS - failed} of {TRIALS} random candidates succeeded"
+        facts = [
+            ("States", _names(self.states)),
+            ("Inputs", _names(self.inputs)),
+            ("Fluxes", _names(self.fluxes)),
+            ("Parameters", _names(self.parameters)),
+            ("Experiments", _names(self.experiments)),
+            ("Observables", _names(self.observables)),
+            ("Data", count(self.measurements, "measurement")),
+            ("Start cost", f"{self.start_cost:.7g}"),
+            ("Trial", f"{trial}; {failure_causes(self.trial_failures)}" if failed else trial),
+            ("Search", f"{count(self.islands, 'island')}; hill-climbing steps: {self.method}"),
+            ("Cores", f"{self.workers:,} of {self.cores:,} kept busy"),
+            ("Memory", f"about {size(self.memory_bytes)}, with {size(self.worker_bytes)} a worker"),
+            *(("Note", text) for text in self.advice),
+        ]
+        lines = [f"{self.source} is valid.", *(f"{label:<13}{text}" for label, text in facts)]
+        return printable("\n".join(lines))
+
+
+def check(
+    problem: Problem | Location,
+    *,
+    cores: int | None = None,
+    config: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Check:
+    """Validate a problem and its search settings, and plan for `cores` or for this machine."""
+    if cores is not None and cores < 1:
+        raise InputError(f"cores cannot be {cores}. Make it 1 or more.")
+    problem = as_problem(problem)
+    search = resolve(merge_settings(*search_layers(problem, config, settings, {})), problem)
+    study, box, data = problem.study, problem.box, problem.study.measurements
+    available = cores or usable_cores()
+    workers, plan = min(available, useful_workers(search, problem)), MemoryPlan.of(problem, search)
+    drawn = box.from_unit(np.random.default_rng(0).random((TRIALS, len(box))))
+    trial = problem.assess(np.vstack([box.nominal(), drawn]))
+    failures = Counter(Status(status).name.lower() for status in trial.status[1:] if status)
+    with_data = set(data.experiment.tolist())
+    starting = {experiment.steady_state for experiment in study.experiments}
+    idle = tuple(
+        experiment.name
+        for index, experiment in enumerate(study.experiments)
+        if index not in with_data and experiment.name not in starting
+    )
+    advice = {
+        "Curves without sd are scaled by their root mean square.": not data.sd_given,
+        f"Experiments without data: {_names(idle)}.": idle,
+        "There are more parameters than measurements, so many fits will be equally good.": (
+            len(box) > len(data.value)
+        ),
+        "No random candidate succeeded. Start values or narrower bounds will help the search.": (
+            failures.total() == TRIALS
+        ),
+        f"--islands {available} would use every core, for a wider search in the same time.": (
+            workers < available
+        ),
+        f"This machine allows {size(machine_bytes())}, and even one process needs "
+        f"{size(plan.total(0))}: `fit` will refuse it here.": plan.total(0) > machine_bytes(),
+    }
+    return Check(
+        source=study.source,
+        states=study.states,
+        inputs=study.inputs,
+        fluxes=tuple(flux.name for flux in study.fluxes),
+        parameters=box.names,
+        experiments=tuple(experiment.name for experiment in study.experiments),
+        observables=tuple(study.observables[index].name for index in np.unique(data.observable)),
+        measurements=len(data.value),
+        start_cost=float(trial.costs[0]),
+        trial_failures=dict(failures),
+        islands=search.islands or 1,
+        cores=available,
+        workers=workers,
+        method=plan.method,
+        worker_bytes=plan.total(0) - plan.populations,
+        memory_bytes=plan.total(workers if workers > 1 else 0),
+        advice=tuple(text for text, applies in advice.items() if applies),
+    )
+
+
+def _names(names: tuple[str, ...]) -> str:
+    shown = ", ".join([*names[:_NAMED], *(["..."] if len(names) > _NAMED else [])])
+    return f"{len(names):,} ({shown})" if names else "0"

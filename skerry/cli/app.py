@@ -1,0 +1,61 @@
+"""The `skerry` command.
+
+Each command is a function in a module of this package, listed in `COMMANDS`. A command imports
+what it needs in its own body, so that `--help` and the other commands do not wait for it.
+"""
+
+import gc
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from skerry import __version__
+from skerry.cli.check import check
+from skerry.cli.evaluate import evaluate, simulate
+from skerry.cli.fit import fit, resume
+from skerry.cli.process import run
+from skerry.cli.status import status
+
+COMMANDS = (fit, resume, check, evaluate, simulate, status)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"skerry {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _skerry(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Fit nonlinear biological models with island-model evolution on Ray.
+
+    Exit codes: 0 done, 1 failed, 2 bad input, 75 interrupted and resumable.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports make many objects and little garbage, and at exit there is no use in collecting.
+    gc.set_threshold(100_000)
+    try:
+        run(lambda: app(prog_name="skerry"))
+    finally:
+        gc.freeze()

@@ -1,0 +1,22 @@
+"""`skerry check`."""
+
+from typing import Annotated
+
+import typer
+
+import skerry
+from skerry.cli import options
+from skerry.cli.process import skip_pandas
+
+
+def check(
+    problem: options.ProblemFile,
+    cores: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Advise for this many cores. Default: this machine's."),
+    ] = None,
+    config: options.Config = None,
+) -> None:
+    """Validate a problem, and advise on islands and memory."""
+    skip_pandas()
+    print(skerry.check(problem, cores=cores, config=config))

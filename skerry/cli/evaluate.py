@@ -1,0 +1,57 @@
+"""`skerry evaluate` and `skerry simulate`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import skerry
+from skerry.cli import options
+from skerry.cli.process import print_json, skip_pandas
+from skerry.models.errors import InputError
+from skerry.wording import count
+
+
+def evaluate(problem: options.ProblemFile, parameters: options.ParametersFile = None) -> None:
+    """Print the cost at given parameters, as JSON."""
+    skip_pandas()
+    score = skerry.evaluate(problem, parameters)
+    print_json(vars(score) | {"status": score.status.name.lower()})
+    if score.status.name != "OK":
+        print(f"The simulation {score.status.cause}, so the cost is infinite.", file=sys.stderr)
+
+
+def simulate(
+    problem: options.ProblemFile,
+    out: Annotated[str, typer.Option(metavar="FILE", help="A new .csv, .tsv or .parquet file.")],
+    parameters: options.ParametersFile = None,
+    times: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LIST",
+            help="Such as 0,0.5,2, or FIRST:LAST:COUNT. Default: a fine grid over the data.",
+        ),
+    ] = None,
+) -> None:
+    """Write the time courses of every state, flux and observable."""
+    skip_pandas()
+    grid = None if times is None else _times(times)
+    table = skerry.simulate(problem, parameters, times=grid, out=out)
+    print(f"Wrote {count(len(table), 'row')} to {out}")
+
+
+def _times(text: str) -> list[float]:
+    import numpy as np
+
+    try:
+        if ":" not in text:
+            return [float(time) for time in text.split(",")]
+        first, last, number = text.split(":")
+        if 2 <= int(number) <= 1_000_000:
+            return list(np.linspace(float(first), float(last), int(number)))
+    except ValueError:
+        pass
+    raise InputError(
+        f"--times cannot be {text!r}. Give a list such as 0,0.5,2, or FIRST:LAST:COUNT such as "
+        "0:10:101, with a count from 2 to 1,000,000."
+    )

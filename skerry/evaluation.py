@@ -1,0 +1,45 @@
+"""Score or simulate a problem at given parameters."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from skerry.loading import Location, as_problem
+from skerry.models.arrays import Floats
+from skerry.models.problem import Problem, Score
+from skerry.parameters import Parameters, parameter_vector
+from skerry.table_file import check_destination, write_table
+
+
+def evaluate(problem: Problem | Location, parameters: Parameters | None = None) -> Score:
+    """Return the `cost`, `chi2`, `log_likelihood` and `status` of one set of parameters.
+
+    `parameters` is a result, a mapping of name to value, an array, a JSON file or a run folder.
+    The default is each parameter's start value, or else the middle of its bounds.
+    """
+    problem = as_problem(problem)
+    return problem.evaluate(parameter_vector(problem.box, parameters))
+
+
+def simulate(
+    problem: Problem | Location,
+    parameters: Parameters | None = None,
+    *,
+    times: Sequence[float] | Floats | None = None,
+    out: Location | None = None,
+) -> pa.Table:
+    """Return every state, flux and observable in every experiment, as a table in long form.
+
+    `parameters` is as in `evaluate`. `times` defaults to a fine grid over each experiment's
+    data. `out` names a new .csv, .tsv or .parquet file to write the table to.
+    """
+    if out is not None:
+        check_destination(Path(out))
+    problem = as_problem(problem)
+    x = parameter_vector(problem.box, parameters)
+    table = problem.simulate(x, None if times is None else np.asarray(times, dtype=np.float64))
+    if out is not None:
+        write_table(table, Path(out))
+    return table

@@ -1,0 +1,155 @@
+"""`fit` and `resume`: settle what a run is, and hand it to the runner."""
+
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+from skerry.cluster.outcome import Progress
+from skerry.cluster.store import RunStore
+from skerry.islands.plan import resolve
+from skerry.islands.settings import merge_settings
+from skerry.loading import Layer, Location, as_problem, given, search_layers
+from skerry.models.errors import InputError
+from skerry.models.problem import Problem
+from skerry.parameters import Named, starting_point
+from skerry.result import Result
+from skerry.run_folder import Recipe, claim, discard, search_table
+from skerry.runner import Runner
+from skerry.stored import SETTINGS
+
+
+def fit(
+    problem: Problem | Location,
+    *,
+    out: Location | None = None,
+    seed: int | None = None,
+    algorithm: str | Sequence[str] | None = None,
+    islands: int | None = None,
+    preset: str | None = None,
+    config: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
+    start_from: Named | None = None,
+    target: float | None = None,
+    max_epochs: int | None = None,
+    max_evaluations: int | None = None,
+    max_seconds: float | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    checkpoint_epochs: int | None = None,
+    resume: bool = False,
+    progress: bool | Callable[[Progress], None] = False,
+) -> Result:
+    """Find the parameters that fit a problem's data best.
+
+    The keywords are the options of `skerry fit`. Without `out`, nothing is written. `settings` is
+    a `[search]` table as a mapping: it beats `config` and the problem's own, and keywords beat it.
+    `progress` shows the search on standard error, or is a function to call with each report.
+
+    Ctrl-C returns the best result so far, with the stop reason "interrupted".
+    """
+    if resume and out is None:
+        raise InputError("resume needs out, the folder of the run to start or continue.")
+    _check_counts(seed=seed, workers=workers, checkpoint_epochs=checkpoint_epochs)
+    problem = as_problem(problem)
+    stop = _limits(target, max_epochs, max_evaluations, max_seconds)
+    options = {"algorithm": algorithm, "islands": islands, "preset": preset, "stop": stop}
+    layers = search_layers(problem, config, settings, options)
+    recipe = Recipe(
+        format=1,
+        seed=secrets.randbelow(10**9) if seed is None else int(seed),
+        search=resolve(merge_settings(*layers), problem),
+        checkpoint_epochs=checkpoint_epochs,
+        start=None,
+    )
+    runner = Runner(problem, workers, address, progress)
+
+    def begun(recipe: Recipe) -> Recipe:
+        if start_from is None:
+            return recipe
+        start, report = starting_point(problem.box, start_from)
+        runner.notify(report)
+        return recipe.model_copy(update={"start": start})
+
+    if out is None:
+        runner.plan(recipe.search)
+        return runner.run(begun(recipe), None)
+    recipe, files = recipe.describing(problem)
+    with claim(out, resume=resume) as store:
+        is_new = not store.exists(SETTINGS)
+        recipe = begun(recipe) if is_new else _continued(store, recipe, seed, layers)
+        runner.plan(recipe.search)
+        try:
+            recipe.write(store, {n: data for n, data in files.items() if not store.exists(n)})
+            return runner.run(recipe, store)
+        except InputError:
+            if is_new and not runner.has_progressed:
+                discard(store, recipe)
+            raise
+
+
+def resume(
+    run: Location,
+    *,
+    target: float | None = None,
+    max_epochs: int | None = None,
+    max_evaluations: int | None = None,
+    max_seconds: float | None = None,
+    stop: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    checkpoint_epochs: int | None = None,
+    progress: bool | Callable[[Progress], None] = False,
+) -> Result:
+    """Continue a stopped or killed run from its newest checkpoint.
+
+    New limits are totals, and replace the run's own of the same name. `stop` is a `[search.stop]`
+    table as a mapping, in which None lifts a limit. The other keywords are those of `fit`.
+    """
+    _check_counts(workers=workers, checkpoint_epochs=checkpoint_epochs)
+    Recipe.read(RunStore(run))  # before the lock writes into what may be no run
+    with claim(run, resume=True) as store:
+        recipe = Recipe.read(store)
+        search = merge_settings(
+            (SETTINGS, search_table(recipe.search)),
+            ("stop", {"stop": stop or {}}),
+            ("options", {"stop": _limits(target, max_epochs, max_evaluations, max_seconds)}),
+        )
+        changes = given({"search": search, "checkpoint_epochs": checkpoint_epochs})
+        recipe = recipe.model_copy(update=changes)
+        runner = Runner(recipe.problem(store), workers, address, progress)
+        runner.plan(search)
+        recipe.write(store, {})
+        return runner.run(recipe, store)
+
+
+def _continued(store: RunStore, asked: Recipe, seed: int | None, layers: list[Layer]) -> Recipe:
+    """Return the stored recipe under the limits now asked for, if all else that is given agrees."""
+    kept = Recipe.read(store)
+    fix = "Choose another folder; --start-from can carry this run's parameters over."
+    if asked.fingerprint != kept.fingerprint:
+        raise InputError(f"{store.location} holds a run of another problem or other data. {fix}")
+    before = search_table(kept.search) | {"seed": kept.seed}
+    merged = merge_settings((SETTINGS, search_table(kept.search)), *layers)
+    now = search_table(merged) | {"seed": kept.seed if seed is None else seed}
+    if changed := [key for key in now if key != "stop" and now[key] != before[key]]:
+        raise InputError(
+            f"{store.location} holds a run with a different {changed[0]} setting (see its "
+            f"{SETTINGS}), and only limits can change when a run continues. {fix}"
+        )
+    search = kept.search.model_copy(update={"stop": asked.search.stop})
+    return kept.model_copy(
+        update=given({"search": search, "checkpoint_epochs": asked.checkpoint_epochs})
+    )
+
+
+def _limits(*values: float | None) -> dict[str, Any]:
+    names = ("target", "max_epochs", "max_evaluations", "max_seconds")
+    return given(dict(zip(names, values, strict=True)))
+
+
+def _check_counts(**counts: object) -> None:
+    for name, value in given(counts).items():
+        least = 1 if name == "checkpoint_epochs" else 0
+        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+            raise InputError(f"{name} cannot be {value!r}. Make it a whole number from {least}.")

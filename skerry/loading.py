@@ -1,0 +1,68 @@
+"""Turn what a user names into a problem and its search settings."""
+
+import tomllib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from skerry.models.errors import InputError
+from skerry.models.problem import Problem
+
+Location: TypeAlias = str | PathLike[str]
+Layer: TypeAlias = tuple[str, Mapping[str, Any]]  # a raw [search] table and where it came from
+
+
+def load(path: Location) -> Problem:
+    """Read and validate a problem file and its data tables."""
+    return Problem.load(Path(path))
+
+
+def as_problem(problem: Problem | Location) -> Problem:
+    return problem if isinstance(problem, Problem) else load(problem)
+
+
+def search_layers(
+    problem: Problem,
+    config: Location | None,
+    settings: Mapping[str, Any] | None,
+    options: Mapping[str, Any],
+) -> list[Layer]:
+    """List the sources of search settings, weakest first."""
+    layers: list[Layer] = [(problem.study.source, problem.study.document.get("search", {}))]
+    if config is not None:
+        layers.append((str(config), _read_config(config)))
+    if settings is not None:
+        layers.append(("settings", settings))
+    return [*layers, ("options", given(options))]
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the options that were left out, at any depth."""
+    return {
+        key: given(value) if isinstance(value, Mapping) else value
+        for key, value in options.items()
+        if value is not None
+    }
+
+
+def read_bytes(path: Location) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+
+
+def _read_config(path: Location) -> Mapping[str, Any]:
+    content = read_bytes(path)
+    try:
+        document = tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}. Save it as TOML, in UTF-8.") from None
+    if others := [key for key in document if key != "search"]:
+        raise InputError(
+            f"{path}: {others[0]} is outside [search]. A settings file holds only [search] and "
+            "the tables under it, such as [search.stop]."
+        )
+    table: Mapping[str, Any] = document.get("search", {})
+    return table

@@ -1,0 +1,108 @@
+"""Show a running search on standard error: live on a terminal, as sparse lines in a log."""
+
+import math
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from skerry.cluster.outcome import Progress
+from skerry.models.arrays import Floats
+from skerry.wording import count, duration
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+_ISLAND_ROWS = 4
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+class Display:
+    """Takes a search's reports. Without a live area it prints a line now and then."""
+
+    def __init__(self, live: "Live | None" = None) -> None:
+        self._live = live
+        self._recent: deque[Progress] = deque(maxlen=20)  # half a second or more apart
+        self._due = 0.0
+
+    def __call__(self, progress: Progress) -> None:
+        if not self._recent or progress.seconds - self._recent[-1].seconds >= 0.5:
+            self._recent.append(progress)
+        if progress.seconds < self._due or not progress.evaluations:
+            return
+        line = headline(progress, self._rate(progress))
+        if self._live is None:
+            # A week's run logs about a thousand lines.
+            self._due = progress.seconds + min(max(2, progress.seconds / 4), 600)
+            print(f"{line} | {_spread(progress.island_costs)}", file=sys.stderr, flush=True)
+        else:
+            self._due = progress.seconds + 0.1
+            rows = island_rows(progress.island_costs, self._live.console.width)
+            self._live.update("\n".join([line, *rows]), refresh=True)
+
+    def _rate(self, now: Progress) -> float:
+        """Evaluations per second over the last few seconds, or overall until some have passed."""
+        then = self._recent[0]
+        if now.seconds - then.seconds >= 0.5 and now.evaluations > then.evaluations:
+            return (now.evaluations - then.evaluations) / (now.seconds - then.seconds)
+        return now.evaluations / max(now.seconds, 1e-3)
+
+
+@contextmanager
+def display() -> Iterator[Display]:
+    """Choose the form that suits standard error."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.live import Live
+
+        console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+        if console.is_interactive:
+            with Live(
+                "Starting",
+                console=console,
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+            ) as live:
+                live.refresh()
+                yield Display(live)
+            return
+    yield Display()
+
+
+def headline(progress: Progress, rate: float) -> str:
+    parts = [
+        duration(progress.seconds),
+        f"epoch {progress.epoch:,}",
+        f"best cost {progress.cost:.7g}",
+        f"{rate:,.0f} evaluations/s",
+    ]
+    if progress.workers:
+        parts.append(count(progress.workers, "Ray worker"))
+    return " | ".join(parts)
+
+
+def island_rows(costs: Floats, width: int) -> list[str]:
+    """Lay the islands out in a few rows: as figures while they fit, and then as bars."""
+    cells = [f"{island:>3}: {cost:<11.6g}" for island, cost in enumerate(costs)]
+    per_row = max(1, width // 16)
+    if len(cells) <= per_row * _ISLAND_ROWS:
+        rows = ["".join(cells[i : i + per_row]).rstrip() for i in range(0, len(cells), per_row)]
+        return ["Best cost of each island", *rows]
+    group = math.ceil(len(costs) / (width * _ISLAND_ROWS))
+    best = np.minimum.reduceat(costs, np.arange(0, len(costs), group))
+    # Heights are ranks, since costs span many decades.
+    heights = np.searchsorted(np.sort(best), best) * len(_BARS) // len(best)
+    bars = "".join(_BARS[h] if c < math.inf else " " for h, c in zip(heights, best, strict=True))
+    legend = f"{_spread(costs)} | {count(group, 'island')} a bar, lower is better"
+    return [legend, *(bars[i : i + width] for i in range(0, len(bars), width))]
+
+
+def _spread(costs: Floats) -> str:
+    if len(costs) <= 8:
+        return "islands " + " ".join(f"{cost:.4g}" for cost in costs)
+    ordered = np.sort(costs)
+    return f"{len(costs):,} islands: median {ordered[len(costs) // 2]:.4g}, worst {ordered[-1]:.4g}"

@@ -1,0 +1,116 @@
+"""Claim a run folder, and record in it what the run is: its problem, settings and seed."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, field_serializer
+
+from skerry.cluster.files import Folder, open_location
+from skerry.cluster.lease import LOCK_FILES
+from skerry.cluster.store import RunStore
+from skerry.islands.settings import SearchSettings
+from skerry.loading import Location
+from skerry.models.errors import InputError
+from skerry.models.problem import Problem
+from skerry.models.problem_file import fingerprint, study_files, study_from_files
+from skerry.stored import SETTINGS, read_file, read_record
+
+# What a search writes beside the recipe and the problem.
+_SEARCH_FILES = ("status.json", "history.parquet", "migrations.parquet", "population.parquet")
+_SEARCH_FOLDERS = ("checkpoints", "journal/history", "journal/migrations", "journal")
+
+
+class Recipe(BaseModel):
+    """settings.json: with the problem, all that decides a run's result."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    format: Literal[1]
+    seed: int
+    search: SearchSettings
+    checkpoint_epochs: int | None
+    fingerprint: str = ""  # of the problem and its data
+    files: tuple[str, ...] = ()  # that hold them
+    start: tuple[float | None, ...] | None  # from an earlier run; None where it had no value
+
+    @field_serializer("search")
+    def _search_table(self, search: SearchSettings) -> dict[str, Any]:
+        return search_table(search)
+
+    @classmethod
+    def read(cls, store: RunStore) -> Self:
+        return read_record(store, SETTINGS, cls)
+
+    def write(self, store: RunStore, files: Mapping[str, bytes]) -> None:
+        """Write this first: a kill at any moment then leaves what `fit --resume` can complete."""
+        store.write(SETTINGS, self.model_dump_json(indent=2).encode() + b"\n")
+        for name, content in files.items():
+            store.write(name, content)
+
+    def describing(self, problem: Problem) -> tuple[Self, dict[str, bytes]]:
+        """Return this recipe with the problem's identity, and the problem's files."""
+        files = study_files(problem.study)
+        identity = {"fingerprint": fingerprint(problem.study), "files": tuple(files)}
+        return self.model_copy(update=identity), files
+
+    def problem(self, store: RunStore) -> Problem:
+        files = {name: read_file(store, name) for name in self.files}
+        study = study_from_files(files, f"{store.location.rstrip('/')}/problem.toml")
+        if fingerprint(study) != self.fingerprint:
+            raise InputError(
+                f"{study.source} or its data has been edited since the run began. Undo that, or "
+                "fit the new problem into another folder with --start-from this one."
+            )
+        return Problem.from_study(study)
+
+
+def search_table(search: SearchSettings) -> dict[str, Any]:
+    """Spell out every setting, so that later defaults cannot change a run.
+
+    An island's overrides are the exception, since they mean only the keys that they set.
+    """
+    overrides = [own.model_dump(exclude_unset=True) for own in search.island]
+    return search.model_dump() | {"island": overrides}
+
+
+@contextmanager
+def claim(out: Location, *, resume: bool) -> Iterator[RunStore]:
+    """Lock a folder that is vacant or, to `resume`, holds a run. If unused, it is not left."""
+    store = RunStore(out)
+    place = open_location(store.location)
+    is_new = isinstance(place, Folder) and not place.path.exists()
+    _refuse_occupied(store, resume)  # before the lock writes anything there
+    try:
+        with store.lock():
+            _refuse_occupied(store, resume)
+            yield store
+    finally:
+        if is_new and isinstance(place, Folder):
+            with suppress(OSError):
+                place.path.rmdir()
+
+
+def discard(store: RunStore, recipe: Recipe) -> None:
+    """Remove a run that never got going, so that the corrected command can use its folder."""
+    nested = [f"{folder}/{name}" for folder in _SEARCH_FOLDERS[:-1] for name in store.names(folder)]
+    for name in (*nested, *_SEARCH_FILES, *recipe.files, SETTINGS):
+        store.delete(name)
+    if isinstance(place := open_location(store.location), Folder):
+        for folder in _SEARCH_FOLDERS:
+            with suppress(OSError):
+                (place.path / folder).rmdir()
+
+
+def _refuse_occupied(store: RunStore, resume: bool) -> None:
+    if store.exists(SETTINGS):
+        if not resume:
+            raise InputError(
+                f"{store.location} holds a run already. "
+                "Choose another folder, or add --resume to continue that run."
+            )
+    # An object store may keep the markers of folders that `discard` emptied.
+    elif set(store.names()) - {*LOCK_FILES, *_SEARCH_FOLDERS} or store.names("checkpoints"):
+        raise InputError(
+            f"{store.location} is not empty, and holds no run. Choose a new or empty folder."
+        )

@@ -1,0 +1,137 @@
+"""Carry out a recipe: search, show progress, and keep the result however the search ends."""
+
+import logging
+import math
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from threading import Thread
+
+import numpy as np
+
+from skerry.cluster.lease import LockLost
+from skerry.cluster.outcome import Outcome, Progress, SearchFailed
+from skerry.cluster.search import search
+from skerry.cluster.store import RunStore
+from skerry.islands.settings import SearchSettings
+from skerry.memory import affordable_workers
+from skerry.models.arrays import Floats
+from skerry.models.errors import InputError
+from skerry.models.problem import Problem
+from skerry.progress import display
+from skerry.result import RESULT, Record, Result
+from skerry.run_folder import Recipe
+from skerry.stored import read_record
+from skerry.wording import printable
+
+MOST_NOTES = 100
+UNFINISHED = ("interrupted", "failed")
+START_DRAWS = 24  # of the parameters that an earlier run has no value for
+
+
+class FitError(RuntimeError):
+    """A fit that could not go on, or could not be saved. `result` holds the best so far."""
+
+    def __init__(self, cause: str, result: Result) -> None:
+        super().__init__(cause, result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@dataclass
+class Runner:
+    """Where and how visibly a problem is searched, neither of which changes the result."""
+
+    problem: Problem
+    workers: int | None
+    address: str | None
+    progress: bool | Callable[[Progress], None]
+    has_progressed: bool = False  # whether any candidate has had a finite cost
+    notes: list[str] = field(default_factory=list)
+
+    def notify(self, text: str) -> None:
+        """Tell the user now, and keep the text for the result."""
+        logging.getLogger("skerry").warning("%s", printable(text))
+        if len(self.notes) < MOST_NOTES:
+            self.notes.append(text)
+
+    def plan(self, settings: SearchSettings) -> None:
+        """Fit the workers to this machine's memory, or refuse the run."""
+        self.workers = affordable_workers(
+            self.problem, settings, self.workers, self.address, self.notify
+        )
+
+    def run(self, recipe: Recipe, store: RunStore | None) -> Result:
+        cause = None
+        if store:  # matplotlib takes half a second to load, and kernels release the GIL
+            Thread(target=import_module, args=["skerry.pictures"]).start()
+        try:
+            outcome = self._search(recipe, store)
+        except SearchFailed as error:
+            outcome, cause = error.outcome, str(error)
+        if outcome.epochs == outcome.resumed_from_epoch and outcome.stop_reason not in UNFINISHED:
+            self.notify("No epoch was added. Limits are totals: give higher ones to search on.")
+        if store and (outcome.stop_reason in UNFINISHED or "max_seconds" in outcome.stop_reason):
+            outcome = _no_worse(outcome, store)
+        result = Result.of(self.problem, outcome, recipe.seed, tuple(self.notes))
+        if store:
+            try:
+                self._save(result, store)
+            except (OSError, LockLost) as error:
+                cause = cause or f"{store.location}: the result could not be saved: {error}"
+        if cause:
+            raise FitError(cause, result)
+        return result
+
+    def _search(self, recipe: Recipe, store: RunStore | None) -> Outcome:
+        shown = display() if self.progress is True else nullcontext(self.progress)
+        with shown as watch:
+
+            def report(progress: Progress) -> None:
+                self.has_progressed |= progress.cost < math.inf
+                if callable(watch):
+                    watch(progress)
+
+            return search(
+                self.problem,
+                recipe.search,
+                seed=recipe.seed,
+                workers=self.workers,
+                address=self.address,
+                store=store,
+                checkpoint_epochs=recipe.checkpoint_epochs,
+                starts=_starts(recipe),
+                on_progress=report,
+                on_notice=self.notify,
+            )
+
+    def _save(self, result: Result, store: RunStore) -> None:
+        result.write(store)
+        if result.parameters:
+            from skerry.pictures import draw
+
+            for name, picture in draw(self.problem, result).items():
+                store.write(name, picture)
+
+
+def _starts(recipe: Recipe) -> Floats | None:
+    if recipe.start is None:
+        return None
+    row = np.array(recipe.start, dtype=np.float64)  # None becomes NaN, which islands draw
+    return np.tile(row, (START_DRAWS if None in recipe.start else 1, 1))
+
+
+def _no_worse(outcome: Outcome, store: RunStore) -> Outcome:
+    """Keep the folder's earlier result if it is better.
+
+    A run that is cut short reports the best of its unfinished epoch, which no checkpoint holds.
+    So a second short stint can end behind the first.
+    """
+    with suppress(InputError, OSError):  # there is none, or none that can be read
+        earlier = read_record(store, RESULT, Record)
+        if earlier.cost < outcome.cost:
+            return replace(outcome, x=earlier.x, cost=earlier.cost)
+    return outcome

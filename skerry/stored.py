@@ -1,0 +1,54 @@
+"""Read a run folder's files, with a message for each way that can go wrong."""
+
+import json
+from typing import TypeVar
+
+import pyarrow as pa
+from pydantic import BaseModel, ValidationError
+
+from skerry.cluster.store import RunStore
+from skerry.cluster.tables import from_parquet
+from skerry.models.errors import InputError
+
+SETTINGS = "settings.json"
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_file(store: RunStore, name: str) -> bytes:
+    try:
+        return store.read(name)
+    except FileNotFoundError:
+        if store.exists(SETTINGS):
+            cause = "The run is still going, or was killed: `skerry fit --resume` completes it."
+        else:
+            cause = "Give a folder that `skerry fit --out` made."
+        raise InputError(f"{store.location} has no {name}. {cause}") from None
+
+
+def read_record(store: RunStore, name: str, model: type[Model]) -> Model:
+    """Read a JSON file that has a `format` number."""
+    content = read_file(store, name)
+    try:
+        return model.model_validate(json.loads(content))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if fault["loc"] == ("format",) and fault["type"] == "literal_error":
+            raise InputError(
+                f"{store.location}: {name} has format {fault['input']!r}, which this skerry does "
+                "not read. Use the version that wrote it."
+            ) from None
+        raise _damaged(store, name, ": ".join([*map(str, fault["loc"]), fault["msg"]])) from None
+    except ValueError as error:
+        raise _damaged(store, name, error) from None
+
+
+def read_table(store: RunStore, name: str) -> pa.Table:
+    content = read_file(store, name)
+    try:
+        return from_parquet(content)
+    except (ValueError, OSError) as error:
+        raise _damaged(store, name, error) from None
+
+
+def _damaged(store: RunStore, name: str, cause: object) -> InputError:
+    return InputError(f"{store.location}: {name} is damaged ({cause}). Restore it from a copy.")

@@ -1,0 +1,47 @@
+"""Write a table to a new file, for other programs and spreadsheets to open."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from skerry.models.errors import InputError
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+
+
+def check_destination(path: Path) -> None:
+    """Refuse a path that `write_table` would, before the work of making the table."""
+    if path.suffix.lower() not in (*_DELIMITERS, ".parquet"):
+        raise InputError(f"{path}: the format is unknown. End the name in .csv, .tsv or .parquet.")
+    if path.exists():
+        raise InputError(f"{path} exists already. Remove it, or choose another name.")
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    """Write the format that the suffix names. A failure leaves no part of a file behind."""
+    check_destination(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("xb")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be made ({error.strerror}). Choose another.") from None
+    try:
+        with file:
+            if delimiter := _DELIMITERS.get(path.suffix.lower()):
+                inert = pa.table([_inert(column) for column in table.columns], table.column_names)
+                pyarrow.csv.write_csv(inert, file, pyarrow.csv.WriteOptions(delimiter=delimiter))
+            else:
+                pq.write_table(table, file)
+    except BaseException:
+        path.unlink()
+        raise
+
+
+def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return column
+    return pc.replace_substring_regex(column.cast(pa.string()), r"^(\s*[=+\-@]|[\t\r])", r"'\1")
