@@ -8,7 +8,17 @@ import numpy as np
 
 from skerry.cluster.archipelago import Archipelago
 from skerry.cluster.dispatcher import Dispatcher, Stuck
-from skerry.cluster.executor import Broken, Done, Event, Executor, Joined, Leaving, Lost, Notice
+from skerry.cluster.executor import (
+    Broken,
+    Done,
+    Event,
+    Executor,
+    Helping,
+    Joined,
+    Leaving,
+    Lost,
+    Notice,
+)
 from skerry.cluster.host import Job
 from skerry.cluster.lease import LockLost
 from skerry.cluster.outcome import Outcome, Progress, SearchFailed
@@ -48,6 +58,7 @@ class Coordinator:
         )
         self._origin = executor.now() - self._tally.seconds
         self._reported = -math.inf
+        self._helpers = 0
         self._reason: str | None = None  # once whole epochs have decided to stop
 
     def run(self, interrupted: Callable[[], bool]) -> Outcome:
@@ -66,10 +77,12 @@ class Coordinator:
                 self._save(state, error=str(error))
             raise
         try:
-            return self._save(reason)
+            outcome = self._save(reason)
         except (OSError, LockLost) as error:
             cause = f"The search has stopped, but could not be saved: {error}"
             raise SearchFailed(cause, self._outcome(reason)) from error
+        self._on_progress(self._progress())
+        return outcome
 
     def _search(self, interrupted: Callable[[], bool]) -> str:
         tally = self._tally
@@ -100,8 +113,10 @@ class Coordinator:
                 self._commit()
             case Joined():
                 self._dispatcher.join(event)
-                if event.platform not in self._tally.platforms:
-                    self._tally.platforms.append(event.platform)
+                self._tally.platforms = sorted({*self._tally.platforms, event.platform})
+            case Helping():
+                self._helpers = event.actors
+                self._tally.platforms = sorted({*self._tally.platforms, *event.platforms})
             case Leaving():
                 self._dispatcher.retire(event.worker)
             case Lost():
@@ -159,7 +174,7 @@ class Coordinator:
             island_costs=costs,
             evaluations=tally.evaluations,
             seconds=tally.seconds,
-            workers=self._dispatcher.actors,
+            workers=self._dispatcher.actors + self._helpers,
         )
 
     def _outcome(self, reason: str) -> Outcome:
@@ -197,6 +212,4 @@ class Coordinator:
         if store := self._recorder.store:
             state = reason if reason in ("interrupted", "failed") else "finished"
             write_status(store, state, progress, stop_reason=reason, **details)
-        if not details:
-            self._on_progress(progress)
         return outcome

@@ -1,12 +1,15 @@
 """What passes between the coordinator and whatever runs its epochs."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
-from skerry.islands.population import Population
-from skerry.islands.report import EpochReport
-from skerry.islands.state import IslandState
+if TYPE_CHECKING:  # Ray's driver process needs the events, and starts sooner without the rest
+    from skerry.islands.population import Population
+    from skerry.islands.report import EpochReport
+    from skerry.islands.state import IslandState
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,14 @@ class Joined:
 
 
 @dataclass(frozen=True)
+class Helping:
+    """How many actors now serve in islands' teams. They take no tasks from the coordinator."""
+
+    actors: int
+    platforms: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Leaving:
     """A worker should get no more tasks, and be dismissed when it has finished its own."""
 
@@ -81,7 +92,7 @@ class Broken:
     refused: bool = False  # it never started, for a reason that the user can mend
 
 
-Event: TypeAlias = Joined | Leaving | Lost | Done | Notice | Broken
+Event: TypeAlias = Joined | Helping | Leaving | Lost | Done | Notice | Broken
 
 
 class Executor(Protocol):

@@ -3,12 +3,10 @@
 import platform
 import time
 import traceback
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy._core import _multiarray_umath
 
 from skerry.cluster.executor import Finished, Raised, Result, Task
 from skerry.islands.epoch import run_epoch
@@ -76,5 +74,5 @@ class Host:
 
 def this_platform() -> str:
     """Describe what decides the last bits of a result: the instruction set and NumPy's version."""
-    features = " ".join(name for name, has in _multiarray_umath.__cpu_features__.items() if has)
-    return f"{platform.machine()}-{zlib.crc32(features.encode()):08x} numpy-{np.__version__}"
+    simd = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    return " ".join([platform.machine(), *simd.get("found", []), f"numpy-{np.__version__}"])

@@ -89,4 +89,5 @@ class Tally:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        return cls(**values | {"convergence": Convergence.from_json(values["convergence"])})
+        totals = {key: value for key, value in values.items() if key != "convergence"}
+        return cls(**totals, convergence=Convergence.from_json(values["convergence"]))

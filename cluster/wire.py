@@ -1,0 +1,42 @@
+"""The messages between the Ray executor and its pool of actors, besides the executor's events.
+
+Tasks and results cross the pool as bytes, which it never opens. That spares it the work, and
+gives the receiver arrays that it may write to, which Ray's own would not be.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Launch:
+    job: bytes
+    version: str  # of skerry
+    path: list[str]  # the caller's `sys.path`, where its objective's module may be
+    address: str | None  # None for an embedded Ray
+    workers: int
+    islands: int  # actors beyond this many are helpers
+    useful: int | None  # how many the search can keep busy, if it may use the whole cluster
+
+
+@dataclass(frozen=True)
+class Run:
+    worker: int
+    ticket: int
+    tasks: bytes
+
+
+@dataclass(frozen=True)
+class Ran:
+    worker: int
+    ticket: int
+    results: bytes
+
+
+@dataclass(frozen=True)
+class Dismiss:
+    worker: int
+
+
+@dataclass(frozen=True)
+class Resize:
+    workers: int
