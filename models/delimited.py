@@ -57,8 +57,8 @@ def read_delimited(file: File, expected: Collection[str], limits: Limits) -> Tab
     if overlong is not None:
         raise table.error(
             overlong,
-            f"the row has more than the table's {width} cells. Put quotes round any text or "
-            f"number that holds {separator!r}, or remove the extra cells.",
+            "the row has more cells than the header. Remove them, or put quotes round any text "
+            f"or decimal number that holds {separator!r}.",
         )
     return replace(table, columns=[each[1:] for each in columns], positions=table.positions[1:])
 

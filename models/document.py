@@ -104,7 +104,7 @@ def format_toml(document: Mapping[str, Any]) -> bytes:
                 ]
         elif isinstance(table, dict):
             lines += ["", f"[{_key(name)}]", *map(_pair, table, table.values())]
-    return "\n".join([*lines, ""]).encode()
+    return "\n".join([*lines, ""]).encode(errors="replace")
 
 
 def _pair(key: str, value: object) -> str:

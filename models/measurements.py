@@ -23,6 +23,8 @@ LIMITS = Limits(file_bytes=1_000_000_000, cells=50_000_000)
 MAX_MEASUREMENTS = 5_000_000
 MAX_TABLES = 10_000
 
+_SUMMARIES = ("total", "sum", "grandtotal")
+
 UNNAMED = "default"
 """The name of the only experiment, where neither the problem nor its data give one."""
 
@@ -154,6 +156,11 @@ class _Reader:
             raise _unknown(label, "experiment", self.experiments)
         if not label.isprintable():
             raise InputError(f"{quoted(label)} holds an invisible character. Remove it.")
+        if fold(label) in _SUMMARIES:
+            raise InputError(
+                f"{quoted(label)} looks like a summary of other rows. Remove it, or declare the "
+                "experiments under [experiments]."
+            )
         if (other := self.spellings.setdefault(fold(label), label)) != label:
             raise InputError(
                 f"{quoted(label)} and {quoted(other)} differ only in letter case or spacing. "

@@ -85,7 +85,7 @@ def _decimal_mark(table: Table, texts: dict[int, pa.Array]) -> str:
             second[1],
         )
     mark = next(iter(proof), "," if table.separator == ";" else ".")
-    if (place := doubt.get(_OTHER[mark])) and not grouped:
+    if (place := doubt.get(_OTHER[mark])) and not (grouped and table.separator):
         raise table.error(
             place[0],
             f"in {cell(place)}, the {_MARK_NAME[_OTHER[mark]]} may mark decimals or thousands. "

@@ -19,6 +19,7 @@ from skerry.models.wording import listed, quoted, suggestion
 # A sheet is held as one Python object for each cell of the rectangle that its contents span.
 MAX_CELLS = 30_000_000
 
+_DAMAGED = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]{1,7})(\d{1,10})["'][^<>/]*>""")
 _UNCALCULATED = re.compile(
     rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
@@ -28,8 +29,8 @@ _UNCALCULATED = re.compile(
 def read_workbook(file: File, sheet: str, expected: Collection[str], limits: Limits) -> Table:
     """Read the named sheet as text, or else the one visible sheet that holds such a table."""
     try:
-        _inspect(file, Limits(limits.file_bytes, min(limits.cells, MAX_CELLS)))
-        book = CalamineWorkbook.from_filelike(io.BytesIO(file.content))
+        limits = Limits(limits.file_bytes, min(limits.cells, MAX_CELLS))
+        book = CalamineWorkbook.from_filelike(_prepared(file, limits))
         if not sheet:
             wanted = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         elif found := Names(book.sheet_names).find(sheet):
@@ -39,8 +40,12 @@ def read_workbook(file: File, sheet: str, expected: Collection[str], limits: Lim
                 f"{file.name}: there is no sheet {quoted(sheet)}."
                 + suggestion(sheet, book.sheet_names)
             )
-        sheets = {name: _rows(book.get_sheet_by_name(name)) for name in wanted}
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+        sheets = {
+            name: _rows(book.get_sheet_by_name(name, load_merged_cells=True)) for name in wanted
+        }
+    except InputError:
+        raise
+    except _DAMAGED as error:
         raise InputError(
             f"{file.name}: this is not a readable xlsx workbook ({error}). Save it again."
         ) from None
@@ -61,28 +66,33 @@ def read_workbook(file: File, sheet: str, expected: Collection[str], limits: Lim
     return Table(f"{file.name}, sheet {quoted(name)}", header, columns, positions, "row")
 
 
-def _inspect(file: File, limits: Limits) -> None:
-    """Refuse what the reader would unpack without bound, or silently read as empty."""
-    with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+def _prepared(file: File, limits: Limits) -> io.BytesIO:
+    """Check the workbook's size, and turn into text the cells that would be read as empty.
+
+    Those are errors such as #DIV/0!, and formulas whose result was never stored.
+    """
+    copy = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(file.content)) as archive, zipfile.ZipFile(copy, "w") as target:
         if (size := sum(part.file_size for part in archive.infolist())) > limits.file_bytes:
             raise InputError(
                 f"{file.name}: the workbook unpacks to {size / 1e6:,.0f} MB, and the limit is "
                 f"{limits.file_bytes / 1e6:,g} MB. Save the data alone, as CSV or Parquet."
             )
-        for part in archive.infolist():
-            if not part.filename.endswith(".xml"):
-                continue
-            xml = archive.read(part)
-            rows, letters = 0, set()
-            for cell in _FILLED_CELL.finditer(xml):
-                rows = max(rows, int(cell[2]))
-                letters.add(cell[1])
-            limits.check(file.name, rows, max(map(_column_number, letters), default=0))
-            if formula := _UNCALCULATED.search(xml):
-                raise InputError(
-                    f"{file.name}, cell {formula[1].decode()}: the formula has no stored result. "
-                    "Open the workbook in a spreadsheet program and save it."
+        for name in dict.fromkeys(archive.namelist()):
+            part = archive.read(name)
+            if b"sheetData" in part:
+                rows, letters = 0, set()
+                for cell in _FILLED_CELL.finditer(part):
+                    rows = max(rows, int(cell[2]))
+                    letters.add(cell[1])
+                limits.check(file.name, rows, max(map(_column_number, letters), default=0))
+                part = _UNCALCULATED.sub(
+                    rb'<c r="\1" t="str"><v>(a formula with no stored result)</v></c>',
+                    part.replace(b' t="e"', b' t="str"'),
                 )
+            target.writestr(name, part)
+    copy.seek(0)
+    return copy
 
 
 def _column_number(letters: bytes) -> int:
