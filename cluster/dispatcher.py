@@ -75,6 +75,7 @@ class Dispatcher:
         self._errors: Counter[tuple[int, int]] = Counter()
         self._deaths: dict[tuple[int, int], list[float]] = {}
         self._slowest: float | None = None
+        self._usual = 0.0  # a running mean of epochs' seconds
         self._patience = 1.0
         self._patrolled = -math.inf
 
@@ -116,10 +117,11 @@ class Dispatcher:
             return
         for other in worker.batches.values():
             other.since = self._executor.now()
+        copied = batch.tasks[len(batch.tasks) - batch.copied :]
         for task, result in zip(batch.tasks, event.results, strict=True):
             if isinstance(result, Finished):
                 self._accept(event.worker, result)
-            elif self._is_current(task):
+            elif self._is_current(task) and (result or task not in copied):
                 if result:
                     self._count_error(task, result)
                 self._archipelago.rewind(task.island)
@@ -204,6 +206,7 @@ class Dispatcher:
             known.seconds, known.size, known.holder = result.seconds, result.size, number
             known.unsaved = known.unsaved + result.seconds if result.state is None else 0.0
             self._slowest = max(self._slowest or 0.0, result.seconds)
+            self._usual += 0.02 * (result.seconds - self._usual)
             self._errors.pop((report.island, report.epoch), None)
             self._deaths.pop((report.island, report.epoch), None)
 
@@ -236,7 +239,11 @@ class Dispatcher:
                 self._executor.dismiss(number)
         elif not batches:
             self._idle[number] = None
-        elif worker.remote and len(batches) == 1 and batches[0].expected < PREFETCH_SECONDS:
+        elif (
+            worker.remote
+            and len(batches) == 1
+            and max(batches[0].expected, self._usual) < PREFETCH_SECONDS
+        ):
             self._nearly_idle[number] = None
 
     def _patrol(self, now: float) -> None:

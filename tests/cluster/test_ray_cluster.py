@@ -1,0 +1,111 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+from importlib import metadata
+
+import pytest
+
+from skerry.models.errors import InputError
+from tests.cluster.runs import (
+    ROOT,
+    Troubled,
+    driver,
+    fingerprint,
+    is_alive,
+    read_until,
+    registered,
+    run,
+    run_in,
+    small,
+    wait_for,
+)
+
+
+def test_a_dead_actor_a_dead_node_a_new_node_and_a_dead_driver_change_nothing(nodes, tmp_path):
+    folder, register = tmp_path / "run", tmp_path / "workers"
+    register.mkdir()
+    trouble = {"pause": 0.03, "register": str(register)}
+
+    def go_on_until(condition):
+        epoch = read_until(process, lambda line: condition())["epoch"]
+        return read_until(process, lambda line: line["epoch"] > epoch + 2)
+
+    with driver(
+        folder, trouble, workers=None, address=nodes.address, checkpoint_epochs=2
+    ) as process:
+        go_on_until(lambda: len(set(registered(register).values())) == 3)
+        os.kill(min(registered(register)), signal.SIGKILL)
+        go_on_until(lambda: len(registered(register)) == 4)
+        nodes.order("kill")
+        read_until(process, lambda line: line["workers"] == 2)
+        added = nodes.order("add")
+        seen = go_on_until(lambda: added in registered(register).values())
+    wait_for(lambda: not any(map(is_alive, registered(register))))
+
+    newest = int(max(os.listdir(folder / "checkpoints")).removesuffix(".arrow").split("-")[1])
+    settings = small(max_epochs=newest + 10)
+    resumed = run_in(folder, settings, workers=3, address=nodes.address)
+    assert resumed.resumed_from_epoch >= seen["checkpoint_epoch"] > 0
+    assert fingerprint(resumed) == fingerprint(run(settings))
+
+
+def test_a_run_gives_its_cpus_up_and_takes_them_back_and_a_full_cluster_is_reported(
+    nodes, monkeypatch
+):
+    shares, notices = [3, 1, 0, 2], []
+
+    def follow(progress):
+        if not shares or progress.workers != shares[0]:
+            return
+        if shares[0] == 3:
+            with monkeypatch.context() as patch:
+                patch.setenv("SKERRY_WAIT_SECONDS", "1")
+                with pytest.raises(InputError, match="no free CPU"):
+                    run(small(), workers=None, address=nodes.address, on_notice=notices.append)
+        shares.pop(0)
+        if not shares:
+            signal.raise_signal(signal.SIGTERM)
+
+    outcome = run(
+        small(max_seconds=180, max_epochs=10**6),
+        Troubled(pause=0.01),
+        workers=lambda: shares[0] if shares else 2,
+        address=nodes.address,
+        on_progress=follow,
+    )
+    assert outcome.stop_reason == "interrupted"
+    assert "None of the cluster's 3 CPUs is free" in notices[0]
+    expected = fingerprint(run(small(max_epochs=outcome.epochs)))
+    assert fingerprint(outcome)["populations"] == expected["populations"]
+
+
+def test_another_version_of_skerry_is_reported(nodes, monkeypatch):
+    installed, notices = metadata.version("skerry"), []
+    monkeypatch.setattr(metadata, "version", lambda name: "99.0")
+    with pytest.raises(InputError, match=f"has skerry {installed}. Install skerry 99.0"):
+        run(small(2), workers=None, address=nodes.address, on_notice=notices.append)
+    assert "only 2 of its 3 cores" in notices[0]
+
+
+def test_an_address_that_nobody_answers_is_reported():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match=r"could not be joined.*refused"):
+            run(small(), workers=None, address=f"127.0.0.1:{deaf.getsockname()[1]}")
+
+
+def test_the_callers_own_ray_is_used_and_left_running(nodes):
+    program = f"""
+import ray
+from tests.cluster.runs import fingerprint, run, small, wait_for
+ray.init({nodes.address!r})
+free = []
+on_progress = lambda progress: free.append(ray.available_resources().get("CPU", 0))
+outcome = run(small(max_epochs=30), workers=3, on_progress=on_progress)
+assert fingerprint(outcome) == fingerprint(run(small(max_epochs=30)))
+assert min(free) < 3
+wait_for(lambda: ray.available_resources().get("CPU") == 3)
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True, timeout=180)

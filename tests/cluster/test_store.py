@@ -1,0 +1,122 @@
+import json
+import os
+import secrets
+import threading
+import time
+import urllib.request
+
+import pytest
+from moto.server import ThreadedMotoServer
+
+from skerry.cluster import lease
+from skerry.cluster.search import read_status
+from skerry.cluster.store import RunStore
+from skerry.models.errors import InputError
+from tests.cluster.runs import fingerprint, run, run_in, small
+
+
+@pytest.fixture(scope="module")
+def s3():
+    """A bucket on loopback. The variables keep every AWS client from asking a metadata host."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        patch.setenv("AWS_ACCESS_KEY_ID", "test")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "test")
+        server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+        server.start()
+        endpoint = f"127.0.0.1:{server.get_host_and_port()[1]}"
+        patch.setenv("AWS_ENDPOINT_URL", f"http://{endpoint}")
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        direct.open(urllib.request.Request(f"http://{endpoint}/runs", method="PUT")).close()
+        yield f"s3://runs/{{}}?region=us-east-1&scheme=http&endpoint_override={endpoint}"
+        server.stop()
+
+
+@pytest.fixture(params=["folder", "file URI", "S3"])
+def location(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "SETTLE_SECONDS", 0.05)
+    if request.param == "S3":
+        return request.getfixturevalue("s3").format(secrets.token_hex(4))
+    return tmp_path / "my run" if request.param == "folder" else (tmp_path / "run").as_uri()
+
+
+def lease_elsewhere(store, age):
+    holder = {"token": "t", "host": "node7", "machine": "other", "pid": 1, "birth": "1"}
+    store.write(lease.LEASE, json.dumps(holder | {"renewed": time.time() - age}).encode())
+
+
+def test_files_are_read_back_as_written(location):
+    store = RunStore(location)
+    assert store.is_empty()
+    assert not store.exists("a/b.gz")
+    with pytest.raises(FileNotFoundError):
+        store.read("a/b.gz")
+    store.write("a/b.gz", b"old")
+    store.write("a/b.gz", b"new")
+    assert RunStore(location).read("a/b.gz") == b"new"
+    assert store.exists("a/b.gz")
+    assert not store.is_empty()
+
+
+def test_a_run_has_one_writer_at_a_time(location):
+    first, second = RunStore(location), RunStore(location)
+    with first.lock():
+        assert first.is_empty()
+        with pytest.raises(InputError, match="is being written by"), second.lock():
+            pass
+        first.write("still mine", b"")
+    assert first.names() == ["still mine"]
+    with second.lock():
+        assert first.is_locked()
+    assert not first.is_locked()
+
+
+def test_a_run_is_resumed_from_any_location(location):
+    run_in(location, small(max_epochs=2))
+    outcome = run_in(location, small(max_epochs=4))
+    assert outcome.resumed_from_epoch == 2
+    assert fingerprint(outcome) == fingerprint(run(small(max_epochs=4)))
+    assert read_status(RunStore(location))["checkpoint_epoch"] == 4
+
+
+@pytest.mark.parametrize("age", [0, 3600, -3600])
+def test_a_dead_nodes_lock_expires_whatever_its_clock_said(location, monkeypatch, age):
+    monkeypatch.setattr(lease, "EXPIRY_SECONDS", 0.3)
+    store = RunStore(location)
+    lease_elsewhere(store, age)
+    with store.lock():
+        store.write("mine", b"1")
+    assert store.names() == ["mine"]
+
+
+def test_a_live_nodes_lock_is_respected(location):
+    store = RunStore(location)
+    lease_elsewhere(store, 0)
+    renewal = threading.Timer(0.3, lease_elsewhere, (store, 0))
+    renewal.start()
+    with pytest.raises(InputError, match="process 1 on node7"), store.lock():
+        pass
+    renewal.join()
+
+
+def test_a_writer_that_lost_its_lock_writes_nothing_more(location):
+    store = RunStore(location)
+    with store.lock():
+        lease_elsewhere(RunStore(location), 0)
+        with pytest.raises(lease.LockLost):
+            store.write("late", b"")
+    assert not store.exists("late")
+    assert json.loads(store.read(lease.LEASE))["host"] == "node7"
+
+
+def test_a_location_that_cannot_be_written_is_refused(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="cannot be written"), RunStore(tmp_path / "file").lock():
+        pass
+    with pytest.raises(InputError, match="cannot be opened"):
+        RunStore("nonesuch://run")
+    with pytest.raises(InputError, match="no search has run"):
+        read_status(RunStore(tmp_path))
