@@ -85,7 +85,9 @@ def _decimal_mark(table: Table, texts: dict[int, pa.Array]) -> str:
             second[1],
         )
     mark = next(iter(proof), "," if table.separator == ";" else ".")
-    if (place := doubt.get(_OTHER[mark])) and not (grouped and table.separator):
+    # Outside a text file, 1.234 may be a true number that stands among texts such as 1.234,5.
+    grouped &= mark == "." or bool(table.separator)
+    if (place := doubt.get(_OTHER[mark])) and not grouped:
         raise table.error(
             place[0],
             f"in {cell(place)}, the {_MARK_NAME[_OTHER[mark]]} may mark decimals or thousands. "

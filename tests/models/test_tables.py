@@ -177,6 +177,11 @@ def test_a_table_that_cannot_be_read_is_refused(data, expected):
     assert expected in message(data)
 
 
+def test_grouped_text_in_a_sheet_never_rescales_its_true_numbers():
+    assert contents(workbook(s=[HEADERS, ["c", "1,500", "1,200.5"]])) == [["c", 1500, 1200.5]]
+    assert "decimals or thousands" in message(workbook(s=[HEADERS, ["c", 1.234, "1.200,5"]]))
+
+
 def test_a_sheet_can_be_named_after_the_file(tmp_path):
     path = tmp_path / "plate.xlsx"
     path.write_bytes(workbook(a=[HEADERS, ROWS[0]], b=[HEADERS, ROWS[1]]).content)
