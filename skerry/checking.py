@@ -19,6 +19,7 @@ from skerry.summary import failure_causes
 from skerry.wording import count, printable, size
 
 TRIALS = 32
+TRIAL_SIZE = 500  # states times experiments; in larger problems a random candidate can take seconds
 _NAMED = 8
 
 
@@ -35,7 +36,8 @@ class Check:
     observables: tuple[str, ...]  # those measured
     measurements: int
     start_cost: float  # at the start values, or else the middle of the bounds
-    trial_failures: dict[str, int]  # by cause, among TRIALS random candidates
+    trials: int  # random candidates evaluated
+    trial_failures: dict[str, int]  # by cause
     islands: int
     cores: int
     workers: int  # that the search can keep busy on those cores
@@ -46,7 +48,9 @@ class Check:
 
     def __str__(self) -> str:
         failed = sum(self.trial_failures.values())
-        trial = f"{TRIALS - failed} of {TRIALS} random candidates succeeded"
+        trial = f"{self.trials - failed} of {self.trials} random candidates succeeded"
+        if failed:
+            trial += f"; {failure_causes(self.trial_failures)}"
         facts = [
             ("States", _names(self.states)),
             ("Inputs", _names(self.inputs)),
@@ -56,7 +60,7 @@ class Check:
             ("Observables", _names(self.observables)),
             ("Data", count(self.measurements, "measurement")),
             ("Start cost", f"{self.start_cost:.7g}"),
-            ("Trial", f"{trial}; {failure_causes(self.trial_failures)}" if failed else trial),
+            *([("Trial", trial)] if self.trials else []),
             ("Search", f"{count(self.islands, 'island')}; hill-climbing steps: {self.method}"),
             ("Cores", f"{self.workers:,} of {self.cores:,} kept busy"),
             ("Memory", f"about {size(self.memory_bytes)}, with {size(self.worker_bytes)} a worker"),
@@ -81,7 +85,8 @@ def check(
     study, box, data = problem.study, problem.box, problem.study.measurements
     available = cores or usable_cores()
     workers, plan = min(available, useful_workers(search, problem)), MemoryPlan.of(problem, search)
-    drawn = box.from_unit(np.random.default_rng(0).random((TRIALS, len(box))))
+    trials = TRIALS if len(study.states) * len(study.experiments) <= TRIAL_SIZE else 0
+    drawn = box.from_unit(np.random.default_rng(0).random((trials, len(box))))
     trial = problem.assess(np.vstack([box.nominal(), drawn]))
     failures = Counter(Status(status).name.lower() for status in trial.status[1:] if status)
     with_data = set(data.experiment.tolist())
@@ -116,6 +121,7 @@ def check(
         observables=tuple(study.observables[index].name for index in np.unique(data.observable)),
         measurements=len(data.value),
         start_cost=float(trial.costs[0]),
+        trials=trials,
         trial_failures=dict(failures),
         islands=search.islands or 1,
         cores=available,
@@ -128,5 +134,5 @@ def check(
 
 
 def _names(names: tuple[str, ...]) -> str:
-    shown = ", ".join([*names[:_NAMED], *(["..."] if len(names) > _NAMED else [])])
+    shown = ", ".join(names if len(names) <= _NAMED else [*names[: _NAMED // 2], "..."])
     return f"{len(names):,} ({shown})" if names else "0"

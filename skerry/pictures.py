@@ -7,7 +7,9 @@ axes, ticks and artists. Nothing is typeset as mathematics: names are shown as t
 import io
 import math
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import matplotlib
@@ -23,7 +25,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.errors import SimulationError
+from skerry.models.errors import InputError, SimulationError
 from skerry.models.problem import Problem
 from skerry.result import Result
 from skerry.wording import count, printable
@@ -70,36 +72,38 @@ def fit_figure(problem: Problem, result: Result) -> Figure:
     shown &= np.isin(data.observable, observables)
 
     figure, panels = _grid(len(observables) + (not shown.all()), legend_entries=len(experiments))
-    courses = _courses(problem, result, [study.observables[o].name for o in observables])
+    sampled = np.unique(data.time[shown & (data.time > 0)])
+    log_time = len(sampled) > 4 and bool(np.median(sampled) < sampled[-1] / 12)
+    grids = [None, np.geomspace(sampled[0] / 8, sampled[-1], 60)] if log_time else [None]
+    courses = _courses(problem, result, [study.observables[o].name for o in observables], grids)
     for axes, index in zip(panels, observables, strict=False):
         observable, mine = study.observables[index], shown & (data.observable == index)
         log = observable.transform != "linear"
         for colour, e in zip(_COLOURS, experiments, strict=False):
             if not (rows := mine & (data.experiment == e)).any():
                 continue
-            key = study.experiments[e].name, observable.name
-            times, values = courses.get(key, (np.empty(0), np.empty(0)))
-            times, values = np.append(times, data.time[rows]), np.append(values, simulated[rows])
-            order = np.argsort(times, kind="stable")
-            axes.plot(times[order], values[order], color=colour, lw=1.2)
+            course = courses[study.experiments[e].name, observable.name]
+            line = np.array(sorted([*course, *zip(data.time[rows], simulated[rows], strict=True)]))
+            end = data.time[timed & (data.experiment == e)].max()
+            axes.plot(*line[line[:, 0] <= end].T, color=colour, lw=1.2)
             axes.plot(data.time[rows], data.value[rows], "o", color=colour, ms=3, mew=0, alpha=0.8)
         axes.set_title(_label(observable.name), fontsize=10)
-        sampled = np.unique(data.time[mine])
-        log_time = len(sampled) > 4 and np.median(sampled) < sampled[-1] / 12
-        if log_time:
-            axes.set_xlim(sampled[sampled > 0][0] / 1.5, sampled[-1] * 1.5)
-        _finish(axes, "time", "", log_x=bool(log_time), log_y=log)
+        if log_time:  # linear below the first sample, so that time 0 stays in view
+            axes.set_xscale("symlog", linthresh=sampled[0], linscale=0.5)
+            axes.set_xlim(-sampled[0] / 4, sampled[-1] * 1.3)
+        _finish(axes, "time", "", log_y=log)
     if not shown.all():
         _parity(panels[-1], data.value, simulated)
 
-    title = f"Fit (lines) and data (points), cost {result.cost:.6g}"
+    parts = []
     for noun, some, every in (
         ("observables", observables, data.observable[timed]),
         ("experiments", experiments, data.experiment[timed]),
     ):
         if len(some) < (total := len(np.unique(every))):
-            title += f"\n{len(some)} of {total:,} {noun}, from the worst fit to the best"
-    _head(figure, title.replace("\n", ". ", 1))
+            parts.append(f"{len(some)} of {total:,} {noun}")
+    sample = f"\n{' and '.join(parts)}, from the worst fit to the best" if parts else ""
+    _head(figure, f"Fit (lines) and data (points), cost {result.cost:.6g}{sample}")
     if len(experiments):
         figure.legend(
             [Line2D([], [], color=colour, lw=3) for colour in _COLOURS[: len(experiments)]],
@@ -115,7 +119,7 @@ def convergence_figure(result: Result) -> Figure:
     """The best cost of each island, and of all, by epoch."""
     figure, (axes,) = _grid(1)
     _head(figure, f"Convergence: {count(result.evaluations, 'evaluation')}, seed {result.seed}")
-    epochs, row = np.unique(result.history["epoch"].to_numpy(), return_inverse=True)
+    epochs, row = np.unique(result.history["epoch"].to_numpy() + 1, return_inverse=True)
     islands, column = np.unique(result.history["island"].to_numpy(), return_inverse=True)
     costs = np.full((len(epochs), len(islands)), np.inf)
     costs[row, column] = result.history["best_cost"].to_numpy()
@@ -128,7 +132,7 @@ def convergence_figure(result: Result) -> Figure:
     (overall,) = axes.plot(epochs, best, color="black", marker="." if len(epochs) < 50 else "")
     finite = costs[np.isfinite(costs)]
     log = finite.size > 0 and finite.min() > 0 and finite.max() > 10 * finite.min()
-    _finish(axes, "epoch", "best cost", log_x=False, log_y=bool(log))
+    _finish(axes, "epochs", "best cost", log_y=bool(log))
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     axes.legend(
         [overall, Line2D([], [], color=_COLOURS[0], lw=0.8)],
@@ -152,29 +156,29 @@ def _spaced(total: int, most: int) -> Ints:
 
 
 def _courses(
-    problem: Problem, result: Result, names: Sequence[str]
-) -> dict[tuple[str, str], tuple[Floats, Floats]]:
-    """Smooth curves by experiment and observable. Without them, lines join the fitted points."""
-    try:
-        table = problem.simulate(result.x)
-    except SimulationError:
-        return {}
-    table = table.filter(pc.is_in(table["observable"], pa.array(names, pa.string())))
-    rows: dict[tuple[str, str], list[int]] = {}
-    keys = zip(table["experiment"].to_pylist(), table["observable"].to_pylist(), strict=True)
-    for row, key in enumerate(keys):
-        rows.setdefault(key, []).append(row)
-    times, values = table["time"].to_numpy(), table["value"].to_numpy()
-    return {key: (times[some], values[some]) for key, some in rows.items()}
+    problem: Problem, result: Result, names: Sequence[str], grids: Sequence[Floats | None]
+) -> dict[tuple[str, str], list[tuple[float, float]]]:
+    """Points (time, value) by experiment and observable. Lines join these and the fitted ones."""
+    points = defaultdict(list)
+    for times in grids:
+        with suppress(SimulationError, InputError):  # it fails between the data, or is too large
+            table = problem.simulate(result.x, times)
+            rows = table.filter(pc.is_in(table["observable"], pa.array(names, pa.string())))
+            columns = rows.select(["experiment", "observable", "time", "value"]).to_pydict()
+            for experiment, observable, time, value in zip(*columns.values(), strict=True):
+                points[experiment, observable].append((time, value))
+    return points
 
 
 def _parity(axes: Axes, measured: Floats, simulated: Floats) -> None:
     low, high = min(measured.min(), simulated.min()), max(measured.max(), simulated.max())
     axes.plot(measured, simulated, ".", color="0.25", ms=2 if len(measured) > 500 else 5, mew=0)
     axes.plot([low, high], [low, high], color=_COLOURS[3], lw=0.8)
-    axes.set_title(f"fit against all {count(len(measured), 'measurement')}", fontsize=10)
+    axes.set_title(f"all {count(len(measured), 'point')}", fontsize=10)
     log = bool(low > 0 and high > 100 * low)
-    _finish(axes, "measured", "", log_x=log, log_y=log)
+    if log:
+        axes.set_xscale("log")
+    _finish(axes, "measured", "fitted", log_y=log)
 
 
 def _grid(panels: int, legend_entries: int = 0) -> tuple[Figure, list[Axes]]:
@@ -194,13 +198,11 @@ def _head(figure: Figure, title: str) -> None:
     figure.text(0.5, 1 - 0.12 / figure.get_figheight(), title, ha="center", va="top", size=10)
 
 
-def _finish(axes: Axes, x_label: str, y_label: str, *, log_x: bool, log_y: bool) -> None:
-    if log_x:
-        axes.set_xscale("log")
+def _finish(axes: Axes, x_label: str, y_label: str, *, log_y: bool) -> None:
     if log_y:
         axes.set_yscale("log")
-    _ticks(axes.xaxis, log_x)
-    _ticks(axes.yaxis, log_y)
+    _ticks(axes.xaxis, 5)
+    _ticks(axes.yaxis, 7)
     across, up = axes.bbox.width / _DPI, axes.bbox.height / _DPI
     axes.set_xlabel(x_label)
     axes.set_ylabel(y_label)
@@ -208,10 +210,13 @@ def _finish(axes: Axes, x_label: str, y_label: str, *, log_x: bool, log_y: bool)
     axes.yaxis.set_label_coords(-0.6 / across, 0.5)
 
 
-def _ticks(axis: Axis, log: bool) -> None:
+def _ticks(axis: Axis, most: int) -> None:
     low, high = axis.get_view_interval()
-    if log and high > 10 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,), numticks=7))
+    if axis.get_scale() == "symlog":
+        decades = np.arange(math.ceil(math.log10(-4 * low) - 1e-9), math.log10(high))
+        axis.set_ticks([0, *10.0 ** decades[::-1][:: 1 + len(decades) // (most + 1)]])
+    elif axis.get_scale() == "log" and high > 10 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,), numticks=most))
     else:
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.set_minor_locator(NullLocator())

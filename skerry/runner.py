@@ -5,8 +5,6 @@ import math
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from importlib import import_module
-from threading import Thread
 
 import numpy as np
 
@@ -66,8 +64,6 @@ class Runner:
 
     def run(self, recipe: Recipe, store: RunStore | None) -> Result:
         cause = None
-        if store:  # matplotlib takes half a second to load, and kernels release the GIL
-            Thread(target=import_module, args=["skerry.pictures"]).start()
         try:
             outcome = self._search(recipe, store)
         except SearchFailed as error:
@@ -111,7 +107,7 @@ class Runner:
     def _save(self, result: Result, store: RunStore) -> None:
         result.write(store)
         if result.parameters:
-            from skerry.pictures import draw
+            from skerry.pictures import draw  # matplotlib is slow to load
 
             for name, picture in draw(self.problem, result).items():
                 store.write(name, picture)

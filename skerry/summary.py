@@ -32,6 +32,8 @@ def summarise(result: Result) -> str:
     if result.on_bound:
         number = count(len(result.on_bound), "parameter")
         facts.append(("On a bound", f"{number}; the data may want wider bounds"))
+    if result.parameters and not result.epochs:
+        facts.append(("Note", "no epoch finished, so these may be no more than start values"))
     if not result.sd_given:
         facts.append(("Note", "curves without sd were scaled by their root mean square"))
     if not result.repeatable:

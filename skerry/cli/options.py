@@ -43,7 +43,9 @@ Workers = Annotated[
 Address = Annotated[
     str | None, _option("HOST:PORT", "Join this Ray cluster. Default: a private, local Ray.")
 ]
-CheckpointEpochs = Annotated[int | None, _option("N", "Write a checkpoint every N epochs.")]
+CheckpointEpochs = Annotated[
+    int | None, _option("N", "Checkpoint every N epochs. Default: every few seconds.")
+]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
 
 

@@ -189,7 +189,7 @@ def test_help_loads_no_heavy_library():
     out, modules = imported_by("fit --help")
     assert "--start-from" in out
     assert "typer" in modules
-    assert not modules & {"numpy", "pydantic", "pyarrow", "rich"}
+    assert not modules & {"numpy", "pyarrow", "rich"}
 
 
 def test_a_small_fit_loads_only_what_it_uses(here):

@@ -64,4 +64,4 @@ def test_the_manual_lists_every_option(root):
     commands = typer.main.get_command(app).commands
     flags = {flag for c in commands.values() for p in c.params for flag in p.opts if "--" in flag}
     assert "--seed" in flags
-    assert [name for name in (*commands, *flags) if f"`{name}" not in manual] == []
+    assert [name for name in (*commands, *flags) if not re.search(rf"{name}[ `]", manual)] == []
