@@ -2,33 +2,54 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from math import isfinite
+from math import isfinite, sqrt
 from typing import Any, Self
 
 from skerry.islands.report import EpochReport
+from skerry.islands.yardstick import Yardstick
 
-PATIENCE = 20  # epochs
-TOLERANCE = 1e-6  # the least relative gain that counts as progress
+PATIENCE = 200  # generations without progress, where no Levenberg-Marquardt climbs run
 
 
 @dataclass
 class Convergence:
-    """Reached when the best cost of all islands has stalled."""
+    """Reached when more searching is unlikely to find a cost that is lower by enough to matter.
 
-    record: float | None = None  # the best cost at the last progress; None until one is finite
-    stalled: int = 0  # epochs since then
+    That is so when a climb has found a perfect fit, or several independent climbs have ended on
+    the lowest summit, or many climbs have failed to better it. The cheaper a climb, the more of
+    them are asked for.
+    """
+
+    record: float | None = None  # the lowest cost, as it stood at the last progress that mattered
+    progress_generation: int = 0
+    summit: float | None = None  # the same for the ends of climbs
+    progress_climb: int = 0
+    climbs: int = 0
+    independent: int = 0
+    agreeing: int = 0  # independent climbs that ended on that summit
+    reached: bool = False
 
     def update(self, reports: Sequence[EpochReport]) -> None:
         """Take every island's report of the next epoch."""
+        yardstick, generation = reports[0].yardstick, min(r.generations for r in reports)
         best = min(float(report.best.cost[0]) for report in reports)
-        if isfinite(best) and (self.record is None or self.record - best > TOLERANCE * abs(best)):
-            self.record, self.stalled = best, 0
+        if isfinite(best) and _beats(best, self.record, yardstick):
+            self.record, self.progress_generation = best, generation
+        for report in reports:
+            for cost, fresh in zip(
+                report.summits.tolist(), report.independent.tolist(), strict=True
+            ):
+                self._count(cost, fresh, yardstick)
+        if self.summit is None:
+            climbing = any(isfinite(report.climbing) for report in reports)
+            stalled = generation - self.progress_generation
+            self.reached = not climbing and stalled >= max(PATIENCE, generation // 4)
         else:
-            self.stalled += 1
-
-    @property
-    def reached(self) -> bool:
-        return self.stalled >= PATIENCE
+            # A climb that is under way and leads must first be finished.
+            leading = any(_beats(report.climbing, self.summit, yardstick) for report in reports)
+            begun = self.climbs + sum(isfinite(report.climbing) for report in reports)
+            work = sum(report.work for report in reports) / begun
+            self.reached = not leading and self._confirmed(self.summit, work, yardstick)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -36,3 +57,26 @@ class Convergence:
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Self:
         return cls(**saved)
+
+    def _count(self, cost: float, independent: bool, yardstick: Yardstick) -> None:
+        self.climbs += 1
+        if _beats(cost, self.summit, yardstick):
+            self.summit, self.progress_climb, self.agreeing = cost, self.climbs, 0
+        assert self.summit is not None
+        self.independent += independent
+        self.agreeing += independent and not _beats(self.summit, cost, yardstick)
+
+    def _confirmed(self, summit: float, work_per_climb: float, yardstick: Yardstick) -> bool:
+        if summit <= yardstick.exact:
+            return True
+        care = min(8.0, max(1.0, sqrt(8.0 / work_per_climb)))
+        care *= 2 if summit > yardstick.plausible else 1
+        # Where climbs often end elsewhere, there may be a better summit that is rarely found.
+        scatter = 1 - self.agreeing / max(self.independent, 1)
+        if self.independent >= care and self.agreeing >= max(2, care * (0.5 + scatter)):
+            return True
+        return self.climbs - self.progress_climb >= max(12 * care, self.progress_climb)
+
+
+def _beats(cost: float, other: float | None, yardstick: Yardstick) -> bool:
+    return other is None or cost + yardstick.margin(cost) < other

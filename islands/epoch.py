@@ -1,19 +1,31 @@
 """One island's work between two migrations."""
 
+from dataclasses import replace
+from typing import cast
+
 import numpy as np
 
 from skerry.islands.algorithm import algorithm_for
+from skerry.islands.climb import Climber
 from skerry.islands.evaluator import Evaluator
+from skerry.islands.expeditions import Expeditions
 from skerry.islands.migration import admit, emigrants, limit_foreigners
 from skerry.islands.population import Population
 from skerry.islands.random_climb import adopt, random_climb
 from skerry.islands.report import EpochReport
-from skerry.islands.seeding import plant_starts
+from skerry.islands.residents import Residents
+from skerry.islands.seeding import data_start, found, given_starts, spread
 from skerry.islands.settings import SearchSettings
-from skerry.islands.state import IslandState
-from skerry.islands.team import Team
-from skerry.models.arrays import Floats
+from skerry.islands.sparsity import Priced
+from skerry.islands.state import IslandState, Life
+from skerry.islands.team import Alone, Team
+from skerry.islands.yardstick import Yardstick
+from skerry.models.arrays import Bools, Floats
+from skerry.models.least_squares import LeastSquares, as_least_squares
 from skerry.models.objective import Objective
+
+EPOCH_WORK = 0.25
+"""Where Levenberg-Marquardt runs, an epoch ends at the first chance after this much work."""
 
 
 def run_epoch(
@@ -28,58 +40,122 @@ def run_epoch(
     starts: Floats | None = None,
     team: Team | None = None,
 ) -> tuple[IslandState, EpochReport]:
-    """Admit immigrants, evolve, and choose emigrants. The result depends on the arguments alone.
+    """Admit immigrants, evolve, climb, and choose emigrants, as a function of the arguments alone.
 
     With no `state`, the island is founded first. `starts` are rows of parameters for some islands
     to begin with, NaN where unknown.
     """
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(island, epoch)))
-    own = settings.for_island(island)
-    algorithm = algorithm_for(own)
+    work = _Epoch(objective, settings, state, island, team or Alone(objective), rng)
     if state is None:
-        evaluator, done = Evaluator(objective), 0
-        population = algorithm.initialise(evaluator, rng)
-        population = plant_starts(population, starts, settings, island, evaluator, rng)
-    else:
-        evaluator, done = Evaluator(objective, state.tally, state.best), state.generations
-        population = state.population
+        work.found(0, given_starts(starts, settings, island, objective.box.start))
+    elif state.life.over:
+        work.found(state.life.number + 1, np.empty((0, len(objective.box))))
+    accepted = work.welcome(immigrants) if immigrants else np.zeros(0, dtype=bool)
+    work.evolve(_last_generation(work.generations, settings))
 
-    accepted = np.zeros(0, dtype=bool)
-    if immigrants:
-        population, accepted = admit(population, immigrants, evaluator.box, settings.migration, rng)
-        evaluator.remember(population)
-
-    last = _last_generation(done, settings)
-    summits: list[float] = []
-    for generation in range(done + 1, last + 1):
-        if not population.viable:
-            # Failures tell breeding nothing, so look elsewhere.
-            population = evaluator.evaluate(evaluator.sample(len(population), rng)).sorted()
-            continue
-        pool = algorithm.breed(population, evaluator, rng)
-        if own.climb.method == "random" and generation % own.climb.interval == 0:
-            rows = algorithm.climbers(pool, own.climb.count, rng)
-            climbed = random_climb(pool[rows], own.climb, evaluator, rng)
-            summits += climbed.cost.tolist()
-            pool = adopt(pool, rows, climbed)
-        pool = limit_foreigners(pool, population, settings.migration)
-        population = algorithm.survivors(pool, rng)
-
+    population, best, tally = work.population, work.evaluator.best, work.evaluator.tally
+    climbs = work.expeditions
     report = EpochReport(
         island=island,
         epoch=epoch,
-        best=evaluator.best,
+        best=best,
         emigrants=emigrants(population, settings.migration, rng),
         accepted=accepted,
         median_cost=float(population.cost[(len(population) - 1) // 2]),
-        generations=last,
-        evaluations=evaluator.tally.evaluations,
-        outcomes=evaluator.tally.outcomes,
-        work=evaluator.tally.work,
-        summits=np.array(summits),
-        climbing=np.inf,
+        generations=work.generations,
+        evaluations=tally.evaluations,
+        outcomes=tally.outcomes,
+        work=tally.work,
+        summits=np.array(climbs.summits),
+        climbing=climbs.underway,
+        independent=np.array(climbs.independent, dtype=bool),
+        yardstick=work.yardstick,
     )
-    return IslandState(population, evaluator.best, last, evaluator.tally), report
+    return IslandState(population, best, work.generations, tally, climbs.life), report
+
+
+class _Epoch:
+    def __init__(
+        self,
+        objective: Objective,
+        settings: SearchSettings,
+        state: IslandState | None,
+        island: int,
+        team: Team,
+        rng: np.random.Generator,
+    ) -> None:
+        self._settings, self._own = settings, settings.for_island(island)
+        self._island, self._rng, self._algorithm = island, rng, algorithm_for(self._own)
+        self.yardstick, problem = Yardstick.of(objective), as_least_squares(objective)
+        if problem and settings.sparsity:
+            objective = cast(LeastSquares, Priced(problem, settings.sparsity))
+        # Without residuals, the random climber stands in for Levenberg-Marquardt.
+        method = self._own.climb.method
+        self._method = "random" if method == "lm" and problem is None else method
+        self.evaluator = Evaluator(objective, state and state.tally, state and state.best)
+        self._budget = self.evaluator.tally.work + (EPOCH_WORK if self._method == "lm" else np.inf)
+        nobody = Residents.of(np.empty((0, len(objective.box))), np.empty(0))
+        self.population = state.population if state else nobody
+        self.generations = state.generations if state else 0
+        self._climber = Climber(
+            cast(LeastSquares, objective), self.evaluator, team, self.yardstick, settings.sparsity
+        )
+        life = state.life if state else Life(0, nobody.x, nobody)
+        self.expeditions = Expeditions(self._climber, self._own.climb, life)
+
+    def found(self, life: int, starts: Floats) -> None:
+        """Draw a new population. The island's best stays on in it, as a foreigner."""
+        evaluator, box, best = self.evaluator, self.evaluator.box, self.evaluator.best
+        if self._method == "lm":
+            evaluator.spread, evaluator.anchor = spread(len(box), life), box.to_unit(box.nominal())
+            if not len(starts):
+                starts = data_start(
+                    self._climber.objective, evaluator, self._island, life, self._rng
+                )
+        self.population, seeds = found(self._algorithm, starts, evaluator, self._rng)
+        self.expeditions.life = Life(life, starts[:0], seeds[: self._method == "lm"])
+        if np.isfinite(best.cost[0]):
+            elder = Residents(best.x, best.cost, best.family, np.ones(1, dtype=bool))
+            self.population = Residents.join([elder, self.population[:-1]]).sorted()
+            self.expeditions.visit(best.x)
+
+    def welcome(self, immigrants: Population) -> Bools:
+        """Admit immigrants, and return which of them were accepted."""
+        self.population, accepted = admit(
+            self.population, immigrants, self.evaluator.box, self._settings.migration, self._rng
+        )
+        self.evaluator.remember(self.population)
+        if self._method == "lm":
+            self.expeditions.visit(immigrants.x[accepted])
+        return accepted
+
+    def evolve(self, last: int) -> None:
+        """Run up to this generation. A climb holds up the generations until it is done."""
+        while True:
+            self.population = self.expeditions.pursue(self.population, self._budget, self._rng)
+            if self.generations == last or self.evaluator.tally.work >= self._budget:
+                return
+            self.generations += 1
+            if self.population.viable:
+                self._generation()
+            elif self._method == "lm":
+                self.expeditions.life = replace(self.expeditions.life, over=True)
+            else:  # failures tell breeding nothing, so look elsewhere
+                draws = self.evaluator.sample(len(self.population), self._rng)
+                self.population = self.evaluator.evaluate(draws).sorted()
+
+    def _generation(self) -> None:
+        algorithm, climb, rng = self._algorithm, self._own.climb, self._rng
+        pool = algorithm.breed(self.population, self.evaluator, rng)
+        if self.generations % climb.interval == 0:
+            if self._method == "random":
+                rows = algorithm.climbers(pool, climb.count, rng)
+                pool = adopt(pool, rows, random_climb(pool[rows], climb, self.evaluator, rng))
+            elif self._method == "lm":
+                self.expeditions.choose(pool, algorithm, rng)
+        pool = limit_foreigners(pool, self.population, self._settings.migration)
+        self.population = algorithm.survivors(pool, rng)
 
 
 def _last_generation(done: int, settings: SearchSettings) -> int:

@@ -36,6 +36,8 @@ class Evaluator:
         self.box = objective.box
         self.tally = tally or Tally()
         self.best = best or Population.of(self.box.nominal()[None], np.array([np.inf]))
+        # Random draws fill the box, shrunk by this factor toward this point of the unit cube.
+        self.spread, self.anchor = 1.0, np.zeros(len(self.box))
 
     def evaluate(self, x: Floats) -> Residents:
         """Make founders from the rows of `x`, in order."""
@@ -48,7 +50,7 @@ class Evaluator:
         does not depend on which candidates were dropped early.
         """
         batch = self.objective.assess(x, cutoff)
-        self.tally = self.tally.plus(batch)
+        self.count(batch)
         kept = np.isfinite(batch.costs) & (batch.costs <= cutoff)
         children = replace(parents, x=x, cost=np.where(kept, batch.costs, np.inf))
         self.remember(children)
@@ -56,7 +58,16 @@ class Evaluator:
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """Draw points evenly from the box, each parameter on its own scale."""
-        return self.box.from_unit(rng.random((count, len(self.box))))
+        draws = rng.random((count, len(self.box)))
+        return self.box.from_unit(self.spread * draws + (1 - self.spread) * self.anchor)
+
+    def count(self, batch: Assessment) -> None:
+        """Add evaluations to the tally."""
+        self.tally = self.tally.plus(batch)
+
+    def spend(self, work: float) -> None:
+        """Add work that evaluated no candidate."""
+        self.tally = replace(self.tally, work=self.tally.work + work)
 
     def remember(self, individuals: Residents) -> None:
         """Keep the best of `individuals` if it beats the best so far."""

@@ -1,16 +1,36 @@
 """Settings that depend on the problem."""
 
-from skerry.islands.settings import SearchSettings
+from typing import Any
+
+from skerry.islands.seeding import FEW
+from skerry.islands.settings import SearchSettings, overlay
+from skerry.models.least_squares import as_least_squares
 from skerry.models.objective import Objective
 
 
 def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
-    """Fill in what the user left open. Workers have no say, so they cannot change a result."""
+    """Fill in what the user left open. Workers have no say, so they cannot change a result.
+
+    The more parameters there are, the less a generation achieves beside a step of
+    Levenberg-Marquardt, and the longer a climb takes. So populations and islands shrink.
+    """
+    count, defaults = len(objective.box), dict[str, Any](islands=8)
+    if count > FEW and settings.climb.method == "lm" and as_least_squares(objective):
+        size, generations = (32, 5) if count <= 100 else (16, 2)
+        defaults = {
+            "islands": 8 if count <= 500 else 4 if count <= 2000 else 2,
+            "mga": {"population": size, "initial_rounds": size // 8},
+            "eadrm": {"population": size, "initial_population": 2 * size, "tournaments": 4},
+            "climb": {"interval": generations},
+        }
+    given = settings.model_dump(exclude_unset=True)
     if settings.islands is None:
-        return settings.model_copy(update={"islands": 8})
-    return settings
+        given.pop("islands", None)
+    return SearchSettings.model_validate(overlay(defaults, given))
 
 
 def useful_workers(settings: SearchSettings, objective: Objective) -> int:
-    """Say how many workers the search can keep busy."""
-    return resolve(settings, objective).islands or 1
+    """Say how many workers the search can keep busy: one for each part of each island's step."""
+    problem = as_least_squares(objective) if settings.climb.method == "lm" else None
+    parts = len(problem.layout.parts) if problem else 1
+    return (resolve(settings, objective).islands or 1) * parts

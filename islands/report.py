@@ -1,8 +1,11 @@
 """What an island tells the coordinator after each epoch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from skerry.islands.population import Population
+from skerry.islands.yardstick import Yardstick
 from skerry.models.arrays import Bools, Floats, Ints
 
 
@@ -20,5 +23,8 @@ class EpochReport:
     evaluations: int
     outcomes: Ints  # evaluations, indexed by Status
     work: float  # in the units of Assessment.work
-    summits: Floats  # the costs at which hill-climbs ended in this epoch
+    summits: Floats  # the costs at which Levenberg-Marquardt climbs ended in this epoch
     climbing: float  # the cost of a hill-climb that goes on into the next epoch, or inf
+    # For each summit, whether its climb began from a new population that owed nothing to others.
+    independent: Bools = field(default_factory=lambda: np.zeros(0, dtype=bool))
+    yardstick: Yardstick = field(default_factory=Yardstick)

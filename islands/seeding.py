@@ -1,38 +1,69 @@
-"""How start values and an earlier run's parameters enter a search."""
+"""Where an island's population comes from: random draws, the user's starts and the data."""
 
 import numpy as np
 
+from skerry.islands.algorithm import Algorithm
 from skerry.islands.evaluator import Evaluator
 from skerry.islands.residents import Residents
 from skerry.islands.settings import SearchSettings
 from skerry.models.arrays import Floats
+from skerry.models.least_squares import LeastSquares
 
-SPACING = 3  # one island in this many is seeded, so that a poor start cannot mislead them all
+SPACING = 3  # one island in this many is given starts, so that a poor one cannot mislead them all
+FEW = 30  # parameters, up to which a fair share of random candidates can be simulated
 
 
-def plant_starts(
-    founders: Residents,
-    starts: Floats | None,
-    settings: SearchSettings,
-    island: int,
-    evaluator: Evaluator,
-    rng: np.random.Generator,
-) -> Residents:
-    """Replace the worst founders with the box's start and this island's share of `starts`.
+def given_starts(
+    starts: Floats | None, settings: SearchSettings, island: int, start: Floats
+) -> Floats:
+    """Return this island's share of `starts`, and the box's own `start`. NaN means unknown."""
+    turn, unseeded = divmod(island, SPACING)
+    rows = [np.empty((0, len(start)))]
+    if starts is not None and len(starts) and not unseeded:
+        rows.append(starts[turn % len(starts) :: len(range(0, settings.islands or 1, SPACING))])
+    # Neither paper puts the start itself in the population.
+    if settings.preset is None and not np.isnan(start).all() and not unseeded:
+        rows.append(start[None])
+    return np.concatenate(rows)
+
+
+def spread(parameters: int, life: int) -> float:
+    """Say how much of each range a climbing island draws from.
+
+    Among hundreds of parameters drawn freely, some are always extreme, and the candidate fails
+    slowly. So the draws begin near the start or the middle, and widen from life to life.
+    """
+    return float(min(1.0, FEW / parameters) ** (0.5 / (1 + life / 8)))
+
+
+def data_start(
+    objective: LeastSquares, evaluator: Evaluator, island: int, life: int, rng: np.random.Generator
+) -> Floats:
+    """Return a row estimated from the data on half of the islands, whatever their algorithm."""
+    if (island + island // 2 + life) % 2 == 0:
+        if estimate := objective.estimate(evaluator.sample(1, rng)[0]):
+            evaluator.spend(estimate[1])
+            return estimate[0][None]
+    return np.empty((0, len(objective.box)))
+
+
+def found(
+    algorithm: Algorithm, starts: Floats, evaluator: Evaluator, rng: np.random.Generator
+) -> tuple[Residents, Residents]:
+    """Return a new population, and the starts that can be simulated, which it includes.
 
     NaN entries are drawn at random, and values outside the bounds are moved onto them. At least
-    half of the founders stay.
+    half of the population is the algorithm's own.
     """
-    turn, unseeded = divmod(island, SPACING)
-    box, rows = evaluator.box, []
-    # Neither paper puts the start itself in the population.
-    if settings.preset is None and not np.isnan(box.start).all():
-        rows.append(box.start[None])
-    if starts is not None and len(starts):
-        seeded = len(range(0, settings.islands or 1, SPACING))
-        rows.append(starts[turn % len(starts) :: seeded])
-    if unseeded or not rows:
-        return founders
-    x = np.concatenate(rows)[: len(founders) // 2]
-    x = np.where(np.isnan(x), evaluator.sample(len(x), rng), np.clip(x, box.lower, box.upper))
-    return Residents.join([evaluator.evaluate(x), founders[: -len(x)]]).sorted()
+    box = evaluator.box
+    seeds = Residents.of(starts, np.full(len(starts), np.inf))
+    if len(starts):
+        drawn = evaluator.sample(len(starts), rng)
+        x = np.where(np.isnan(starts), drawn, np.clip(starts, box.lower, box.upper))
+        seeds = evaluator.evaluate(x).sorted()
+        seeds = seeds[: seeds.viable]
+    if len(seeds):
+        evaluator.anchor = box.to_unit(seeds.x[0])
+    founders = algorithm.initialise(evaluator, rng)
+    seeds = seeds[: len(founders) // 2]
+    return Residents.join([seeds, founders[: len(founders) - len(seeds)]]).sorted(), seeds

@@ -76,17 +76,18 @@ class EadrmSettings(_Table):
     tournament_size: Count = 4
     mutation: Literal["range", "percent"] = "range"  # what the two sizes are fractions of
     initial_mutation_size: Share = 1.0
-    mutation_size: Share = 0.1
+    mutation_size: Share = 0.5
     mutation_rate: Share | None = None  # for each parameter; None varies it between children
     reject_worse: bool = True
 
 
 class ClimbSettings(_Table):
-    """`[search.climb]`. The last three keys are the random climber's."""
+    """`[search.climb]`. `patience` is Levenberg-Marquardt's, and the rest the random climber's."""
 
     method: Literal["lm", "random", "none"] = "lm"
     interval: Count = 10  # generations
     count: Count = 1  # individuals
+    patience: Count = 1  # climbs that gain nothing, before the island begins again
     steps: Count = 20
     size: Share = 0.01  # the largest change, as a fraction of each parameter's range
     outside: Literal["clip", "reject"] = "clip"
@@ -95,7 +96,7 @@ class ClimbSettings(_Table):
 class MigrationSettings(_Table):
     """`[search.migration]`."""
 
-    interval: Count = 10  # generations in an epoch
+    interval: Count = 5  # generations in an epoch
     count: Annotated[Whole, Field(ge=0, le=100_000)] = 2
     topology: Topology = "ring"
     lag: Annotated[Whole, Field(ge=1, le=100)] = 1  # epochs that a migrant travels
@@ -162,6 +163,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
             "tournaments": 20,
             "tournament_size": 300,
             "mutation": "percent",
+            "mutation_size": 0.1,
             "mutation_rate": 0.5,
             "reject_worse": False,
         },
@@ -177,6 +179,7 @@ class SearchSettings(_Table):
     algorithm: Annotated[tuple[AlgorithmName, ...], Field(min_length=1)] = ("mga", "eadrm")
     islands: Annotated[Whole, Field(ge=1, le=10_000)] | None = None
     preset: Literal["mga-paper", "eadrm-paper"] | None = None
+    sparsity: Annotated[Real, Field(ge=0, le=1000)] = 0  # the price of a kinetic order; 1 is BIC's
     mga: MgaSettings = MgaSettings()
     eadrm: EadrmSettings = EadrmSettings()
     climb: ClimbSettings = ClimbSettings()
@@ -189,7 +192,7 @@ class SearchSettings(_Table):
     def _fill_preset(cls, table: Any) -> Any:
         if not isinstance(table, Mapping):
             return table
-        return _overlay(PRESETS.get(str(table.get("preset")), {}), table)
+        return overlay(PRESETS.get(str(table.get("preset")), {}), table)
 
     @field_validator("algorithm", mode="before")
     @classmethod
@@ -215,7 +218,7 @@ def merge_settings(*layers: tuple[str, Mapping[str, Any]]) -> SearchSettings:
             SearchSettings.model_validate(table)
         except ValidationError as error:
             raise InputError(f"{source}: {_explain(error)}") from None
-        merged = _overlay(merged, table)
+        merged = overlay(merged, table)
     return SearchSettings.model_validate(merged)
 
 
@@ -226,13 +229,13 @@ def _updated(table: T, changes: T) -> T:
     return table.model_copy(update=changes.model_dump(exclude_unset=True))
 
 
-def _overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(below)
     for key, value in above.items():
         if isinstance(value, _Table):
             value = value.model_dump(exclude_unset=True)
         nested = isinstance(value, Mapping) and isinstance(below.get(key), Mapping)
-        merged[key] = _overlay(below[key], value) if nested else value
+        merged[key] = overlay(below[key], value) if nested else value
     return merged
 
 

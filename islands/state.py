@@ -1,8 +1,8 @@
 """All that an island carries from one epoch to the next."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Self, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,33 @@ from numpy.typing import NDArray
 from skerry.islands.evaluator import Tally
 from skerry.islands.population import Population
 from skerry.islands.residents import Residents
+from skerry.models.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Climb:
+    """A Levenberg-Marquardt climb between two steps."""
+
+    unit: Floats
+    stage: int
+    steps: int  # in this stage
+    damping: float  # NaN before the first step
+    gains: Floats  # of the last few steps
+    penalty: float  # on kinetic orders
+
+
+@dataclass(frozen=True, eq=False)
+class Life:
+    """What an island has tried since its population was last drawn."""
+
+    number: int  # of earlier lives
+    visited: Floats  # (points, parameters) in the unit cube: where climbs began or ended
+    waiting: Residents  # individuals to climb from; the first is under way if there is a `climb`
+    climb: Climb | None = None
+    climbs: int = 0
+    record: float = np.inf  # the lowest of their summits
+    fruitless: int = 0  # climbs since that fell
+    over: bool = False  # the next epoch draws a new population
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,27 +47,35 @@ class IslandState:
     best: Population  # the best individual that the island has ever held
     generations: int
     tally: Tally
+    life: Life
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Flatten the state, exactly, for a checkpoint."""
-        parts = {"population": self.population, "best": self.best}
-        return {
-            **{
-                f"{name}.{f.name}": getattr(p, f.name)
-                for name, p in parts.items()
-                for f in fields(p)
-            },
-            "generations": np.array(self.generations),
-            "outcomes": self.tally.outcomes,
-            "work": np.array(self.tally.work),
-        }
+        return _flatten(self, "")
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         """Undo `to_arrays`."""
-        return cls(
-            Residents(*(arrays[f"population.{f.name}"] for f in fields(Residents))),
-            Population(*(arrays[f"best.{f.name}"] for f in fields(Population))),
-            int(arrays["generations"]),
-            Tally(arrays["outcomes"], float(arrays["work"])),
-        )
+        state: Self = _restore(cls, arrays, "")
+        return state
+
+
+def _flatten(value: Any, prefix: str) -> dict[str, NDArray[Any]]:
+    arrays = {}
+    for field in fields(value):
+        part = getattr(value, field.name)
+        if is_dataclass(part):
+            arrays |= _flatten(part, f"{prefix}{field.name}.")
+        elif part is not None:
+            arrays[prefix + field.name] = np.asarray(part)
+    return arrays
+
+
+def _restore(kind: Any, arrays: Mapping[str, NDArray[Any]], prefix: str) -> Any:
+    parts = {}
+    for name, hint in get_type_hints(kind).items():
+        if (array := arrays.get(prefix + name)) is not None:
+            parts[name] = array if array.ndim else array.item()
+        elif any(key.startswith(f"{prefix}{name}.") for key in arrays):
+            parts[name] = _restore((*get_args(hint), hint)[0], arrays, f"{prefix}{name}.")
+    return kind(**parts)

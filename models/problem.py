@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.models.arrays import Floats
+from skerry.models.arrays import Bools, Floats
 from skerry.models.box import Box
 from skerry.models.errors import InputError
 from skerry.models.gma.misfit import Misfit
+from skerry.models.least_squares import Accuracy, Jacobian, Layout, Residuals
 from skerry.models.objective import Assessment, Status
 from skerry.models.problem_file import build_study, load_study
 from skerry.models.study import Study
@@ -20,8 +21,13 @@ from skerry.models.study import Study
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from skerry.models.gma.derivatives import Derivatives
+    from skerry.models.gma.regression import SlopeRegression
+
 TOLERANCE = 1e-7
 """The integrator's relative tolerance for every cost that is reported."""
+
+_INTERPRETER_BYTES = 250 << 20  # Python, the libraries and the problem itself
 
 
 @dataclass(frozen=True)
@@ -140,8 +146,57 @@ class Problem:
 
     def footprint(self) -> Footprint:
         """Plan the memory of one worker."""
-        size = len(self.box)
-        return Footprint("dense", 8 * size * (3 * size + len(self.study.measurements.value)))
+        method = "stored Jacobian" if self.layout.stored else "matrix-free"
+        return Footprint(method, _INTERPRETER_BYTES + self._derivatives.memory())
+
+    # The rest serves hill-climbers; see LeastSquares.
+
+    @property
+    def layout(self) -> Layout:
+        return self._derivatives.layout
+
+    @cached_property
+    def exact_cost(self) -> float:
+        return self._misfit.error_cost(10 * TOLERANCE)
+
+    @property
+    def plausible_cost(self) -> float:
+        count = len(self.study.measurements.value)
+        return count + 4 * np.sqrt(2 * count) if self.study.measurements.sd_given else np.inf
+
+    @cached_property
+    def kinetic_orders(self) -> Bools:
+        orders = {order for flux in self.study.fluxes for _, order in flux.factors}
+        meant = {
+            e.values.get(o) for e in self.study.experiments for o in orders if isinstance(o, str)
+        }
+        box = self.box
+        return np.array([name in meant for name in box.names]) & (box.lower <= 0) & (box.upper >= 0)
+
+    def residuals(self, x: Floats, accuracy: Accuracy) -> Residuals:
+        result = self._misfit.compare(x[None], accuracy.tolerance)
+        if result.status[0] or not accuracy.softened:
+            return Residuals(result.residuals[0], float(result.costs[0]), result)
+        softened = self._misfit.soften(result.residuals[0])
+        return Residuals(softened, float(softened @ softened), result)
+
+    def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
+        return self._derivatives.jacobian(part, x, accuracy)
+
+    def estimate(self, guess: Floats) -> tuple[Floats, float] | None:
+        return self._regression.estimate(guess) if self._regression.possible else None
+
+    @cached_property
+    def _derivatives(self) -> "Derivatives":
+        from skerry.models.gma.derivatives import Derivatives  # loads SciPy
+
+        return Derivatives(self._misfit)
+
+    @cached_property
+    def _regression(self) -> "SlopeRegression":
+        from skerry.models.gma.regression import SlopeRegression
+
+        return SlopeRegression(self._misfit)
 
     @cached_property
     def _misfit(self) -> Misfit:

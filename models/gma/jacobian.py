@@ -8,8 +8,9 @@ from scipy.sparse import csr_array
 from skerry.models.arrays import Floats, Ints
 from skerry.models.gma.misfit import Misfit
 from skerry.models.gma.sensitivity import Sensitivity, Tables
-from skerry.models.gma.solver import CALL_WORK
+from skerry.models.gma.solver import CALL_WORK, OPERATIONS_PER_WORK
 from skerry.models.gma.sparse import starts
+from skerry.models.least_squares import Accuracy
 
 
 class Block:
@@ -19,7 +20,7 @@ class Block:
     """
 
     def __init__(self, misfit: Misfit, experiments: Ints, stored: bool) -> None:
-        self._misfit, count = misfit, len(misfit.study.box)
+        self._misfit, self._stored, count = misfit, stored, len(misfit.study.box)
         first, last = misfit.study.measurements.experiment.searchsorted(
             [experiments[0], experiments[-1] + 1]
         )
@@ -47,13 +48,13 @@ class Block:
             )
         ]
 
-    def at(self, x: Floats, tolerance: float) -> "Jacobian | None":
+    def at(self, x: Floats, accuracy: Accuracy) -> "StoredJacobian | AppliedJacobian | None":
         """Linearise at one candidate. Return None if it cannot be integrated."""
-        tables = self.sensitivity.tabulate(x, tolerance)
+        tables = self.sensitivity.tabulate(x, accuracy.tolerance)
         if tables is None:
             return None
         inputs = np.concatenate([x, np.zeros(self._offset - len(x)), tables.outputs.ravel()])
-        slopes = self._misfit.slopes(self._formulas(inputs[None])[0], self.rows)
+        slopes = self._misfit.slopes(self._formulas(inputs[None])[0], self.rows, accuracy.softened)
         derivatives = self._formulas.derivatives(inputs) * slopes[self._formulas.rows]
         direct, through = (
             csr_array((derivatives[entries], *pattern), (len(slopes), width))
@@ -64,12 +65,37 @@ class Block:
                 strict=True,
             )
         )
-        return Jacobian(self.sensitivity, tables, direct, through)
+        if not self._stored:
+            return AppliedJacobian(self.sensitivity, tables, direct, through)
+        dynamic = len(self.sensitivity.partials.parameters)
+        matrix = (through @ self.sensitivity.columns(tables))[:, :dynamic]
+        if direct.nnz:
+            matrix, indirect = direct.toarray(), matrix
+            matrix[:, :dynamic] += indirect
+        return StoredJacobian(matrix, tables.work + 2 * tables.sweep_work * (1 + dynamic // 16))
 
 
 @dataclass(frozen=True, eq=False)
-class Jacobian:
-    """J = direct + through S, where S holds the sensitivities of the outputs."""
+class StoredJacobian:
+    """The matrix itself."""
+
+    matrix: Floats
+    work: float
+
+    @property
+    def product_work(self) -> float:
+        return self.matrix.size / OPERATIONS_PER_WORK
+
+    def times(self, direction: Floats) -> Floats:
+        return self.matrix @ direction
+
+    def transposed_times(self, weights: Floats) -> Floats:
+        return weights @ self.matrix
+
+
+@dataclass(frozen=True, eq=False)
+class AppliedJacobian:
+    """J = direct + through S, where the sensitivities S of the outputs are never formed."""
 
     sensitivity: Sensitivity
     tables: Tables
@@ -78,31 +104,21 @@ class Jacobian:
 
     @property
     def work(self) -> float:
-        """The work that it took to make."""
         return self.tables.work
 
     @property
-    def sweep_work(self) -> float:
-        """The work of one product, or of 16 stored columns."""
-        return self.tables.sweep_work + CALL_WORK / 4
+    def product_work(self) -> float:
+        return 2 * self.tables.sweep_work + CALL_WORK
 
+    @property
     def matrix(self) -> Floats:
-        """Return J itself. The block must be a stored one."""
-        dynamic = len(self.sensitivity.partials.parameters)
-        matrix = (self.through @ self.sensitivity.columns(self.tables))[:, :dynamic]
-        if not self.direct.nnz:
-            return np.asarray(matrix)
-        whole = self.direct.toarray()
-        whole[:, :dynamic] += matrix
-        return np.asarray(whole)
+        raise TypeError("this Jacobian is not stored")
 
     def times(self, direction: Floats) -> Floats:
-        """Return J direction. The block must not be a stored one."""
         change = self.sensitivity.forward(self.tables, direction)
         return np.asarray(self.through @ change + self.direct @ direction)
 
     def transposed_times(self, weights: Floats) -> Floats:
-        """Return J^T weights. The block must not be a stored one."""
         total = weights @ self.direct
         gradient = self.sensitivity.backward(self.tables, weights @ self.through)
         total[: len(gradient)] += gradient

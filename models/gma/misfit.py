@@ -19,7 +19,6 @@ _CHUNK = 1 << 19
 class Comparison(Assessment):
     """An assessment with what lies behind it. The rows of a failed candidate mean nothing."""
 
-    outputs: Floats  # (candidates, outputs): the watched states
     simulated: Floats  # (candidates, measurements), on the linear scale
     residuals: Floats  # (simulated - measured) / sd, on the scale of the transform
 
@@ -44,6 +43,7 @@ class Misfit:
         self._logged = self.log_base > 0
         self._weight = 1 / (data.sd * np.where(self._logged, self.log_base, 1.0))
         self._measured = np.log(data.value, out=data.value.copy(), where=self._logged)
+        self._signal = np.where(self._logged, 0.0, data.value * self._weight)
 
         readout = self.simulation.readout
         direct = (readout.output >= 0) & ~self._logged
@@ -69,17 +69,33 @@ class Misfit:
             costs[rows], status[rows], work = part.costs, part.status, work + part.work
         return Assessment(costs, status, work)
 
-    def compare(self, x: Floats, tolerance: float, cutoff: float = np.inf) -> Comparison:
+    def compare(self, x: Floats, tolerance: float) -> Comparison:
         """Return the same costs as `assess`, with the simulated values and residuals."""
-        result, outputs = self._assess(x, cutoff, tolerance, keep=True)
+        result, outputs = self._assess(x, np.inf, tolerance, keep=True)
         simulated = self.simulation.formulas(np.hstack([x, outputs]))
         residuals = self._residuals(simulated, slice(None))
-        return Comparison(result.costs, result.status, result.work, outputs, simulated, residuals)
+        return Comparison(result.costs, result.status, result.work, simulated, residuals)
 
-    def slopes(self, simulated: Floats, rows: slice) -> Floats:
+    def soften(self, residuals: Floats) -> Floats:
+        """Compare simulation and measurement after an asinh, in units of the sd."""
+        signal = self._signal
+        return np.hypot(1, signal) * (np.arcsinh(signal + residuals) - np.arcsinh(signal))
+
+    def slopes(self, simulated: Floats, rows: slice, softened: bool) -> Floats:
         """Return the derivative of each residual by its simulated value."""
-        weight = self._weight[rows]
-        return np.divide(weight, simulated, out=weight.copy(), where=self._logged[rows])
+        with np.errstate(all="ignore"):
+            slopes = self._weight[rows] / np.where(self._logged[rows], simulated, 1.0)
+        if softened:
+            signal = self._signal[rows]
+            slopes *= np.hypot(1, signal) / np.hypot(1, signal + self._residuals(simulated, rows))
+        return slopes
+
+    def error_cost(self, relative_error: float) -> float:
+        """Return the cost of an error of this size in every simulated value."""
+        return (
+            float(np.sum(np.where(self._logged, self._weight, self._signal) ** 2))
+            * relative_error**2
+        )
 
     def _assess(
         self, x: Floats, cutoff: float, tolerance: float, keep: bool

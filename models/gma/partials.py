@@ -25,6 +25,9 @@ class Partials:
         self._sum_terms = csr_array(
             (np.ones(terms), np.arange(terms), system.term_start), (system.fluxes, terms)
         )
+        changes = (system.change_state, system.change_flux)
+        self._net = csr_array((system.change_weight, changes), (states, system.fluxes))
+        self._gross = abs(self._net)
         diagonal = np.arange(states) * (states + 1)
         keys = np.concatenate([diagonal, system.effect_row * states + system.effect_column])
         keys, place = np.unique(keys, return_inverse=True)
@@ -82,6 +85,13 @@ class Partials:
             "f_start": starts(self.f_column, len(self.parameters)),
             "f_state": self.f_state,
         }
+
+    def flows(self, values: Floats, x: Floats, segments: Ints) -> tuple[Floats, Floats]:
+        """Return the net and the gross flow of each state, at each column of states."""
+        fluxes = self._system.fluxes
+        constants = self._by_point(values[self._timetable.regime_slots.T[:fluxes]], segments)
+        rates = constants * self._flux_partials(values, x, segments)[1][:fluxes]
+        return self._net @ rates, self._gross @ np.abs(rates)
 
     def fastest_rate(self, values: Floats, x: Floats, segments: Ints) -> Floats:
         """Return the largest diagonal entry of A, in size, at each column of states."""

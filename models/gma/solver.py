@@ -15,7 +15,8 @@ from skerry.models.kernel.machine import aligned, kernel, register_width
 from skerry.models.objective import Status
 
 STEP_LIMIT = 20_000
-"""Attempted steps per experiment and method, beside a few for each segment and output."""
+"""Attempted steps per experiment and method at a tolerance of 1e-7, beside a few for each
+segment and output."""
 
 TRACE = 1e-20
 """The share of its scale below which a state is drained linearly."""
@@ -75,6 +76,7 @@ class Solver:
         # Two registers per value hide latency, until the tables outgrow the cache.
         self._lanes = register_width() * (2 if self._scratch < 6000 else 1)
         self._capacity = 32
+        self._spare_steps = 20 * len(timetable.segments) + len(timetable.row_time)
         self._kernels: dict[tuple[bool, bool], Callable[..., None]] = {}
         self._fixed = {
             **system.arguments(),
@@ -86,7 +88,6 @@ class Solver:
             "watch": watch,
             "watched": len(watch),
             "targets": targets,
-            "step_limit": STEP_LIMIT + 20 * len(timetable.segments) + len(timetable.row_time),
         }
 
     def solve(self, values: Floats, tolerance: float, cutoff: float, keep: bool) -> Solution:
@@ -156,6 +157,7 @@ class Solver:
             "costs": costs,
             "recorded": recorded,
             "tolerance": tolerance,
+            "step_limit": int(STEP_LIMIT * (1e-7 / tolerance) ** 0.25) + self._spare_steps,
             "error_weight": 1 / (tolerance**2 * len(system.states)),
             "first_step": 1.5 * tolerance**0.2,
             # The steps that the stiff method is likely to need, counted in explicit ones.

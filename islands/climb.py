@@ -1,0 +1,145 @@
+"""A whole Levenberg-Marquardt climb, which can be put down and taken up between any two steps."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+
+from skerry.islands.evaluator import Evaluator
+from skerry.islands.gauss_newton import BreakdownError, linearise
+from skerry.islands.levenberg_marquardt import Point, Region, step
+from skerry.islands.sparsity import Orders
+from skerry.islands.state import Climb
+from skerry.islands.team import Team
+from skerry.islands.yardstick import Yardstick
+from skerry.models.arrays import Floats
+from skerry.models.least_squares import Accuracy, LeastSquares
+
+
+class Stage(IntEnum):
+    """A climb goes through these in order, leaving out those that it does not need."""
+
+    SOFT = 0  # softened residuals, far from any fit
+    ROUGH = 1
+    SHRINK = 2  # these three only where a sparse model is wanted
+    REWEIGHT = 3
+    REFIT = 4
+    FINE = 5  # only for a climb that may be the best
+    DONE = 6
+
+
+_WINDOW = 4  # steps over which progress is judged
+_MAX_STEPS = 1000
+_SOFT_STEPS = 60
+_SOFT_SHARE = 0.75  # of climbs; softened residuals have minima of their own
+_SOFT_PROGRESS = 0.02
+_HOPE = 50  # a climb is given up if it needs more windows than this to reach the record
+
+
+@dataclass(frozen=True)
+class Climber:
+    """Takes steps on behalf of one island."""
+
+    objective: LeastSquares
+    evaluator: Evaluator
+    team: Team
+    yardstick: Yardstick
+    sparsity: float
+
+    def begin(self, x: Floats, rng: np.random.Generator) -> Climb:
+        stage = Stage.SOFT if rng.random() < _SOFT_SHARE else Stage.ROUGH
+        # Climbs differ in their penalty, and between them cover the path from full to empty.
+        penalty = self.sparsity * 10 ** rng.uniform(-0.5, 0.5)
+        unit = np.clip(self.objective.box.to_unit(x), 0.0, 1.0)
+        return Climb(unit, stage, 0, np.nan, np.zeros(0), penalty)
+
+    def position(self, unit: Floats) -> Floats:
+        """Return the parameters, with each pruned order exactly zero."""
+        x = self.objective.box.from_unit(unit)
+        return np.where(self._orders.are_zero(unit), 0.0, x) if self.sparsity else x
+
+    def advance(self, climb: Climb, record: float, budget: float) -> Climb:
+        """Step until the climb is done or the island's work reaches the budget, at least once.
+
+        `record` is the lowest summit that the island knows of.
+        """
+        point = self._measure(climb.unit, climb.stage)
+        while np.isfinite(point.residuals.cost):
+            if np.isnan(climb.damping):
+                climb = replace(climb, damping=point.residuals.cost + self.yardstick.exact)
+            try:
+                point, gain, damping = self._step(climb, point)
+            except BreakdownError:
+                gain, damping = 0.0, climb.damping
+            gains = np.append(climb.gains, gain)[-_WINDOW:]
+            climb = replace(
+                climb, unit=point.unit, steps=climb.steps + 1, damping=damping, gains=gains
+            )
+            if (stage := self._next_stage(climb, point, record)) != climb.stage:
+                unit = self._orders.pruned(climb.unit) if stage == Stage.REFIT else climb.unit
+                damping = min(damping, 1e-2 * point.residuals.cost)
+                climb = Climb(unit, stage, 0, damping, np.zeros(0), climb.penalty)
+                if stage != Stage.DONE:
+                    point = self._measure(unit, stage)
+            if climb.stage == Stage.DONE or self.evaluator.tally.work >= budget:
+                return climb
+        # A loose tolerance has a low step limit too, so a candidate may yet succeed at a tight one.
+        return replace(climb, stage=Stage.FINE if climb.stage < Stage.FINE else Stage.DONE)
+
+    @property
+    def _orders(self) -> Orders:
+        return Orders(self.objective.box, self.objective.kinetic_orders)
+
+    def _measure(self, unit: Floats, stage: int) -> Point:
+        tolerance = {Stage.SOFT: 1e-3, Stage.FINE: 1e-7}.get(Stage(stage), 1e-5)
+        accuracy = Accuracy(tolerance, stage == Stage.SOFT)
+        residuals = self.objective.residuals(self.position(unit), accuracy)
+        self.evaluator.count(residuals.assessment)
+        return Point(unit, residuals)
+
+    def _step(self, climb: Climb, point: Point) -> tuple[Point, float, float]:
+        # An inexact Jacobian only slows a climb, or stops it a little short.
+        tolerance = 1e-6 if climb.stage == Stage.FINE else 1e-3
+        accuracy = Accuracy(tolerance, climb.stage == Stage.SOFT)
+        model = linearise(self.objective, self.team, self.position(point.unit), accuracy)
+        try:
+            pull = model.pull(point.residuals.values)
+            region = self._region(climb, point, pull)
+            return step(
+                point, climb.damping, model, pull, region, lambda u: self._measure(u, climb.stage)
+            )
+        finally:
+            self.evaluator.spend(model.work)
+
+    def _region(self, climb: Climb, point: Point, pull: Floats) -> Region:
+        unit, none = point.unit, np.zeros(len(pull))
+        if climb.stage in (Stage.SHRINK, Stage.REWEIGHT):
+            count = self.objective.layout.measurements
+            price = climb.penalty * np.log(count) * point.residuals.cost / count
+            return self._orders.penalised(unit, pull, price, climb.stage == Stage.REWEIGHT)
+        if self.sparsity and climb.stage >= Stage.REFIT:
+            pruned = self._orders.are_zero(unit)
+            return Region(np.where(pruned, unit, 0.0), np.where(pruned, unit, 1.0), none)
+        return Region(none, none + 1.0, none)
+
+    def _next_stage(self, climb: Climb, point: Point, record: float) -> int:
+        cost, stage, yardstick = point.residuals.cost, climb.stage, self.yardstick
+        score = float(point.residuals.assessment.costs[0])
+        progress = climb.gains.sum() if len(climb.gains) == _WINDOW else np.inf
+        if not climb.gains[-1] or climb.steps >= _MAX_STEPS:
+            progress = 0.0
+        elif len(climb.gains) > 1 and climb.gains[-1] < 0.1 * climb.gains[-2]:
+            progress = min(progress, climb.gains[-2])  # converging fast
+        if stage == Stage.SOFT:
+            alike = abs(score - cost) < 0.05 * cost and climb.gains[-1] < 0.1 * cost
+            over = alike or progress < _SOFT_PROGRESS * cost or climb.steps >= _SOFT_STEPS
+            return stage + over
+        if stage == Stage.FINE:
+            return stage + (progress <= yardstick.precision * cost + 1e-8 * yardstick.exact)
+        settled = progress <= 0.1 * yardstick.agreement * cost + 100 * yardstick.exact
+        if self.sparsity and stage < Stage.REFIT:
+            return stage + settled
+        behind = score - record - yardstick.margin(score)
+        if settled and not behind > 1e4 * yardstick.exact:
+            return Stage.FINE
+        return Stage.DONE if settled or behind > _HOPE * progress else stage

@@ -1,0 +1,106 @@
+"""One step of Levenberg-Marquardt within bounds.
+
+The damping is the same for every coordinate of the unit cube. Unlike Marquardt's scaling, that
+keeps a parameter with little effect from flying to a bound. A step that falls short of its
+promise is bent along the valley by a second-order correction, at the price of one more
+simulation (the geodesic acceleration of Transtrum and Sethna, measured over the whole step).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from skerry.islands.gauss_newton import GaussNewton, Solver
+from skerry.models.arrays import Bools, Floats
+from skerry.models.least_squares import Residuals
+
+_TRIALS = 10
+_CORRECTIONS = 2
+_BOUND_ROUNDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """A place in the unit cube, with what was measured there."""
+
+    unit: Floats
+    residuals: Residuals
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Where a step may go, and the slope of a penalty that is linear there."""
+
+    lower: Floats
+    upper: Floats
+    slope: Floats
+
+    def clip(self, unit: Floats) -> Floats:
+        """Move a point inside. One within rounding error of a face lands on it."""
+        inside = np.where(unit < self.lower + 1e-15, self.lower, unit)
+        return np.where(inside > self.upper - 1e-15, self.upper, inside)
+
+
+def step(
+    start: Point,
+    damping: float,
+    model: GaussNewton,
+    pull: Floats,
+    region: Region,
+    measure: Callable[[Floats], Point],
+) -> tuple[Point, float, float]:
+    """Return a better point, or the start if none is found, the gain and the next damping.
+
+    `pull` is J^T r at the start.
+    """
+    unit, gradient = start.unit, pull + region.slope / 2
+
+    def gain_at(point: Point) -> float:
+        return start.residuals.cost - point.residuals.cost - region.slope @ (point.unit - unit)
+
+    for trial in range(_TRIALS):
+        if found := _bounded(unit, gradient, damping, model, region):
+            move, solve = found
+            curved = model.times(move)
+            promised = -float(move @ (2 * gradient + curved))
+            if 0 <= promised <= 1e-12 * abs(start.residuals.cost):
+                break
+            best = measure(region.clip(unit + move))
+            for _ in range(_CORRECTIONS):
+                if not -np.inf < gain_at(best) < 0.75 * promised:
+                    break
+                # What the residuals did beyond their linear model is taken as a fixed offset.
+                bend = -solve(model.pull(best.residuals.values) - pull - curved)
+                if not bend @ bend < 0.6 * (move @ move):
+                    break
+                bent = measure(region.clip(unit + move + bend))
+                if not gain_at(bent) > gain_at(best):
+                    break
+                best = bent
+            if (gain := gain_at(best)) > 0 and promised > 0:
+                return best, gain, damping * max(0.2, 1 - (2 * min(gain / promised, 1) - 1) ** 3)
+        damping *= 2.0 ** (trial + 2)
+    return start, 0.0, damping
+
+
+def _bounded(
+    unit: Floats, gradient: Floats, ridge: float, model: GaussNewton, region: Region
+) -> tuple[Floats, Solver] | None:
+    """Minimise the damped model, holding each coordinate that meets a bound and solving again."""
+    free: Bools = ~(
+        ((unit <= region.lower) & (gradient >= 0)) | ((unit >= region.upper) & (gradient <= 0))
+    )
+    move = np.zeros(len(unit))
+    for _ in range(_BOUND_ROUNDS):
+        if (solve := model.solver(ridge, free)) is None:
+            return None
+        wanted = move - solve(gradient + (model.times(move) + ridge * move if move.any() else 0))
+        move = np.clip(wanted, region.lower - unit, region.upper - unit)
+        if not np.isfinite(move).all():
+            return None
+        if np.array_equal(move, wanted):
+            break
+        free = free & (move == wanted)
+    assert solve is not None
+    return move, solve

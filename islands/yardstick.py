@@ -1,0 +1,36 @@
+"""Which differences in cost matter."""
+
+from dataclasses import dataclass
+from math import inf
+
+from skerry.models.least_squares import as_least_squares
+from skerry.models.objective import Objective
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Tolerances are relative to the cost."""
+
+    agreement: float = 1e-4  # two summits this close are equally good
+    precision: float = 1e-6  # the best summit is refined until a few steps gain less
+    exact: float = 0.0  # a cost this low cannot be told from a perfect fit
+    plausible: float = inf  # a cost above this is more than the stated noise explains
+
+    @classmethod
+    def of(cls, objective: Objective) -> "Yardstick":
+        """Judge by statistics where there are residuals.
+
+        Cost / measurements is the noise's variance, and moving every parameter by its standard
+        error costs that much for each. So a gain of a small share of it, per parameter, moves
+        them by a small share of their errors. Few parameters are cheap to pin down further.
+        """
+        if (problem := as_least_squares(objective)) is None:
+            return cls()
+        count, variance = len(problem.box), 1 / problem.layout.measurements
+        agreement = variance * max(0.05, count * min(0.02, 3e-4 * count))
+        precision = variance * count * min(0.004, 2e-6 * count)
+        return cls(max(agreement, 1e-5), precision, problem.exact_cost, problem.plausible_cost)
+
+    def margin(self, cost: float) -> float:
+        """Return how far another cost may be from this one and still agree with it."""
+        return self.agreement * abs(cost) + self.exact

@@ -1,0 +1,100 @@
+"""What a hill-climber can use of an objective whose cost is a sum of squared residuals."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.objective import Assessment, Objective
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How residuals are computed.
+
+    *Softened* residuals equal the true ones near a fit, but grow only as the logarithm of the
+    ratio of simulation to measurement, so that no one point rules a start that is far off.
+    """
+
+    tolerance: float
+    softened: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """One candidate's residuals, which mean nothing if it failed."""
+
+    values: Floats
+    cost: float  # of these residuals; inf on failure
+    assessment: Assessment  # with the cost that is not softened
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Rows of the Jacobian that can be computed apart from the others."""
+
+    rows: slice
+    parameters: Ints  # the columns that can be other than zero
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """How the Jacobian is divided and held. It depends on the problem alone."""
+
+    stored: bool  # else it is only applied to vectors
+    parts: tuple[Part, ...]
+    groups: Ints  # for each parameter; those of a group have closely related effects
+
+    @property
+    def measurements(self) -> int:
+        return int(self.parts[-1].rows.stop)
+
+
+class Jacobian(Protocol):
+    """One part's derivatives by its parameters, on the linear scale, at one candidate."""
+
+    @property
+    def work(self) -> float:
+        """The work of making it."""
+
+    @property
+    def product_work(self) -> float: ...
+
+    @property
+    def matrix(self) -> Floats:
+        """The part itself, if the layout stores it."""
+
+    def times(self, direction: Floats) -> Floats: ...
+
+    def transposed_times(self, weights: Floats) -> Floats: ...
+
+
+class LeastSquares(Objective, Protocol):
+    """Every method is a pure function."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def exact_cost(self) -> float:
+        """The cost below which a fit is perfect, to the accuracy of the simulation."""
+
+    @property
+    def plausible_cost(self) -> float:
+        """The largest cost that the data's stated noise explains; inf if it is not stated."""
+
+    @property
+    def kinetic_orders(self) -> Bools:
+        """Which parameters are kinetic orders that may be zero."""
+
+    def residuals(self, x: Floats, accuracy: Accuracy) -> Residuals: ...
+
+    def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
+        """Return None if the candidate fails. The last result for each part is remembered."""
+
+    def estimate(self, guess: Floats) -> tuple[Floats, float] | None:
+        """Improve a guess cheaply from the data, if that is possible. Return the work too."""
+
+
+def as_least_squares(objective: Objective) -> LeastSquares | None:
+    """Return the objective if it has residuals."""
+    return objective if hasattr(objective, "residuals") else None  # type: ignore[return-value]
