@@ -1,0 +1,1 @@
+"""Dose-response curves: their models, fits and statistics."""

@@ -1,0 +1,78 @@
+"""Curves to fit, and their fits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from skerry.models.arrays import Floats, Ints
+
+FLAGS = {
+    "ec50_above_doses": "The EC50 is above the highest dose.",
+    "ec50_below_doses": "The EC50 is below the lowest positive dose.",
+    "no_plateau": "The doses do not reach both plateaus, so emin or emax is extrapolated.",
+    "slope_on_bound": "The slope is on a bound.",
+    "on_bound": "A parameter is on a bound.",
+    "few_points": "There are too few points to compare models or to trust intervals.",
+    "single_dose": "The effect rests on one dose, which may be an outlier.",
+    "outliers": "The robust loss discounted some points.",
+    "ic50_not_reached": "The fitted curve never reaches the IC50 level.",
+    "ic50_outside_doses": "The IC50 is outside the tested doses.",
+}
+"""Each flag, with its meaning for people."""
+
+DISCOUNTED = 0.25
+"""A point whose robust weight is below this counts as discounted."""
+
+
+@dataclass(frozen=True)
+class Curves:
+    """A ragged batch: curve i has the points offsets[i] to offsets[i + 1], in any order.
+
+    Doses are plain concentrations. A point is missing if its dose is negative, its sd is not
+    positive, or any of its values is NaN or infinite. A curve may have no points. A curve whose
+    every sd is missing or zero is fitted without weights.
+    """
+
+    offsets: Ints
+    dose: Floats
+    response: Floats
+    sd: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+
+@dataclass(frozen=True)
+class Fits:
+    """The fits of a batch.
+
+    `columns` has one entry per curve, and the same keys in the same order for the same options.
+    Text is in object arrays. A number that does not apply is NaN; an interval's end may be
+    infinite or zero. Doses and responses are in the units of the data.
+
+        status              "ok", "too_few_points", or "failed" (no finite fit within the bounds)
+        model               a name from MODELS; "" unless the status is "ok"
+        n, n_missing        points used and points missing (integers)
+        emin, emax          plateaus, emin <= emax; both are the level of a flat curve
+        ec50                relative: the dose halfway between the plateaus
+        slope               negative for a falling curve
+        ic50                absolute: the lowest dose at which the response is `ic50_level`
+        ec10, ec90...       one for each of `ecx`: the dose that gives this share of the effect
+        auc                 mean fitted response over the log of the tested positive doses
+        effect              largest fitted change from the lowest dose, over the doses; signed
+        noise               residual standard deviation
+        ssr, r2, aicc       weighted by 1 / sd^2 and the robust weights, where there are any
+        p_value             of the hypothesis that the response does not depend on the dose
+        flags               keys of FLAGS, joined by ";"
+        X_low, X_high       95% interval, for X in ec50, each ECx, slope, emin and emax
+        asymmetry, width, return_slope, beta, rate      the other parameters of `predict`
+        min_dose, max_dose  the lowest positive and the highest dose used
+        n_discounted        points whose robust weight is below DISCOUNTED (integers)
+
+    `weights` has one entry per point, in the order given: 1 for a point that counts in full,
+    down to 0 for one that the robust loss ignores, and NaN for a missing one.
+    """
+
+    columns: dict[str, NDArray[Any]]
+    weights: Floats

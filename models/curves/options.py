@@ -1,0 +1,128 @@
+"""What a user can choose about the fitting of curves."""
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from skerry.models.curves.formulas import MODELS, PARAMETERS, Model
+from skerry.models.errors import InputError
+from skerry.models.wording import quoted, suggestion
+
+LOGISTIC = ("emin", "emax", "ec50", "slope", "steepness")
+CONSTRAINABLE = (*LOGISTIC, "asymmetry", "width", "return_slope", "beta", "rate")
+"""`slope` is signed, so it also sets the direction. `steepness` is its magnitude alone."""
+
+_POSITIVE = ("ec50", "steepness", "asymmetry", "width", "return_slope")
+
+
+class CurveOptions(BaseModel):
+    """Settings shared by all the curves of a screen. Make them with `parse_options`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    preset: Literal["default", "paper"] = "default"
+    """`paper` is EADRM as published: Hill and exponential individuals, and no hill-climbing."""
+    models: tuple[Model, ...] = ()
+    """Also as text, such as "hill,flat". By default, all that can honour the constraints."""
+    fixed: dict[str, float] = {}
+    bounds: dict[str, tuple[float | None, float | None]] = {}
+    """In the data's units. None keeps the default on that side."""
+    loss: Literal["squares", "robust"] = "squares"
+    ecx: tuple[Annotated[float, Field(gt=0, lt=100)], ...] = (10.0, 90.0)
+    """Percentages of the effect. Each gives columns such as ec10, ec10_low and ec10_high."""
+    ic50_level: float = 50.0
+    """The response whose dose is the absolute IC50."""
+    threshold: float | None = Field(default=None, ge=0)
+    """The least effect of an active curve, in response units. By default, 3 times its noise."""
+    fdr: float = Field(default=0.05, gt=0, lt=1)
+
+    @property
+    def candidates(self) -> tuple[Model, ...]:
+        """The models that compete, simplest first."""
+        if self.models:
+            return tuple(model for model in MODELS if model in self.models)
+        allowed = ("exponential", "hill") if self.preset == "paper" else MODELS
+        named = {*self.fixed, *self.bounds}
+        unable = {
+            "exponential": named & set(LOGISTIC) and not named & {"beta", "rate"},
+            "hill3": named & {"slope", "steepness"},
+        }
+        return tuple(model for model in allowed if not unable.get(model))
+
+    def limits(self, name: str) -> tuple[float | None, float | None]:
+        """Return the user's bounds on a parameter, which are equal if it is fixed."""
+        if name in self.fixed:
+            return self.fixed[name], self.fixed[name]
+        return self.bounds.get(name, (None, None))
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _read_models(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            given = [name.strip().lower() for name in given.split(",") if name.strip()]
+        for name in given if isinstance(given, list | tuple) else ():
+            if name not in MODELS:
+                raise ValueError(f"unknown model {quoted(name)}.{suggestion(str(name), MODELS)}")
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in (*self.fixed, *self.bounds):
+            self._check_constraint(name)
+        if {"slope", "steepness"} <= {*self.fixed, *self.bounds}:
+            raise ValueError("slope and steepness are one parameter. Constrain only one of them.")
+        floor, ceiling = self.limits("emin")[0], self.limits("emax")[1]
+        if floor is not None and ceiling is not None and floor >= ceiling:
+            raise ValueError(
+                f"emin ({floor:g}) is not below emax ({ceiling:g}). emin is the lower plateau, "
+                "whichever way the curve runs."
+            )
+        if self.preset == "paper" and (
+            self.loss == "robust" or not {"hill", "exponential"} >= set(self.models)
+        ):
+            raise ValueError(
+                "the paper preset has only the hill and exponential models, and no robust loss. "
+                "Use the default preset for the others."
+            )
+        return self
+
+    def _check_constraint(self, name: str) -> None:
+        if name not in CONSTRAINABLE:
+            raise ValueError(f"unknown parameter {quoted(name)}.{suggestion(name, CONSTRAINABLE)}")
+        if name in self.fixed and name in self.bounds:
+            raise ValueError(f"{name} is both fixed and bounded. Keep one of the two.")
+        column = "slope" if name == "steepness" else name
+        owners = {model for model in self.candidates if column in PARAMETERS[model]}
+        if not owners - ({"hill3"} if column == "slope" else {"flat"}):
+            raise ValueError(
+                f"none of the models ({', '.join(self.candidates)}) estimates {name}. "
+                "Add one that does, or remove the constraint."
+            )
+        low, high = self.limits(name)
+        if (-math.inf if low is None else low) > (math.inf if high is None else high):
+            raise ValueError(f"the bounds of {name} are reversed. Put the lower one first.")
+        if name in _POSITIVE and (
+            (low is not None and low < 0) or (high is not None and high <= 0)
+        ):
+            raise ValueError(f"{name} must be positive. Give a plain value, not a logarithm.")
+        if name in ("slope", "rate") and low == high == 0:
+            raise ValueError(f"a {name} of 0 is the flat model. Choose that model instead.")
+
+
+def parse_options(given: Mapping[str, Any]) -> CurveOptions:
+    """Check plain options and report the first fault. A value of None means the default."""
+    for key in given:
+        if key not in CurveOptions.model_fields:
+            known = CurveOptions.model_fields
+            raise InputError(f"unknown option {quoted(key)}.{suggestion(key, known)}")
+    try:
+        return CurveOptions.model_validate({k: v for k, v in given.items() if v is not None})
+    except ValidationError as error:
+        fault = error.errors(include_url=False)[0]
+        if fault["type"] == "value_error":
+            raise InputError(str(fault["ctx"]["error"])) from None
+        key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        wanted = fault["msg"].replace("Input", "it", 1)
+        raise InputError(f"{key}: {wanted}, not {quoted(fault['input'])}.") from None
