@@ -6,7 +6,8 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ import pyarrow.csv
 from skerry.models.buffers import take, text_column, to_numpy, truths
 from skerry.models.errors import InputError
 from skerry.models.files import File
-from skerry.models.headers import HEADER_ROWS, find_header, tidy
+from skerry.models.headers import HEADER_ROWS, find_header, last_filled, tidy
 from skerry.models.table import Limits, Table
 
 MAX_UNEVEN_ROWS = 1_000_000
@@ -27,31 +28,33 @@ _SAMPLE_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 24  # a row must fit in one block
 
 
-def read_delimited(file: File, expected: Collection[str], limits: Limits) -> Table:
+def read_delimited(file: File, expected: Container[str], limits: Limits) -> Table:
     """Read every cell as text. The separator is the one that gives the best header."""
     if not file.content.isascii():
         file.text()
     content = file.content.removeprefix(codecs.BOM_UTF8)
     lines = content[:_SAMPLE_BYTES].splitlines(keepends=True)[:HEADER_ROWS]
     texts = [line.decode(errors="replace") for line in lines]
-    try:
+    with _refusing_long_rows(file.name):
         separator, first, rows = _find_layout(texts, expected)
-        headers = rows[0]
-        width = max(len(headers), Counter(map(len, rows)).most_common(1)[0][0])
-        limits.check(file.name, max(content.count(b"\n"), content.count(b"\r")), width)
-        if first:
-            content = content[sum(map(len, lines[:first])) :]
-        if f'{separator} "' in "".join(texts):
-            content = content.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
-        columns, overlong = _parse(content, separator, width, file.name)
-    except (csv.Error, pa.ArrowInvalid):
-        raise InputError(
-            f"{file.name}: a row or a cell is too long for a table. Close any open quote, and "
-            "check that this is a CSV, TSV, xlsx or Parquet file."
-        ) from None
-    headers += [""] * (width - len(headers))
-    positions = first + 1 + np.arange(len(columns[0]))
-    table = Table(file.name, headers, columns, positions, "line", separator)
+        above = last_filled(list(csv.reader(texts[:first], delimiter=separator)))
+    width = max(len(rows[0]), Counter(map(len, rows)).most_common(1)[0][0])
+    limits.check(file.name, line_count(content), width)
+    if first:
+        content = content[sum(map(len, lines[:first])) :]
+    headers = rows[0] + [""] * (width - len(rows[0]))
+    head = Table(file.name, headers, [], np.arange(0), "line", separator, above)
+    return read_rows(head, content, first).part(1)
+
+
+def read_rows(head: Table, content: bytes, lines_before: int) -> Table:
+    """Read whole rows of a file whose header and separator are known."""
+    separator = head.separator
+    if f'{separator} "'.encode() in content[:_SAMPLE_BYTES]:
+        content = content.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+    with _refusing_long_rows(head.source):
+        columns, overlong = _parse(content, separator, len(head.headers), head.source)
+    table = replace(head, columns=columns, positions=lines_before + 1 + np.arange(len(columns[0])))
     if b'"' in content:
         table = _with_line_breaks(table)
     if overlong is not None:
@@ -60,10 +63,25 @@ def read_delimited(file: File, expected: Collection[str], limits: Limits) -> Tab
             "the row has more cells than the header. Remove them, or put quotes round any text "
             f"or decimal number that holds {separator!r}.",
         )
-    return replace(table, columns=[each[1:] for each in columns], positions=table.positions[1:])
+    return table
 
 
-def _find_layout(lines: list[str], expected: Collection[str]) -> tuple[str, int, list[list[str]]]:
+def line_count(content: bytes) -> int:
+    return max(content.count(b"\n"), content.count(b"\r"))
+
+
+@contextmanager
+def _refusing_long_rows(source: str) -> Iterator[None]:
+    try:
+        yield
+    except (csv.Error, pa.ArrowInvalid):
+        raise InputError(
+            f"{source}: a row or a cell is too long for a table. Close any open quote, and "
+            "check that this is a CSV, TSV, xlsx or Parquet file."
+        ) from None
+
+
+def _find_layout(lines: list[str], expected: Container[str]) -> tuple[str, int, list[list[str]]]:
     """Return the separator, the number of lines above the header, and the rows from there on."""
     layouts = []
     for separator in _SEPARATORS:

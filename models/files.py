@@ -18,12 +18,12 @@ class File:
         """Refuse a file beyond the limit."""
         _check_size(self.name, len(self.content), max_bytes)
 
-    def text(self) -> str:
-        """Return the content as text, without a byte-order mark."""
+    def text(self, lines_before: int = 0) -> str:
+        """Return the content, which may be a later part of its file, without a byte-order mark."""
         try:
             return self.content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
+            line = lines_before + error.object.count(b"\n", 0, error.start) + 1
             raise InputError(
                 f"{self.name}, line {line}: this is not UTF-8 text. Save the file with the "
                 "encoding UTF-8 (in Excel, as 'CSV UTF-8')."

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from fnmatch import fnmatchcase
 
 HEADER_ROWS = 200
 """The header is looked for in this many rows."""
@@ -36,17 +37,42 @@ class Names:
         return self._exact.get(tidy(text)) or self._folded.get(fold(text))
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, int, int]:
+class Expected:
+    """The folded headers that would mean something. Those of `patterns` have wildcards."""
+
+    def __init__(self, names: Iterable[str], patterns: Iterable[str] = ()) -> None:
+        self._names = set(map(fold, names))
+        self._patterns = list(patterns)
+
+    def __contains__(self, cell: object) -> bool:
+        return cell in self._names or any(matches(each, str(cell)) for each in self._patterns)
+
+
+def matches(pattern: str, header: str) -> bool:
+    """Say whether a header fits a pattern, in which * is any text and ? is one character."""
+    return fnmatchcase(fold(header), fold(pattern).replace("[", "[[]"))
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Container[str]) -> tuple[int, int, int]:
     """Return how many expected names the header holds, its width, and its place among the rows.
 
     `expected` is folded. The header is the first row with the most of them. Where no row holds
-    two, it is the first of the widest rows, and the count is 0.
+    two, the count is 0, and it is the first of the widest rows, unless a row that lacks at most
+    one of their cells holds one.
     """
     best = (0, 0, 0)
+    with_one = []
     for place, row in enumerate(rows):
         cells = [cell for cell in map(fold, row) if cell]
         known = sum(cell in expected for cell in set(cells))
+        if known == 1 < len(cells):
+            with_one.append((0, len(cells), place))
         known *= known > 1
         if known > best[0] or (not best[0] and len(cells) > best[1]):
             best = (known, len(cells), place)
-    return best
+    return best if best[0] else next((row for row in with_one if row[1] >= best[1] - 1), best)
+
+
+def last_filled(rows: Sequence[Sequence[str]]) -> Sequence[str]:
+    """Return the last row that is not blank."""
+    return next((row for row in reversed(rows) if tidy("".join(row))), ())

@@ -48,6 +48,7 @@ class Table:
     positions: Ints  # of each row in its file, counted in `unit`
     unit: str  # "line", "row" or "row index"
     separator: str = ""  # of a text file
+    above: Sequence[str] = ()  # the nearest row above the header that is not blank
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -60,6 +61,11 @@ class Table:
                 f", column {quoted(self.headers[column]) if self.headers[column] else column + 1}"
             )
         return InputError(f"{place}: {cause}")
+
+    def part(self, start: int, stop: int | None = None) -> Self:
+        """Return a run of rows."""
+        columns = [cells[start:stop] for cells in self.columns]
+        return replace(self, columns=columns, positions=self.positions[start:stop])
 
     def text(self, column: int) -> pa.Array:
         """Return a column as text without padding."""

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from skerry.models.buffers import text_column
 from skerry.models.delimited import read_delimited
 from skerry.models.errors import InputError
 from skerry.models.files import File, read_file
-from skerry.models.headers import fold
+from skerry.models.headers import Expected
 from skerry.models.table import Limits, Table
 from skerry.models.wording import quoted
 
@@ -22,7 +23,7 @@ _DEFAULT_LIMITS = Limits()
 
 def read_table(
     data: object,
-    expected: Iterable[str],
+    expected: Iterable[str] | Expected,
     *,
     name: str = "data",
     limits: Limits = _DEFAULT_LIMITS,
@@ -32,6 +33,7 @@ def read_table(
     `expected` holds headers that the table may have, by which its header row, separator and sheet
     are found. `book.xlsx#Sheet` names a sheet. `name` is how messages name a table in memory.
     """
+    expected = expected if isinstance(expected, Expected) else Expected(expected)
     if isinstance(data, str | os.PathLike):
         path, sheet = split_sheet(os.fspath(data))
         file = read_file(Path(path), limits.file_bytes)
@@ -41,9 +43,15 @@ def read_table(
         table = _from_file(File(path, data.content), sheet, expected, limits)
     else:
         table = _from_memory(data, name, limits)
-    table = table.trimmed()
+    table = checked(table)
     if not len(table):
         raise InputError(f"{table.source}: the table is empty. Give a header and rows of data.")
+    return table
+
+
+def checked(table: Table) -> Table:
+    """Return the table trimmed, and refuse numbers that have no header."""
+    table = table.trimmed()
     # The first column may be the row numbers that pandas and R write.
     for column, header in enumerate(table.headers[1:], 1):
         if not header and (row := table.first_number(column)) is not None:
@@ -62,7 +70,7 @@ def split_sheet(name: str) -> tuple[str, str]:
     return (parts[1], parts[2]) if parts else (name, "")
 
 
-def _from_file(file: File, sheet: str, expected: Iterable[str], limits: Limits) -> Table:
+def _from_file(file: File, sheet: str, expected: Expected, limits: Limits) -> Table:
     file.check_size(limits.file_bytes)
     if file.content.startswith(b"PAR1") and b"\0" in file.content[:1000]:
         return _from_parquet(file, limits)
@@ -71,31 +79,37 @@ def _from_file(file: File, sheet: str, expected: Iterable[str], limits: Limits) 
             f"{file.name}: this is an old (xls) or password-protected workbook. Save it as xlsx, "
             "without a password."
         )
-    folded = set(map(fold, expected))
     if file.content.startswith(b"PK\x03\x04"):
         from skerry.models.workbook import read_workbook
 
-        return read_workbook(file, sheet, folded, limits)
-    return read_delimited(file, folded, limits)
+        return read_workbook(file, sheet, expected, limits)
+    return read_delimited(file, expected, limits)
 
 
 def _from_parquet(file: File, limits: Limits) -> Table:
+    with opened_parquet(pa.BufferReader(file.content), file.name, limits) as stored:
+        return from_arrow(stored.read(), file.name)
+
+
+@contextmanager
+def opened_parquet(source: object, name: str, limits: Limits) -> Iterator[Any]:
+    """Yield a `ParquetFile` that is within the limits."""
     import pyarrow.parquet
 
     try:
-        stored = pyarrow.parquet.ParquetFile(pa.BufferReader(file.content))
+        stored = pyarrow.parquet.ParquetFile(source)
         shape = stored.metadata
-        limits.check(file.name, shape.num_rows, shape.num_columns)
+        limits.check(name, shape.num_rows, shape.num_columns)
         size = sum(shape.row_group(i).total_byte_size for i in range(shape.num_row_groups))
         if size > limits.file_bytes:
             raise InputError(
-                f"{file.name}: the table unpacks to {size / 1e6:,.0f} MB, and the limit is "
+                f"{name}: the table unpacks to {size / 1e6:,.0f} MB, and the limit is "
                 f"{limits.file_bytes / 1e6:,g} MB. Use fewer rows or columns."
             )
-        return _from_arrow(stored.read(), file.name)
+        yield stored
     except (pa.ArrowException, OSError) as error:
         raise InputError(
-            f"{file.name}: this is not a readable Parquet file ({quoted(error)}). Write it again."
+            f"{name}: this is not a readable Parquet file ({quoted(error)}). Write it again."
         ) from None
 
 
@@ -115,7 +129,7 @@ def _from_memory(data: Any, name: str, limits: Limits) -> Table:
             "table, or a mapping of column names to arrays."
         )
     limits.check(name, arrow.num_rows, arrow.num_columns)
-    return _from_arrow(arrow, name)
+    return from_arrow(arrow, name)
 
 
 def _from_pairs(pairs: Iterable[tuple[object, Any]], name: str) -> pa.Table:
@@ -156,7 +170,7 @@ def _to_arrow(cells: Any) -> pa.Array:
         )
 
 
-def _from_arrow(arrow: pa.Table, source: str) -> Table:
+def from_arrow(arrow: pa.Table, source: str) -> Table:
     columns = []
     for column in arrow.columns:
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type

@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Container
 
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
@@ -12,7 +12,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from skerry.models.buffers import text_column
 from skerry.models.errors import InputError
 from skerry.models.files import File
-from skerry.models.headers import HEADER_ROWS, Names, find_header
+from skerry.models.headers import HEADER_ROWS, Names, find_header, last_filled
 from skerry.models.table import Limits, Table
 from skerry.models.wording import listed, quoted, suggestion
 
@@ -26,7 +26,7 @@ _UNCALCULATED = re.compile(
 )
 
 
-def read_workbook(file: File, sheet: str, expected: Collection[str], limits: Limits) -> Table:
+def read_workbook(file: File, sheet: str, expected: Container[str], limits: Limits) -> Table:
     """Read the named sheet as text, or else the one visible sheet that holds such a table."""
     try:
         limits = Limits(limits.file_bytes, min(limits.cells, MAX_CELLS))
@@ -63,7 +63,8 @@ def read_workbook(file: File, sheet: str, expected: Collection[str], limits: Lim
     header, *body = sheets[name][first:]
     columns = [text_column([row[index] for row in body]) for index in range(len(header))]
     positions = first + 2 + np.arange(len(body))
-    return Table(f"{file.name}, sheet {quoted(name)}", header, columns, positions, "row")
+    source, above = f"{file.name}, sheet {quoted(name)}", last_filled(sheets[name][:first])
+    return Table(source, header, columns, positions, "row", above=above)
 
 
 def _prepared(file: File, limits: Limits) -> io.BytesIO:
