@@ -25,30 +25,32 @@ class Display:
 
     def __init__(self, live: "Live | None" = None) -> None:
         self._live = live
-        self._recent: deque[Progress] = deque(maxlen=20)  # half a second or more apart
+        self._counts: deque[tuple[float, int]] = deque(maxlen=20)  # seconds and evaluations
         self._due = 0.0
 
     def __call__(self, progress: Progress) -> None:
-        if not self._recent or progress.seconds - self._recent[-1].seconds >= 0.5:
-            self._recent.append(progress)
-        if progress.seconds < self._due or not progress.evaluations:
+        # Evaluations are counted as epochs end, so the rate is taken between such moments.
+        seconds, evaluations = self._counts[-1] if self._counts else (0, -1)
+        if progress.evaluations > evaluations and (
+            len(self._counts) < 2 or progress.seconds >= seconds + 0.5
+        ):
+            self._counts.append((progress.seconds, progress.evaluations))
+        if progress.seconds < self._due:
             return
-        line = headline(progress, self._rate(progress))
-        if self._live is None:
-            # A week's run logs about a thousand lines.
-            self._due = progress.seconds + min(max(2, progress.seconds / 4), 600)
-            print(f"{line} | {_spread(progress.island_costs)}", file=sys.stderr, flush=True)
-        else:
+        line = _headline(progress, self._rate())
+        if self._live:
             self._due = progress.seconds + 0.1
             rows = island_rows(progress.island_costs, self._live.console.width)
             self._live.update("\n".join([line, *rows]), refresh=True)
+        elif progress.epoch or progress.seconds >= 2:
+            # A week's run logs about a thousand lines.
+            self._due = progress.seconds + min(max(2, progress.seconds / 4), 600)
+            print(f"{line} | {_spread(progress.island_costs)}", file=sys.stderr, flush=True)
 
-    def _rate(self, now: Progress) -> float:
-        """Evaluations per second over the last few seconds, or overall until some have passed."""
-        then = self._recent[0]
-        if now.seconds - then.seconds >= 0.5 and now.evaluations > then.evaluations:
-            return (now.evaluations - then.evaluations) / (now.seconds - then.seconds)
-        return now.evaluations / max(now.seconds, 1e-3)
+    def _rate(self) -> float:
+        """Evaluations per second, lately."""
+        (then, before), (now, after) = self._counts[0], self._counts[-1]
+        return (after - before) / (now - then) if now > then else after / max(now, 1e-3)
 
 
 @contextmanager
@@ -73,13 +75,14 @@ def display() -> Iterator[Display]:
     yield Display()
 
 
-def headline(progress: Progress, rate: float) -> str:
+def _headline(progress: Progress, rate: float) -> str:
     parts = [
         duration(progress.seconds),
         f"epoch {progress.epoch:,}",
         f"best cost {progress.cost:.7g}",
-        f"{rate:,.0f} evaluations/s",
     ]
+    if rate:
+        parts.append(f"{rate:,.0f} evaluations/s")
     if progress.workers:
         parts.append(count(progress.workers, "Ray worker"))
     return " | ".join(parts)

@@ -28,6 +28,16 @@ def test_a_weeks_log_is_sparse_and_gives_the_recent_rate(capsys):
     assert lines[-1].endswith("best cost 1.5 | 500 evaluations/s | 2 Ray workers | islands 1.5 2")
 
 
+def test_long_epochs_show_signs_of_life_and_a_steady_rate(capsys):
+    show = Display()
+    for seconds in range(1000):
+        epoch = seconds // 100
+        show(skerry.Progress(epoch, None, 1.5, np.array([1.5]), 5000 * epoch, seconds, 0))
+    lines = capsys.readouterr().err.splitlines()
+    assert lines[0] == "2.0 s | epoch 0 | best cost 1.5 | islands 1.5"
+    assert all("| 50 evaluations/s" in line for line in lines if "epoch 0" not in line)
+
+
 @pytest.mark.parametrize("islands", [1, 20, 21, 1000, 10_000])
 @pytest.mark.parametrize("width", [10, 80, 200])
 def test_any_number_of_islands_fits_in_five_rows(islands, width):
