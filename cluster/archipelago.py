@@ -37,12 +37,12 @@ class Archipelago:
         self._reports: dict[int, dict[int, EpochReport]] = defaultdict(dict)  # from `epochs` on
         self._awaiting_commit: list[int] = []
         self._awaiting_source: dict[tuple[int, int], list[int]] = defaultdict(list)
-        self._ready: list[int] = []
+        self._ready: list[tuple[int, int]] = []
         for island in self.islands:
             self._consider(island)
 
-    def take_ready(self) -> list[int]:
-        """Return the islands whose next epoch has become possible since the last call."""
+    def take_ready(self) -> list[tuple[int, int]]:
+        """Return each (island, epoch) that has become possible. A late result may outdate it."""
         ready, self._ready = self._ready, []
         return ready
 
@@ -65,6 +65,8 @@ class Archipelago:
         """Take in a result, and say whether it moved its island on. The first result wins."""
         island, epoch = report.island, report.epoch
         if epoch < self.position[island] or self._beyond(epoch):
+            return False
+        if state is None and epoch + 1 == self.horizon:  # sent before the end was known
             return False
         self.position[island] = epoch + 1
         if state is not None:
@@ -146,7 +148,7 @@ class Archipelago:
             if source not in self._emigrants[sent]:
                 self._awaiting_source[source, sent].append(island)
                 return
-        self._ready.append(island)
+        self._ready.append((island, epoch))
 
     def _sources(self, island: int, epoch: int) -> tuple[int, ...]:
         migration, sent = self._job.settings.migration, epoch - self._lag

@@ -31,6 +31,10 @@ from skerry.models.errors import InputError
 TICK_SECONDS = 0.1  # between progress reports, and the longest that a stop goes unnoticed
 
 
+class Refused(InputError):
+    """Ray could not be used as asked, which may change without a change to the run."""
+
+
 class Coordinator:
     """Decides from whole epochs only, so that its decisions do not depend on timing."""
 
@@ -124,7 +128,7 @@ class Coordinator:
             case Notice():
                 self._notify(event.text)
             case Broken():
-                raise InputError(event.cause) if event.refused else Stuck(event.cause)
+                raise Refused(event.cause) if event.refused else Stuck(event.cause)
 
     def _commit(self) -> None:
         tally, archipelago = self._tally, self._archipelago

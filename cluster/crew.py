@@ -26,7 +26,11 @@ class Crew:
     """An executor made of the other two. It starts nothing until it is first polled."""
 
     def __init__(
-        self, job: Job, workers: int | Callable[[], int] | None, address: str | None
+        self,
+        job: Job,
+        workers: int | Callable[[], int] | None,
+        address: str | None,
+        start_here: bool = False,
     ) -> None:
         if isinstance(workers, int) and not 0 <= workers <= MOST_WORKERS:
             raise InputError(f"workers cannot be {workers}. Make it 0 to {MOST_WORKERS:,}.")
@@ -41,7 +45,7 @@ class Crew:
         self._size = 0
         self._first: Progress | None = None
         self._latest: Progress | None = None
-        self._on_trial = workers is None and not address
+        self._on_trial = start_here or (workers is None and not address)
         self._moving = False  # Ray is starting, while this process searches
 
     def now(self) -> float:
@@ -65,7 +69,7 @@ class Crew:
         events = drain(self._events, timeout)
         if self._moving:
             for event in events:
-                if isinstance(event, Broken):
+                if isinstance(event, Broken) and not self._address:
                     self._stay(event.cause)
                     return [e for e in events if not isinstance(e, Broken | Joined)]
                 if isinstance(event, Joined) and event.remote:
@@ -85,6 +89,7 @@ class Crew:
             self._on_trial
             and progress.seconds - first.seconds >= TRIAL_SECONDS
             and self._seconds_left(first, progress) > RAY_START_SECONDS
+            and (self._address or not callable(self._workers) or self._workers() > 1)
         ):
             self._on_trial = False
             try:
@@ -128,13 +133,14 @@ class Crew:
                 self._events.put(Notice(idle_cores_notice(cores, useful)))
             if not address and self._size > (allowed := usable_cores()):
                 self._events.put(Notice(f"{self._size} workers have to share {allowed} cores."))
-        if self._local and self._size == 1:
+        if self._local and self._size == 1 and not self._address:
             return
         from importlib import metadata
 
         launch = Launch(
             job=_pickled(job),
             version=metadata.version("skerry"),
+            folder=os.getcwd(),
             path=[os.path.abspath(folder) for folder in sys.path],
             address=address,
             workers=self._size,

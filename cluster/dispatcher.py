@@ -76,7 +76,6 @@ class Dispatcher:
         self._deaths: dict[tuple[int, int], list[float]] = {}
         self._slowest: float | None = None
         self._usual = 0.0  # a running mean of epochs' seconds
-        self._patience = 1.0
         self._patrolled = -math.inf
 
     @property
@@ -107,7 +106,7 @@ class Dispatcher:
             if len(deaths) >= DEATHS:
                 raise Stuck(
                     f"{DEATHS} workers in a row died in epoch {task.epoch} of island "
-                    f"{task.island}, perhaps for lack of memory. The last: {cause}"
+                    f"{task.island}. It may need more memory, or crash or hang. The last: {cause}"
                 )
             self._archipelago.rewind(task.island)
 
@@ -151,8 +150,10 @@ class Dispatcher:
     def _enqueue(self) -> None:
         archipelago = self._archipelago
         while ready := archipelago.take_ready():
-            for island in ready:
-                epoch, holder = archipelago.position[island], self._islands[island].holder
+            for island, epoch in ready:
+                if not self._is_due(island, epoch):
+                    continue
+                holder = self._islands[island].holder
                 if archipelago.has_snapshot(island):
                     if (island, epoch) not in self._queued:
                         self._queued.add((island, epoch))
@@ -255,8 +256,10 @@ class Dispatcher:
             if not batches:
                 continue
             age = now - batches[0].since
-            if worker.remote and age > self._patience * (60 + 30 * slowest):
-                self._patience *= 2  # in case the epoch is honestly that long
+            oldest = batches[0].tasks[0]
+            # Each attempt gets longer, in case the epoch is honestly that slow.
+            patience = 4 ** len(self._deaths.get((oldest.island, oldest.epoch), ()))
+            if worker.remote and age > patience * (60 + 30 * slowest):
                 self._executor.dismiss(number)
                 self.lose(number, f"it was silent for {age:.0f} s")
             elif spare > 0 and age > 0.1 + 3 * min(batches[0].expected, slowest):

@@ -48,6 +48,8 @@ class Lease:
                 self._take_guard(self._files.path)
             first, since = _holder(self._files), time.monotonic()
             while (holder := _holder(self._files)) and _may_live(holder):
+                if self._guard and holder["machine"].split()[0] == _machine().split()[0]:
+                    break  # under one kernel the guard is proof: it is dead, or this is a copy
                 if holder != first or holder["machine"] == _machine():
                     raise self._refusal()
                 if time.monotonic() - since > EXPIRY_SECONDS:  # its clock is ahead of ours

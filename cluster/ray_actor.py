@@ -1,11 +1,12 @@
 """The Ray actor, which runs islands' epochs or helps another actor with its own."""
 
+import os
 import pickle
 import socket
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib import metadata
 from typing import Any, TypeVar
 
@@ -53,7 +54,7 @@ class RayTeam:
 class Actor:
     """It imports the rest of skerry only once the versions are known to match."""
 
-    def start(self, version: str, path: list[str], job: bytes) -> tuple[str, str]:
+    def start(self, version: str, folder: str, path: list[str], job: bytes) -> tuple[str, str]:
         """Load the job, and return this worker's platform and node."""
         if (own := metadata.version("skerry")) != version:
             raise RuntimeError(f"{socket.gethostname()} has skerry {own}")
@@ -62,7 +63,9 @@ class Actor:
 
         self._for_life = ExitStack()
         self._for_life.enter_context(one_thread())
-        sys.path += [folder for folder in path if folder not in sys.path]
+        sys.path += [entry for entry in path if entry not in sys.path]
+        with suppress(OSError):  # this node need not share the caller's files
+            os.chdir(folder)
         loaded = pickle.loads(job)
         self._objective = loaded.objective
         self._host = Host(loaded)

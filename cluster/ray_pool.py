@@ -53,21 +53,25 @@ class Pool:
         self._wanted = launch.workers
         self._job = ray.put(launch.job)
         self._class = ray.remote(Actor).options(
-            num_cpus=1, scheduling_strategy="SPREAD", enable_task_events=False
+            num_cpus=1 if launch.address else 0,  # an embedded Ray has room for any number
+            scheduling_strategy="SPREAD",
+            enable_task_events=False,
         )
         self._members: dict[int, _Member] = {}
         self._numbers = count(1)
         self._changed = True
-        self._started = False
+        self._started = self._was_full = False
+        self._balanced = 0.0
         self._failed_starts = 0
         self._last_served = time.monotonic()
 
     def run(self) -> None:
         """Serve until `inbox` holds None."""
-        self._survey()
+        if self._launch.address:
+            self._survey()
         try:
             while True:
-                if self._changed and self._inbox.empty():
+                if self._changed and (self._inbox.empty() or time.monotonic() > self._balanced + 1):
                     self._balance()
                 try:
                     message = self._inbox.get(timeout=1.0)
@@ -102,7 +106,7 @@ class Pool:
         self._was_full = self._wanted > 0 and not free
         if self._was_full:
             self._send(Notice(f"None of the cluster's {cpus} CPUs is free. Waiting for one."))
-        elif not useful and free < self._wanted and self._launch.address:
+        elif not useful and free < self._wanted:
             text = f"Only {free} of the {self._wanted} workers can start until more CPUs are free."
             self._send(Notice(text))
 
@@ -121,7 +125,7 @@ class Pool:
             self._send(Broken(text, refused=not self._started))
 
     def _balance(self) -> None:
-        self._changed = False
+        self._changed, self._balanced = False, time.monotonic()
         staying = [member for member in self._members.values() if not member.leaving]
         staying.sort(key=lambda member: (not member.hosting, not member.platform))
         for member in staying[self._wanted :]:
@@ -146,12 +150,10 @@ class Pool:
         self._send(Helping(len(helpers), frozenset(str(h.platform) for h in helpers)))
 
     def _spawn(self) -> None:
-        actor = self._class
-        if self._launch.address is None and self._wanted > ray.cluster_resources().get("CPU", 0):
-            actor = ray.remote(Actor).options(num_cpus=0)  # a private Ray that has been outgrown
-        member = _Member(next(self._numbers), actor.remote())
+        member = _Member(next(self._numbers), self._class.remote())
         self._members[member.number] = member
-        reply = member.handle.start.remote(self._launch.version, self._launch.path, self._job)
+        launch = self._launch
+        reply = member.handle.start.remote(launch.version, launch.folder, launch.path, self._job)
         self._when(reply, member, self._ready)
 
     def _ready(self, member: _Member, future: Future[tuple[str, str]]) -> None:

@@ -21,13 +21,11 @@ PR_SET_CHILD_SUBREAPER = 36
 
 def start_private(folder: Path, workers: int, job_bytes: int) -> None:
     """Start it as a child of this process, whose environment must hold `remote.PRIVATE`."""
-    if sys.platform == "linux":  # adopt orphans, which a container's first process may not reap
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     import ray
 
-    _leave_out_services()
-    room = shutil.disk_usage("/dev/shm").free if os.path.isdir("/dev/shm") else 0
-    size = min(STORE_BYTES * (1 + workers) + job_bytes, 2**31)
+    leave_out_services()
+    size, place = object_store(folder, workers, job_bytes)
     ray.init(
         address="local",
         num_cpus=workers,
@@ -37,8 +35,21 @@ def start_private(folder: Path, workers: int, job_bytes: int) -> None:
         log_to_driver=False,
         logging_level=logging.ERROR,
         _temp_dir=str(folder),
-        _plasma_directory=None if room > 2 * size else str(folder),  # Docker's is small
+        _plasma_directory=place,
     )
+
+
+def object_store(folder: Path, workers: int, job_bytes: int) -> tuple[int, str | None]:
+    """Return its size, and its folder unless shared memory has room. Docker's has little."""
+    room = shutil.disk_usage("/dev/shm").free if os.path.isdir("/dev/shm") else 0
+    size = min(STORE_BYTES * (1 + workers) + job_bytes, 2**31)
+    return size, None if room > 2 * size else str(folder)
+
+
+def adopt_orphans() -> None:
+    """Keep them within reach of `kill_descendants`: a container's first process may not reap."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def kill_descendants() -> None:
@@ -55,7 +66,7 @@ def kill_descendants() -> None:
             time.sleep(0.005)
 
 
-def _leave_out_services() -> None:
+def leave_out_services() -> None:
     """Start only the control store and the raylet.
 
     The API server would ask cloud metadata hosts where it is. The autoscaler, the log monitor and

@@ -15,11 +15,10 @@ from skerry.cluster.journal import HISTORY, MIGRATIONS, Journal
 from skerry.cluster.outcome import Outcome, Progress
 from skerry.cluster.status import write_status
 from skerry.cluster.store import RunStore
-from skerry.cluster.tables import from_parquet, table, to_parquet
+from skerry.cluster.tables import table, to_parquet
 from skerry.cluster.tally import Tally
 from skerry.islands.population import Population
 from skerry.islands.report import EpochReport
-from skerry.models.arrays import Floats
 
 CHECKPOINT_SECONDS, CHECKPOINT_SHARE = 5.0, 0.015  # the least gap, and the most of the run's time
 STATUS_SECONDS, STATUS_SHARE = 1.0, 0.005
@@ -84,7 +83,8 @@ class Recorder:
 
     def checkpoint(self, tally: Tally, archipelago: Archipelago) -> None:
         starts = None if tally.epochs else (self.resumed or self._job).starts
-        if self.store and (tally.epochs or starts is not None):
+        whole = tally.epochs == archipelago.epochs  # unless an exception cut a commit short
+        if self.store and whole and (tally.epochs or starts is not None):
             self.history.flush()  # first, so that no checkpoint is ahead of its logs
             self.migrations.flush()
             write_checkpoint(self.store, self._job, Checkpoint(tally, archipelago.save(), starts))
@@ -108,15 +108,6 @@ class Recorder:
         self.store.write("population.parquet", to_parquet(population))
         self.store.write("history.parquet", to_parquet(outcome.history))
         self.store.write("migrations.parquet", to_parquet(outcome.migrations))
-
-
-def read_population(store: RunStore) -> tuple[list[str], Population]:
-    """Return a stopped run's parameter names, and its islands' populations end to end."""
-    rows = from_parquet(store.read("population.parquet"))
-    names: list[str] = json.loads(rows.schema.metadata[b"parameters"])
-    columns = rows.to_pydict()
-    x: Floats = np.array(columns["x"], dtype=np.float64).reshape(-1, len(names))
-    return names, Population(x, np.array(columns["cost"]), np.array(columns["family"], np.int64))
 
 
 def _next(began: float, least: float, share: float) -> float:

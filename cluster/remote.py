@@ -111,6 +111,7 @@ class RayExecutor:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "skerry.cluster.ray_relay", str(descriptor)],
             env=environment,
+            cwd=sys.prefix,  # Ray lets the driver's folder shadow its workers' modules
             pass_fds=[descriptor],
             stdin=subprocess.DEVNULL,
             stdout=self._log,

@@ -11,7 +11,7 @@ from skerry.cluster.crew import Crew
 from skerry.cluster.host import Job
 from skerry.cluster.journal import read_history
 from skerry.cluster.outcome import Outcome, Progress, SearchFailed
-from skerry.cluster.recorder import Recorder, read_population
+from skerry.cluster.recorder import Recorder
 from skerry.cluster.signals import stop_requests
 from skerry.cluster.status import read_status
 from skerry.cluster.store import RunStore
@@ -21,7 +21,7 @@ from skerry.models.arrays import Floats
 from skerry.models.errors import InputError
 from skerry.models.objective import Objective
 
-__all__ = ["SearchFailed", "read_history", "read_population", "read_status", "search"]
+__all__ = ["SearchFailed", "read_history", "read_status", "search"]
 
 
 def search(
@@ -31,6 +31,7 @@ def search(
     seed: int,
     workers: int | Callable[[], int] | None = None,
     address: str | None = None,
+    start_here: bool = False,
     store: RunStore | None = None,
     checkpoint_epochs: int | None = None,
     starts: Floats | None = None,
@@ -41,7 +42,8 @@ def search(
 
     `workers` and `address` change only the speed. 0 workers is this process, and with neither a
     run starts here and moves to Ray if it proves long. A function for `workers` is asked several
-    times a second how many actors the run may hold, which may be none for a while.
+    times a second how many actors the run may hold, which may be none for a while. Such a run
+    too begins in this process if told to `start_here`.
 
     Raises `SearchFailed` when an error repeats, and `InputError` when every candidate fails or
     the cluster cannot be used.
@@ -54,7 +56,7 @@ def search(
         recorder = Recorder(job, store, checkpoint_epochs, notify)
         if recorder.resumed:
             job = replace(job, starts=recorder.resumed.starts)
-        with closing(Crew(job, workers, address)) as crew:
+        with closing(Crew(job, workers, address, start_here)) as crew:
 
             def report(progress: Progress) -> None:
                 crew.note(progress)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 class Launch:
     job: bytes
     version: str  # of skerry
+    folder: str  # the caller's working directory
     path: list[str]  # the caller's `sys.path`, where its objective's module may be
     address: str | None  # None for an embedded Ray
     workers: int

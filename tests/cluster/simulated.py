@@ -23,6 +23,7 @@ class Weather:
     delay: float = 0.0
     die: float = 0.0
     leave: float = 0.0
+    bunch: float = 0.0  # that the next event is delivered along with this one
 
 
 class Simulated:
@@ -77,9 +78,9 @@ class Simulated:
         if not self._events or self._events[0][0] > self._time + step:
             self._time += step
             return []
-        self._time, _, event = heapq.heappop(self._events)
-        self._heard = self._time
-        return [event]
+        at, _, event = heapq.heappop(self._events)
+        self._time = self._heard = at
+        return [event, *(self.poll(timeout) if self._happens("bunch") else ())]
 
     def dismiss(self, worker):
         if self._hosts.pop(worker, None):

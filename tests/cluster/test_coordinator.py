@@ -3,6 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from skerry.cluster.archipelago import Archipelago
+from skerry.cluster.host import Job
 from skerry.cluster.outcome import SearchFailed
 from skerry.cluster.store import RunStore
 from skerry.islands.epoch import run_epoch
@@ -12,7 +14,7 @@ from tests.cluster.runs import fingerprint, rugged, run, small
 from tests.cluster.simulated import Simulated, Weather
 
 HUGE = 10**10  # bytes: such a state travels only when it must
-STORM = Weather(drop=0.02, duplicate=0.2, delay=0.1, die=0.03, leave=0.03)
+STORM = Weather(drop=0.02, duplicate=0.2, delay=0.1, die=0.03, leave=0.03, bunch=0.5)
 
 
 def random_case(seed):
@@ -68,6 +70,21 @@ def test_interruptions_in_a_storm_change_nothing(seed, tmp_path):
             settings, RunStore(tmp_path), lambda e=executor, n=limit: len(e.tasks) > n
         )
     assert fingerprint(outcome) == fingerprint(run(settings))
+
+
+def test_a_late_result_without_its_state_does_not_end_the_final_replay():
+    job = Job(rugged(), small(1), 7)
+    archipelago, state = Archipelago(job, None, None), None
+    for epoch in range(3):
+        state, report = run_epoch(
+            job.objective, job.settings, state, None, seed=7, island=0, epoch=epoch
+        )
+        archipelago.record(report, None)
+        archipelago.commit()
+    archipelago.wind_up()
+    assert not archipelago.record(report, None)
+    assert archipelago.record(report, state)
+    assert archipelago.is_settled()
 
 
 def test_large_states_stay_on_their_workers():

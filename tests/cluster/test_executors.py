@@ -34,8 +34,8 @@ def test_an_error_that_repeats_ends_the_run_with_its_cause_and_can_be_resumed(wh
     assert fingerprint(resumed) == fingerprint(run(settings))
 
 
-def test_a_time_limit_does_not_wait_for_a_long_epoch(where):
-    outcome = run(small(max_seconds=1.5), Troubled(pause=1e4, quick=20, inner=rugged()), **where)
+def test_a_time_limit_waits_neither_for_a_long_epoch_nor_for_workers(where):
+    outcome = run(small(max_seconds=1.5), Troubled(pause=1e4, quick=20), **where)
     assert outcome.stop_reason == "max_seconds"
 
 

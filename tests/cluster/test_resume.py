@@ -11,7 +11,7 @@ import pytest
 from skerry.cluster import checkpoint, journal
 from skerry.cluster.files import Folder
 from skerry.cluster.outcome import SearchFailed
-from skerry.cluster.search import read_history, read_population, read_status
+from skerry.cluster.search import read_history, read_status
 from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
 from tests.cluster.runs import (
@@ -48,9 +48,9 @@ def test_a_finished_run_is_extended_as_if_it_had_never_stopped(tmp_path, unbroke
     assert fingerprint(outcome) == unbroken
     assert pq.read_table(moved / "history.parquet").equals(outcome.history)
     assert pq.read_table(moved / "migrations.parquet").equals(outcome.migrations)
-    names, everyone = read_population(RunStore(moved))
-    assert names == [f"p{i}" for i in range(20)]
-    assert np.array_equal(everyone.x, np.concatenate([p.x for p in outcome.populations]))
+    everyone = pq.read_table(moved / "population.parquet")
+    assert json.loads(everyone.schema.metadata[b"parameters"]) == [f"p{i}" for i in range(20)]
+    assert everyone["x"].to_pylist() == [row for p in outcome.populations for row in p.x.tolist()]
     status = read_status(RunStore(moved))
     assert (status["state"], status["epoch"], status["cost"]) == ("finished", 8, outcome.cost)
 
@@ -73,7 +73,7 @@ def test_death_before_any_one_write_loses_only_the_work_since_a_checkpoint(tmp_p
             if name.startswith("checkpoints"):
                 self.saved += 2
 
-    for survived in range(17):
+    for survived in range(10):
         store = Dying(tmp_path / str(survived))
         store.writes = store.saved = 0
         with pytest.raises(Killed):

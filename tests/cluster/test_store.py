@@ -1,6 +1,7 @@
 import json
 import os
 import secrets
+import shutil
 import threading
 import time
 import urllib.request
@@ -120,3 +121,11 @@ def test_a_location_that_cannot_be_written_is_refused(tmp_path):
         RunStore("nonesuch://run")
     with pytest.raises(InputError, match="no search has run"):
         read_status(RunStore(tmp_path))
+
+
+def test_a_copy_of_a_live_run_can_be_locked(tmp_path):
+    with RunStore(tmp_path / "run").lock():
+        copy = RunStore(shutil.copytree(tmp_path / "run", tmp_path / "copy"))
+        with copy.lock():
+            copy.write("mine", b"")
+    assert copy.names() == ["mine"]

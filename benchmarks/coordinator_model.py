@@ -1,0 +1,112 @@
+"""A modelled cluster for the real coordinator to drive. The other coordinator scripts use it.
+
+Workers replay a recorded epoch, so they cost nothing. The clock is simulated, and is charged with
+the CPU time that the coordinator really takes, pickling included.
+"""
+
+import heapq
+import pickle
+import time
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from skerry.cluster.coordinator import Coordinator
+from skerry.cluster.executor import Done, Joined, Task
+from skerry.cluster.host import Host, Job
+from skerry.cluster.recorder import Recorder
+from skerry.islands.settings import SearchSettings
+from skerry.models.box import Box
+from skerry.models.objective import Assessment
+
+
+@dataclass(frozen=True)
+class Bowl:
+    """A cheap objective whose only purpose is to give states and migrants their real sizes."""
+
+    parameters: int
+
+    @property
+    def box(self):
+        n = self.parameters
+        names = tuple(f"p{i}" for i in range(n))
+        return Box(names, -np.ones(n), np.ones(n), np.zeros(n, bool), np.full(n, np.nan))
+
+    def assess(self, x, cutoff=np.inf):
+        return Assessment((x**2).sum(axis=1), np.zeros(len(x), np.int64), 1e-6 * len(x))
+
+
+@dataclass(frozen=True)
+class Costs:
+    epoch: float = 0.0  # mean seconds
+    spread: float = 0.0  # standard deviation of the logarithm of an epoch's seconds
+    call: float = 0.0  # seconds of Ray's driver, which serves one call at a time
+    latency: float = 0.0  # seconds each way
+    bandwidth: float = np.inf  # bytes a second, of the coordinator's link
+
+
+class Modelled:
+    def __init__(self, parameters, islands, workers, costs, **stop):
+        settings = SearchSettings(islands=islands, climb={"method": "none"}, stop=stop)
+        self.job = Job(Bowl(parameters), settings, 1)
+        self.useful_seconds = 0.0
+        (self._recorded,) = Host(self.job).run([Task(0, 0, None, None, True)])
+        self._costs = costs
+        self._rng = np.random.default_rng(1)
+        self._reached = {}
+        self._order = count()
+        self._events = [(0.0, next(self._order), Joined(w, "model")) for w in range(workers)]
+        self._free = [0.0] * workers
+        self._driver_free = self._link_free = self._time = 0.0
+        self._mark = time.process_time()
+
+    def search(self, store=None, on_progress=lambda progress: None):
+        recorder = Recorder(self.job, store, None, print)
+        return Coordinator(self.job, self, recorder, on_progress, print).run(lambda: False)
+
+    def now(self):
+        mark = time.process_time()
+        self._time, self._mark = self._time + mark - self._mark, mark
+        return self._time
+
+    def submit(self, worker, ticket, tasks):
+        size = len(pickle.dumps(tasks))
+        costs, now = self._costs, self.now()
+        self._driver_free = max(self._driver_free, now) + costs.call
+        at = max(self._driver_free + size / costs.bandwidth + costs.latency, self._free[worker])
+        results = [self._result(task) for task in tasks]
+        self._free[worker] = at + sum(result.seconds for result in results)
+        done = Done(worker, ticket, pickle.dumps(results))
+        heapq.heappush(self._events, (self._free[worker] + costs.latency, next(self._order), done))
+        self._mark = time.process_time()  # the workers' part is not the coordinator's
+
+    def poll(self, timeout):
+        now, events = self.now(), []
+        self._time = max(now, min(now + timeout, self._events[0][0] if self._events else np.inf))
+        while self._events and self._events[0][0] <= self._time:
+            at, _, event = heapq.heappop(self._events)
+            if isinstance(event, Done):
+                transfer = len(event.results) / self._costs.bandwidth
+                self._link_free = max(self._link_free, at) + transfer
+                event = replace(event, results=pickle.loads(event.results))
+            events.append(event)
+        self._time = max(self._time, self._link_free)
+        return events
+
+    def dismiss(self, worker):
+        raise AssertionError("no modelled worker fails")
+
+    def _result(self, task):
+        costs, recorded = self._costs, self._recorded
+        seconds = costs.epoch * self._rng.lognormal(-(costs.spread**2) / 2, costs.spread)
+        if task.epoch >= self._reached.get(task.island, 0):  # a copy or a replay is no gain
+            self._reached[task.island] = task.epoch + 1
+            self.useful_seconds += seconds
+        accepted = np.zeros(len(task.immigrants or ()), bool)
+        report = replace(recorded.report, island=task.island, epoch=task.epoch, accepted=accepted)
+        state = recorded.state if task.snapshot else None
+        # A copy, or pickle would send the arrays that a batch's results share only once.
+        return pickle.loads(
+            pickle.dumps(replace(recorded, report=report, seconds=seconds, state=state))
+        )
