@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any
@@ -79,7 +79,7 @@ class BatchMap:
     def remote_workers(self) -> int:
         return len(self._held) - (WORKER in self._held)
 
-    def run(self, numbers: Iterable[int]) -> Iterator[list[tuple[int, bytes]]]:
+    def run(self, numbers: Iterable[int]) -> Generator[list[tuple[int, bytes]], None, None]:
         """Yield the batches that have finished, perhaps none, several times a second."""
         self._waiting.extend(numbers)
         total = left = len(self._waiting)
@@ -153,11 +153,15 @@ class BatchMap:
             if (size := self._wanted(left)) != self._size:
                 self._size = size
                 self._ray.resize(size)
-        elif self._on_trial and seconds > TRIAL_SECONDS and left > 1:
-            if seconds / max(done, 1) * left > WORTH_RAY_SECONDS:
-                self._on_trial = False
-                if usable_cores() > 1 or caller_has_ray():
-                    self._start_ray(left)
+        elif (
+            self._on_trial
+            and left > 1
+            and seconds > TRIAL_SECONDS
+            and seconds / max(done, 1) * left > WORTH_RAY_SECONDS
+        ):
+            self._on_trial = False
+            if usable_cores() > 1 or caller_has_ray():
+                self._start_ray(left)
 
     def _wanted(self, left: int) -> int:
         most: float = math.inf

@@ -3,9 +3,12 @@
 import os
 import re
 import secrets
-from contextlib import suppress
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from skerry.models.errors import InputError
 
@@ -19,26 +22,34 @@ class Folder:
         self.path = path
 
     def write(self, name: str, data: bytes) -> None:
+        with self.writer(name) as file:
+            file.write(data)
+
+    @contextmanager
+    def writer(self, name: str) -> Iterator[IO[bytes]]:
         target = self.path / name
         if not target.parent.is_dir():
             target.parent.mkdir(parents=True, exist_ok=True)
-            _sync(target.parent.parent)
+            sync_folder(target.parent.parent)
         partial = target.with_name(_partial_name(target.name))
         try:
             with partial.open("xb") as file:
-                file.write(data)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-        _sync(target.parent)
+        sync_folder(target.parent)
 
     def read(self, name: str) -> bytes:
         try:
             return (self.path / name).read_bytes()
         except NotADirectoryError as error:
             raise FileNotFoundError(error.filename) from None
+
+    def reader(self, name: str) -> Any:
+        return (self.path / name).open("rb")
 
     def exists(self, name: str) -> bool:
         return (self.path / name).exists()
@@ -65,7 +76,17 @@ class Bucket:
         self._system = system
         self._root = root.rstrip("/")
 
-    def write(self, name: str, data: bytes) -> None:
+    @contextmanager
+    def writer(self, name: str) -> Iterator[IO[bytes]]:
+        with tempfile.TemporaryFile() as file:  # a stream that is given up would still be stored
+            yield file
+            file.seek(0)
+            self.write(name, file)
+
+    def reader(self, name: str) -> Any:
+        return self._system.open_input_file(f"{self._root}/{name}")
+
+    def write(self, name: str, data: bytes | IO[bytes]) -> None:
         target = f"{self._root}/{name}"
         if self._system.type_name in ("s3", "gcs"):  # an object appears only when it is whole
             self._put(target, data)
@@ -96,9 +117,9 @@ class Bucket:
         with suppress(FileNotFoundError):
             self._system.delete_file(f"{self._root}/{name}")
 
-    def _put(self, path: str, data: bytes) -> None:
+    def _put(self, path: str, data: bytes | IO[bytes]) -> None:
         with self._system.open_output_stream(path, compression=None) as file:
-            file.write(data)
+            file.write(data) if isinstance(data, bytes) else shutil.copyfileobj(data, file)
 
 
 def open_location(location: str) -> Folder | Bucket:
@@ -120,7 +141,7 @@ def _partial_name(name: str) -> str:
     return f".{name}.{secrets.token_hex(8)}.partial"
 
 
-def _sync(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     with suppress(OSError):  # some network file systems cannot sync a folder
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -33,6 +33,9 @@ class Job:
         assert self.settings.islands is not None
         return self.settings.islands
 
+    def host(self) -> "Host":
+        return Host(self)
+
 
 class Host:
     """Runs epochs, and keeps the states that it was not asked to send back."""

@@ -59,7 +59,7 @@ class Actor:
         if (own := metadata.version("skerry")) != version:
             raise RuntimeError(f"{socket.gethostname()} has skerry {own}")
         from skerry.cluster.blas import one_thread
-        from skerry.cluster.host import Host, this_platform
+        from skerry.cluster.host import this_platform
 
         self._for_life = ExitStack()
         self._for_life.enter_context(one_thread())
@@ -68,7 +68,7 @@ class Actor:
             os.chdir(folder)
         loaded = pickle.loads(job)
         self._objective = loaded.objective
-        self._host = Host(loaded)
+        self._host = loaded.host()
         self.lead({})
         return this_platform(), ray.get_runtime_context().get_node_id()
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO, Any
 
 from skerry.cluster.files import Bucket, Folder, open_location
 from skerry.cluster.lease import LOCK_FILES, Lease, is_held
@@ -19,15 +20,30 @@ class RunStore:
 
     def write(self, name: str, data: bytes) -> None:
         """Replace a file, atomically and durably. Raises `LockLost` if the run has a new owner."""
-        if self._lease:
-            self._lease.confirm()
+        self.confirm()
         self._files.write(name, data)
+
+    @contextmanager
+    def writer(self, name: str) -> Iterator[IO[bytes]]:
+        """As `write`, for a file too large to hold. It appears if the block ends without error."""
+        with self._files.writer(name) as file:
+            yield file
+            if self._lease:
+                self._lease.confirm()
+
+    def reader(self, name: str) -> Any:
+        """Open a file for reading in parts, or raise `FileNotFoundError`."""
+        return self._files.reader(name)
 
     def delete(self, name: str) -> None:
         """Remove a file, if it is there."""
+        self.confirm()
+        self._files.delete(name)
+
+    def confirm(self) -> None:
+        """Raise `LockLost` if this process has taken the lock, and no longer holds it."""
         if self._lease:
             self._lease.confirm()
-        self._files.delete(name)
 
     def read(self, name: str) -> bytes:
         """Return a file's content, or raise `FileNotFoundError`."""

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from skerry.models.buffers import text_column
 from skerry.models.errors import InputError
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
@@ -31,8 +32,8 @@ def write_table(table: pa.Table, path: Path) -> None:
     try:
         with file:
             if delimiter := _DELIMITERS.get(path.suffix.lower()):
-                inert = pa.table([_inert(column) for column in table.columns], table.column_names)
-                pyarrow.csv.write_csv(inert, file, pyarrow.csv.WriteOptions(delimiter=delimiter))
+                options = pyarrow.csv.WriteOptions(delimiter=delimiter)
+                pyarrow.csv.write_csv(inert(table), file, options)
             else:
                 pq.write_table(table, file)
     except BaseException:
@@ -40,8 +41,13 @@ def write_table(table: pa.Table, path: Path) -> None:
         raise
 
 
+def inert(table: pa.Table) -> pa.Table:
+    """Put an apostrophe before cells and headers that a spreadsheet would take for formulas."""
+    headers = _inert(text_column(table.column_names)).to_pylist()
+    return pa.Table.from_arrays([_inert(column) for column in table.columns], headers)
+
+
 def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+    if pa.types.is_primitive(column.type):
         return column
     return pc.replace_substring_regex(column.cast(pa.string()), r"^(\s*[=+\-@]|[\t\r])", r"'\1")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 
-def _option(metavar: str, description: str) -> Any:
+def option(metavar: str, description: str) -> Any:
     return typer.Option(metavar=metavar, help=description, show_default=False)
 
 
@@ -13,7 +13,7 @@ ProblemFile = Annotated[str, typer.Argument(metavar="PROBLEM", help="A problem f
 RunFolder = Annotated[str, typer.Argument(metavar="RUN", help="A run folder, or its URI.")]
 ParametersFile = Annotated[
     str | None,
-    _option(
+    option(
         "FILE",
         "A result.json, a run folder, or a JSON object of name to value. "
         "Default: start values, or else the middle of the bounds.",
@@ -21,31 +21,35 @@ ParametersFile = Annotated[
 ]
 
 # What to search: these change the result.
-Seed = Annotated[int | None, _option("N", "Fixes the result. Default: a new one, recorded.")]
+Seed = Annotated[int | None, option("N", "Fixes the result. Default: a new one, recorded.")]
 Algorithm = Annotated[
-    str | None, _option("NAMES", "mga, eadrm, or a list such as mga,eadrm for the islands in turn.")
+    str | None, option("NAMES", "mga, eadrm, or a list such as mga,eadrm for the islands in turn.")
 ]
-Islands = Annotated[int | None, _option("N", "Populations. Default: chosen from the problem.")]
-Preset = Annotated[str | None, _option("NAME", "Follow a paper: mga-paper or eadrm-paper.")]
-Config = Annotated[str | None, _option("FILE", "A TOML file of [search] tables. Flags beat it.")]
-StartFrom = Annotated[str | None, _option("RUN", "Seed islands from a run, by parameter name.")]
+Islands = Annotated[int | None, option("N", "Populations. Default: chosen from the problem.")]
+Preset = Annotated[str | None, option("NAME", "Follow a paper: mga-paper or eadrm-paper.")]
+Sparse = Annotated[
+    bool, typer.Option("--sparse", help="Prune the kinetic orders that the data do not need.")
+]
+Config = Annotated[str | None, option("FILE", "A TOML file of [search] tables. Flags beat it.")]
+StartFrom = Annotated[str | None, option("RUN", "Seed islands from a run, by parameter name.")]
 
 # When to stop.
-Target = Annotated[float | None, _option("COST", "Stop at this cost or below.")]
-MaxEpochs = Annotated[int | None, _option("N", "Stop after this many epochs in all.")]
-MaxEvaluations = Annotated[int | None, _option("N", "Stop after this many evaluations in all.")]
-MaxSeconds = Annotated[float | None, _option("S", "Stop after this much search time in all.")]
+Target = Annotated[float | None, option("COST", "Stop at this cost or below.")]
+MaxEpochs = Annotated[int | None, option("N", "Stop after this many epochs in all.")]
+MaxEvaluations = Annotated[int | None, option("N", "Stop after this many evaluations in all.")]
+MaxSeconds = Annotated[float | None, option("S", "Stop after this much search time in all.")]
 
 # Where and how to run: these change only the speed.
 Workers = Annotated[
-    int | None, _option("N", "Ray actors; 0 stays in this process. Default: automatic.")
+    int | None, option("N", "Ray actors; 0 stays in this process. Default: automatic.")
 ]
 Address = Annotated[
-    str | None, _option("HOST:PORT", "Join this Ray cluster. Default: a private, local Ray.")
+    str | None, option("HOST:PORT", "Join this Ray cluster. Default: a private, local Ray.")
 ]
 CheckpointEpochs = Annotated[
-    int | None, _option("N", "Checkpoint every N epochs. Default: every few seconds.")
+    int | None, option("N", "Checkpoint every N epochs. Default: every few seconds.")
 ]
+Server = Annotated[str | None, option("URL", "A running `skerry serve`. Default: SKERRY_SERVER.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
 
 

@@ -1,0 +1,1 @@
+"""Tables of dose-response readings, in the layouts that screens are saved in."""

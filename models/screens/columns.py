@@ -1,0 +1,267 @@
+"""Decides what each column of a screen's table is."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skerry.models.arrays import Floats
+from skerry.models.buffers import text_column
+from skerry.models.errors import InputError
+from skerry.models.headers import Expected, Names, fold, matches, tidy
+from skerry.models.numerals import read_numbers
+from skerry.models.screens.layout import ScreenLayout
+from skerry.models.table import Table
+from skerry.models.wording import listed, quoted, suggestion
+
+# Folded headers that need no option. A unit in brackets may follow.
+_USUAL = {
+    "curve": r"curve(id|name)?",
+    "dose": r"(log(10|2)?|ln)?\(?(dose|conc\.?|concentration)\)?([munpμ]?m)?",
+    "response": r"resp(onse)?",
+    "plate": r"plate(id|name)?|barcode",
+}
+_BOOKKEEPING = re.compile(r"|rep|replicate|well|index|unnamed:0|indexlevel0|sd|plate")
+_UNITS = re.compile(r"(dose|conc\w*)?units?")
+_LOGARITHM = re.compile(r"(?i)(log|ln)(?![a-z])|(log|ln)(dose|conc)")
+_STATISTIC = re.compile(r"(?i)(?<![a-z])(avg|average|mean|median|sd|sem|std|stdev|cv)(?![a-z])")
+_NUMBER_AND_UNIT = re.compile(
+    r"([-+\u2212]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?)\s*([^\W\d_][^\d\s]*|%|)"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Indexes into a table. Each response has a dose: a column of `doses`, or a `fixed_dose`."""
+
+    ids: Sequence[int]
+    responses: Sequence[int]
+    doses: Sequence[int]  # none, one for all the responses, or one for each
+    fixed_doses: Floats | None
+    sds: Sequence[int]  # as `doses`
+    plates: Sequence[int]
+    control: int | None  # that names the controls, if the ids do not
+    control_by_dose: bool
+    units: Sequence[int]  # that give the doses' unit, and so must not vary
+    unused: Sequence[int]
+
+
+def expected_headers(layout: ScreenLayout) -> Expected:
+    """Return the headers by which the header row is known."""
+    named = [*(layout.curve or ()), *layout.dose, *layout.response, *layout.sd]
+    patterns = [name for name in named if re.search(r"[*?]", name) and name.strip("*?")]
+    return Expected([*named, *_USUAL, "conc", "concentration", "resp"], patterns)
+
+
+def find_columns(table: Table, layout: ScreenLayout) -> Columns:
+    """Give the columns their meaning, and refuse a table that could be read in two ways."""
+    picker = _Picker(table)
+    ids = picker.named("curve", layout.curve or ())
+    doses = picker.named("dose", layout.dose)
+    sds = picker.named("sd", layout.sd)
+    if layout.curve is None:
+        ids = picker.usual("curve")
+    if not doses and layout.doses is None:
+        doses = picker.usual("dose") or picker.refuse("dose", _other_layouts(table))
+    plates = picker.named("plate", layout.plate or (), shared=True)
+    if layout.control and layout.plate is None:
+        plates = picker.usual("plate", shared=True)
+    marker = layout.control_column or ""
+    by_dose = fold(marker) in ("dose", *(fold(table.headers[column]) for column in doses))
+    control = picker.named("control-column", [marker] if marker and not by_dose else (), True)
+
+    if layout.response:
+        responses = picker.named("response", layout.response)
+    elif layout.wide or layout.doses is not None:
+        responses = picker.remaining(layout, first_is_id=not ids and layout.curve is None)
+    else:
+        responses = picker.usual("response") or picker.refuse(
+            "response", " Repeat it for replicates, or add --wide if each column is a curve."
+        )
+    if not ids and layout.curve is None and not layout.wide:
+        ids = picker.only_label()
+    for option, columns in (("dose", doses), ("sd", sds)):
+        if len(columns) not in (0, 1, len(responses)):
+            raise InputError(
+                f"{table.source}: --{option} names {len(columns)} columns, for "
+                f"{len(responses)} of responses. Name one for all, or one for each."
+            )
+    fixed = None if layout.doses is None else _fixed_doses(table, layout, responses)
+    _check_scale(table, layout, doses, responses)
+    units = [c for c in picker.free if _UNITS.fullmatch(fold(table.headers[c]))]
+    marking = control[0] if control else None
+    return Columns(ids, responses, doses, fixed, sds, plates, marking, by_dose, units, picker.free)
+
+
+class _Picker:
+    """Hands out a table's columns, each of them once."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._headers = table.headers
+        self.free = [column for column, header in enumerate(table.headers) if header]
+
+    def named(self, option: str, names: Sequence[str], shared: bool = False) -> list[int]:
+        """A `shared` column may be an id as well."""
+        found: list[int] = []
+        for name in names:
+            exact = Names(self._headers).find(name)
+            columns = [
+                column
+                for column, header in enumerate(self._headers)
+                if (header == exact if exact else column in self.free and matches(name, header))
+            ]
+            if not columns:
+                raise InputError(
+                    f"{self._table.source}: --{option}: there is no column {quoted(name)}."
+                    + suggestion(name, list(filter(None, self._headers)))
+                )
+            if not shared and set(columns) - {*self.free, *found}:
+                raise InputError(
+                    f"{self._table.source}: --{option}: column {quoted(name)} has another "
+                    "meaning already. Give each option its own columns."
+                )
+            if not exact and option == "response":
+                self._refuse_statistics(columns)
+            found += [column for column in columns if column not in found]
+        return self._take(found)
+
+    def usual(self, role: str, shared: bool = False) -> list[int]:
+        """Return the columns that have the role's own name, or else a common one."""
+        among = range(len(self._headers)) if shared else self.free
+        pattern = re.compile(rf"({_USUAL[role]})([(\[].*[)\]])?")
+        found = [c for c in among if fold(self._headers[c]) == role] or [
+            c for c in among if pattern.fullmatch(fold(self._headers[c]))
+        ]
+        names = [self._headers[column] for column in found]
+        if len(set(names) if role == "response" else names) > 1:
+            raise InputError(
+                f"{self._table.source}: the columns {listed(names)} could each be the {role}. "
+                f"Name one with --{role}, and put blocks of data below one another."
+            )
+        return self._take(found)
+
+    def refuse(self, role: str, otherwise: str) -> list[int]:
+        headers = [self._headers[column] for column in self.free]
+        near = next((h for h in headers if re.search(r"(?i)dose|conc", h) and role == "dose"), "")
+        raise InputError(
+            f"{self._table.source}: there is no column {quoted(role)} among "
+            f"{listed(self._headers)}. Name it with --{role} {shlex.quote(near or 'HEADER')}."
+            + otherwise
+        )
+
+    def remaining(self, layout: ScreenLayout, first_is_id: bool) -> list[int]:
+        """Return the responses of a table that has a column for each curve, or for each dose."""
+        table = self._table
+        if isinstance(layout.doses, str):
+            cells = _dose_cells(table, layout)
+            found = [c for c in self.free if _NUMBER_AND_UNIT.fullmatch(cells[c])]
+        else:
+            found = [c for c in self.free if not _BOOKKEEPING.fullmatch(fold(self._headers[c]))]
+            if layout.wide:
+                found = [c for c in found if not _UNITS.fullmatch(fold(self._headers[c]))]
+            elif first_is_id and len(found) == len(layout.doses or ()) + 1:
+                found = found[1:]
+            self._refuse_statistics(found)
+        if not found:
+            place = {"above": "has a dose above its header", "headers": "has a dose as its header"}
+            raise InputError(
+                f"{table.source}: none of the columns {listed(self._headers)} "
+                f"{place.get(str(layout.doses), 'is left for responses')}. Name them with "
+                "--response, and list their doses with --doses if each row is a curve."
+            )
+        return self._take(found)
+
+    def only_label(self) -> list[int]:
+        """Return the one column that can be the id, or none if the table is a single curve."""
+        left = [
+            column
+            for column in self.free
+            if not _BOOKKEEPING.fullmatch(header := fold(self._headers[column]))
+            and not _UNITS.fullmatch(header)
+        ]
+        if not self._headers[0] and not left and self._table.first_number(0) is None:
+            return [] if self._table.is_empty(0) else [0]  # the row names that R and pandas write
+        if not left or (len(left) == 1 and left[0] <= (not self._headers[0])):
+            return self._take(left)
+        names = [self._headers[column] for column in left]
+        raise InputError(
+            f"{self._table.source}: there is no column 'curve', so it is unclear which rows belong "
+            f"together. Give --curve for each of {listed(names)} that tells curves apart, or "
+            "--curve '' if the table is one curve."
+        )
+
+    def _refuse_statistics(self, columns: Sequence[int]) -> None:
+        """An average that was taken for a replicate would make the noise look smaller."""
+        found = [h for column in columns if _STATISTIC.search(h := self._headers[column])]
+        if 0 < len(found) < len(columns):
+            raise InputError(
+                f"{self._table.source}: column {quoted(found[0])} looks like a summary of other "
+                "columns. Give --response for each column of readings, or a narrower pattern."
+            )
+
+    def _take(self, columns: list[int]) -> list[int]:
+        taken = set(columns)
+        self.free = [column for column in self.free if column not in taken]
+        return columns
+
+
+def _other_layouts(table: Table) -> str:
+    if sum(bool(_NUMBER_AND_UNIT.fullmatch(header)) for header in table.headers) > 2:
+        return " If the headers are the doses, give --doses headers."
+    if sum(bool(_NUMBER_AND_UNIT.fullmatch(tidy(cell))) for cell in table.above) > 2:
+        return " If the row above the header holds the doses, give --doses above."
+    return " If each row is a curve, list its doses with --doses."
+
+
+def _dose_cells(table: Table, layout: ScreenLayout) -> list[str]:
+    cells = table.above if layout.doses == "above" else table.headers
+    return [*map(tidy, cells), *[""] * (len(table.headers) - len(cells))]
+
+
+def _fixed_doses(table: Table, layout: ScreenLayout, responses: Sequence[int]) -> Floats:
+    names = [table.headers[column] for column in responses]
+    if isinstance(layout.doses, tuple):
+        if len(layout.doses) != len(responses):
+            raise InputError(
+                f"{table.source}: --doses lists {len(layout.doses)} doses, for the "
+                f"{len(responses)} columns {listed(names)}. List one for each column, and name "
+                "the columns with --response."
+            )
+        return np.array(layout.doses)
+    cells, numbers, units = _dose_cells(table, layout), [], set()
+    for column in responses:
+        if not (parts := _NUMBER_AND_UNIT.fullmatch(cells[column])):
+            raise InputError(
+                f"{table.source}: column {quoted(table.headers[column])} has "
+                f"{quoted(cells[column])} where its dose should be. Give a number there, or list "
+                "the doses with --doses."
+            )
+        numbers.append(parts[1])
+        if parts[1].strip("0.,"):
+            units.add(parts[2])
+    if len(units) > 1:
+        raise InputError(
+            f"{table.source}: the doses have the units {listed(sorted(units))}. List them in one "
+            "unit with --doses."
+        )
+    places = np.array(responses) + 1
+    row = replace(table, headers=["dose"], columns=[text_column(numbers)], positions=places)
+    return read_numbers(replace(row, unit="doses of column"), [0])[0]
+
+
+def _check_scale(
+    table: Table, layout: ScreenLayout, doses: Sequence[int], responses: Sequence[int]
+) -> None:
+    """Logarithms that are all positive would otherwise pass for concentrations."""
+    labels = [table.headers[column] for column in doses]
+    if layout.doses == "above":
+        labels = list(map(tidy, table.above[: responses[0]]))
+    for label in labels:
+        if layout.dose_scale is None and _LOGARITHM.match(label):
+            raise InputError(
+                f"{table.source}: {quoted(label)} suggests that the doses are logarithms. Add "
+                "--dose-scale log10 (or log2 or ln), or --dose-scale linear if they are not."
+            )

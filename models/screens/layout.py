@@ -1,0 +1,53 @@
+"""How a user describes a screen's table."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
+
+
+def _names(value: object) -> object:
+    if isinstance(value, str | int | float):
+        return (str(value),) if value != "" else ()
+    return [str(each) for each in value if each != ""] if hasattr(value, "__iter__") else value
+
+
+_Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+
+
+class ScreenLayout(BaseModel):
+    """A column is named by its header, or by a pattern in which * and ? are wildcards."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    curve: _Names | None = None  # the id columns; none of them makes the table one curve
+    dose: _Names = ()
+    response: _Names = ()
+    sd: _Names = ()
+    wide: bool = False  # a column for each curve
+    doses: Literal["above", "headers"] | tuple[float, ...] | None = None  # a row for each curve
+    dose_scale: Literal["linear", "log10", "log2", "ln"] | None = None
+    missing: _Names = ()  # texts that stand for no reading, besides the usual ones
+    plate: _Names | None = None
+    control: _Names = ()
+    positive_control: _Names = ()
+    control_column: str | None = None
+
+    @field_validator("doses", mode="before")
+    @classmethod
+    def _dose_list(cls, value: Any) -> Any:
+        if value is None or (isinstance(value, str) and value in ("above", "headers")):
+            return value
+        try:
+            items = re.split(r"[,\s]+", value.strip(", ")) if isinstance(value, str) else value
+            return tuple(map(float, items))
+        except (TypeError, ValueError):
+            raise ValueError("give numbers such as 0,0.1,1, or 'headers', or 'above'") from None
+
+    @model_validator(mode="after")
+    def _agrees(self) -> Self:
+        if self.doses is not None and (self.dose or self.wide):
+            raise ValueError("--doses is for a curve in each row, so leave out --dose and --wide")
+        if not self.control and (self.plate or self.positive_control or self.control_column):
+            raise ValueError("normalising needs --control, the name of the vehicle's wells")
+        return self

@@ -1,0 +1,182 @@
+"""Turns the rows of a screen's table, in any layout, into one list of readings."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.buffers import text_column
+from skerry.models.errors import InputError
+from skerry.models.headers import fold
+from skerry.models.numerals import read_numbers
+from skerry.models.screens.columns import find_columns
+from skerry.models.screens.layout import ScreenLayout
+from skerry.models.table import Table
+from skerry.models.wording import listed, quoted
+
+SAMPLE, VEHICLE, POSITIVE = 0, 1, 2
+_NUMBERS = ("dose", "response", "sd")
+READING = np.dtype(
+    [("curve", "i4"), ("plate", "i4"), ("role", "i1"), *((name, "f8") for name in _NUMBERS)]
+)
+_BASES = {"log10": 10.0, "log2": 2.0, "ln": np.e}
+
+Key = tuple[str, ...]
+
+
+class Reader:
+    """Numbers curves and plates in the order in which they first appear."""
+
+    def __init__(self, first: Table, layout: ScreenLayout) -> None:
+        self.layout = layout
+        self.source = first.source
+        self.headers = first.headers
+        self.columns = find_columns(first, layout)
+        self.curves: dict[Key, int] = {}
+        self.plates: dict[Key, int] = {}
+        self._units: set[str] = set()
+
+    def names(self, columns: Iterable[int]) -> list[str]:
+        return [self.headers[column] for column in columns]
+
+    @property
+    def id_names(self) -> list[str]:
+        """What each part of a curve's key is."""
+        return [*self.names(self.columns.ids), *["column"] * self.layout.wide]
+
+    def read(self, table: Table) -> np.ndarray:
+        """Return an array of `READING`, in which NaN stands for what is missing."""
+        columns = self.columns
+        readings = np.zeros((len(table), len(columns.responses)), READING)
+        self._read_numbers(table, readings)
+        keys, rows = _keys(table, columns.ids)
+        if self.layout.wide:
+            names = self.names(columns.responses)
+            keys = [(*key, name) for key in keys for name in names]
+            index = rows[:, None] * len(names) + np.arange(len(names))
+        else:
+            index = rows[:, None]
+        readings["curve"] = _numbered(keys, self.curves)[index]
+        if self.layout.control:
+            plates, on_plate = _keys(table, columns.plates)
+            readings["plate"] = _numbered(plates, self.plates)[on_plate, None]
+            readings["role"] = self._roles(table, readings["dose"], keys, index)
+        samples = readings["role"] == SAMPLE
+        if columns.ids and not self.layout.wide:
+            unnamed = samples & np.array([not any(key) for key in keys])[index]
+            if unnamed.any():
+                raise table.error(
+                    _first(unnamed)[0],
+                    "the row has no id. Write the curve's id in each of its rows.",
+                    columns.ids[0],
+                )
+        self._check_values(table, readings, samples)
+        self._check_units(table)
+        return readings.ravel()
+
+    def _read_numbers(self, table: Table, readings: np.ndarray) -> None:
+        columns = self.columns
+        wanted = [*columns.responses, *columns.doses, *columns.sds]
+        if self.layout.missing:
+            table = _emptied(table, wanted, self.layout.missing)
+        numbers = dict(zip(wanted, read_numbers(table, wanted), strict=True))
+
+        def block(chosen: Sequence[int]) -> Floats:
+            return np.stack([numbers[column] for column in chosen], axis=1)
+
+        doses = block(columns.doses) if columns.fixed_doses is None else columns.fixed_doses
+        if base := _BASES.get(self.layout.dose_scale or ""):
+            with np.errstate(over="ignore"):
+                doses = base**doses
+        responses = block(columns.responses)
+        readings["dose"] = doses + 0.0  # which turns -0 into 0
+        readings["response"] = np.where(np.isfinite(responses), responses, np.nan)
+        readings["sd"] = block(columns.sds) if columns.sds else 1.0
+
+    def _roles(self, table: Table, doses: Floats, keys: list[Key], index: Ints) -> Ints:
+        named = {VEHICLE: self.layout.control, POSITIVE: self.layout.positive_control}
+        if self.columns.control_by_dose:
+            try:
+                found = [np.isin(doses, [float(name) for name in named[role]]) for role in named]
+            except ValueError:
+                raise InputError(
+                    f"{table.source}: --control-column names the doses, so a control is a number, "
+                    "as in --control 0."
+                ) from None
+            return np.select(found, list(named), SAMPLE)
+        if self.columns.control is not None:
+            keys, rows = _keys(table, [self.columns.control])
+            index = rows[:, None]
+        roles = {fold(name): role for role, names in named.items() for name in names}
+        of_key = [max((roles.get(fold(part), SAMPLE) for part in key), default=0) for key in keys]
+        return np.array(of_key)[index]
+
+    def _check_values(self, table: Table, readings: np.ndarray, samples: Bools) -> None:
+        columns, doses, sds = self.columns, readings["dose"], readings["sd"]
+        if (wrong := samples & ((doses < 0) | np.isinf(doses))).any():
+            row, place = _first(wrong)
+            cause = (
+                f"the dose {doses[row, place]:g} is negative. If the doses are logarithms, add "
+                "--dose-scale log10 (or log2 or ln)."
+                if doses[row, place] < 0
+                else "the dose is infinite. Correct it, and check --dose-scale."
+            )
+            if not columns.doses:
+                name = quoted(self.headers[columns.responses[place]])
+                raise InputError(f"{table.source}, column {name}: {cause}")
+            raise table.error(row, cause, columns.doses[place % len(columns.doses)])
+        used = samples & ~np.isnan(doses) & ~np.isnan(readings["response"])
+        if (wrong := used & ~((sds > 0) & np.isfinite(sds))).any():
+            row, place = _first(wrong)
+            raise table.error(
+                row,
+                "a response needs an sd above 0 to be weighted by. Give one, or leave out --sd.",
+                columns.sds[place % len(columns.sds)],
+            )
+
+    def _check_units(self, table: Table) -> None:
+        for column in self.columns.units[:1]:
+            self._units.update(filter(None, table.labels(column)[0]))
+            if len(self._units) > 1:
+                name = quoted(self.headers[column])
+                raise InputError(
+                    f"{table.source}: column {name} has the units {listed(sorted(self._units))}. "
+                    f"Convert the doses to one unit, or add --curve {name} to the id columns if "
+                    "each curve keeps to one."
+                )
+
+
+def _keys(table: Table, columns: Sequence[int]) -> tuple[list[Key], Ints]:
+    """Return the columns' distinct combinations as they first appear, and each row's index."""
+    keys: list[Key] = [()]
+    rows = np.zeros(len(table), np.int64)
+    for column in columns:
+        texts, codes = table.labels(column)
+        pairs, first, inverse = np.unique(
+            rows * len(texts) + codes, return_index=True, return_inverse=True
+        )
+        order = np.argsort(first)
+        keys = [(*keys[p // len(texts)], texts[p % len(texts)]) for p in pairs[order].tolist()]
+        rows = np.argsort(order)[inverse]
+    return keys, rows
+
+
+def _numbered(keys: list[Key], known: dict[Key, int]) -> Ints:
+    return np.array([known.setdefault(key, len(known)) for key in keys], np.int64)
+
+
+def _first(found: Bools) -> tuple[int, int]:
+    return divmod(int(found.argmax()), int(found.shape[1]))
+
+
+def _emptied(table: Table, columns: Sequence[int], texts: Sequence[str]) -> Table:
+    """Return the table with no value where a cell of these columns has one of the texts."""
+    cells = list(table.columns)
+    lowered = text_column([text.lower() for text in texts])
+    for column in columns:
+        found = pc.is_in(pc.utf8_lower(table.text(column)), lowered)
+        cells[column] = pc.if_else(found, pa.nulls(len(table), cells[column].type), cells[column])
+    return replace(table, columns=cells)

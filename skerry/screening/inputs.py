@@ -1,0 +1,144 @@
+"""A screen as data: two files that hold its curves and everything that decides their fits."""
+
+import hashlib
+import io
+import tempfile
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import IO, Any, Literal, Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from skerry.cluster.store import RunStore
+from skerry.models.curves.options import CurveOptions, parse_options
+from skerry.models.errors import InputError
+from skerry.models.screens.gathering import BATCH_CURVES, ID_PREFIX, MAX_BATCH_POINTS, Gathered
+from skerry.models.screens.layout import ScreenLayout
+from skerry.models.wording import quoted, suggestion
+from skerry.stored import read_record
+
+RECIPE, POINTS = "screen.json", "points.parquet"
+
+
+class ScreenRecipe(BaseModel):
+    """screen.json."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    format: Literal[1]
+    name: str  # of the table's file
+    curves: int = Field(gt=0)
+    seed: int = Field(ge=0, lt=2**63, strict=True)
+    options: CurveOptions
+    reading: dict[str, str]  # how the table was read, in words
+    sha256: str  # of points.parquet
+
+    @classmethod
+    def read(cls, store: RunStore) -> Self:
+        if not store.exists(RECIPE):
+            raise InputError(
+                f"{store.location} has no {RECIPE}. Give a folder that `skerry screen` made."
+            )
+        return read_record(store, RECIPE, cls)
+
+
+def screen_files(data: object, *, seed: int | None = None, **options: Any) -> dict[str, bytes]:
+    """Read a table, and return the files from which `run_screen` fits it.
+
+    `options` are the fields of `ScreenLayout` and `CurveOptions`. None means the default.
+    """
+    layout, fitting = _split(options)
+    seed = 0 if seed is None else seed
+    if isinstance(seed, bool) or not hasattr(seed, "__index__") or not 0 <= seed < 2**63:
+        raise InputError(f"seed cannot be {seed!r}. Make it a whole number from 0.")
+    sink = io.BytesIO()
+    with tempfile.TemporaryFile() as spill:
+        gathered = Gathered(data, layout, spill)
+        batches = gathered.batches()
+        first = next(batches)
+        schema = first.schema.with_metadata({"format": "1"})
+        repetitive = ["dose.list.element"]
+        with pq.ParquetWriter(sink, schema, compression="zstd", use_dictionary=repetitive) as file:
+            file.write_table(first)
+            for batch in batches:
+                file.write_table(batch)
+    points = sink.getvalue()
+    recipe = ScreenRecipe(
+        format=1,
+        name=PurePath(gathered.source).name,
+        curves=gathered.curves,
+        seed=int(seed),
+        options=fitting,
+        reading=gathered.describe(),
+        sha256=hashlib.sha256(points).hexdigest(),
+    )
+    return {RECIPE: recipe.model_dump_json(indent=2).encode() + b"\n", POINTS: points}
+
+
+def check_files(files: Mapping[str, bytes]) -> ScreenRecipe:
+    """Refuse files from elsewhere unless they are as `screen_files` makes them."""
+    if set(files) != {RECIPE, POINTS}:
+        raise InputError(f"a screen is the two files {RECIPE} and {POINTS}. Send those alone.")
+    try:
+        recipe = ScreenRecipe.model_validate_json(files[RECIPE])
+    except ValidationError as error:
+        raise InputError(f"{RECIPE}: {_fault(error)}. Use this version of skerry.") from None
+    open_points(io.BytesIO(files[POINTS]), recipe, POINTS)
+    return recipe
+
+
+def open_points(file: IO[bytes], recipe: ScreenRecipe, name: str) -> pq.ParquetFile:
+    """Check points.parquet against its recipe. Each of its row groups is a batch."""
+    digest = hashlib.sha256()
+    while block := file.read(1 << 20):
+        digest.update(block)
+    try:
+        if digest.hexdigest() == recipe.sha256 and _is_sound(
+            points := pq.ParquetFile(file), recipe
+        ):
+            return points
+    except (pa.ArrowException, OSError):
+        pass
+    raise InputError(f"{name} is damaged, or is not this screen's. Screen the table again.")
+
+
+def _is_sound(points: pq.ParquetFile, recipe: ScreenRecipe) -> bool:
+    kinds = {field.name: field.type for field in points.schema_arrow}
+    lists = [kinds.pop(name, None) for name in ("dose", "response", *{"sd"} & set(kinds))]
+    groups = [points.metadata.row_group(number) for number in range(points.num_row_groups)]
+    return (
+        points.metadata.num_rows == recipe.curves
+        and all(kind == pa.large_list(pa.float64()) for kind in lists)
+        and [name for name in kinds if not name.startswith(ID_PREFIX)] == ["curve"]
+        and set(kinds.values()) == {pa.large_string()}
+        and all(0 < group.num_rows <= BATCH_CURVES for group in groups)
+        and all(
+            group.column(index).num_values <= MAX_BATCH_POINTS
+            for group in groups
+            for index in range(group.num_columns)
+        )
+    )
+
+
+def _split(options: Mapping[str, Any]) -> tuple[ScreenLayout, CurveOptions]:
+    known = [*ScreenLayout.model_fields, *CurveOptions.model_fields]
+    for key in options:
+        if key not in known:
+            raise InputError(f"unknown option {quoted(key)}.{suggestion(key, known)}")
+    fitting = {key: value for key, value in options.items() if value is not None}
+    try:
+        layout = ScreenLayout(
+            **{k: fitting.pop(k) for k in ScreenLayout.model_fields & fitting.keys()}
+        )
+    except ValidationError as error:
+        raise InputError(f"{_fault(error)}.") from None
+    if layout.control and not layout.positive_control:
+        fitting.setdefault("ic50_level", 0.5)  # half of the vehicle, which is 1
+    return layout, parse_options(fitting)
+
+
+def _fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    return ": ".join([*map(str, fault["loc"][:1]), fault["msg"].removeprefix("Value error, ")])

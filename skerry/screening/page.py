@@ -1,0 +1,116 @@
+"""curves.html: one file, with its data, that draws each curve when it is looked at."""
+
+import base64
+import hashlib
+import json
+import math
+from importlib import resources
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from skerry.models.arrays import Floats
+from skerry.models.curves.batch import DISCOUNTED, FLAGS
+from skerry.models.curves.formulas import PARAMETERS, predict
+from skerry.models.curves.options import CurveOptions
+from skerry.screening.rows import numbers
+from skerry.screening.summary import ScreenSummary
+from skerry.screening.worker import WEIGHTS, as_curves
+
+LINE_POINTS = 90  # evenly spaced in log dose, from the lowest positive dose to the highest
+_LEVELS = 2**16 - 1
+
+
+class Page:
+    """Collects the curves to show. Fitted lines are sampled here, so the script has no models."""
+
+    def __init__(self, options: CurveOptions) -> None:
+        self._options = options
+        self._rows: list[pa.Table] = []
+        self._plots: list[str] = []  # as JSON, which is far smaller than its objects
+        self._dose_lists: dict[str, int] = {}  # most screens have only a few
+
+    def add(self, rows: pa.Table, points: pa.Table, fits: pa.Table) -> None:
+        self._rows.append(rows)
+        curves, lines = as_curves(points), _lines(rows)
+        present = np.isfinite(curves.dose) & np.isfinite(curves.response)
+        weights = fits[WEIGHTS].to_pylist() if WEIGHTS in fits.column_names else None
+        for index, line in enumerate(lines):
+            span = slice(*curves.offsets[index : index + 2])
+            kept = present[span]
+            doses = _json(_rounded(curves.dose[span][kept], 6))
+            plot: dict[str, Any] = {
+                "x": self._dose_lists.setdefault(doses, len(self._dose_lists)),
+                "y": _rounded(curves.response[span][kept], 6),
+            }
+            if curves.sd is not None:
+                plot["sd"] = _rounded(curves.sd[span][kept], 4)
+            if weights:
+                plot["out"] = np.flatnonzero(np.array(weights[index])[kept] < DISCOUNTED).tolist()
+            if np.isfinite(line).all():
+                low, high = line.min(), line.max()
+                levels = np.rint((line - low) / (high - low or 1) * _LEVELS).astype("<u2")
+                plot["fit"] = [
+                    *_rounded(np.array([low, high]), 7),
+                    base64.b64encode(levels).decode(),
+                ]
+            self._plots.append(_json(plot))
+
+    def rows(self) -> pa.Table:
+        return pa.concat_tables(self._rows)
+
+    def render(self, summary: ScreenSummary) -> bytes:
+        rows = self.rows()
+        about = {
+            "name": summary.recipe.name,
+            "curves": summary.curves,
+            "active": summary.active,
+            "facts": list(summary.facts().items()),
+            "flags": FLAGS,
+            "level": self._options.ic50_level,
+        }
+        columns = [
+            _json([name, _rounded(numbers(rows, name), 6)])
+            if pa.types.is_floating(rows[name].type)
+            else _json([name, rows[name].to_pylist()])
+            for name in rows.column_names
+        ]
+        lists = (f"[{','.join(each)}]" for each in (columns, self._dose_lists, self._plots))
+        data = f"[{_json(about)},{','.join(lists)}]"
+        folder = resources.files(__package__)
+        shell, style, *scripts = (
+            folder.joinpath(name).read_text(encoding="utf-8")
+            for name in ("page.html", "page.css", "plot.js", "page.js")
+        )
+        script = "".join(scripts)
+        digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        # With no "<" left in it, nothing in the data can end its element.
+        data = data.replace("<", "\\u003c")
+        return shell.format(digest=digest, style=style, script=script, data=data).encode()
+
+
+def _lines(rows: pa.Table) -> Floats:
+    """Return each fit at dose zero and then along its doses, or NaN where there is none."""
+    lowest, highest = np.log(numbers(rows, "min_dose")), np.log(numbers(rows, "max_dose") + 1e-300)
+    doses = np.pad(np.exp(np.linspace(lowest, highest, LINE_POINTS, axis=1)), [(0, 0), (1, 0)])
+    models = np.array(rows["model"].to_pylist())
+    lines = np.full(doses.shape, np.nan)
+    for model, names in PARAMETERS.items():
+        own = models == model
+        parameters = {name: numbers(rows, name)[own, None] for name in names}
+        lines[own] = predict(model, parameters, doses[own])
+    return lines
+
+
+def _rounded(values: Floats, digits: int) -> list[float | str | None]:
+    """JSON has neither NaN nor infinity."""
+    special = {math.inf: "Infinity", -math.inf: "-Infinity"}
+    return [
+        float(f"{value:.{digits}g}") if math.isfinite(value) else special.get(value)
+        for value in values.tolist()
+    ]
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)

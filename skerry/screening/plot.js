@@ -1,0 +1,119 @@
+"use strict";
+
+// Draws one curve as SVG: a thumbnail for its row, or a full plot with axes.
+
+function shape(parent, tag, attributes, text) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  if (text !== undefined) node.textContent = text;
+  parent?.append(node);
+  return node;
+}
+
+function figure(value, digits = 4) {
+  if (value === null || value === undefined) return "";
+  const number = Number(value), size = Math.abs(number);
+  if (size === Infinity) return number > 0 ? "∞" : "-∞";
+  const rounded = Number(number.toPrecision(digits));
+  return size && (size < 1e-3 || size >= 1e6) ? rounded.toExponential() : String(rounded);
+}
+
+const least = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
+const most = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
+
+// The fitted response at dose zero, and then evenly in log dose.
+function fittedLine([low, high, packed]) {
+  const bytes = atob(packed);
+  return Array.from({ length: bytes.length / 2 }, (_, i) => {
+    const level = bytes.charCodeAt(2 * i) + 256 * bytes.charCodeAt(2 * i + 1);
+    return low + ((high - low) * level) / 65535;
+  });
+}
+
+function roundTicks(low, high) {
+  const rough = (high - low) / 6, unit = 10 ** Math.floor(Math.log10(rough));
+  const step = unit * [1, 2, 5, 10].find((size) => size * unit >= rough * 0.999);
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+}
+
+function doseTicks(low, high) {
+  const span = high - low, factors = span > 2.5 ? [1] : span > 0.8 ? [1, 2, 5] : null;
+  if (!factors) return roundTicks(10 ** low, 10 ** high);
+  const ticks = [];
+  for (let power = Math.floor(low); power <= high; power += Math.ceil(span / 7)) {
+    ticks.push(...factors.map((factor) => factor * 10 ** power));
+  }
+  return ticks.filter((tick) => Math.log10(tick) >= low && Math.log10(tick) <= high);
+}
+
+// `curve` has the points x, y and sd, the discounted ones `out`, the line `fit`, and its `row`.
+function drawCurve({ x, y, sd, out = [], fit, row }, full) {
+  const [width, height] = full ? [430, 310] : [96, 38];
+  const [left, right, top, bottom] = full ? [62, 418, 12, 268] : [4, 92, 3, 35];
+  const svg = shape(null, "svg", {
+    viewBox: `0 0 ${width} ${height}`, width, height, role: "img",
+    class: row.active ? "active" : "inactive", "aria-label": `Plot of ${row.curve}`,
+  });
+  if (!x.length) {
+    shape(svg, "text", { x: left, y: height / 2 + 4 }, "no points");
+    return svg;
+  }
+  // A zero dose has no place on a log scale, so it stands apart, before a break in the axis.
+  const logs = x.filter((dose) => dose > 0).map(Math.log10), hasZero = logs.length < x.length;
+  const [first, last] = logs.length ? [least(logs), most(logs)] : [0, 0];
+  const margin = (last - first) * 0.04 || 0.5, gap = hasZero ? (right - left) * 0.13 : 0;
+  const atLog = (log) =>
+    left + gap + ((log - first + margin) / (last - first + 2 * margin)) * (right - left - gap);
+  const atDose = (dose) => (dose > 0 ? atLog(Math.log10(dose)) : left + gap * 0.35);
+  const [atZero, ...line] = fit ? fittedLine(fit) : [];
+  const bars = sd ? y.flatMap((value, i) => [value - sd[i], value + sd[i]]) : [];
+  const heights = y.concat(line, bars, fit && hasZero ? [atZero] : []);
+  const [lowest, highest] = [least(heights), most(heights)];
+  const room = Math.max((highest - lowest) * 0.06, Math.abs(highest) * 1e-5) || 1;
+  const [floor, ceiling] = [lowest - room, highest + room];
+  const atValue = (value) => bottom - ((value - floor) / (ceiling - floor)) * (bottom - top);
+  const path = (kind, d) => shape(svg, "path", { class: kind, d });
+  const label = (x, y, anchor, text) => shape(svg, "text", { x, y, "text-anchor": anchor }, text);
+
+  if (full) {
+    for (const tick of roundTicks(floor, ceiling)) {
+      path("grid", `M${left} ${atValue(tick)}H${right}`);
+      label(left - 6, atValue(tick) + 4, "end", figure(tick, 7));
+    }
+    const ticks = logs.length ? doseTicks(first - margin, last + margin) : [];
+    for (const tick of hasZero ? [0, ...ticks] : ticks) {
+      path("axis", `M${atDose(tick)} ${bottom}v5`);
+      label(atDose(tick), bottom + 18, "middle", figure(tick));
+    }
+    path("axis", `M${left} ${top}V${bottom}h${gap * 0.7}M${left + gap} ${bottom}H${right}`);
+    label((left + right) / 2, height - 4, "middle", "dose");
+    label(0, 0, "middle", "response")
+      .setAttribute("transform", `translate(10 ${(top + bottom) / 2}) rotate(-90)`);
+    if (row.ec50 >= row.min_dose && row.ec50 <= row.max_dose) {
+      if (row.ec50_low !== null && row.ec50_high !== null) {
+        const from = atDose(Math.max(row.ec50_low, 10 ** (first - margin)));
+        const to = atDose(Math.min(row.ec50_high, 10 ** (last + margin)));
+        path("interval", `M${from} ${top}H${to}V${bottom}H${from}Z`);
+      }
+      path("guide", `M${atDose(row.ec50)} ${top}V${bottom}`);
+      label(atDose(row.ec50), top - 2, "middle", "EC50");
+    }
+    if (sd) x.forEach((dose, i) =>
+      path("axis", `M${atDose(dose)} ${atValue(y[i] - sd[i])}V${atValue(y[i] + sd[i])}`));
+  }
+  if (fit) {
+    const place = (i) => atLog(first + ((last - first) * i) / (line.length - 1));
+    path("fit", "M" + line.map((value, i) => `${place(i)} ${atValue(value)}`).join("L"));
+    if (hasZero) path("fit", `M${left} ${atValue(atZero)}h${gap * 0.7}`);
+  }
+  const stride = Math.ceil(x.length / (full ? 5000 : 60)), discounted = new Set(out);
+  for (let i = 0; i < x.length; i += stride) {
+    const point = shape(svg, "circle", {
+      class: discounted.has(i) ? "discounted" : "point",
+      cx: atDose(x[i]), cy: atValue(y[i]), r: full ? 3.2 : 1.3,
+    });
+    if (full) shape(point, "title", {}, `dose ${figure(x[i], 6)}: ${figure(y[i], 6)}`);
+  }
+  return svg;
+}

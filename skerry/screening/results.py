@@ -1,0 +1,82 @@
+"""The last pass over a screen: calls the active curves, and writes the results."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from skerry.cluster.store import RunStore
+from skerry.cluster.tables import column
+from skerry.models.arrays import Bools, Floats
+from skerry.models.curves.calls import call_active
+from skerry.screening.folder import read_batch
+from skerry.screening.inputs import ScreenRecipe
+from skerry.screening.page import Page
+from skerry.screening.rows import numbers, result_rows
+from skerry.screening.summary import SUMMARY, ScreenSummary
+from skerry.screening.workbook import workbook
+from skerry.table_file import inert
+
+TABLE, CSV, WORKBOOK, PAGE = "curves.parquet", "curves.csv", "curves.xlsx", "curves.html"
+
+BATCHES_AT_ONCE = 20  # which is also a row group of curves.parquet
+# The page and the workbook are for reading, so they hold no more than this.
+MOST_SHOWN, MOST_SHOWN_POINTS = 20_000, 2_000_000
+
+
+def write_results(
+    store: RunStore,
+    recipe: ScreenRecipe,
+    points: pq.ParquetFile,
+    report: Callable[[], None],
+    for_people: bool,
+) -> None:
+    """Write summary.json last, since it marks the screen as finished. `report` may raise."""
+    batches = range(points.num_row_groups)
+    judged = np.hstack([_evidence(read_batch(store, number)) for number in batches])
+    p_value, effect, noise, sizes = judged
+    active, q_value = call_active(p_value, effect, noise, recipe.options)
+    shown = _shown(active, p_value, effect, sizes)
+    summary, page = ScreenSummary.begin(recipe, int(shown.sum())), Page(recipe.options)
+    with ExitStack() as stack:
+        sink = stack.enter_context(store.writer(TABLE))
+        text = stack.enter_context(store.writer(CSV)) if for_people else None
+        parquet = None
+        for first in batches[::BATCHES_AT_ONCE]:
+            report()
+            group = list(batches[first : first + BATCHES_AT_ONCE])
+            own = points.read_row_groups(group, use_threads=False)
+            fits = pa.concat_tables(read_batch(store, number) for number in group)
+            span = slice(summary.curves, summary.curves + len(fits))
+            rows = result_rows(own, fits, {"q_value": q_value[span], "active": active[span]})
+            summary.add(rows)
+            parquet = parquet or stack.enter_context(
+                pq.ParquetWriter(sink, rows.schema, compression="zstd", use_dictionary=False)
+            )
+            parquet.write_table(rows)
+            if text:
+                options = pyarrow.csv.WriteOptions(include_header=not first)
+                pyarrow.csv.write_csv(inert(rows), text, options)
+                if shown[span].any():
+                    page.add(*(each.filter(column(shown[span])) for each in (rows, own, fits)))
+    if for_people:
+        store.write(PAGE, page.render(summary))
+        report()
+        store.write(WORKBOOK, workbook(page.rows(), summary))
+    store.write(SUMMARY, summary.model_dump_json(indent=2).encode() + b"\n")
+
+
+def _evidence(fits: pa.Table) -> Floats:
+    return np.stack([numbers(fits, name) for name in ("p_value", "effect", "noise", "n")])
+
+
+def _shown(active: Bools, p_value: Floats, effect: Floats, sizes: Floats) -> Bools:
+    """Choose the curves for people to look at: all, or else the surest."""
+    order = np.lexsort([-np.abs(effect), p_value, ~active])[:MOST_SHOWN]
+    before = np.cumsum(sizes[order]) - sizes[order]
+    shown = np.zeros(len(active), np.bool_)
+    shown[order[before < MOST_SHOWN_POINTS]] = True
+    return shown

@@ -1,0 +1,148 @@
+"""Runs or resumes the screen in a folder."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import closing, nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from skerry.cluster.batches import BatchesFailed, BatchMap
+from skerry.cluster.blas import one_thread
+from skerry.cluster.lease import LockLost
+from skerry.cluster.signals import stop_requests
+from skerry.cluster.store import RunStore
+from skerry.models.errors import InputError
+from skerry.screening.folder import batch_name, claimed, has_batch, install, remove_batches
+from skerry.screening.inputs import POINTS, ScreenRecipe, open_points
+from skerry.screening.progress import ScreenProgress, display, write_status
+from skerry.screening.results import write_results
+from skerry.screening.summary import SUMMARY, ScreenSummary
+from skerry.screening.worker import fit_batch, pack
+from skerry.stored import read_record
+from skerry.wording import printable
+
+STATUS_SECONDS = 1.0
+
+
+class ScreenError(RuntimeError):
+    """A screen that could not go on. Its finished batches are kept."""
+
+
+def run_screen(
+    out: str | PathLike[str],
+    files: dict[str, bytes] | None = None,
+    *,
+    resume: bool = False,
+    workers: int | Callable[[], int] | None = None,
+    address: str | None = None,
+    progress: bool | Callable[[ScreenProgress], None] = False,
+    for_people: bool = True,
+) -> ScreenSummary:
+    """Screen the `files` of `screen_files` into a folder or, without any, continue its screen.
+
+    `files` is emptied once it is stored, to free its memory. A function for `workers` is asked
+    several times a second how many the screen may hold. `for_people` adds the CSV file, the
+    workbook and the page. SIGINT and SIGTERM raise `KeyboardInterrupt`, with the work saved.
+    """
+    store = RunStore(out)
+    if files is None:
+        ScreenRecipe.read(store)  # before the lock writes into what may be no screen
+    with claimed(store, resume or files is None):
+        if files is not None:
+            install(store, files)
+            files.clear()
+        recipe = ScreenRecipe.read(store)
+        if not store.exists(POINTS):
+            raise InputError(
+                f"{store.location} has no {POINTS}. Repeat its `skerry screen` with --resume."
+            )
+        pa.default_memory_pool().release_unused()  # of reading the table, before Ray starts
+        with (
+            store.reader(POINTS) as file,
+            stop_requests() as interrupted,
+            one_thread(),
+            display() if progress is True else nullcontext(progress) as watch,
+        ):
+            points = open_points(file, recipe, f"{store.location}: {POINTS}")
+            start = ScreenProgress(recipe.curves, 0, 0, 0.0, 0)
+            run = _Run(store, recipe, points, interrupted, watch, start, time.monotonic())
+            return run.complete(workers, address, for_people)
+
+
+@dataclass
+class _Run:
+    store: RunStore
+    recipe: ScreenRecipe
+    points: pq.ParquetFile
+    interrupted: Callable[[], bool]
+    watch: bool | Callable[[ScreenProgress], None]
+    progress: ScreenProgress
+    began: float
+    status_due: float = 0.0
+
+    def complete(
+        self, workers: int | Callable[[], int] | None, address: str | None, for_people: bool
+    ) -> ScreenSummary:
+        store, curves = self.store, self.recipe.curves
+        try:
+            if store.exists(SUMMARY):
+                self.progress = replace(self.progress, fitted=curves, resumed_from=curves)
+            else:
+                self._fit(workers, address)
+                write_results(store, self.recipe, self.points, self._report, for_people)
+            remove_batches(store)
+        except KeyboardInterrupt:
+            self._end("interrupted")
+            raise
+        except Exception as error:
+            with suppress(OSError, LockLost):
+                self._end("failed", error=str(error))
+            if isinstance(error, BatchesFailed | LockLost):
+                raise ScreenError(str(error)) from None
+            raise
+        self._end("finished")
+        return read_record(store, SUMMARY, ScreenSummary)
+
+    def _fit(self, workers: int | Callable[[], int] | None, address: str | None) -> None:
+        points = self.points
+        sizes = [points.metadata.row_group(n).num_rows for n in range(points.num_row_groups)]
+        left = [number for number in range(len(sizes)) if not has_batch(self.store, number)]
+        fitted = sum(sizes) - sum(sizes[number] for number in left)
+        self.progress = replace(self.progress, fitted=fitted, resumed_from=fitted)
+        columns = [name for name in ("dose", "response", "sd") if name in points.schema_arrow.names]
+        batches = BatchMap(
+            partial(fit_batch, self.recipe.options, self.recipe.seed),
+            lambda number: pack(points.read_row_group(number, columns, use_threads=False)),
+            workers,
+            address,
+            lambda text: logging.getLogger("skerry").warning("%s", printable(text)),
+        )
+        self._report()
+        with closing(batches.run(left)) as rounds:
+            for finished in rounds:
+                for number, fits in finished:
+                    self.store.write(batch_name(number), fits)
+                    fitted += sizes[number]
+                self.progress = replace(
+                    self.progress, fitted=fitted, workers=batches.remote_workers
+                )
+                self._report()
+        self.progress = replace(self.progress, workers=0)
+
+    def _report(self) -> None:
+        if self.interrupted():
+            raise KeyboardInterrupt
+        self.progress = replace(self.progress, seconds=round(time.monotonic() - self.began, 3))
+        if self.progress.seconds >= self.status_due:
+            self.status_due = self.progress.seconds + STATUS_SECONDS
+            write_status(self.store, "running", self.progress)
+        if callable(self.watch):
+            self.watch(self.progress)
+
+    def _end(self, state: str, **details: str) -> None:
+        write_status(self.store, state, replace(self.progress, workers=0), **details)

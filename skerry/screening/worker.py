@@ -1,0 +1,58 @@
+"""What a worker does with a batch: an Arrow stream of points in, a Parquet file of fits out."""
+
+import numpy as np
+import pyarrow as pa
+
+from skerry.cluster.tables import column, to_parquet
+from skerry.models.arrays import Floats
+from skerry.models.buffers import text_column, to_numpy
+from skerry.models.curves.batch import DISCOUNTED, Curves
+from skerry.models.curves.options import CurveOptions
+
+WEIGHTS = "weights"  # of each point; a batch's fits have them if the loss is robust
+
+
+def pack(points: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, points.schema) as stream:
+        stream.write_table(points)
+    return bytes(sink.getvalue())
+
+
+def as_curves(points: pa.Table) -> Curves:
+    """Return the curves in rows of points.parquet."""
+    lists = {
+        name: points[name].combine_chunks()
+        for name in ("dose", "response", "sd")
+        if name in points.column_names
+    }
+    offsets = [to_numpy(each.offsets, np.int64) for each in lists.values()]
+    if any(not np.array_equal(each, offsets[0]) for each in offsets):
+        raise ValueError("a curve's doses and responses differ in number")
+    values = {name: to_numpy(each.flatten(), np.float64, np.nan) for name, each in lists.items()}
+    return Curves(offsets[0] - offsets[0][0], **values)
+
+
+def fit_batch(options: CurveOptions, seed: int, batch: bytes) -> bytes:
+    from skerry.models.curves.fitting import fit_curves  # which only the workers need load
+
+    curves = as_curves(pa.ipc.open_stream(batch).read_all())
+    fits = fit_curves(curves, options, seed)
+    columns = {
+        name: text_column(values.tolist()) if values.dtype == object else column(values)
+        for name, values in fits.columns.items()
+    }
+    if options.loss == "robust":
+        columns["discounted"] = _discounted(curves, fits.weights)
+        offsets = column(curves.offsets)
+        columns[WEIGHTS] = pa.LargeListArray.from_arrays(offsets, column(fits.weights))
+    return to_parquet(pa.Table.from_arrays(list(columns.values()), list(columns)))
+
+
+def _discounted(curves: Curves, weights: Floats) -> pa.Array:
+    """Name each curve's discounted points, as in "dose 3: 12.5; dose 10: 80"."""
+    named: list[list[str]] = [[] for _ in range(len(curves))]
+    for point in np.flatnonzero(weights < DISCOUNTED):
+        curve = np.searchsorted(curves.offsets, point, side="right") - 1
+        named[curve].append(f"dose {curves.dose[point]:g}: {curves.response[point]:g}")
+    return text_column(["; ".join(each) for each in named])
