@@ -4,8 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from skerry.batch.submission import SlurmJob as SlurmJob
+    from skerry.batch.submission import slurm as slurm
     from skerry.checking import Check as Check
     from skerry.checking import check as check
+    from skerry.client.client import Client as Client
+    from skerry.client.connection import ServiceError as ServiceError
+    from skerry.client.run import RunError as RunError
     from skerry.cluster.outcome import Progress as Progress
     from skerry.evaluation import evaluate as evaluate
     from skerry.evaluation import simulate as simulate
@@ -17,24 +22,33 @@ if TYPE_CHECKING:
     from skerry.models.problem import Problem as Problem
     from skerry.result import Result as Result
     from skerry.runner import FitError as FitError
+    from skerry.screening.api import screen as screen
+    from skerry.screening.running import ScreenError as ScreenError
 
 __version__ = "0.1.0"
 
 # Names are imported on first use, so that `skerry --help` and Ray workers load only what they need.
 _MODULES = {
     "Check": "checking",
+    "Client": "client.client",
     "FitError": "runner",
     "InputError": "models.errors",
     "Problem": "models.problem",
     "Progress": "cluster.outcome",
     "Result": "result",
+    "RunError": "client.run",
+    "ServiceError": "client.connection",
+    "ScreenError": "screening.running",
     "SimulationError": "models.errors",
+    "SlurmJob": "batch.submission",
     "check": "checking",
     "evaluate": "evaluation",
     "fit": "fitting",
     "load": "loading",
     "resume": "fitting",
+    "screen": "screening.api",
     "simulate": "evaluation",
+    "slurm": "batch.submission",
 }
 __all__ = [*_MODULES]
 

@@ -27,6 +27,7 @@ def fit(
     algorithm: str | Sequence[str] | None = None,
     islands: int | None = None,
     preset: str | None = None,
+    sparse: bool = False,
     config: Location | None = None,
     settings: Mapping[str, Any] | None = None,
     start_from: Named | None = None,
@@ -50,18 +51,22 @@ def fit(
     """
     if resume and out is None:
         raise InputError("resume needs out, the folder of the run to start or continue.")
-    _check_counts(seed=seed, workers=workers, checkpoint_epochs=checkpoint_epochs)
+    check_counts(seed=seed, workers=workers, checkpoint_epochs=checkpoint_epochs)
     problem = as_problem(problem)
-    stop = _limits(target, max_epochs, max_evaluations, max_seconds)
-    options = {"algorithm": algorithm, "islands": islands, "preset": preset, "stop": stop}
-    layers = search_layers(problem, config, settings, options)
-    recipe = Recipe(
-        format=1,
-        seed=secrets.randbelow(10**9) if seed is None else int(seed),
-        search=resolve(merge_settings(*layers), problem),
-        checkpoint_epochs=checkpoint_epochs,
-        start=None,
+    layers = option_layers(
+        problem,
+        algorithm=algorithm,
+        islands=islands,
+        preset=preset,
+        sparse=sparse,
+        config=config,
+        settings=settings,
+        target=target,
+        max_epochs=max_epochs,
+        max_evaluations=max_evaluations,
+        max_seconds=max_seconds,
     )
+    recipe = new_recipe(problem, layers, seed, checkpoint_epochs)
     runner = Runner(problem, workers, address, progress)
 
     def begun(recipe: Recipe) -> Recipe:
@@ -77,7 +82,7 @@ def fit(
     recipe, files = recipe.describing(problem)
     with claim(out, resume=resume) as store:
         is_new = not store.exists(SETTINGS)
-        recipe = begun(recipe) if is_new else _continued(store, recipe, seed, layers)
+        recipe = begun(recipe) if is_new else continued(store, recipe, seed, layers)
         runner.plan(recipe.search)
         try:
             recipe.write(store, {n: data for n, data in files.items() if not store.exists(n)})
@@ -106,7 +111,7 @@ def resume(
     New limits are totals, and replace the run's own of the same name. `stop` is a `[search.stop]`
     table as a mapping, in which None lifts a limit. The other keywords are those of `fit`.
     """
-    _check_counts(workers=workers, checkpoint_epochs=checkpoint_epochs)
+    check_counts(workers=workers, checkpoint_epochs=checkpoint_epochs)
     Recipe.read(RunStore(run))  # before the lock writes into what may be no run
     with claim(run, resume=True) as store:
         recipe = Recipe.read(store)
@@ -123,7 +128,45 @@ def resume(
         return runner.run(recipe, store)
 
 
-def _continued(store: RunStore, asked: Recipe, seed: int | None, layers: list[Layer]) -> Recipe:
+def option_layers(
+    problem: Problem,
+    *,
+    algorithm: str | Sequence[str] | None = None,
+    islands: int | None = None,
+    preset: str | None = None,
+    sparse: bool = False,
+    config: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
+    target: float | None = None,
+    max_epochs: int | None = None,
+    max_evaluations: int | None = None,
+    max_seconds: float | None = None,
+) -> list[Layer]:
+    """Turn the options that a fit and a submission share into layers of search settings."""
+    stop = _limits(target, max_epochs, max_evaluations, max_seconds)
+    options: dict[str, Any] = {
+        "algorithm": algorithm,
+        "islands": islands,
+        "preset": preset,
+        "stop": stop,
+    }
+    options["sparsity"] = 1 if sparse else None
+    return search_layers(problem, config, settings, options)
+
+
+def new_recipe(
+    problem: Problem, layers: list[Layer], seed: int | None, checkpoint_epochs: int | None
+) -> Recipe:
+    return Recipe(
+        format=1,
+        seed=secrets.randbelow(10**9) if seed is None else int(seed),
+        search=resolve(merge_settings(*layers), problem),
+        checkpoint_epochs=checkpoint_epochs,
+        start=None,
+    )
+
+
+def continued(store: RunStore, asked: Recipe, seed: int | None, layers: list[Layer]) -> Recipe:
     """Return the stored recipe under the limits now asked for, if all else that is given agrees."""
     kept = Recipe.read(store)
     fix = "Choose another folder; --start-from can carry this run's parameters over."
@@ -148,7 +191,7 @@ def _limits(*values: float | None) -> dict[str, Any]:
     return given(dict(zip(names, values, strict=True)))
 
 
-def _check_counts(**counts: object) -> None:
+def check_counts(**counts: object) -> None:
     for name, value in given(counts).items():
         least = 1 if name == "checkpoint_epochs" else 0
         if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

@@ -38,7 +38,7 @@ def parameter_vector(box: Box, parameters: Parameters | None) -> Floats:
                 f"{count(len(box), 'value')}, in the order of parameter_names, or a mapping."
             )
         parameters = dict(zip(box.names, parameters, strict=True))
-    source, values = _named_values(parameters)
+    source, values = named_values(parameters)
     known = set(box.names)
     if unknown := [name for name in values if name not in known]:
         fix = suggestion(unknown[0], [n for n in box.names if n not in values]) or " Remove it."
@@ -57,7 +57,7 @@ def starting_point(box: Box, earlier: Named) -> tuple[tuple[float | None, ...], 
     A per-experiment value that is new, or one that has become shared, takes the median of the
     earlier values of the same parameter. Others take their start value, or else None.
     """
-    source, values = _named_values(earlier)
+    source, values = named_values(earlier)
     relatives = defaultdict(list)
     for name, value in values.items():
         relatives[_stem(name)].append(value)
@@ -85,7 +85,7 @@ def _stem(name: str) -> str:
     return name.partition("[")[0]
 
 
-def _named_values(given: Any) -> tuple[str, dict[str, float]]:
+def named_values(given: Any) -> tuple[str, dict[str, float]]:
     """Read a result, a mapping, a JSON file or a run folder, and name it for messages."""
     source = "the given parameters"
     if isinstance(given, str | PathLike):

@@ -44,9 +44,10 @@ class Runner:
     """Where and how visibly a problem is searched, neither of which changes the result."""
 
     problem: Problem
-    workers: int | None
+    workers: int | Callable[[], int] | None  # a function gives the run's share of a service
     address: str | None
     progress: bool | Callable[[Progress], None]
+    start_here: bool = False  # with a share: in this process, until the run proves long
     has_progressed: bool = False  # whether any candidate has had a finite cost
     notes: list[str] = field(default_factory=list)
 
@@ -58,6 +59,7 @@ class Runner:
 
     def plan(self, settings: SearchSettings) -> None:
         """Fit the workers to this machine's memory, or refuse the run."""
+        assert not callable(self.workers)
         self.workers = affordable_workers(
             self.problem, settings, self.workers, self.address, self.notify
         )
@@ -68,7 +70,9 @@ class Runner:
             outcome = self._search(recipe, store)
         except SearchFailed as error:
             outcome, cause = error.outcome, str(error)
-        if outcome.epochs == outcome.resumed_from_epoch and outcome.stop_reason not in UNFINISHED:
+        is_idle = outcome.epochs == outcome.resumed_from_epoch
+        # A service resumes unasked, perhaps a run that was killed as it saved its result.
+        if is_idle and outcome.stop_reason not in UNFINISHED and not callable(self.workers):
             self.notify("No epoch was added. Limits are totals: give higher ones to search on.")
         if store and (outcome.stop_reason in UNFINISHED or "max_seconds" in outcome.stop_reason):
             outcome = _no_worse(outcome, store)
@@ -97,6 +101,7 @@ class Runner:
                 seed=recipe.seed,
                 workers=self.workers,
                 address=self.address,
+                start_here=self.start_here,
                 store=store,
                 checkpoint_epochs=recipe.checkpoint_epochs,
                 starts=_starts(recipe),

@@ -16,9 +16,26 @@ from skerry.cli.check import check
 from skerry.cli.evaluate import evaluate, simulate
 from skerry.cli.fit import fit, resume
 from skerry.cli.process import run
+from skerry.cli.remote import cancel, fetch, submit, wait
+from skerry.cli.screen import screen
+from skerry.cli.serve import serve
+from skerry.cli.slurm import SLURM_SETTINGS, slurm
 from skerry.cli.status import status
 
-COMMANDS = (fit, resume, check, evaluate, simulate, status)
+COMMANDS = (
+    fit,
+    resume,
+    screen,
+    check,
+    evaluate,
+    simulate,
+    status,
+    serve,
+    submit,
+    wait,
+    cancel,
+    fetch,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -29,6 +46,7 @@ app = typer.Typer(
 )
 for command in COMMANDS:
     app.command()(command)
+app.command(context_settings=SLURM_SETTINGS)(slurm)
 
 
 def _print_version(wanted: bool) -> None:

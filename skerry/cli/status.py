@@ -1,31 +1,55 @@
 """`skerry status`."""
 
-from collections.abc import Callable
+import json
+import os
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import typer
 
+import skerry
 from skerry.cli import options
 from skerry.cli.process import print_json
 from skerry.wording import duration, printable
 
 
 def status(
-    run: options.RunFolder,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    run: Annotated[
+        str | None,
+        typer.Argument(metavar="[RUN or ID]", help="A run folder, or the id of a service's run."),
+    ] = None,
+    server: options.Server = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Say how far a run has come, without disturbing it."""
-    from skerry.cluster.status import read_status
-    from skerry.cluster.store import RunStore
+    """Say how far a run has come, without disturbing it, or list a service's runs."""
+    if run is None:
+        from skerry.client.display import listing
 
-    facts = read_status(RunStore(run))
+        with skerry.Client(server) as client:
+            runs = client.runs()
+        fields = [each.model_dump(mode="json") for each in runs]
+        print(json.dumps(fields, indent=2) if as_json else listing(runs))
+    elif server or (os.environ.get("SKERRY_SERVER") and not ("/" in run or os.path.isdir(run))):
+        with skerry.Client(server) as client:
+            _show(client.attach(run).status().model_dump(mode="json"), as_json)
+    else:
+        from skerry.batch.ticket import follow
+        from skerry.cluster.store import RunStore
+
+        _show(follow(RunStore(run)), as_json)
+
+
+def _show(facts: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(facts)
         return
     forms: dict[str, Callable[[Any], str]] = {
         "state": str,
-        "stop_reason": str,
+        "slurm_job": str,
+        "stop_reason": printable,
         "error": printable,
+        "curves": "{:,}".format,
+        "fitted": "{:,}".format,
         "cost": "{:.7g}".format,
         "epoch": "{:,}".format,
         "checkpoint_epoch": "{:,}".format,

@@ -1,0 +1,41 @@
+"""How runs on a service are shown."""
+
+import sys
+import time
+from collections.abc import Sequence
+
+from skerry.service.protocol import RunStatus
+from skerry.wording import count, duration, printable
+
+
+class Ticker:
+    """Prints a line when the state changes, and ever more rarely in between."""
+
+    def __init__(self) -> None:
+        self._began = self._due = time.monotonic()
+        self._state = ""
+
+    def __call__(self, status: RunStatus) -> None:
+        now = time.monotonic()
+        if now < self._due and status.state == self._state:
+            return
+        self._state, self._due = status.state, now + min(max(2, (now - self._began) / 4), 600)
+        parts: list[object] = [status.state, status.error, status.cpus and count(status.cpus, "CPU")]
+        parts += [status.seconds and duration(status.seconds), _extent(status)]
+        if status.cost is not None:
+            parts.append(f"best cost {status.cost:.7g}")
+        print(printable(" | ".join(str(part) for part in parts if part)), file=sys.stderr)
+
+
+def listing(runs: Sequence[RunStatus]) -> str:
+    rows = [("Id", "Kind", "State", "Submitted", "Progress", "Cost")]
+    for run in runs:
+        submitted = f"{run.submitted.astimezone():%Y-%m-%d %H:%M}"
+        cost = "" if run.cost is None else f"{run.cost:.7g}"
+        rows.append((run.id, run.kind, run.state, submitted, _extent(run), cost))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return printable("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+
+def _extent(status: RunStatus) -> str:
+    return f"epoch {status.epoch:,}" if status.epoch else ""

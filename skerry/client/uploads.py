@@ -1,0 +1,53 @@
+"""Turn what a user names into data that a service can be sent. Paths are read here, not there."""
+
+import json
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from skerry.fitting import check_counts, option_layers
+from skerry.islands.settings import merge_settings
+from skerry.loading import Location, as_problem
+from skerry.models.errors import InputError
+from skerry.models.problem import Problem
+from skerry.models.problem_file import study_files
+from skerry.parameters import Named, named_values, starting_point
+from skerry.wording import printable
+
+_THE_SERVICES = ("out", "workers", "address", "resume", "progress")
+
+
+@dataclass(frozen=True)
+class Upload:
+    kind: str
+    options: str  # JSON
+    files: Mapping[str, bytes]
+
+
+def fit_upload(
+    problem: Problem | Location,
+    seed: int | None = None,
+    start_from: Named | None = None,
+    checkpoint_epochs: int | None = None,
+    **search: Any,
+) -> Upload:
+    if misplaced := [key for key in _THE_SERVICES if key in search]:
+        raise InputError(
+            f"{misplaced[0]} is not an option of a submission, since the service decides where "
+            "and when it runs. Follow the run with `wait`, and collect it with `fetch`."
+        )
+    check_counts(seed=seed, checkpoint_epochs=checkpoint_epochs)
+    problem = as_problem(problem)
+    settings = merge_settings(*option_layers(problem, **search))
+    options: dict[str, Any] = {
+        "seed": seed,
+        "search": settings.model_dump(mode="json", exclude_unset=True),
+        "checkpoint_epochs": checkpoint_epochs,
+    }
+    if start_from is not None:
+        _, report = starting_point(problem.box, start_from)
+        logging.getLogger("skerry").warning("%s", printable(report))
+        _, options["start_from"] = named_values(start_from)
+    text = json.dumps(options, sort_keys=True, default=int)  # the default is for NumPy's integers
+    return Upload("fit", text, study_files(problem.study))

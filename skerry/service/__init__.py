@@ -1,0 +1,1 @@
+"""`skerry serve`: a queue of runs behind an HTTP interface."""

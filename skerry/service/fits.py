@@ -1,0 +1,89 @@
+"""Calibration as a kind of work: see `kinds.Kind`."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from skerry.cluster.journal import read_history
+from skerry.cluster.status import NAME as STATUS
+from skerry.cluster.status import read_status
+from skerry.cluster.store import RunStore
+from skerry.fitting import new_recipe
+from skerry.islands.plan import useful_workers
+from skerry.loading import search_layers
+from skerry.memory import MemoryPlan
+from skerry.models.problem import Problem
+from skerry.models.problem_file import PROBLEM_FILE, study_from_files
+from skerry.parameters import starting_point
+from skerry.run_folder import Recipe
+from skerry.runner import Runner
+from skerry.service.options import parse_options
+from skerry.service.protocol import Epoch
+from skerry.service.shares import Needs
+
+_PROGRESS = ("epoch", "checkpoint_epoch", "cost", "evaluations", "seconds", "workers")
+
+
+class Options(BaseModel):
+    """No field can name a file."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    seed: Annotated[int, Field(ge=0)] | None = None
+    search: dict[str, Any] = {}
+    checkpoint_epochs: Annotated[int, Field(ge=1)] | None = None
+    start_from: dict[str, float] | None = None
+
+
+def prepare(
+    options: str, files: Mapping[str, bytes], store: RunStore, address: str | None
+) -> Needs:
+    asked = parse_options(options, Options)
+    problem = Problem.from_study(study_from_files(files, PROBLEM_FILE))
+    layers = search_layers(problem, None, asked.search, {})
+    recipe = new_recipe(problem, layers, asked.seed, asked.checkpoint_epochs)
+    if asked.start_from is not None:
+        start, _ = starting_point(problem.box, asked.start_from)
+        recipe = recipe.model_copy(update={"start": start})
+    Runner(problem, 0, address, progress=False).plan(recipe.search)
+    recipe, canonical = recipe.describing(problem)
+    recipe.write(store, canonical)
+    plan = MemoryPlan.of(problem, recipe.search)
+    return Needs(
+        cpus=useful_workers(recipe.search, problem),
+        worker_bytes=plan.worker,
+        held_bytes=plan.populations,
+    )
+
+
+def run(store: RunStore, share: Callable[[], int], address: str | None, needs: Needs) -> bool:
+    recipe = Recipe.read(store)
+    here = needs.starts_here(bool(address))
+    runner = Runner(recipe.problem(store), share, address, progress=False, start_here=here)
+    return runner.run(recipe, store).stop_reason != "interrupted"
+
+
+def progress(store: RunStore) -> dict[str, Any]:
+    if not store.exists(STATUS):
+        return {"epoch": 0}
+    status = read_status(store)
+    return {key: status[key] for key in (*_PROGRESS, "stop_reason") if key in status}
+
+
+def saved(store: RunStore) -> int:
+    return progress(store).get("checkpoint_epoch") or 0
+
+
+def history(store: RunStore) -> list[Epoch]:
+    rows = read_history(store)
+    epochs, firsts = np.unique(rows["epoch"].to_numpy(), return_index=True)
+    costs = np.minimum.reduceat(rows["best_cost"].to_numpy(), firsts)
+    evaluations = np.add.reduceat(rows["evaluations"].to_numpy(), firsts)
+    totals = zip(epochs, costs, evaluations, rows["seconds"].to_numpy()[firsts], strict=True)
+    return [
+        Epoch(epoch=epoch, cost=cost if cost < math.inf else None, evaluations=n, seconds=seconds)
+        for epoch, cost, n, seconds in totals
+    ]

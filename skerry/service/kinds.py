@@ -1,0 +1,43 @@
+"""The kinds of work that the service does. The rest of it knows them only as `Kind`."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any, Protocol
+
+from skerry.cluster.store import RunStore
+from skerry.service.protocol import Epoch
+from skerry.service.shares import Needs
+
+MODULES = {"fit": "skerry.service.fits"}
+
+
+class Kind(Protocol):
+    """A module of these functions. The first two run outside the service's own process."""
+
+    def prepare(
+        self, options: str, files: Mapping[str, bytes], store: RunStore, address: str | None
+    ) -> Needs:
+        """Check an upload and its JSON options, and write all that `run` needs to an empty store.
+
+        It must read nothing but its arguments, and raises `InputError` to refuse them.
+        """
+
+    def run(
+        self, store: RunStore, share: Callable[[], int], address: str | None, needs: Needs
+    ) -> bool:
+        """Start or resume in a locked store, on as many CPUs as `share` says from time to time.
+
+        Return True when the work is done, or save it and return False on SIGTERM.
+        """
+
+    def progress(self, store: RunStore) -> dict[str, Any]:
+        """Return fields of `RunStatus`, from the store of a run in any state."""
+
+    def saved(self, store: RunStore) -> int:
+        """Count the work that would survive a kill, in any unit."""
+
+    def history(self, store: RunStore) -> list[Epoch]: ...
+
+
+def kind_named(name: str) -> Kind:
+    return import_module(MODULES[name])

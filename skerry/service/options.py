@@ -1,0 +1,21 @@
+"""Read the options of a submission."""
+
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from skerry.models.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def parse_options(text: str, model: type[Model]) -> Model:
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(["options", *map(str, fault["loc"])])[:200]
+        raise InputError(
+            f"{key}: {fault['msg']}. Send a JSON object with any of: "
+            f"{', '.join(model.model_fields)}."
+        ) from None

@@ -1,0 +1,275 @@
+"""The queue: start runs in the order that they came, share CPUs, and try again after a fault."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from skerry.cluster.lease import LockLost
+from skerry.cluster.store import RunStore
+from skerry.memory import machine_bytes
+from skerry.models.errors import InputError
+from skerry.service.child import Failure, Run
+from skerry.service.kinds import kind_named
+from skerry.service.process import Process
+from skerry.service.protocol import RunStatus, check_id
+from skerry.service.root import Root, Ticket
+from skerry.service.shares import Needs, divide
+from skerry.wording import printable
+
+TICK_SECONDS = 0.25
+ATTEMPTS = 3  # in a row that save nothing new
+RETRY_SECONDS, CLUSTER_RETRY_SECONDS = 0.5, 10.0  # the second, so that a lost head is noticed first
+YOUNG_SECONDS = 3.0  # a run that may be short takes only one CPU from the others
+REGROW_SECONDS = 10.0  # after a share shrank, so that a trickle of short runs restarts few actors
+STOP_SECONDS = 60.0  # for a run to save itself
+REUSE_SECONDS = 60.0  # after a longer run, a new process is worth the memory that it frees
+IDLE_SECONDS = 300.0
+
+log = logging.getLogger(__name__)
+
+
+class UnknownRun(LookupError):
+    """No run has this id."""
+
+
+class Conflict(Exception):
+    """The request does not suit what the run is, or the state that it is in."""
+
+
+@dataclass
+class _Stint:
+    """One attempt at a run."""
+
+    process: Process
+    began: float
+    share: int = 1
+    shrunk: float = -math.inf
+    stop_by: float = math.inf
+
+
+@dataclass
+class _Setbacks:
+    count: int = 0
+    saved: int = 0
+    retry_at: float = 0.0
+    cause: str | None = None
+
+
+class Scheduler:
+    """Any thread may call it. `cpus` says how many there are to share at present."""
+
+    def __init__(
+        self, root: Root, address: str | None, cpus: Callable[[], int], max_running: int
+    ) -> None:
+        self.root = root
+        self.address = address
+        self.cpus = cpus
+        self.max_running = max_running
+        self.retries = 0
+        self._memory = machine_bytes()
+        self._changed = threading.Condition()
+        self._tickets = root.tickets()
+        self._unfinished = {
+            id: _Setbacks() for id, ticket in self._tickets.items() if ticket.state == "queued"
+        }
+        self._stints: dict[str, _Stint] = {}
+        self._idle = [(time.monotonic(), Process())]
+        self._stopping = False
+
+    def run(self) -> None:
+        """Work until told to `stop`, and every run has saved itself."""
+        with self._changed:
+            try:
+                while self._stints or not self._stopping:
+                    with suppress(OSError):
+                        self.root.store.confirm()
+                    now = time.monotonic()
+                    if (cpus := self.cpus()) and not self._stopping:
+                        self._start_runs(now, cpus)
+                        self._share(now, cpus)
+                    self._end_processes(now)
+                    self._changed.wait(TICK_SECONDS)
+            finally:
+                self._stopping = True
+                for stint in self._stints.values():
+                    stint.process.kill()
+                for _, process in self._idle:
+                    process.close()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify()
+
+    def counts(self) -> tuple[int, int]:
+        """Return how many runs are queued, and how many are running."""
+        with self._changed:
+            return len(self._unfinished) - len(self._stints), len(self._stints)
+
+    def ticket(self, id: str) -> Ticket:
+        if (ticket := self._tickets.get(check_id(id))) is None:
+            raise UnknownRun(f"There is no run {id}. `skerry status` lists the runs.")
+        return ticket
+
+    def status(self, id: str) -> RunStatus:
+        with self._changed:
+            ticket, stint, setbacks = (
+                self.ticket(id),
+                self._stints.get(id),
+                self._unfinished.get(id),
+            )
+        fields = dict(ticket) | (ticket.progress or self._progress(id, ticket))
+        if stint:
+            fields |= {"state": "running", "cpus": stint.share, "ended": None, "stop_reason": None}
+        elif setbacks:
+            fields |= {"workers": 0, "error": setbacks.cause, "stop_reason": None}
+            if not self.cpus():
+                fields["error"] = "The Ray cluster cannot be reached, or has no CPUs."
+        else:
+            fields["workers"] = 0
+        return RunStatus(id=id, **fields)
+
+    def statuses(self) -> list[RunStatus]:
+        found = []
+        for id in list(self._tickets):
+            with suppress(UnknownRun):
+                found.append(self.status(id))
+        return found
+
+    def add(self, id: str, ticket: Ticket) -> None:
+        """Queue a run that the root holds."""
+        with self._changed:
+            self._tickets[id], self._unfinished[id] = ticket, _Setbacks()
+            self._changed.notify()
+        log.info("%s: queued", id)
+
+    def cancel(self, id: str) -> None:
+        with self._changed:
+            if (ticket := self.ticket(id)).state != "queued":
+                return
+            ticket = ticket.model_copy(update={"state": "cancelled", "ended": datetime.now(UTC)})
+            self.root.save(id, ticket)  # first, so that no restart can undo it
+            self._tickets[id] = ticket
+            if id not in self._stints:
+                del self._unfinished[id]
+            self._changed.notify()
+        log.info("%s: cancelled", id)
+
+    def resume(self, id: str) -> None:
+        with self._changed:
+            if (ticket := self.ticket(id)).state in ("queued", "finished"):
+                return
+            if id in self._stints:
+                raise Conflict(f"{id} is still stopping. Wait for that, and then resume it.")
+            cleared = {"state": "queued", "ended": None, "error": None, "progress": None}
+            self.root.save(id, ticket := ticket.model_copy(update=cleared))
+            self.add(id, ticket)
+
+    def delete(self, id: str) -> None:
+        with self.root.draft() as draft, self._changed:
+            if check_id(id) in self._unfinished:
+                raise Conflict(f"{id} has not ended. Cancel it, or wait for it, first.")
+            if id in self._tickets:
+                self.root.withdraw(id, draft)
+                del self._tickets[id]
+                log.info("%s: deleted", id)
+
+    def _start_runs(self, now: float, cpus: int) -> None:
+        for id, setbacks in self._unfinished.items():
+            if len(self._stints) >= min(cpus, self.max_running):
+                return
+            if id in self._stints or now < setbacks.retry_at:
+                continue
+            needs = [self._tickets[each].needs for each in (*self._stints, id)]
+            if self._stints and sum(n.memory(1, bool(self.address)) for n in needs) > self._memory:
+                return
+            try:
+                process = self._idle.pop()[1] if self._idle else Process()
+            except OSError as error:
+                setbacks.cause = f"No process could be started: {error}."
+                return
+            ticket, folder = self._tickets[id], str(self.root.run_folder(id))
+            self._stints[id] = stint = _Stint(process, now)
+            process.send(stint.share)
+            process.send(Run(ticket.kind, folder, self.address, ticket.needs, id))
+            threading.Thread(target=self._attend, args=(id, stint), daemon=True).start()
+            log.info("%s: running", id)
+
+    def _share(self, now: float, cpus: int) -> None:
+        def needs(id: str) -> Needs:
+            is_young = now < self._stints[id].began + YOUNG_SECONDS
+            return self._tickets[id].needs.model_copy(update={"cpus": 1} if is_young else {})
+
+        shares = divide([*map(needs, self._stints)], cpus, self._memory, bool(self.address))
+        for stint, share in zip(self._stints.values(), shares, strict=True):
+            if share < stint.share:
+                stint.shrunk = now
+            elif share == stint.share or now < stint.shrunk + REGROW_SECONDS:
+                continue
+            stint.share = share
+            stint.process.send(share)
+
+    def _end_processes(self, now: float) -> None:
+        for id, stint in self._stints.items():
+            if self._stopping or self._tickets[id].state == "cancelled":
+                stint.stop_by = min(stint.stop_by, now + STOP_SECONDS)
+                (stint.process.interrupt if now < stint.stop_by else stint.process.kill)()
+        while len(self._idle) > 1 and now > self._idle[0][0] + IDLE_SECONDS:
+            self._idle.pop(0)[1].close()
+
+    def _attend(self, id: str, stint: _Stint) -> None:
+        """Wait for a stint to end, and settle what becomes of its run and its process."""
+        answer = stint.process.answer()
+        progress, saved = self._progress(id, self._tickets[id]), self._saved(id)
+        with self._changed:
+            del self._stints[id]
+            now = time.monotonic()
+            if answer is True and now < stint.began + REUSE_SECONDS and not self._stopping:
+                self._idle.append((now, stint.process))
+            else:
+                stint.process.close()
+            if answer is True:
+                self._end(id, state="finished", progress=progress)
+            elif self._tickets[id].state == "cancelled":
+                self._end(id, state="cancelled", progress=progress)
+            elif isinstance(answer, Failure) and not self._stopping:
+                log.warning("%s: %s", id, printable(answer.cause))
+                if answer.final or not self._may_retry(self._unfinished[id], answer.cause, saved):
+                    self._end(id, state="failed", progress=progress, error=answer.cause)
+            self._changed.notify()
+
+    def _may_retry(self, setbacks: _Setbacks, cause: str, saved: int) -> bool:
+        if saved > setbacks.saved:
+            setbacks.count, setbacks.saved = 0, saved
+        setbacks.count += bool(self.cpus())  # a cluster that is down is no fault of the run's
+        setbacks.cause = cause
+        pause = CLUSTER_RETRY_SECONDS if self.address else RETRY_SECONDS
+        setbacks.retry_at = time.monotonic() + pause
+        self.retries += setbacks.count < ATTEMPTS
+        return setbacks.count < ATTEMPTS
+
+    def _end(self, id: str, **ending: Any) -> None:
+        del self._unfinished[id]
+        ticket = self._tickets[id].model_copy(update=ending | {"ended": datetime.now(UTC)})
+        self._tickets[id] = ticket
+        try:
+            self.root.save(id, ticket)
+            log.info("%s: %s", id, ticket.state)
+        except (OSError, LockLost) as error:  # the next start then comes to the same end again
+            log.warning("%s: %s, which could not be recorded: %s", id, ticket.state, error)
+
+    def _progress(self, id: str, ticket: Ticket) -> dict[str, Any]:
+        with suppress(InputError, OSError):  # a damaged file, which the run writes anew
+            return kind_named(ticket.kind).progress(RunStore(self.root.run_folder(id)))
+        return {}
+
+    def _saved(self, id: str) -> int:
+        with suppress(InputError, OSError):
+            return kind_named(self._tickets[id].kind).saved(RunStore(self.root.run_folder(id)))
+        return 0
