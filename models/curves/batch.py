@@ -29,9 +29,9 @@ DISCOUNTED = 0.25
 class Curves:
     """A ragged batch: curve i has the points offsets[i] to offsets[i + 1], in any order.
 
-    Doses are plain concentrations. A point is missing if its dose is negative, its sd is not
-    positive, or any of its values is NaN or infinite. A curve may have no points. A curve whose
-    every sd is missing or zero is fitted without weights.
+    Doses are plain concentrations. A point is missing if its dose is negative, or if its dose or
+    response is NaN or infinite. A curve may have no points. An sd that is not a positive number
+    is replaced by the mean of the curve's others, or by 1 if there are none.
     """
 
     offsets: Ints

@@ -1,49 +1,109 @@
 """Fits a batch of curves."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from skerry.models.arrays import Floats
 from skerry.models.curves.batch import Curves, Fits
-from skerry.models.curves.formulas import predict
+from skerry.models.curves.candidates import Candidate, fit_models, free_parameters
+from skerry.models.curves.estimates import Estimates
+from skerry.models.curves.intervals import intervals
 from skerry.models.curves.options import CurveOptions
+from skerry.models.curves.paper import paper_estimates
+from skerry.models.curves.points import Means, Points
+from skerry.models.curves.robust import robust_p_value, robust_trust
+from skerry.models.curves.significance import dose_dependence
+from skerry.models.curves.summary import describe
+
+FEWEST_DOSES = 3
+EVIDENCE = 0.05
+"""A curve is known to respond if its p-value is at most this, or the false-discovery rate."""
+
+UNTESTABLE = 4
+"""With so few points no response could be significant, so none is called flat for want of it."""
+
+_CHUNK = 65_536  # points worked on at once
 
 
 def fit_curves(curves: Curves, options: CurveOptions, seed: int) -> Fits:
-    """Fit every curve. Provisional: a grid of Hill curves and an F test."""
-    from scipy.special import fdtrc
+    """Fit every curve. A curve's results depend on the options, the seed and its own data alone."""
+    columns = _blank_columns(len(curves), options)
+    weights = np.full(len(curves.dose), np.nan)
+    counts = [free_parameters(model, options) for model in options.candidates if model != "flat"]
+    fewest = max(FEWEST_DOSES, min(counts, default=0))
+    with np.errstate(all="ignore"):  # numerical failure is data: it ends as NaN, and a status
+        for start, stop in _chunks(curves):
+            points, count = Points.gather(curves, start, stop)
+            columns["n"][start:stop], weights[points.row] = count, 1.0
+            enough = points.doses.count >= fewest
+            if not enough.any():
+                continue
+            points, rows = points.select(enough), start + np.flatnonzero(count)[enough]
+            found, weights[points.row] = _fit(points, options, seed)
+            finite = np.isfinite(found["auc"] + found["effect"]) & ~np.isinf(found["ec50"])
+            columns["status"][rows] = np.array(["failed", "ok"], object)[finite.astype(int)]
+            for name, values in found.items():
+                columns[name][rows[finite]] = values[finite]
+    columns["n_missing"] = np.diff(curves.offsets) - columns["n"]
+    columns["flags"][columns["status"] == "too_few_points"] = "few_points"
+    return Fits(columns, weights)
 
-    levels = [f"ec{x:g}" for x in options.ecx if x != 50]
-    names = ["emin", "emax", "ec50", "slope", "ic50", *levels, "auc", "effect", "noise"]
-    names += ["ssr", "r2", "aicc", "p_value", "flags"]
-    names += [x + e for x in ("ec50", *levels, "slope", "emin", "emax") for e in ("_low", "_high")]
-    names += ["asymmetry", "width", "return_slope", "beta", "rate", "min_dose", "max_dose"]
-    size = len(curves)
-    out: dict[str, Any] = {"status": np.full(size, "too_few_points", object)}
-    out |= {"model": np.full(size, "", object), "n": np.zeros(size, int)}
-    out |= {"n_missing": np.zeros(size, int)} | {name: np.full(size, np.nan) for name in names}
-    out |= {"flags": np.full(size, "", object), "n_discounted": np.zeros(size, int)}
-    usable = np.isfinite(curves.dose) & np.isfinite(curves.response) & (curves.dose >= 0)
-    for i in range(size):
-        rows = np.arange(curves.offsets[i], curves.offsets[i + 1])
-        x, y = curves.dose[rows[usable[rows]]], curves.response[rows[usable[rows]]]
-        out["n"][i], out["n_missing"][i] = len(x), len(rows) - len(x)
-        if len(np.unique(x)) < 4:
-            continue
-        low, high = x[x > 0].min(), x.max()
-        e, s = (a.ravel() for a in np.meshgrid(np.geomspace(low, high, 40), [0.6, 1.2, 2, 4]))
-        g = predict("hill", {"emin": 0, "emax": 1, "ec50": e, "slope": s}, x[:, None])
-        centred, sst = g - g.mean(0), y.var() * len(y)
-        rise = y @ centred / (centred**2).sum(0)
-        best = np.argmax(rise * (y @ centred))
-        ssr = np.sum((y - y.mean() - rise[best] * centred[:, best]) ** 2)
-        start, dof = y.mean() - rise[best] * g[:, best].mean(), max(len(y) - 4, 1)
-        with np.errstate(all="ignore"):
-            row = {"status": "ok", "model": "hill", "ec50": e[best], "ssr": ssr}
-            row |= dict(zip(("emin", "emax"), sorted((start, start + rise[best])), strict=True))
-            row |= {"slope": np.copysign(s[best], rise[best]), "r2": 1 - ssr / sst}
-            row |= {"effect": rise[best], "noise": np.sqrt(ssr / dof), "min_dose": low}
-            row |= {"max_dose": high, "p_value": fdtrc(3, dof, (sst / ssr - 1) * dof / 3)}
-        for name, value in row.items():
-            out[name][i] = value
-    return Fits(out, np.where(usable, 1.0, np.nan))
+
+def _fit(
+    points: Points, options: CurveOptions, seed: int
+) -> tuple[dict[str, NDArray[Any]], Floats]:
+    means, bells = Means(points), "bell" in options.candidates
+    hill: Candidate | None
+    p_value, hill = dose_dependence(means, bells, seed)
+    if options.loss == "robust":
+        means, hill = Means(points, robust_trust(means, options, seed)), None
+        p_value = robust_p_value(p_value, points, means.trust, bells, seed)
+    shares, ends = _shares(options), {}
+    if options.preset == "paper":
+        estimates = paper_estimates(means, options, seed)
+    else:
+        responds = (p_value <= max(EVIDENCE, options.fdr)) | (means.n <= UNTESTABLE)
+        candidates, choice = fit_models(means, responds, options, seed, hill)
+        estimates = Estimates.chosen(means, options, candidates, choice)
+        ends = intervals(estimates, candidates, choice, responds, shares)
+    columns = describe(estimates) | {"p_value": p_value}
+    columns |= {name: estimates.effective_dose(share) for name, share in shares.items()}
+    for name, (low, high) in ends.items():
+        columns |= {f"{name}_low": low, f"{name}_high": high}
+    return columns, means.trust
+
+
+def _shares(options: CurveOptions) -> dict[str, float]:
+    """Return the share of the effect for each ECx column."""
+    return {name: x / 100 for x in options.ecx if (name := f"ec{x:g}") != "ec50"}
+
+
+def _chunks(curves: Curves) -> Iterator[tuple[int, int]]:
+    """Divide a batch so that its working arrays stay small."""
+    start = 0
+    while start < len(curves):
+        stop = int(np.searchsorted(curves.offsets, curves.offsets[start] + _CHUNK))
+        yield start, min(stop, len(curves))
+        start = stop
+
+
+def _blank_columns(size: int, options: CurveOptions) -> dict[str, NDArray[Any]]:
+    doses = list(_shares(options))
+    bounded = ("ec50", *doses, "slope", "emin", "emax")
+    names = [
+        *("status", "model", "n", "n_missing", "emin", "emax", "ec50", "slope", "ic50", *doses),
+        *("auc", "effect", "noise", "ssr", "r2", "aicc", "p_value", "flags"),
+        *(f"{name}_{end}" for name in bounded for end in ("low", "high")),
+        *("asymmetry", "width", "return_slope", "beta", "rate", "min_dose", "max_dose"),
+        "n_discounted",
+    ]
+    texts = {"status": "too_few_points", "model": "", "flags": ""}
+    return {
+        name: np.array([texts[name]], object).repeat(size)
+        if name in texts
+        else np.full(size, 0 if name in ("n", "n_missing", "n_discounted") else np.nan)
+        for name in names
+    }

@@ -55,3 +55,16 @@ def predict(model: Model, parameters: Mapping[str, Any], dose: ArrayLike) -> Flo
             left = 1 - done
         low, high = p["emin"], p["emax"]
         return np.where(p["slope"] > 0, low * left + high * done, high * left + low * done)
+
+
+def log_dose_ratio(model: Model, share: Floats | float, slope: Floats, asymmetry: Floats) -> Floats:
+    """Return ln(dose / ec50) for the dose that gives this share of the effect.
+
+    An exponential must be decaying. Of a bell, this describes the first phase alone.
+    """
+    folds = -np.log1p(-share)
+    if model == "exponential":
+        return np.log(folds / np.log(2)) + np.zeros_like(slope)
+    power = 1 / asymmetry if model == "hill5" else 1.0
+    ratio: Floats = np.log(np.expm1(power * folds) / np.expm1(power * np.log(2))) / np.abs(slope)
+    return ratio

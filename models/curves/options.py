@@ -44,12 +44,17 @@ class CurveOptions(BaseModel):
         if self.models:
             return tuple(model for model in MODELS if model in self.models)
         allowed = ("exponential", "hill") if self.preset == "paper" else MODELS
-        named = {*self.fixed, *self.bounds}
+        named = self.constrained
         unable = {
             "exponential": named & set(LOGISTIC) and not named & {"beta", "rate"},
             "hill3": named & {"slope", "steepness"},
         }
         return tuple(model for model in allowed if not unable.get(model))
+
+    @property
+    def constrained(self) -> set[str]:
+        """The parameters that the user has fixed or bounded."""
+        return {*self.fixed, *self.bounds}
 
     def limits(self, name: str) -> tuple[float | None, float | None]:
         """Return the user's bounds on a parameter, which are equal if it is fixed."""
@@ -71,7 +76,7 @@ class CurveOptions(BaseModel):
     def _check(self) -> Self:
         for name in (*self.fixed, *self.bounds):
             self._check_constraint(name)
-        if {"slope", "steepness"} <= {*self.fixed, *self.bounds}:
+        if {"slope", "steepness"} <= self.constrained:
             raise ValueError("slope and steepness are one parameter. Constrain only one of them.")
         floor, ceiling = self.limits("emin")[0], self.limits("emax")[1]
         if floor is not None and ceiling is not None and floor >= ceiling:

@@ -1,0 +1,110 @@
+"""The numbers and flags that describe each fitted curve."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skerry.models.arrays import Bools, Floats
+from skerry.models.curves.batch import DISCOUNTED, FLAGS
+from skerry.models.curves.bounds import curve_bounds
+from skerry.models.curves.candidates import EXACT, aicc, extent
+from skerry.models.curves.estimates import Estimates
+from skerry.models.curves.formulas import MODELS, PARAMETERS
+
+PLATEAU = 0.15
+"""A plateau is reached if the fit comes within this share of the effect of it, at some dose."""
+
+_NEAR = 1e-6  # to a bound
+
+
+def describe(estimates: Estimates) -> dict[str, NDArray[Any]]:
+    """Return the columns that follow from the estimates, intervals apart."""
+    means, doses, fitted = estimates.means, estimates.means.doses, estimates.fitted
+    points, trust = means.points, means.trust
+    sum_of = points.curves.sum
+    # Squares are taken in units of the span, where they can neither overflow nor vanish.
+    unit = means.span / points.curves.min(points.sd)
+    scaled = np.where(trust > 0, estimates.residuals, 0.0) / points.curves.spread(unit)
+    squares = sum_of(trust * scaled**2)
+    precision = (points.curves.spread(points.curves.min(points.sd)) / points.sd) ** 2
+    weight, dof = sum_of(trust * precision), means.n - estimates.free
+    change = fitted - doses.spread(fitted[doses.first])
+    columns = estimates.values | {
+        "model": np.array(MODELS, object)[estimates.model],
+        "ic50": estimates.dose_at(estimates.options.ic50_level),
+        "auc": estimates.area(),
+        "effect": change[doses.argmax(np.abs(change))],
+        "noise": np.where(dof > 0, means.span * np.sqrt(squares / weight * means.n / dof), np.nan),
+        "ssr": squares * unit * unit,
+        "r2": np.where(means.total > 0, 1 - squares / weight / means.total, np.nan),
+        "aicc": aicc(np.maximum(squares / means.n, EXACT), means.n, estimates.free)
+        + 2 * means.n * np.log(unit),
+        "min_dose": means.min_dose,
+        "max_dose": means.max_dose,
+        "n_discounted": sum_of(trust < DISCOUNTED),
+    }
+    own_level = (estimates.model == 0) & (means.total > 0) & (columns["emin"] == means.centre)
+    columns["r2"][own_level] = 0.0
+    return columns | {"flags": _joined(_flags(estimates, columns))}
+
+
+def _flags(estimates: Estimates, columns: dict[str, NDArray[Any]]) -> dict[str, Bools]:
+    means, fitted, doses = estimates.means, estimates.fitted, estimates.means.doses
+    ec50, ic50, emin, emax = (columns[name] for name in ("ec50", "ic50", "emin", "emax"))
+    sloped, growing = estimates.model > 0, columns["rate"] > 0
+    unseen = np.maximum(doses.min(fitted) - emin, emax - doses.max(fitted))
+    bounded = _on_bounds(estimates)
+    return {
+        "ec50_above_doses": (ec50 > means.max_dose * (1 + _NEAR)) | growing,
+        "ec50_below_doses": ec50 < means.min_dose * (1 - _NEAR),
+        "no_plateau": sloped & ((unseen > PLATEAU * (emax - emin)) | growing),
+        "slope_on_bound": bounded["slope"],
+        "on_bound": np.any(list(bounded.values()), axis=0),
+        "few_points": (means.distinct < 5) | (means.n < np.maximum(estimates.free + 3, 6)),
+        "single_dose": rests_on_one_dose(estimates, columns["noise"]),
+        "outliers": columns["n_discounted"] > 0,
+        "ic50_not_reached": sloped & np.isnan(ic50),
+        "ic50_outside_doses": (ic50 > means.max_dose) | (ic50 < means.min_dose),
+    }
+
+
+def rests_on_one_dose(estimates: Estimates, noise: Floats) -> Bools:
+    """Find the fits that are level, to within the noise, at all doses but one."""
+    means, doses, fitted = estimates.means, estimates.means.doses, estimates.fitted
+    others = np.ones(len(fitted), bool)
+    others[doses.argmax(np.abs(fitted - doses.spread(means.centre)))] = False
+    rest = doses.max(np.where(others, fitted, -np.inf)) - doses.min(
+        np.where(others, fitted, np.inf)
+    )
+    whole = doses.max(fitted) - doses.min(fitted)
+    single: Bools = (rest < 2 * noise + 0.01 * whole) & (rest < 0.3 * whole)
+    return single
+
+
+def _on_bounds(estimates: Estimates) -> dict[str, Bools]:
+    """Find the estimated parameters that are on a bound. Fixed ones do not count."""
+    means, values = estimates.means, estimates.values
+    flags = {name: np.zeros(len(means), bool) for name in values}
+    for model, members, _ in estimates.groups():
+        signed = "rate" if model == "exponential" else "slope"
+        for sign in (-1, 1):
+            curves = np.flatnonzero(members & (values[signed] * sign > 0))
+            bounds = curve_bounds(extent(means, curves), estimates.options, sign)
+            for name in set(PARAMETERS[model]) - ({"slope"} if model == "hill3" else set()):
+                value, (low, high) = values[name][curves], bounds[name]
+                linear = name in ("emin", "emax", "beta")
+                value = value if linear else np.abs(value)
+                near = _NEAR * (means.span[curves] if linear else value)
+                touches = np.minimum(np.abs(value - low), np.abs(high - value)) < near
+                flags[name][curves] = touches & (low < high)
+    return flags
+
+
+def _joined(flags: dict[str, Bools]) -> NDArray[Any]:
+    codes = sum(flags[name].astype(np.int64) << bit for bit, name in enumerate(FLAGS))
+    seen, back = np.unique(codes, return_inverse=True)
+    texts = [
+        ";".join(n for bit, n in enumerate(FLAGS) if code >> bit & 1) for code in seen.tolist()
+    ]
+    return np.array(texts, object)[back]
