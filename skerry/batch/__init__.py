@@ -1,0 +1,1 @@
+"""Runs as Slurm batch jobs, with no daemon on the login node."""
