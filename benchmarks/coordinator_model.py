@@ -47,8 +47,13 @@ class Costs:
 
 
 class Modelled:
-    def __init__(self, parameters, islands, workers, costs, **stop):
-        settings = SearchSettings(islands=islands, climb={"method": "none"}, stop=stop)
+    def __init__(self, parameters, islands, workers, costs, epochs, lag=1):
+        settings = SearchSettings(
+            islands=islands,
+            climb={"method": "none"},
+            migration={"lag": lag},
+            stop={"max_epochs": epochs},
+        )
         self.job = Job(Bowl(parameters), settings, 1)
         self.useful_seconds = 0.0
         (self._recorded,) = Host(self.job).run([Task(0, 0, None, None, True)])

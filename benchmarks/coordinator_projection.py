@@ -14,11 +14,12 @@ def main():
     parser.add_argument("--parameters", type=int, default=166)
     parser.add_argument("--epoch-seconds", type=float, nargs="+", default=[0.5, 5, 20])
     parser.add_argument("--spread", type=float, default=0.2, help="of log epoch seconds")
-    parser.add_argument("--call-ms", type=float, default=1.0, help="of Ray's driver, a call")
+    parser.add_argument("--call-ms", type=float, default=1.7, help="of Ray's driver, a call")
     parser.add_argument("--latency-ms", type=float, default=1.0, help="each way")
     parser.add_argument("--gigabits", type=float, default=10.0, help="of the coordinator's link")
     parser.add_argument("--cores", type=int, nargs="+", default=[16, 64, 256, 1024, 4096])
     parser.add_argument("--epochs", type=int, default=24)
+    parser.add_argument("--lag", type=int, default=1)
     options = parser.parse_args()
     network = (options.call_ms / 1e3, options.latency_ms / 1e3, options.gigabits * 1.25e8)
     print("Projected share of core time spent in epochs")
@@ -27,7 +28,7 @@ def main():
         shares = []
         for seconds in options.epoch_seconds:
             costs = Costs(seconds, options.spread, *network)
-            cluster = Modelled(options.parameters, cores, cores, costs, max_epochs=options.epochs)
+            cluster = Modelled(options.parameters, cores, cores, costs, options.epochs, options.lag)
             elapsed = cluster.search().seconds
             shares.append(cluster.useful_seconds / (cores * elapsed))
         print(f"{cores:5}", *(f"{share:14.0%}" for share in shares), flush=True)

@@ -26,7 +26,7 @@ def main():
     parser.add_argument("--epochs", type=int, default=300)
     options = parser.parse_args()
     islands, epochs = options.islands, options.epochs
-    cluster = Modelled(options.parameters, islands, islands, Costs(0.5, 0.3), max_epochs=epochs)
+    cluster = Modelled(options.parameters, islands, islands, Costs(0.5, 0.3), epochs)
     memory = {}
 
     def sample(progress):

@@ -28,7 +28,7 @@ from skerry.cluster.tally import Tally
 from skerry.models.arrays import Floats
 from skerry.models.errors import InputError
 
-TICK_SECONDS = 0.1  # between progress reports, and the longest that a stop goes unnoticed
+TICK_SECONDS = 0.1  # the longest that a stop goes unnoticed; between reports, per 256 islands
 
 
 class Refused(InputError):
@@ -99,7 +99,7 @@ class Coordinator:
             if left <= 0 and (reason := tally.stop_reason(self._stop)):
                 self._check_hope(ended=bool(tally.epochs))
                 return reason
-            if tally.seconds >= self._reported + TICK_SECONDS:
+            if tally.seconds >= self._reported + TICK_SECONDS * max(1, self._job.islands / 256):
                 self._reported = tally.seconds
                 progress = self._progress()
                 self._recorder.report(progress)

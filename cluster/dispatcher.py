@@ -18,7 +18,7 @@ BATCH_SECONDS = 0.05  # short epochs share a call, which costs about a milliseco
 PREFETCH_SECONDS = 0.25  # a worker with less work than this gets its next batch in advance
 SNAPSHOT_BYTES_PER_SECOND = 50e6  # what states may take of the coordinator's link
 SNAPSHOT_EPOCHS, SNAPSHOT_SECONDS = 8, 120.0  # the most that a lost worker can cost an island
-PATROL_SECONDS = 0.1
+PATROL_SECONDS = 0.1  # for each 256 workers, so that a patrol stays cheap
 ATTEMPTS = 3  # at an epoch that raises
 DEATHS = 4  # of workers that were running one epoch
 
@@ -76,7 +76,7 @@ class Dispatcher:
         self._deaths: dict[tuple[int, int], list[float]] = {}
         self._slowest: float | None = None
         self._usual = 0.0  # a running mean of epochs' seconds
-        self._patrolled = -math.inf
+        self._next_patrol = -math.inf
 
     @property
     def actors(self) -> int:
@@ -143,8 +143,8 @@ class Dispatcher:
                 islands.append(island)
                 expected += self._expected(island)
             self._send(number, islands)
-        if (now := self._executor.now()) >= self._patrolled + PATROL_SECONDS:
-            self._patrolled = now
+        if (now := self._executor.now()) >= self._next_patrol:
+            self._next_patrol = now + PATROL_SECONDS * max(1, len(self._workers) / 256)
             self._patrol(now)
 
     def _enqueue(self) -> None:

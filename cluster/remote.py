@@ -134,4 +134,5 @@ class RayExecutor:
         except Exception as error:
             self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 600))
             last_words = " ".join(self._log.read().decode(errors="replace").split())
-            self._events.put(Broken(f"The connection to Ray ended: {last_words or repr(error)}"))
+            cause = "Ray's driver was killed, or lost its head node. Its last output"
+            self._events.put(Broken(f"{cause}: {last_words or repr(error)}"))

@@ -22,7 +22,7 @@ def write_status(store: RunStore, state: str, progress: Progress, **details: str
         "evaluations": progress.evaluations,
         "seconds": round(progress.seconds, 3),
         "islands": len(progress.island_costs),
-        "workers": progress.workers,
+        "workers": progress.workers if state == "running" else 0,
         "updated": round(time.time(), 3),
         **details,
     }
