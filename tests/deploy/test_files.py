@@ -1,0 +1,101 @@
+"""What can be known of the deployment files with no cluster, engine or network."""
+
+import json
+import re
+import shlex
+from importlib import metadata
+from pathlib import Path
+
+import jsonschema
+import pytest
+import typer
+import yaml
+
+import skerry
+from skerry.cli.app import app
+from skerry.service.guard import HEALTH
+from skerry.service.port import Port
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+LAUNCHER = yaml.safe_load((DEPLOY / "aws/cluster.yaml").read_text())
+COMPOSED = yaml.safe_load((DEPLOY / "docker/compose.yaml").read_text())["services"]["service"]
+OBJECTS = [o for path in DEPLOY.glob("kubernetes/*") for o in yaml.safe_load_all(path.read_text())]
+
+
+def specs(kind):
+    return [each["spec"] for each in OBJECTS if each["kind"] == kind]
+
+
+(SERVED,), (JOB,) = specs("RayCluster"), specs("RayJob")
+(HEAD,) = SERVED["headGroupSpec"]["template"]["spec"]["containers"]
+
+
+def parsed(words):
+    """Return the options of a skerry command line, as the command itself would read them."""
+    program, name, *rest = words
+    assert program == "skerry"
+    return typer.main.get_command(app).commands[name].make_context(name, rest).params
+
+
+def test_the_launcher_file_meets_the_schema_that_ray_ships():
+    path = metadata.distribution("ray").locate_file("ray/autoscaler/ray-schema.json")
+    schema = json.loads(path.read_text())
+    jsonschema.validate(LAUNCHER, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(LAUNCHER | {"max_wrokers": 1}, schema)
+
+
+def test_every_file_names_the_versions_that_are_tested():
+    text = "".join(path.read_text() for path in DEPLOY.glob("[adk]*/*"))
+    assert set(re.findall(r"skerry[:-](\d[\d.]*\d)", text)) == {skerry.__version__}
+    assert set(re.findall(r'(?:rayVersion: "|/ray:)([\d.]+)', text)) == {metadata.version("ray")}
+
+
+def test_every_ray_cluster_needs_a_token():
+    modes = [cluster["authOptions"]["mode"] for cluster in (SERVED, JOB["rayClusterSpec"])]
+    assert [*modes, LAUNCHER["auth_mode"]] == ["token"] * 3
+
+
+def test_kubernetes_opens_only_the_services_port_beyond_its_namespace():
+    assert {each["metadata"].get("namespace", each["metadata"]["name"]) for each in OBJECTS} == {
+        "skerry"
+    }
+    assert not re.search("NodePort|LoadBalancer|hostNetwork|hostPort|enableIngress", str(OBJECTS))
+    policies = specs("NetworkPolicy")
+    assert {} in [policy["podSelector"] for policy in policies]
+    rules = [rule for policy in policies for rule in policy["ingress"]]
+    assert [rule for rule in rules if "from" not in rule] == [{"ports": [{"port": 8750}]}]
+    for peer in (peer for rule in rules for peer in rule.get("from", [])):
+        assert peer == {"podSelector": {}} or "kuberay-operator" in str(peer["podSelector"])
+
+
+def test_the_launcher_opens_no_port_and_keeps_the_dashboard_on_loopback():
+    assert not re.search(r"(?i)security_?group|0\.0\.0\.0", str(LAUNCHER))
+    assert "--dashboard-host=127.0.0.1" in LAUNCHER["head_start_ray_commands"][-1]
+
+
+def test_compose_publishes_the_service_on_loopback_with_options_that_it_accepts():
+    options = parsed(list(COMPOSED["command"]))
+    Port(options["host"], options["port"], allow_http=options["allow_http"]).check(None)
+    assert COMPOSED["ports"] == [f"127.0.0.1:{options['port']}:{options['port']}"]
+    assert COMPOSED["healthcheck"]["test"][-1].endswith(f":{options['port']}{HEALTH}")
+
+
+def test_the_kubernetes_service_has_tls_and_is_probed_where_it_listens():
+    (line,) = re.findall(r"^(skerry .*) &$", HEAD["args"][0].replace("\\\n", ""), re.M)
+    options = parsed(shlex.split(line))
+    assert options["tls_cert"]
+    probe = {"scheme": "HTTPS", "port": options["port"], "path": HEALTH}
+    assert HEAD["readinessProbe"]["httpGet"] == probe
+    assert [port["port"] for spec in specs("Service") for port in spec["ports"]] == [
+        options["port"]
+    ]
+
+
+def test_a_retried_ray_job_resumes_from_its_volume():
+    options = parsed(shlex.split(JOB["entrypoint"]))
+    pod = JOB["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
+    (kept,) = [volume["name"] for volume in pod["volumes"] if "persistentVolumeClaim" in volume]
+    mounts = {mount["name"]: mount["mountPath"] for mount in pod["containers"][0]["volumeMounts"]}
+    assert options["resume"]
+    assert Path(options["out"]).is_relative_to(mounts[kept])
