@@ -136,7 +136,10 @@ class Climber:
             return stage + over
         if stage == Stage.FINE:
             return stage + (progress <= yardstick.precision * cost + 1e-8 * yardstick.exact)
-        settled = progress <= 0.1 * yardstick.agreement * cost + 100 * yardstick.exact
+        settled = (
+            progress
+            <= max(0.1 * yardstick.agreement, yardstick.precision) * cost + 100 * yardstick.exact
+        )
         if self.sparsity and stage < Stage.REFIT:
             return stage + settled
         behind = score - record - yardstick.margin(score)

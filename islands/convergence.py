@@ -60,6 +60,8 @@ class Convergence:
 
     def _count(self, cost: float, independent: bool, yardstick: Yardstick) -> None:
         self.climbs += 1
+        if not isfinite(cost):
+            return
         if _beats(cost, self.summit, yardstick):
             self.summit, self.progress_climb, self.agreeing = cost, self.climbs, 0
         assert self.summit is not None

@@ -93,7 +93,7 @@ class _Epoch:
         # Without residuals, the random climber stands in for Levenberg-Marquardt.
         method = self._own.climb.method
         self._method = "random" if method == "lm" and problem is None else method
-        self.evaluator = Evaluator(objective, state and state.tally, state and state.best)
+        self.evaluator = Evaluator(objective, *((state.tally, state.best) if state else ()))
         self._budget = self.evaluator.tally.work + (EPOCH_WORK if self._method == "lm" else np.inf)
         nobody = Residents.of(np.empty((0, len(objective.box))), np.empty(0))
         self.population = state.population if state else nobody

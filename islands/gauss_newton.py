@@ -20,8 +20,8 @@ Solver = Callable[[Floats], Floats]
 
 _FLOPS_PER_WORK = 4e10
 _SKETCHES = 24  # random products from which the preconditioner is estimated
-_MAX_PRODUCTS = 250
-_FORCING = 0.15  # conjugate gradients stop when their gains fall this far below their average
+_MAX_PRODUCTS = 150
+_FORCING = 0.3  # conjugate gradients stop when their gains fall this far below their average
 
 
 class BreakdownError(ArithmeticError):
@@ -68,6 +68,8 @@ def _product(jacobian: Jacobian, direction: Floats) -> tuple[Floats, float]:
 class GaussNewton:
     """Stands for H = J^T J. Its `work` grows as it is used."""
 
+    corrections: int  # further solutions with one matrix that are cheaper than a new model
+
     def __init__(self, objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> None:
         self._layout, self._team, self._point = objective.layout, team, (x, accuracy)
         self._slope, self.work = objective.box.slope(x), 0.0
@@ -113,6 +115,8 @@ class GaussNewton:
 class Stored(GaussNewton):
     """Forms H, and solves by Cholesky factorisation."""
 
+    corrections = 2
+
     def __init__(self, objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> None:
         super().__init__(objective, team, x, accuracy)
         self._matrix = np.zeros((len(x), len(x)))
@@ -137,6 +141,8 @@ class MatrixFree(GaussNewton):
     average of (J^T z)(J^T z)^T is H, so a few adjoint sweeps estimate all blocks at once.
     """
 
+    corrections = 1
+
     def __init__(self, objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> None:
         super().__init__(objective, team, x, accuracy)
         groups = self._layout.groups
@@ -160,7 +166,8 @@ class MatrixFree(GaussNewton):
         blocks = self._blocks * (inside[:, :, None] * inside[:, None, :])
         diagonal = np.einsum("gii->gi", blocks)
         diagonal += np.where(inside, ridge + 1e-10 * diagonal, 1.0)
-        return partial(self._conjugate_gradients, np.linalg.inv(blocks), ridge, free)
+        inverses = np.asarray(np.linalg.inv(blocks), np.float64)
+        return partial(self._conjugate_gradients, inverses, ridge, free)
 
     def _conjugate_gradients(
         self, inverses: Floats, ridge: float, free: Bools, right: Floats

@@ -16,7 +16,6 @@ from skerry.models.arrays import Bools, Floats
 from skerry.models.least_squares import Residuals
 
 _TRIALS = 10
-_CORRECTIONS = 2
 _BOUND_ROUNDS = 4
 
 
@@ -57,17 +56,17 @@ def step(
     unit, gradient = start.unit, pull + region.slope / 2
 
     def gain_at(point: Point) -> float:
-        return start.residuals.cost - point.residuals.cost - region.slope @ (point.unit - unit)
+        penalty = float(region.slope @ (point.unit - unit))
+        return start.residuals.cost - point.residuals.cost - penalty
 
     for trial in range(_TRIALS):
         if found := _bounded(unit, gradient, damping, model, region):
-            move, solve = found
-            curved = model.times(move)
+            move, curved, solve = found
             promised = -float(move @ (2 * gradient + curved))
             if 0 <= promised <= 1e-12 * abs(start.residuals.cost):
                 break
             best = measure(region.clip(unit + move))
-            for _ in range(_CORRECTIONS):
+            for _ in range(model.corrections):
                 if not -np.inf < gain_at(best) < 0.75 * promised:
                     break
                 # What the residuals did beyond their linear model is taken as a fixed offset.
@@ -86,21 +85,29 @@ def step(
 
 def _bounded(
     unit: Floats, gradient: Floats, ridge: float, model: GaussNewton, region: Region
-) -> tuple[Floats, Solver] | None:
-    """Minimise the damped model, holding each coordinate that meets a bound and solving again."""
+) -> tuple[Floats, Floats, Solver] | None:
+    """Minimise the damped model. Return the move, H times the move, and the last solver.
+
+    If cutting the move at the bounds spoils it, the coordinates that were cut are held there and
+    the others solved for again.
+    """
     free: Bools = ~(
         ((unit <= region.lower) & (gradient >= 0)) | ((unit >= region.upper) & (gradient <= 0))
     )
-    move = np.zeros(len(unit))
+    move, slope, gain = np.zeros(len(unit)), gradient, 0.0
     for _ in range(_BOUND_ROUNDS):
         if (solve := model.solver(ridge, free)) is None:
             return None
-        wanted = move - solve(gradient + (model.times(move) + ridge * move if move.any() else 0))
-        move = np.clip(wanted, region.lower - unit, region.upper - unit)
-        if not np.isfinite(move).all():
+        wanted = move - solve(slope)
+        if not np.isfinite(wanted).all():
             return None
-        if np.array_equal(move, wanted):
+        hoped = gain - slope @ (wanted - move)
+        move = np.clip(wanted, region.lower - unit, region.upper - unit)
+        curved = model.times(move)
+        slope = gradient + curved + ridge * move
+        gain = -float(move @ (gradient + slope))
+        if gain >= 0.8 * hoped or np.array_equal(move, wanted):
             break
         free = free & (move == wanted)
     assert solve is not None
-    return move, solve
+    return move, curved, solve

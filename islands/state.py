@@ -61,7 +61,7 @@ class IslandState:
 
 
 def _flatten(value: Any, prefix: str) -> dict[str, NDArray[Any]]:
-    arrays = {}
+    arrays: dict[str, NDArray[Any]] = {}
     for field in fields(value):
         part = getattr(value, field.name)
         if is_dataclass(part):

@@ -29,7 +29,7 @@ def build_experiments(
             f"there are {len(declared):,} experiments, and the limit is {MAX_EXPERIMENTS:,}. "
             "Give replicates one name, or split the problem."
         )
-    builder = _Builder(tables, symbols, network)
+    builder = _Builder(tables, symbols, network, declared)
     changes = {name: builder.changes(name, table) for name, table in declared.items()}
     merged = {}
     for name, table in declared.items():
@@ -61,6 +61,7 @@ def rewritten(experiment: Experiment, meaning: Callable[[str], Expression]) -> E
     return replace(
         experiment,
         initial=each(experiment.initial),
+        origin=each(experiment.origin),
         values=each(experiment.values),
         schedules={name: _schedule(old, meaning) for name, old in experiment.schedules.items()},
         doses=tuple(Dose(dose.time, each(dose.add)) for dose in experiment.doses),
@@ -69,7 +70,8 @@ def rewritten(experiment: Experiment, meaning: Callable[[str], Expression]) -> E
 
 def settings(experiment: Experiment) -> Iterator[tuple[str, Expression]]:
     """Yield each state, input and parameter with all that the experiment sets it to or adds."""
-    for table in (experiment.values, experiment.initial, *(dose.add for dose in experiment.doses)):
+    doses = (dose.add for dose in experiment.doses)
+    for table in (experiment.values, experiment.initial, experiment.origin, *doses):
         yield from table.items()
     for name, schedule in experiment.schedules.items():
         yield from ((name, value) for value in schedule.values)
@@ -94,8 +96,19 @@ def _schedule(schedule: Schedule, meaning: Callable[[str], Expression]) -> Sched
 
 
 class _Builder:
-    def __init__(self, tables: ProblemTables, symbols: Symbols, network: Network) -> None:
-        self.symbols = symbols
+    def __init__(
+        self,
+        tables: ProblemTables,
+        symbols: Symbols,
+        network: Network,
+        declared: Mapping[str, ExperimentTable],
+    ) -> None:
+        self.symbols, self.declared = symbols, declared
+        self.local = {
+            name
+            for name, value in tables.parameters.items()
+            if not isinstance(value, float) and value.per_experiment
+        }
         self.unchanged: dict[str, Expression] = {
             name: value if isinstance(value, float) else name
             for name, value in tables.parameters.items()
@@ -181,7 +194,14 @@ class _Builder:
                 for state, value in self.states.items()
             }
         doses = self.doses(name, table)
-        return Experiment(name, initial, values, schedules, doses, table.steady_state)
+        origin = {
+            state: substitute(value, values.__getitem__)
+            for state, value in self.states.items()
+            if table.steady_state is not None
+            and state not in (self.declared[table.steady_state].model_extra or {})
+            and not self.local.isdisjoint(names(value))
+        }
+        return Experiment(name, initial, values, schedules, doses, table.steady_state, origin)
 
     def doses(self, name: str, table: ExperimentTable) -> tuple[Dose, ...]:
         """Return one dose for each time, in order."""

@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 TOLERANCE = 1e-7
 """The integrator's relative tolerance for every cost that is reported."""
 
-_INTERPRETER_BYTES = 250 << 20  # Python, the libraries and the problem itself
-
 
 @dataclass(frozen=True)
 class Score:
@@ -147,7 +145,7 @@ class Problem:
     def footprint(self) -> Footprint:
         """Plan the memory of one worker."""
         method = "stored Jacobian" if self.layout.stored else "matrix-free"
-        return Footprint(method, _INTERPRETER_BYTES + self._derivatives.memory())
+        return Footprint(method, self._derivatives.memory())
 
     # The rest serves hill-climbers; see LeastSquares.
 
@@ -171,7 +169,8 @@ class Problem:
             e.values.get(o) for e in self.study.experiments for o in orders if isinstance(o, str)
         }
         box = self.box
-        return np.array([name in meant for name in box.names]) & (box.lower <= 0) & (box.upper >= 0)
+        chosen: Bools = np.array([name in meant for name in box.names], dtype=bool)
+        return chosen & (box.lower <= 0) & (box.upper >= 0)
 
     def residuals(self, x: Floats, accuracy: Accuracy) -> Residuals:
         result = self._misfit.compare(x[None], accuracy.tolerance)

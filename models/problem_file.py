@@ -73,23 +73,27 @@ def study_from_files(files: Mapping[str, bytes], source: str) -> Study:
 def study_files(study: Study) -> dict[str, bytes]:
     """Return a problem file and one long table, from which the same study loads, bit for bit."""
     data = study.measurements
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(ROLES)
-    writer.writerows(
-        zip(
-            (study.experiments[index].name for index in data.experiment.tolist()),
-            data.time.tolist(),
-            (study.observables[index].name for index in data.observable.tolist()),
-            data.value.tolist(),
-            _given_sd(study),
-            strict=True,
-        )
-    )
-    return {
-        PROBLEM_FILE: format_toml({"format": FORMAT, "data": DATA_FILE, **study.document}),
-        DATA_FILE: text.getvalue().encode(),
-    }
+    columns = [
+        [study.experiments[index].name for index in data.experiment.tolist()],
+        data.time.tolist(),
+        [study.observables[index].name for index in data.observable.tolist()],
+        data.value.tolist(),
+        _given_sd(study),
+    ]
+    # A spreadsheet would take a name such as "+Epo" in a CSV file for a formula.
+    if any(each.name.lstrip().startswith(("=", "+", "-", "@")) for each in study.experiments):
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        name, sink = "data.parquet", io.BytesIO()
+        pq.write_table(pa.table(columns, names=ROLES), sink)
+        content = sink.getvalue()
+    else:
+        name, text = DATA_FILE, io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([ROLES, *zip(*columns, strict=True)])
+        content = text.getvalue().encode()
+    document = {"format": FORMAT, "data": name, **study.document}
+    return {PROBLEM_FILE: format_toml(document), name: content}
 
 
 def fingerprint(study: Study) -> str:

@@ -71,6 +71,8 @@ class Experiment:
     schedules: Mapping[str, Schedule]
     doses: tuple[Dose, ...]
     steady_state: str | None
+    # Per-experiment initial values, from which this experiment's own equilibration begins.
+    origin: Mapping[str, Expression]
 
 
 @dataclass(frozen=True, eq=False)

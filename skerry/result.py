@@ -86,7 +86,7 @@ class Result(Record):
         return cls(
             format=1,
             parameters=dict(zip(problem.box.names, outcome.x, strict=True)) if found else {},
-            cost=outcome.cost,
+            cost=score.cost if score else math.inf,  # without the price of a sparse search
             chi2=score.chi2 if score else math.inf,
             log_likelihood=score.log_likelihood if score else -math.inf,
             on_bound=bounds_reached(problem.box, outcome.x) if found else {},

@@ -74,7 +74,8 @@ class Runner:
         # A service resumes unasked, perhaps a run that was killed as it saved its result.
         if is_idle and outcome.stop_reason not in UNFINISHED and not callable(self.workers):
             self.notify("No epoch was added. Limits are totals: give higher ones to search on.")
-        if store and (outcome.stop_reason in UNFINISHED or "max_seconds" in outcome.stop_reason):
+        cut_short = outcome.stop_reason in UNFINISHED or "max_seconds" in outcome.stop_reason
+        if store and cut_short and not recipe.search.sparsity:  # whose score is not the stored cost
             outcome = _no_worse(outcome, store)
         result = Result.of(self.problem, outcome, recipe.seed, tuple(self.notes))
         if store:

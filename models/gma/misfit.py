@@ -7,6 +7,7 @@ import numpy as np
 from skerry.models.arrays import Floats, Ints
 from skerry.models.gma.readout import Points
 from skerry.models.gma.simulation import Simulation
+from skerry.models.gma.sparse import sums
 from skerry.models.gma.system import System
 from skerry.models.objective import Assessment, Status
 from skerry.models.study import Study
@@ -50,8 +51,8 @@ class Misfit:
         # Replicates act as their weighted mean, plus their scatter about it.
         outputs, group = np.unique(readout.output[direct], return_inverse=True)
         precision, value = self._weight[direct] ** 2, data.value[direct]
-        total = np.bincount(group, precision)
-        mean = np.bincount(group, precision / total[group] * value)
+        total = sums(group, precision, len(outputs))
+        mean = sums(group, precision / total[group] * value, len(outputs))
         self._scatter = float(np.sum(precision * (value - mean[group]) ** 2))
         self.solver = self.simulation.solver(outputs, mean, np.sqrt(total))
         self._indirect = np.flatnonzero(~direct)
@@ -79,7 +80,8 @@ class Misfit:
     def soften(self, residuals: Floats) -> Floats:
         """Compare simulation and measurement after an asinh, in units of the sd."""
         signal = self._signal
-        return np.hypot(1, signal) * (np.arcsinh(signal + residuals) - np.arcsinh(signal))
+        apart: Floats = np.arcsinh(signal + residuals) - np.arcsinh(signal)
+        return np.hypot(1, signal) * apart
 
     def slopes(self, simulated: Floats, rows: slice, softened: bool) -> Floats:
         """Return the derivative of each residual by its simulated value."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.gma.sparse import expand, starts
+from skerry.models.gma.sparse import expand, starts, sums
 from skerry.models.gma.system import System
 from skerry.models.gma.timetable import Timetable
 
@@ -104,9 +104,7 @@ class Partials:
         """Return A and F at columns of states, given the slots' values and derivatives."""
         by_state, by_coefficient = self._flux_partials(values, x, segments)
         shape = (len(self._link_coefficient), len(self._timetable.regime_slots))
-        chain = np.bincount(
-            self._link_cell, derivatives[self._link_derivative], shape[0] * shape[1]
-        )
+        chain = sums(self._link_cell, derivatives[self._link_derivative], shape[0] * shape[1])
         links = by_coefficient[self._link_coefficient]
         links *= self._by_point(chain.reshape(shape), segments)
         return self._to_a @ by_state, self._to_f @ links
@@ -117,9 +115,7 @@ class Partials:
         resets = self._events[timetable.event_adds[self._events] == 0]
         a = np.zeros((len(self.a_row), count))
         a[self.a_diagonal[timetable.event_state[resets]], timetable.event_segment[resets]] = -1.0
-        f = np.bincount(
-            self._event_cell, derivatives[self._event_derivative], len(self.f_state) * count
-        )
+        f = sums(self._event_cell, derivatives[self._event_derivative], len(self.f_state) * count)
         return a[:, segments], f.reshape(-1, count)[:, segments]
 
     def _flux_partials(self, values: Floats, x: Floats, segments: Ints) -> tuple[Floats, Floats]:

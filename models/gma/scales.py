@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skerry.models.arrays import Floats
+from skerry.models.arrays import Floats, Ints
 from skerry.models.gma.system import System
 from skerry.models.gma.timetable import Timetable
 from skerry.models.study import Study
@@ -14,22 +14,22 @@ def state_scales(study: Study, system: System, timetable: Timetable) -> Floats:
     The evidence is, in turn: initial values, doses and direct measurements; the states that
     share a reaction, and so a unit; and what the fluxes could make during the experiments.
     """
-    values = np.abs(timetable.slots(study.box.nominal()[None])[0])
+    values = timetable.slots(study.box.nominal()[None])[0]
     scale = np.full(len(system.states), np.inf)
 
-    def learn(states: object, sizes: Floats) -> None:
-        np.minimum.at(scale, states, np.where(sizes > 0, sizes, np.inf))  # type: ignore[arg-type]
+    def learn(states: Ints, sizes: Floats) -> None:
+        np.minimum.at(scale, states, np.where(sizes > 0, sizes, np.inf))
 
     largest = np.zeros(len(scale))
     np.fmax.at(largest, timetable.event_state, values[timetable.event_slot])
-    learn(slice(None), largest)
+    learn(np.arange(len(scale)), largest)
     measured = np.zeros(len(study.observables))
     np.maximum.at(measured, study.measurements.observable, np.abs(study.measurements.value))
     for observable, size in zip(study.observables, measured, strict=True):
         if isinstance(observable.formula, str) and observable.formula in system.index:
-            learn(system.index[observable.formula], size)
+            learn(np.array([system.index[observable.formula]]), np.array([size]))
 
-    coefficients = timetable.slots(study.box.nominal()[None])[0][timetable.regime_slots]
+    coefficients = values[timetable.regime_slots]
     constants = np.abs(coefficients[:, : system.fluxes]).max(axis=0)
     orders = coefficients[0, system.fluxes :]
     while (unknown := np.isinf(scale)).any():

@@ -55,7 +55,7 @@ class Sensitivity:
             [
                 entries + forcing,
                 4 * (entries + 4 * self._states) + 2 * forcing,
-                5 * (self._lu_size + 9 * self._states + forcing),
+                5 * ((1 if width == 1 else 3) * self._lu_size + 9 * self._states + forcing),
             ]
         )
         sweeps = parameters / 16 if width == 1 else 100

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skerry.models.arrays import Ints
+from skerry.models.arrays import Floats, Ints
 
 
 def starts(rows: Ints, count: int) -> Ints:
@@ -15,3 +15,8 @@ def expand(start: Ints, rows: Ints) -> tuple[Ints, Ints]:
     counts = start[rows + 1] - start[rows]
     owner = np.repeat(np.arange(len(rows)), counts)
     return owner, np.arange(len(owner)) + (start[rows] - np.cumsum(counts) + counts)[owner]
+
+
+def sums(places: Ints, values: Floats, size: int) -> Floats:
+    """Add up the values that fall on each of `size` places."""
+    return np.asarray(np.bincount(places, values, size), np.float64)

@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -102,7 +102,9 @@ def _segments(
     times: Floats,
 ) -> Iterator[Segment]:
     if experiment.steady_state is not None:
-        values, events = _opening(by_name[experiment.steady_state], system, 0.0)
+        before = by_name[experiment.steady_state]
+        before = replace(before, initial={**before.initial, **experiment.origin})
+        values, events = _opening(before, system, 0.0)
         yield Segment(place, 0.0, np.inf, values, events, times[:0])
     breaks = {time for schedule in experiment.schedules.values() for time in schedule.times}
     breaks |= {dose.time for dose in experiment.doses}

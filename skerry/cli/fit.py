@@ -8,7 +8,8 @@ import typer
 
 import skerry
 from skerry.cli import options
-from skerry.cli.process import FAILED, INTERRUPTED, skip_pandas, stop
+from skerry.cli.process import BAD_INPUT, FAILED, INTERRUPTED, skip_pandas, stop
+from skerry.cli.screen import conclude_screen
 
 
 def fit(
@@ -18,6 +19,7 @@ def fit(
     algorithm: options.Algorithm = None,
     islands: options.Islands = None,
     preset: options.Preset = None,
+    sparse: options.Sparse = False,
     config: options.Config = None,
     start_from: options.StartFrom = None,
     target: options.Target = None,
@@ -42,6 +44,7 @@ def fit(
             algorithm=options.algorithm_names(algorithm),
             islands=islands,
             preset=preset,
+            sparse=sparse,
             config=config,
             start_from=start_from,
             target=target,
@@ -69,6 +72,12 @@ def resume(
     quiet: options.Quiet = False,
 ) -> None:
     """Continue a stopped or killed run. New limits are totals."""
+    from skerry.cluster.store import RunStore
+
+    if RunStore(run).exists("screen.json"):
+        if {target, max_epochs, max_evaluations, max_seconds, checkpoint_epochs} != {None}:
+            stop(BAD_INPUT, f"error: {run} is a screen, which takes only --workers and --address.")
+        return conclude_screen(run, None, workers=workers, address=address, progress=not quiet)
     _conclude(
         run,
         lambda: skerry.resume(

@@ -41,18 +41,23 @@ def test_an_epoch_repeats_exactly_from_a_read_only_checkpoint(algorithm):
         ({"max_generations": 13}, 13),
         ({"max_generations": 13, "require": "all"}, 13),
         ({"max_generations": 13, "target": 0}, 13),
-        ({"max_generations": 13, "target": 0, "require": "all"}, 30),
+        ({"max_generations": 13, "target": 0, "require": "all"}, 15),
     ],
 )
 def test_max_generations_is_met_exactly_unless_more_is_required(stop, generations):
-    _, [report] = evolve(sphere(), 3, algorithm="mga", stop=stop)
+    _, [report] = evolve(sphere(), 3, algorithm="mga", stop=stop, climb={"method": "none"})
     assert (report.generations, report.evaluations) == (generations, 64 * (generations + 1))
 
 
 def test_the_climb_interval_runs_on_across_epochs():
-    climb = {"method": "random", "interval": 15, "count": 3}
-    summits = [len(evolve(sphere(), n, climb=climb)[1][0].summits) for n in (1, 2, 3, 4)]
-    assert summits == [0, 3, 3, 0]
+    climb = {"method": "random", "interval": 7, "count": 3, "steps": 2}
+    reports = [evolve(sphere(), n, algorithm="mga", climb=climb)[1][0] for n in (1, 2, 3, 4)]
+    assert [report.evaluations - 64 * (report.generations + 1) for report in reports] == [
+        0,
+        6,
+        12,
+        12,
+    ]
 
 
 def needle(**bounds):

@@ -66,13 +66,18 @@ def test_no_crowd_of_immigrants_displaces_the_best(rule):
     [
         {"algorithm": "mga"},
         {"algorithm": "eadrm"},
-        {"algorithm": "eadrm", "eadrm": {"reject_worse": False, "tournament_size": 30}},
+        {
+            "algorithm": "eadrm",
+            "eadrm": {"reject_worse": False, "tournament_size": 30, "mutation_size": 0.1},
+        },
     ],
 )
 def test_islands_keep_their_own_basins_where_naive_migration_leaves_one(table):
     def run(**rules):
-        migration = {"topology": "full", **rules}
-        return evolve(rastrigin(10), 10, islands=6, migration=migration, **table)[0]
+        migration = {"topology": "full", "interval": 10, **rules}
+        return evolve(
+            rastrigin(10), 10, islands=6, migration=migration, climb={"method": "none"}, **table
+        )[0]
 
     def basins(states):
         return len({tuple(np.rint(state.population.x[32])) for state in states})

@@ -95,7 +95,10 @@ def test_a_copy_exists_only_where_a_measurement_can_feel_it():
 
 @pytest.mark.parametrize(
     ("changes", "expected"),
-    [({}, ("k[rest]", "k[after]", "a0[rest]")), ({"A": "a0"}, ("k[after]", "a0[after]"))],
+    [
+        ({}, ("k[rest]", "k[after]", "a0[rest]", "a0[after]")),
+        ({"A": "a0"}, ("k[after]", "a0[after]")),
+    ],
 )
 def test_copies_are_felt_through_a_steady_state(changes, expected):
     study = decay(

@@ -213,3 +213,10 @@ def test_reference_problems_hold_their_parameters_and_data(reference_data, name)
     frame = pd.read_csv(folder / "data.csv")
     expected = frame[["experiment", "observable", "time", "value", "sd"]].itertuples(index=False)
     assert sorted(rows(study)) == sorted(map(tuple, expected))
+
+
+def test_a_name_that_looks_like_a_formula_is_kept_out_of_csv():
+    study = decay({"experiment": ["=cmd()", "+Epo"], "time": [1, float("inf")], "A": [1, 2]})
+    files = study_files(study)
+    assert set(files) == {"problem.toml", "data.parquet"}
+    assert fingerprint(study_from_files(files, "p")) == fingerprint(study)

@@ -1,0 +1,155 @@
+"""Levenberg-Marquardt islands on real models."""
+
+import numpy as np
+import pytest
+from scipy.optimize import least_squares
+
+import skerry
+from skerry.islands import epoch
+from skerry.islands.plan import resolve, useful_workers
+from skerry.islands.settings import SearchSettings
+from skerry.islands.state import IslandState
+from skerry.models.gma.derivatives import Derivatives
+from skerry.models.gma.misfit import Misfit
+from skerry.models.least_squares import Accuracy
+from tests.models.reference import (
+    FEATURES_TRUE,
+    chain,
+    every_feature,
+    model,
+    points,
+    published,
+    simulated,
+    simulated_chain,
+)
+
+
+def fit(problem, seed=1, **options):
+    return skerry.fit(problem, seed=seed, workers=0, **options)
+
+
+def test_every_feature_is_recovered_from_exact_data():
+    result = fit(simulated(every_feature, FEATURES_TRUE), islands=2)
+    assert result.stop_reason == "converged"
+    assert result.x == pytest.approx(FEATURES_TRUE, rel=1e-4)
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_the_optimum_is_scipys_with_a_bound_active(stored):
+    problem, true = simulated_chain(4, noise=0.05)
+    problem.box.upper[3] = true[3] = 0.8 * true[3]
+    problem.__dict__["_derivatives"] = Derivatives(Misfit(problem.study), stored)
+    expected = least_squares(
+        lambda x: problem.residuals(x, Accuracy(1e-11)).values,
+        true,
+        bounds=(problem.box.lower, problem.box.upper),
+        diff_step=1e-6,
+    )
+    result = fit(problem, islands=2)
+    assert result.cost == pytest.approx(2 * expected.cost, rel=1e-5)
+    assert result.x == pytest.approx(expected.x, rel=5e-3)
+    assert result.on_bound == {"g0": "upper"}
+    assert result.cost == problem.costs(result.x)[0]
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e6])
+def test_any_unit_fits_as_well(unit):
+    plain, _ = simulated_chain(4)
+    data = plain.study.measurements
+    table = points(["e0", "e1", "e2"], ["X0", "X1", "X2", "X3"], np.unique(data.time))
+    problem, true = chain(4, table | {"value": data.value * unit, "sd": data.sd * unit}, unit)
+    assert fit(problem).x == pytest.approx(true, rel=1e-4, abs=0)
+
+
+def test_replicates_fit_to_their_mean_and_results_are_on_the_linear_scale():
+    parameters = {"x0": {"bounds": [10, 100], "scale": "log"}}
+    problem = model({"X": "x0", "Y": 0}, {"-> Y": "1"}, parameters, [1, 1], value=[10, 30])
+    assert fit(problem).parameters == {"x0": pytest.approx(20)}
+
+
+def test_an_order_is_estimated_from_an_empty_start():
+    times = np.linspace(0.2, 3, 8)
+    problem = model(
+        {"X": 0}, {"-> X": "1", "X ->": "X^h"}, {"h": [0.1, 5]}, times, value=np.tanh(times)
+    )
+    assert fit(problem).parameters["h"] == pytest.approx(2, rel=1e-5)
+
+
+def test_candidates_that_blow_up_are_counted_and_do_not_end_the_run():
+    times = np.array([0.5, 1])
+    problem = model(
+        {"X": 1}, {"-> X": "k * X^2"}, {"k": [0, 2]}, times, value=1 / (1 - 0.7 * times)
+    )
+    result = fit(problem)
+    assert result.parameters["k"] == pytest.approx(0.7, rel=1e-6)
+    assert result.failures["blow_up"] > 0
+
+
+def test_a_climb_spans_epochs_and_survives_a_checkpoint(monkeypatch):
+    monkeypatch.setattr(epoch, "EPOCH_WORK", 1e-9)  # one step an epoch
+    problem, _ = simulated_chain(4, noise=0.05)
+    settings, state, paused = SearchSettings(islands=1), None, 0
+    for number in range(100):
+        place = {"seed": 1, "island": 0, "epoch": number}
+        copy = state and IslandState.from_arrays(state.to_arrays())
+        state, report = epoch.run_epoch(problem, settings, state, None, **place)
+        again = epoch.run_epoch(problem, settings, copy, None, **place)[0].to_arrays()
+        np.testing.assert_equal(again, state.to_arrays())
+        paused += report.climbing < np.inf
+        if len(report.summits):
+            break
+    assert paused > 3
+    assert report.summits[0] == pytest.approx(fit(problem).cost, rel=1e-4)
+
+
+def test_islands_start_afresh_and_keep_their_best():
+    problem, state = simulated_chain(3, noise=0.05)[0], None
+    for number in range(12):
+        state, _ = epoch.run_epoch(
+            problem, SearchSettings(), state, None, seed=1, island=1, epoch=number
+        )
+        assert state.population.cost[0] == state.best.cost[0]
+    assert state.life.number >= 2
+
+
+def unknown_network(data=None):
+    rates = {f"{r}{i}": f"k{r}{i} * A^{r}{i}A * B^{r}{i}B" for i in "AB" for r in ("in", "out")}
+    reactions = dict(zip(["-> A", "A ->", "-> B", "B ->"], rates.values(), strict=True))
+    parameters = {
+        name: [0.1, 10] if name[0] == "k" else [-2, 2]
+        for rate in rates
+        for name in (f"k{rate}", f"{rate}A", f"{rate}B")
+    }
+    experiments = {f"e{a}{b}": {"A": a / 4, "B": b / 4} for a in (1, 12) for b in (1, 12)}
+    data = data or points(experiments, "AB", np.linspace(0.1, 2, 20))
+    return model({"A": 1, "B": 1}, reactions, parameters, experiments=experiments, data=data)
+
+
+def test_a_sparse_fit_finds_the_network_and_refits_without_bias():
+    true = np.array([2, 0, -0.8, 1.5, 0.7, 0, 1, 1.2, 0, 2, 0, 0.6])
+    problem = simulated(unknown_network, true, noise=0.01)
+    result = fit(problem, settings={"sparsity": 2}, islands=4)
+    assert np.array_equal(result.x == 0, true == 0)
+    assert result.cost == problem.costs(result.x)[0] < problem.costs(true)[0]
+    assert not np.array_equal(fit(problem, islands=2).x == 0, true == 0)
+
+
+def test_the_plan_follows_the_size_but_never_overrules_the_user():
+    small, large = chain(4)[0], chain(600)[0]
+    assert (small.layout.stored, large.layout.stored) == (True, False)
+    assert [resolve(SearchSettings(), each).islands for each in (small, large)] == [8, 4]
+    own = resolve(SearchSettings(islands=3, mga={"population": 99}), large)
+    assert (own.islands, own.mga.population, own.eadrm.population) == (3, 99, 16)
+    assert useful_workers(SearchSettings(islands=1), chain(100)[0]) == 3
+
+
+@pytest.mark.parametrize("name", ["branched-exact", "genes5"])
+def test_exact_reference_problems_are_solved(reference_data, name):
+    problem, true, _ = published(reference_data, name)
+    assert np.all(np.abs(fit(problem).x - true) < 1e-4 * np.where(true, np.abs(true), 1))
+
+
+@pytest.mark.parametrize(("name", "goal"), [("branched-noisy", None), ("jak2-stat5", 60.9)])
+def test_noisy_reference_problems_are_solved(reference_data, name, goal):
+    problem, _, cost = published(reference_data, name)
+    assert fit(problem).cost <= (goal or cost)
