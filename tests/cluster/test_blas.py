@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+from skerry.cluster import host
+
 PROGRAM = """
 import os, numpy
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -22,3 +24,13 @@ assert dict(os.environ) == before
 
 def test_the_limit_reaches_late_libraries_and_is_undone_for_them_too():
     subprocess.run([sys.executable, "-c", PROGRAM], check=True)
+
+
+def test_workers_whose_numpy_has_other_blas_kernels_are_another_platform(monkeypatch):
+    def platform(**kernels):
+        found = [{"filepath": f"{k}.libs/blas.so", "architecture": v} for k, v in kernels.items()]
+        monkeypatch.setattr(host, "threadpool_info", lambda: found)
+        return host.this_platform()
+
+    assert platform(numpy="Haswell") != platform(numpy="SkylakeX")
+    assert platform(numpy="Haswell") == platform(numpy="Haswell", scipy="SkylakeX")
