@@ -20,7 +20,7 @@ ELABORATE = ("hill5", "bell")
 EFFORT: dict[Model, Effort] = {
     "exponential": Effort(2, 1, 2, 2),
     "hill3": Effort(2, 1, 2, 2),
-    "hill": Effort(3, 1, 2, 3, (0.0, 0.8, 1.0)),
+    "hill": Effort(3, 2, 2, 3, (0.0, 0.8, 1.0)),
     "hill5": Effort(6, 1, 4, 3, (0.0, 0.8, 1.0)),
     "bell": Effort(12, 2, 6, 4, (0.0, 0.8, 1.0)),
 }
@@ -120,14 +120,16 @@ def _scaled_box(
 def fit_models(
     means: Means,
     responds: Bools,
+    certain: Bools,
     options: CurveOptions,
     seed: int,
     free_hill: Candidate | None = None,
 ) -> tuple[list[Candidate], Ints]:
     """Return the candidates, and the number of each curve's best by AICc, or -1 for flat.
 
-    A curve that is not known to respond is flat if that is allowed, and never elaborate unless
-    nothing else is. `free_hill` is every curve's fit within the default bounds, if it is at hand.
+    A curve that is not known to respond is flat, if that is allowed. Only one that is `certain`
+    to respond gets an elaborate model, if there are others.
+    `free_hill` is every curve's fit within the default bounds, if it is at hand.
     """
     models = options.candidates
     varies = means.highest > means.lowest
@@ -137,7 +139,7 @@ def fit_models(
     for model in models:
         eligible = wanted & (means.distinct >= free_parameters(model, options))
         if model in ELABORATE and has_simple:
-            eligible &= responds
+            eligible &= certain
         if model == "hill" and free_hill and not options.constrained & set(LOGISTIC):
             candidates.append(free_hill)
         elif model != "flat":
@@ -149,7 +151,8 @@ def fit_models(
         # floor, and pays for that guess as for a parameter.
         guesses = (candidate.model == "exponential") & (candidate.point[2] > 0)
         score = aicc(np.maximum(candidate.cost, EXACT), means.n[curves], free + guesses)
-        score += _LAST_RESORT * (free + 1) * ~_supported(candidate, free)
+        handicap = np.inf if has_simple and candidate.model in ELABORATE else _LAST_RESORT
+        score[~_supported(candidate, free)] += handicap * (free + 1)
         better = wanted[curves] & (means.distinct[curves] >= free) & (score < least[curves])
         if candidate.model != "exponential":
             better &= candidate.point[0] != candidate.point[1]
@@ -162,7 +165,8 @@ def fit_models(
 
 def flat_level(means: Means, options: CurveOptions) -> Floats:
     """Return the mean response, kept between the user's limits on the plateaus."""
-    return np.clip(means.centre, options.limits("emin")[0], options.limits("emax")[1])
+    level: Floats = np.clip(means.centre, options.limits("emin")[0], options.limits("emax")[1])
+    return level
 
 
 def _supported(candidate: Candidate, free: int) -> Bools:
@@ -173,7 +177,7 @@ def _supported(candidate: Candidate, free: int) -> Bools:
     means, curves = candidate.task.means, candidate.task.curves
     if candidate.model not in ELABORATE:
         return means.n[curves] > free
-    enough = (means.n[curves] > free + 2) & (means.distinct[curves] > free)
+    enough: Bools = (means.n[curves] > free + 2) & (means.distinct[curves] > free)
     if candidate.model == "hill5" or not len(curves):
         return enough
     doses = Runs(means.doses.count[curves])
@@ -183,4 +187,5 @@ def _supported(candidate: Candidate, free: int) -> Bools:
     share = predict("bell", shape, means.dose[at]) * (means.w[at] > 0)
     share /= doses.spread(doses.max(share))
     feet = np.maximum(share[doses.first], share[doses.last]) < _BELL_FOOT
-    return enough & feet & (doses.sum(share > _BELL_SHOULDER) > 1)
+    enough &= feet & (doses.sum(share > _BELL_SHOULDER) > 1)
+    return enough

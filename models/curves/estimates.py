@@ -97,7 +97,8 @@ class Estimates:
     def residuals(self) -> Floats:
         """Of each point, in units of its sd."""
         points = self.means.points
-        return (points.response - points.replicates.spread(self.fitted)) / points.sd
+        fitted: Floats = points.replicates.spread(self.fitted)
+        return (points.response - fitted) / points.sd
 
     def effective_dose(self, share: float) -> Floats:
         """Return the dose that gives this share of the effect."""

@@ -22,6 +22,9 @@ FEWEST_DOSES = 3
 EVIDENCE = 0.05
 """A curve is known to respond if its p-value is at most this, or the false-discovery rate."""
 
+STRONG_EVIDENCE = 0.01
+"""The p-value that a five-parameter or bell-shaped fit needs."""
+
 UNTESTABLE = 4
 """With so few points no response could be significant, so none is called flat for want of it."""
 
@@ -66,10 +69,12 @@ def _fit(
         estimates = paper_estimates(means, options, seed)
     else:
         responds = (p_value <= max(EVIDENCE, options.fdr)) | (means.n <= UNTESTABLE)
-        candidates, choice = fit_models(means, responds, options, seed, hill)
+        candidates, choice = fit_models(
+            means, responds, p_value <= STRONG_EVIDENCE, options, seed, hill
+        )
         estimates = Estimates.chosen(means, options, candidates, choice)
         ends = intervals(estimates, candidates, choice, responds, shares)
-    columns = describe(estimates) | {"p_value": p_value}
+    columns = describe(estimates, p_value)
     columns |= {name: estimates.effective_dose(share) for name, share in shares.items()}
     for name, (low, high) in ends.items():
         columns |= {f"{name}_low": low, f"{name}_high": high}

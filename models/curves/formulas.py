@@ -63,8 +63,6 @@ def log_dose_ratio(model: Model, share: Floats | float, slope: Floats, asymmetry
     An exponential must be decaying. Of a bell, this describes the first phase alone.
     """
     folds = -np.log1p(-share)
-    if model == "exponential":
-        return np.log(folds / np.log(2)) + np.zeros_like(slope)
     power = 1 / asymmetry if model == "hill5" else 1.0
     ratio: Floats = np.log(np.expm1(power * folds) / np.expm1(power * np.log(2))) / np.abs(slope)
-    return ratio
+    return np.where(model == "exponential", np.log(folds / np.log(2)), ratio)

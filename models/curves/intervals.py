@@ -52,8 +52,9 @@ def intervals(
                 ends[name][:, curves[used]] = np.fmin(was[0], low), np.fmax(was[1], high)
     for name, rows in ends.items():
         value = estimates.effective_dose(shares[name]) if name in shares else values[name]
-        known = ~np.isnan(rows[0]) & ~np.isnan(value)
-        rows[:] = np.where(known, (np.minimum(rows[0], value), np.maximum(rows[1], value)), np.nan)
+        # Growth has no EC50: the Hill fit says how low one could be, and nothing says how high.
+        held = np.fmin(rows[0], value), np.fmax(rows[1], np.where(np.isnan(value), np.inf, value))
+        rows[:] = np.where(np.isnan(rows[0]), np.nan, held)
     means, flat = estimates.means, estimates.model == 0
     error = critical_t(means.n - 1, 0.025) * means.span * np.sqrt(means.total / (means.n - 1))
     ends["emin"][:, flat] = ends["emax"][:, flat] = (means.centre + _SIDES * error)[:, flat]
@@ -72,7 +73,7 @@ def _of_candidate(
 
     def reach(variance: Floats) -> Floats:
         spread = np.where(variance > 0, np.sqrt(variance * allowance), np.inf)
-        return _SIDES * np.where(variance == 0, 0.0, spread)
+        return np.where(variance == 0, 0.0, _SIDES * spread)
 
     fixed = task.lower[2] == task.upper[2]
     midpoint = point[2] + np.where(fixed, 0.0, _OPEN)

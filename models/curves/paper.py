@@ -6,7 +6,7 @@ paper's arithmetic would overflow, an individual is unfit. Only the user's own b
 
 import numpy as np
 
-from skerry.models.arrays import Floats
+from skerry.models.arrays import Floats, Ints
 from skerry.models.curves.estimates import Estimates
 from skerry.models.curves.formulas import PARAMETERS, Model, predict
 from skerry.models.curves.options import CurveOptions
@@ -78,7 +78,7 @@ class _Evolution:
                 gene[:] = np.clip(gene, low, high)
         return genes
 
-    def _fitness(self, family: np.ndarray, genes: Floats) -> Floats:
+    def _fitness(self, family: Ints, genes: Floats) -> Floats:
         """Return each individual's R²."""
         means, curve, cost = self.means, self.curve, np.empty(len(genes))
         dose, y, w = (values[self.doses] for values in (means.dose, means.y, means.w))
@@ -91,5 +91,8 @@ class _Evolution:
                 cost[part] = (
                     w * ((fitted - means.centre[curve]) / means.span[curve] - y) ** 2
                 ).sum(1)
+        if self.options.constrained:  # naming such a curve would swap the user's bounds
+            hill = np.array(self.options.candidates)[family] == "hill"
+            cost[hill & (genes[:, 0] > genes[:, 1])] = np.inf
         fitness: Floats = 1 - (cost + means.scatter[curve]) / means.total[curve]
         return np.where(np.isnan(fitness), -np.inf, fitness)

@@ -96,7 +96,7 @@ class Points:
 
     @cached_property
     def _starts_dose(self) -> Bools:
-        starts = np.diff(self.dose, prepend=-1.0) != 0
+        starts: Bools = np.diff(self.dose, prepend=-1.0) != 0
         starts[self.curves.first] = True
         return starts
 
@@ -141,13 +141,13 @@ class Means:
         w /= curves.spread(curves.sum(w))
         mean = curves.sum(w * y)
         y -= curves.spread(mean)
-        self.centre = self.lowest + mean * self.span
+        self.centre: Floats = self.lowest + mean * self.span
         self.w = replicates.sum(w)
         self.y = replicates.sum(w * y) / np.maximum(self.w, 1e-300)
         self.distinct: Ints = doses.sum(self.w > 0)
         self.total = curves.sum(w * y * y)
-        self.scatter = curves.sum(w * (y - replicates.spread(self.y)) ** 2)
-        """The part of every cost that the replicates' differences make."""
+        # The part of every cost that the differences between replicates make.
+        self.scatter: Floats = curves.sum(w * (y - replicates.spread(self.y)) ** 2)
 
     def __len__(self) -> int:
         return len(self.n)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skerry.models.arrays import Floats
+from skerry.models.arrays import Bools, Floats
 from skerry.models.curves.candidates import fit_models
 from skerry.models.curves.estimates import Estimates
 from skerry.models.curves.intervals import critical_t
@@ -53,7 +53,7 @@ def robust_trust(means: Means, options: CurveOptions, seed: int) -> Floats:
     )
 
 
-def _dispensable(points: Points, suspect: np.ndarray) -> np.ndarray:
+def _dispensable(points: Points, suspect: Bools) -> Bools:
     """Spare the replicates of a dose if all are suspects: they agree, so the model is at fault."""
     replicates = points.replicates
     agreed = (replicates.count > 2) & (replicates.sum(suspect) == replicates.count)
@@ -61,16 +61,17 @@ def _dispensable(points: Points, suspect: np.ndarray) -> np.ndarray:
 
 
 def _fit(means: Means, options: CurveOptions, seed: int) -> Estimates:
-    candidates, choice = fit_models(means, np.ones(len(means), bool), options, seed)
+    everyone = np.ones(len(means), bool)
+    candidates, choice = fit_models(means, everyone, everyone, options, seed)
     return Estimates.chosen(means, options, candidates, choice)
 
 
 def _distance(estimates: Estimates) -> Floats:
     """Return the size of each residual. None is smaller than the rounding of typical responses."""
     points = estimates.means.points
-    curves = points.curves
-    span = curves.spread(estimates.means.span)
-    return np.maximum(np.abs(estimates.residuals), 1e-7 * span / points.sd)
+    floor = 1e-7 * points.curves.spread(estimates.means.span) / points.sd
+    distance: Floats = np.maximum(np.abs(estimates.residuals), floor)
+    return distance
 
 
 def robust_p_value(whole: Floats, points: Points, trust: Floats, bells: bool, seed: int) -> Floats:

@@ -60,9 +60,10 @@ def _tail(task: Task, misfit: Floats, second: int) -> Floats:
     _, examples, design = np.unique(_designs(task), return_index=True, return_inverse=True)
     area, perimeter = task.narrowed(examples).measure(second)[:, design]
     one, two, three = (_subspace_tail(task, misfit, k) for k in (1, 2, 3))
-    tube = one + (perimeter * two + area * (three - one)) / (2 * math.pi)
+    tube: Floats = one + (perimeter * two + area * (three - one)) / (2 * math.pi)
     # With few doses the surface folds over itself, and the space of all patterns is smaller.
-    return np.fmin(tube, _subspace_tail(task, misfit, task.means.distinct[task.curves] - 1))
+    every = _subspace_tail(task, misfit, task.means.distinct[task.curves] - 1)
+    return np.where(tube < every, tube, every)
 
 
 def _subspace_tail(task: Task, misfit: Floats, dimensions: Ints | int) -> Floats:
@@ -85,5 +86,5 @@ def _designs(task: Task) -> Ints:
                 state = (state ^ word ^ (state >> np.uint64(32))) * _MIXER
         return state.view(np.int64)
 
-    doses = task.means.doses.sum(mixed([task.means.x, task.means.w]))[task.curves]
+    doses: Ints = task.means.doses.sum(mixed([task.means.x, task.means.w]))[task.curves]
     return doses + mixed([*task.lower[2:], *task.upper[2:]])

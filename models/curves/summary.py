@@ -15,10 +15,16 @@ from skerry.models.curves.formulas import MODELS, PARAMETERS
 PLATEAU = 0.15
 """A plateau is reached if the fit comes within this share of the effect of it, at some dose."""
 
+CLOSE_DOSES = 3.5
+"""The fold step of a half-log series, with room for rounding."""
+
+SUPPORT = 1.28
+"""Standard errors that a neighbour must move. Noise does so one time in ten."""
+
 _NEAR = 1e-6  # to a bound
 
 
-def describe(estimates: Estimates) -> dict[str, NDArray[Any]]:
+def describe(estimates: Estimates, p_value: Floats) -> dict[str, NDArray[Any]]:
     """Return the columns that follow from the estimates, intervals apart."""
     means, doses, fitted = estimates.means, estimates.means.doses, estimates.fitted
     points, trust = means.points, means.trust
@@ -46,7 +52,9 @@ def describe(estimates: Estimates) -> dict[str, NDArray[Any]]:
     }
     own_level = (estimates.model == 0) & (means.total > 0) & (columns["emin"] == means.centre)
     columns["r2"][own_level] = 0.0
-    return columns | {"flags": _joined(_flags(estimates, columns))}
+    flags = _flags(estimates, columns)
+    # The test assumes normal noise, and would take one wild reading for overwhelming evidence.
+    return columns | {"flags": _joined(flags), "p_value": np.where(flags["lone_point"], 1, p_value)}
 
 
 def _flags(estimates: Estimates, columns: dict[str, NDArray[Any]]) -> dict[str, Bools]:
@@ -55,6 +63,7 @@ def _flags(estimates: Estimates, columns: dict[str, NDArray[Any]]) -> dict[str, 
     sloped, growing = estimates.model > 0, columns["rate"] > 0
     unseen = np.maximum(doses.min(fitted) - emin, emax - doses.max(fitted))
     bounded = _on_bounds(estimates)
+    single_dose, lone_point = _thin_support(estimates, columns["noise"])
     return {
         "ec50_above_doses": (ec50 > means.max_dose * (1 + _NEAR)) | growing,
         "ec50_below_doses": ec50 < means.min_dose * (1 - _NEAR),
@@ -62,24 +71,36 @@ def _flags(estimates: Estimates, columns: dict[str, NDArray[Any]]) -> dict[str, 
         "slope_on_bound": bounded["slope"],
         "on_bound": np.any(list(bounded.values()), axis=0),
         "few_points": (means.distinct < 5) | (means.n < np.maximum(estimates.free + 3, 6)),
-        "single_dose": rests_on_one_dose(estimates, columns["noise"]),
+        "single_dose": single_dose,
+        "lone_point": lone_point,
         "outliers": columns["n_discounted"] > 0,
         "ic50_not_reached": sloped & np.isnan(ic50),
         "ic50_outside_doses": (ic50 > means.max_dose) | (ic50 < means.min_dose),
     }
 
 
-def rests_on_one_dose(estimates: Estimates, noise: Floats) -> Bools:
-    """Find the fits that are level, to within the noise, at all doses but one."""
+def _thin_support(estimates: Estimates, noise: Floats) -> tuple[Bools, Bools]:
+    """Find the effects that show at one end dose and, to within the noise, not at its neighbour.
+
+    Also find those of them that are one reading, with the neighbour so close that a real response
+    would have begun there.
+    """
     means, doses, fitted = estimates.means, estimates.means.doses, estimates.fitted
-    others = np.ones(len(fitted), bool)
-    others[doses.argmax(np.abs(fitted - doses.spread(means.centre)))] = False
-    rest = doses.max(np.where(others, fitted, -np.inf)) - doses.min(
-        np.where(others, fitted, np.inf)
-    )
+    odd = doses.argmax(np.abs(fitted - doses.spread(means.centre)))
+    neighbour = np.where(odd == doses.first, odd + 1, odd - 1)
+    others = fitted.copy()
+    others[odd] = np.nan
+    rest = np.fmax.reduceat(others, doses.first) - np.fmin.reduceat(others, doses.first)
     whole = doses.max(fitted) - doses.min(fitted)
-    single: Bools = (rest < 2 * noise + 0.01 * whole) & (rest < 0.3 * whole)
-    return single
+    level = (rest < 2 * noise + 1e-3 * whole) & (rest < 0.3 * whole)
+    # The readings have the last word, since a model may pass the neighbour by.
+    weight, y = means.w[neighbour], means.y[neighbour]
+    remainder = 1 - weight - means.w[odd]
+    baseline = -(weight * y + means.w[odd] * means.y[odd]) / remainder
+    error = noise / means.span * np.sqrt((1 / weight + 1 / remainder) / means.n)
+    single = level & ~(np.sign(means.y[odd]) * (y - baseline) > SUPPORT * error + 1e-9)
+    close = np.abs(means.x[odd] - means.x[neighbour]) < np.log2(CLOSE_DOSES)
+    return single, single & close & (means.points.replicates.sum(means.trust > 0)[odd] == 1)
 
 
 def _on_bounds(estimates: Estimates) -> dict[str, Bools]:

@@ -6,11 +6,12 @@ genes sweep out a surface, whose area and perimeter give the p-value of the best
 
 import numpy as np
 
+from skerry.models.arrays import Floats
 from skerry.models.kernel.curve_lanes import LINEAR, CurveLanes
 from skerry.models.kernel.emit import Code, Value
 
 
-def quadrature(order: int) -> np.ndarray:
+def quadrature(order: int) -> Floats:
     """Return rows of node and weight on [0, 1]: Gauss-Legendre, and both ends with no weight."""
     nodes, weights = np.polynomial.legendre.leggauss(order)
     return np.array([[0, 0], *zip((nodes + 1) / 2, weights / 2, strict=True), [1, 0]])

@@ -1,0 +1,140 @@
+"""Whether p-values, active calls and intervals mean what they say, on simulated curves."""
+
+import argparse
+
+import numpy as np
+
+from benchmarks.curves_data import ELEVEN_DOSES, on_one_design, simulate
+from skerry.models.curves.calls import call_active
+from skerry.models.curves.fitting import fit_curves
+from skerry.models.curves.formulas import predict
+from skerry.models.curves.options import CurveOptions
+
+DESIGNS = {
+    "6 doses, 10-fold": 10.0 ** np.arange(6),
+    "8 doses, 2-fold": 2.0 ** np.arange(8),
+    "11 doses, 3-fold": ELEVEN_DOSES,
+    "zero and 16 doses": np.append(0, 2.0 ** np.arange(16)),
+    "4 doses in triplicate": np.repeat(10.0 ** np.arange(4), 3),
+    "8 doses in triplicate": np.repeat(3.0 ** np.arange(8), 3),
+}
+LEVELS = np.array([0.05, 1e-2, 1e-3, 1e-4, 1e-5])
+BATCH = 50_000
+
+
+def fit(dose, responses, **options):
+    columns = fit_curves(on_one_design(dose, responses), CurveOptions(**options), 1).columns
+    chosen = (columns[name] for name in ("p_value", "effect", "noise"))
+    return columns | {"active": call_active(*chosen, CurveOptions())[0]}
+
+
+def tails(count, rng):
+    print("Noise: curves with p below each level, over the number expected", LEVELS)
+    cases = [(name, {}) for name in DESIGNS]
+    cases += [("11 doses, 3-fold", {"models": "hill"})]
+    for name, options in cases:
+        dose, below = DESIGNS[name], 0
+        for _ in range(count // BATCH):
+            p = fit(dose, rng.standard_normal((BATCH, len(dose))), **options)["p_value"]
+            below += np.sum(p[:, None] <= LEVELS, axis=0)
+        print(f"  {name:22} {np.round(below / (count * LEVELS), 2)} {options or ''}")
+
+
+def far_tails(rng):
+    """Reach levels that plain simulation cannot, by importance sampling.
+
+    Noise is stretched along a random pattern, and each draw is weighted by how much likelier
+    that made its direction. The estimate is unbiased for any patterns.
+    """
+    levels, count = np.array([1e-6, 1e-8, 1e-10]), 40_000
+    print("Far tail: chance of p below each level, over the level, with its standard error", levels)
+    for name in ("11 doses, 3-fold", "zero and 16 doses", "8 doses in triplicate"):
+        dose = DESIGNS[name]
+        patterns, size = random_patterns(dose, 1500, rng), len(dose) - 1
+        stretch = 2 * size * np.mean(levels ** (-2 / (size - 3))) ** 0.8
+        noise = rng.standard_normal((count, len(dose)))
+        noise += np.sqrt(stretch) * rng.standard_normal((count, 1)) * rng.choice(patterns, count)
+        ratio = np.concatenate(
+            [
+                np.mean((1 - stretch / (1 + stretch) * (part @ patterns.T) ** 2) ** (-size / 2), 1)
+                for part in np.array_split(directions(noise), 40)
+            ]
+        ) / np.sqrt(1 + stretch)
+        hits = (fit(dose, noise)["p_value"][:, None] <= levels) / levels / ratio[:, None]
+        print(f"  {name:22} {hits.mean(0).round(2)} ± {(hits.std(0) / count**0.5).round(2)}")
+
+
+def random_patterns(dose, count, rng):
+    """Return the directions of Hill curves and, for a quarter, of bells."""
+    low, high = np.log(dose[dose > 0].min()), np.log(dose.max())
+    slope, bell = 10 ** rng.uniform(-0.5, 1, (count, 1)), rng.random((count, 1)) < 0.25
+    edge = 3.6 * min(len(set(dose) - {0}) - 1, 10) / (high - low)
+    shape = {"emin": 0, "emax": 1, "slope": np.where(bell, edge, slope), "return_slope": edge}
+    shape["ec50"] = np.exp(rng.uniform(low - 0.5, high + 0.5, (count, 1)))
+    shape["width"] = np.where(
+        bell, np.exp(rng.uniform(0.2, 0.8, (count, 1)) * (high - low)), np.inf
+    )
+    return directions(predict("bell", shape, dose))
+
+
+def directions(rows):
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    return centred / np.linalg.norm(centred, axis=1, keepdims=True)
+
+
+def screens(rng):
+    print("Screens: false share of the calls, clear responses called, EC50s inside their intervals")
+    for name, dose in DESIGNS.items():
+        for share in (0.1, 0.01):
+            responses, ec50 = simulate(BATCH, dose, share, rng)
+            found, real = fit(dose, responses), ~np.isnan(ec50)
+            active, has = found["active"], real & ~np.isnan(found["ec50"])
+            covered = (found["ec50_low"] <= ec50) & (ec50 <= found["ec50_high"])
+            print(
+                f"  {name:22} {share:4.0%} real: {np.sum(active & ~real) / max(active.sum(), 1):5.1%}"
+                f" {active[real].mean():6.1%} {covered[has].mean():6.1%};"
+                f" noise given a bell {np.mean(found['model'][~real] == 'bell'):.3%}"
+            )
+
+
+def hardest(rng):
+    print("Responses of exactly 15 sd that are called, with 11 doses and 10% real")
+    for slopes in ((0.5, 1), (1, 2), (2, 4), (4, 10)):
+        responses, ec50 = simulate(BATCH, ELEVEN_DOSES, 0.1, rng, (15, 15), slopes)
+        print(f"  slopes {slopes}: {fit(ELEVEN_DOSES, responses)['active'][ec50 > 0].mean():.1%}")
+
+
+def outliers(rng):
+    print("11 doses, 10% real, and a tenth of all curves with one point off by 10 to 30 sd")
+    dose, count = ELEVEN_DOSES, 20_000
+    responses, ec50 = simulate(count, dose, 0.1, rng)
+    clean = fit(dose, responses, models="hill")["noise"]
+    spoilt, where = rng.random(count) < 0.1, rng.integers(len(dose), size=count)
+    error = spoilt * clean * rng.uniform(10, 30, count) * rng.choice([-1, 1], count)
+    responses[np.arange(count), where] += error
+    real, inner = ~np.isnan(ec50), spoilt & (where > 0) & (where < len(dose) - 1)
+    for loss in ("squares", "robust"):
+        found = fit(dose, responses, loss=loss)
+        active, discounted = found["active"], found["n_discounted"] > 0
+        print(
+            f"  {loss}: false calls {np.mean(~real[active]):.1%};"
+            f" called {active[real & ~spoilt].mean():.1%} of clean responses"
+            f" and {active[real & spoilt].mean():.1%} of spoilt ones;"
+            f" discounts in {discounted[inner].mean():.1%} of curves spoilt at an inner dose"
+            f" and {discounted[~spoilt].mean():.1%} of clean ones"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--batches", type=int, default=8, help=f"of {BATCH} noise curves a design")
+    rng = np.random.default_rng(1)
+    tails(parser.parse_args().batches * BATCH, rng)
+    far_tails(rng)
+    screens(rng)
+    hardest(rng)
+    outliers(rng)
+
+
+if __name__ == "__main__":
+    main()
