@@ -12,7 +12,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from skerry.cluster.cores import usable_cores
-from skerry.cluster.executor import Broken, Done, Event, Joined, Leaving, Lost, Notice
+from skerry.cluster.executor import Broken, Done, Event, Joined, Leaving, Lost, Notice, Refused
 from skerry.cluster.local import WORKER, drain
 from skerry.cluster.remote import RayExecutor, caller_has_ray
 from skerry.cluster.wire import Launch
@@ -49,7 +49,8 @@ class BatchJob:
 class BatchMap:
     """A worker holds one batch at a time, which is loaded only then and is all that it can lose.
 
-    `workers` and `address` are as for a search.
+    `workers` and `address` are as for a search, but with a function for `workers` the work
+    always begins in this process.
     """
 
     def __init__(
@@ -73,7 +74,7 @@ class BatchMap:
         self._held: dict[int, int | None] = {}  # each worker's batch
         self._leaving: set[int] = set()
         self._deaths: Counter[int] = Counter()
-        self._on_trial = workers is None and not address
+        self._on_trial = callable(workers) or (workers is None and not address)
 
     @property
     def remote_workers(self) -> int:
@@ -140,8 +141,8 @@ class BatchMap:
             case Notice(text):
                 self._notify(text)
             case Broken(cause, refused) if self._ray:
-                if WORKER not in self._held or WORKER in self._leaving:
-                    raise InputError(cause) if refused else BatchesFailed(cause)
+                if self._address or WORKER not in self._held or WORKER in self._leaving:
+                    raise Refused(cause) if refused else BatchesFailed(cause)
                 self._ray.close()
                 self._ray = None
                 self._notify(f"The work stays in this process, on one core. {cause}")
@@ -158,9 +159,10 @@ class BatchMap:
             and left > 1
             and seconds > TRIAL_SECONDS
             and seconds / max(done, 1) * left > WORTH_RAY_SECONDS
+            and (self._address or not callable(self._workers) or self._workers() > 1)
         ):
             self._on_trial = False
-            if usable_cores() > 1 or caller_has_ray():
+            if self._address or usable_cores() > 1 or caller_has_ray():
                 self._start_ray(left)
 
     def _wanted(self, left: int) -> int:

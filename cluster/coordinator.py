@@ -18,6 +18,7 @@ from skerry.cluster.executor import (
     Leaving,
     Lost,
     Notice,
+    Refused,
 )
 from skerry.cluster.host import Job
 from skerry.cluster.lease import LockLost
@@ -29,10 +30,6 @@ from skerry.models.arrays import Floats
 from skerry.models.errors import InputError
 
 TICK_SECONDS = 0.1  # the longest that a stop goes unnoticed; between reports, per 256 islands
-
-
-class Refused(InputError):
-    """Ray could not be used as asked, which may change without a change to the run."""
 
 
 class Coordinator:

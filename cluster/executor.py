@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
+from skerry.models.errors import InputError
+
 if TYPE_CHECKING:  # Ray's driver process needs the events, and starts sooner without the rest
     from skerry.islands.population import Population
     from skerry.islands.report import EpochReport
@@ -90,6 +92,10 @@ class Broken:
 
     cause: str
     refused: bool = False  # it never started, for a reason that the user can mend
+
+
+class Refused(InputError):
+    """Ray could not be used as asked, which may change without a change to the run."""
 
 
 Event: TypeAlias = Joined | Helping | Leaving | Lost | Done | Notice | Broken

@@ -1,7 +1,7 @@
 """The closing words of a fit: its parameters, and how far to trust them."""
 
 from skerry.models.objective import Status
-from skerry.result import Result
+from skerry.result import Record
 from skerry.wording import count, duration, printable
 
 MOST_ROWS, EXCERPT_ROWS = 200, 30
@@ -15,7 +15,7 @@ _REASONS = {
 }
 
 
-def summarise(result: Result) -> str:
+def summarise(result: Record) -> str:
     """Put the table first, so that the verdict stays on the screen after a long one."""
     reason = _REASONS.get(result.stop_reason, "a limit was reached; a longer search may do better")
     facts = [
@@ -48,7 +48,7 @@ def failure_causes(failures: dict[str, int]) -> str:
     return ", ".join(f"{failures[name]:,} {Status[name.upper()].cause}" for name in commonest)
 
 
-def _table(result: Result) -> list[str]:
+def _table(result: Record) -> list[str]:
     names = list(result.parameters)
     if not names:
         return ["No candidate has been evaluated successfully yet."]

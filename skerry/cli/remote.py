@@ -1,7 +1,8 @@
-"""The commands that talk to a service: `submit`, `wait`, `cancel` and `fetch`."""
+"""The commands that talk to a service: `submit`, `wait`, `cancel`, `fetch`, `screen --server`."""
 
 import math
-from typing import Annotated, Any
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +10,9 @@ import skerry
 from skerry.cli import options
 from skerry.cli.options import option
 from skerry.cli.process import INTERRUPTED, skip_pandas, stop
+
+if TYPE_CHECKING:
+    from skerry.client.run import Run
 
 RunId = Annotated[str, typer.Argument(metavar="ID", help="The id that `submit` printed.")]
 
@@ -47,22 +51,7 @@ def wait(
 ) -> None:
     """Wait for a run on a service to end, and print its result."""
     with skerry.Client(server) as client:
-        try:
-            run = client.attach(id)
-            run.wait(timeout, progress=not quiet)
-        except TimeoutError as error:
-            stop(INTERRUPTED, str(error))
-        except KeyboardInterrupt:
-            stop(INTERRUPTED, f"The run goes on. To stop it: skerry cancel {id}")
-        skip_pandas()
-        from skerry.summary import summarise
-
-        try:
-            print(summarise(run.result()))
-        except skerry.RunError as error:
-            if error.result:
-                print(summarise(error.result))
-            raise
+        _follow(client.attach(id), timeout, quiet)
 
 
 def cancel(id: RunId, server: options.Server = None) -> None:
@@ -82,3 +71,33 @@ def fetch(
         state = run.status().state
         run.fetch(out)
     print(f"Run folder: {out}" + ("" if state == "finished" else f" (of a run that is {state})"))
+
+
+def screen_on(server: str, data: str, out: str, how: dict[str, Any], quiet: bool) -> None:
+    """Screen a table on a service, and fetch the folder."""
+    from skerry.client.unpacking import check_vacant
+    from skerry.cluster.store import RunStore
+
+    check_vacant(RunStore(out))
+    with skerry.Client(server) as client:
+        skip_pandas()
+        run = client.screen(data, **how)
+        print(f"Submitted as {run.id}", file=sys.stderr)
+        _follow(run, math.inf, quiet)
+        run.fetch(out)
+    print(f"Results     {out}")
+
+
+def _follow(run: "Run", timeout: float, quiet: bool) -> None:
+    """Wait for a run, print its summary, and exit unless it finished."""
+    try:
+        status = run.wait(timeout, progress=not quiet)
+    except TimeoutError as error:
+        stop(INTERRUPTED, str(error))
+    except KeyboardInterrupt:
+        stop(INTERRUPTED, f"Run {run.id} goes on. `skerry wait`, `fetch` and `cancel` take its id.")
+    skip_pandas()
+    if summary := run.summary():
+        print(summary)
+    if status.state != "finished":
+        raise skerry.RunError(status)

@@ -10,6 +10,7 @@ import typer
 from skerry.cli import options
 from skerry.cli.options import option
 from skerry.cli.process import FAILED, INTERRUPTED, skip_pandas, stop
+from skerry.cli.remote import screen_on
 from skerry.models.errors import InputError
 
 Texts = list[str] | None
@@ -59,12 +60,44 @@ def screen(
     seed: Annotated[int | None, option("N", "Fixes the result. Default: 0.")] = None,
     workers: options.Workers = None,
     address: options.Address = None,
+    server: Annotated[str | None, option("URL", "Run on this service, and fetch DIR.")] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Continue if DIR holds the same screen already.")
     ] = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Fit every dose-response curve in a table. The plain table is curve,dose,response."""
+    how: dict[str, Any] = {
+        "seed": seed,
+        "curve": curve,
+        "dose": dose,
+        "response": response,
+        "sd": sd,
+        "wide": wide,
+        "doses": doses,
+        "dose_scale": dose_scale,
+        "missing": missing,
+        "control": control,
+        "positive_control": positive_control,
+        "control_column": control_column,
+        "plate": plate,
+        "models": models,
+        "preset": preset,
+        "fixed": _settings("--fix", fix, "emin=0", float),
+        "bounds": _settings("--bound", bound, "emax=80:120", _interval),
+        "loss": loss,
+        "ecx": None if ecx is None else ecx.replace(",", " ").split(),
+        "ic50_level": ic50_level,
+        "threshold": threshold,
+        "fdr": fdr,
+    }
+    if server:
+        if workers is not None or address or resume:
+            raise InputError(
+                "--workers, --address and --resume are for a local screen. Leave them out with "
+                "--server, since the service places and resumes its runs."
+            )
+        return screen_on(server, data, out, how, quiet)
 
     def read() -> dict[str, bytes]:
         from skerry.cluster.store import RunStore
@@ -74,31 +107,7 @@ def screen(
         refuse_occupied(RunStore(out), resume)  # before the work of reading
         if not quiet and sys.stderr.isatty():
             print("Reading the table", end="\r", file=sys.stderr)
-        return screen_files(
-            data,
-            seed=seed,
-            curve=curve,
-            dose=dose,
-            response=response,
-            sd=sd,
-            wide=wide,
-            doses=doses,
-            dose_scale=dose_scale,
-            missing=missing,
-            control=control,
-            positive_control=positive_control,
-            control_column=control_column,
-            plate=plate,
-            models=models,
-            preset=preset,
-            fixed=_settings("--fix", fix, "emin=0", float),
-            bounds=_settings("--bound", bound, "emax=80:120", _interval),
-            loss=loss,
-            ecx=None if ecx is None else ecx.replace(",", " ").split(),
-            ic50_level=ic50_level,
-            threshold=threshold,
-            fdr=fdr,
-        )
+        return screen_files(data, **how)
 
     conclude_screen(out, read, resume=resume, workers=workers, address=address, progress=not quiet)
 

@@ -84,6 +84,12 @@ class Client:
                 raise InputError(f"fits[{number}]: {error}") from None
         return [self._put_when_free(id, upload) for id, upload in uploads.items()]
 
+    def screen(self, data: object, *, id: str | None = None, **options: Any) -> Run:
+        """Queue a screen, with the options of `skerry.screen` that say how to read and fit."""
+        from skerry.client.uploads import screen_upload
+
+        return self._put(_new_id(id), screen_upload(data, **options))
+
     def attach(self, id: str) -> Run:
         """Return the run with this id, or raise `InputError` if there is none."""
         run = Run(self._connection, id)

@@ -20,7 +20,11 @@ class Ticker:
         if now < self._due and status.state == self._state:
             return
         self._state, self._due = status.state, now + min(max(2, (now - self._began) / 4), 600)
-        parts: list[object] = [status.state, status.error, status.cpus and count(status.cpus, "CPU")]
+        parts: list[object] = [
+            status.state,
+            status.error,
+            status.cpus and count(status.cpus, "CPU"),
+        ]
         parts += [status.seconds and duration(status.seconds), _extent(status)]
         if status.cost is not None:
             parts.append(f"best cost {status.cost:.7g}")
@@ -38,4 +42,6 @@ def listing(runs: Sequence[RunStatus]) -> str:
 
 
 def _extent(status: RunStatus) -> str:
+    if status.curves:
+        return f"{status.fitted:,} of {count(status.curves, 'curve')}"
     return f"epoch {status.epoch:,}" if status.epoch else ""

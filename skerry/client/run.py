@@ -4,9 +4,9 @@ import json
 import math
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from skerry.client.connection import Connection, ServiceError
 from skerry.client.unpacking import check_vacant, unpack
@@ -17,9 +17,8 @@ from skerry.service.protocol import RunStatus, check_id
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from skerry.client.outputs import Output
     from skerry.result import Result
-
-_RESULT_FILES = ("result.json", "history.parquet", "migrations.parquet", "fitted.parquet")
 
 
 class RunError(ServiceError):
@@ -78,17 +77,22 @@ class Run:
 
     def result(
         self, timeout: float | None = None, progress: bool | Callable[[RunStatus], None] = False
-    ) -> "Result":
-        """Wait, and return what `skerry.fit` would. Raises `RunError` unless the run finished."""
-        from skerry.result import Result
+    ) -> Any:
+        """Wait, and return what `skerry.fit` or `skerry.screen` would, or raise `RunError`."""
+        from skerry.client.outputs import RESULTS
 
         status = self.wait(timeout, progress)
-        with tempfile.TemporaryDirectory() as folder:
-            self._download(store := RunStore(folder), _RESULT_FILES)
-            if status.state == "finished":
-                return Result.load(folder)
-            has_result = all(map(store.exists, _RESULT_FILES))
-            raise RunError(status, Result.load(folder) if has_result else None)
+        result = self._read(RESULTS, status)
+        if status.state != "finished":
+            raise RunError(status, result)
+        return result
+
+    def summary(self) -> str | None:
+        """Wait, and return what the local command would print, if the run has come that far."""
+        from skerry.client.outputs import SUMMARIES
+
+        text: str | None = self._read(SUMMARIES, self.wait())
+        return text
 
     def fetch(self, out: str | PathLike[str]) -> None:
         """Copy the run folder, as it is now, to a new or empty folder or its URI."""
@@ -111,6 +115,14 @@ class Run:
     def _ask(self, method: str, action: str, deadline: float = math.inf) -> RunStatus:
         parse = RunStatus.model_validate_json
         return self._connection.ask(method, self._path + action, parse, deadline)
+
+    def _read(self, outputs: Mapping[str, "Output"], status: RunStatus) -> Any:
+        if not (output := outputs.get(status.kind)):
+            raise InputError(f"This skerry cannot read a {status.kind!r}. Use `fetch` instead.")
+        with tempfile.TemporaryDirectory() as folder:
+            self._download(store := RunStore(folder), output.files)
+            is_there = status.state == "finished" or all(map(store.exists, output.files))
+            return output.read(store) if is_there else None
 
     def _download(self, store: RunStore, only: Sequence[str]) -> None:
         with tempfile.TemporaryFile() as file:

@@ -13,6 +13,7 @@ from skerry.models.errors import InputError
 from skerry.models.problem import Problem
 from skerry.models.problem_file import study_files
 from skerry.parameters import Named, named_values, starting_point
+from skerry.screening.inputs import screen_files
 from skerry.wording import printable
 
 _THE_SERVICES = ("out", "workers", "address", "resume", "progress")
@@ -32,11 +33,7 @@ def fit_upload(
     checkpoint_epochs: int | None = None,
     **search: Any,
 ) -> Upload:
-    if misplaced := [key for key in _THE_SERVICES if key in search]:
-        raise InputError(
-            f"{misplaced[0]} is not an option of a submission, since the service decides where "
-            "and when it runs. Follow the run with `wait`, and collect it with `fetch`."
-        )
+    _refuse_placement(search)
     check_counts(seed=seed, checkpoint_epochs=checkpoint_epochs)
     problem = as_problem(problem)
     settings = merge_settings(*option_layers(problem, **search))
@@ -51,3 +48,16 @@ def fit_upload(
         _, options["start_from"] = named_values(start_from)
     text = json.dumps(options, sort_keys=True, default=int)  # the default is for NumPy's integers
     return Upload("fit", text, study_files(problem.study))
+
+
+def screen_upload(data: object, **options: Any) -> Upload:
+    _refuse_placement(options)
+    return Upload("screen", "{}", screen_files(data, **options))
+
+
+def _refuse_placement(options: Mapping[str, Any]) -> None:
+    if misplaced := [key for key in _THE_SERVICES if key in options]:
+        raise InputError(
+            f"{misplaced[0]} is not an option of a submission, since the service decides where "
+            "and when it runs. Follow the run with `wait`, and collect it with `fetch`."
+        )

@@ -87,6 +87,7 @@ def application(scheduler: Scheduler, intake: Intake, token: str, max_bytes: int
 
         A fit's files are problem.toml and the tables that it names. Its options are `seed`,
         `search` (a [search] table), `checkpoint_epochs` and `start_from` (name to value).
+        A screen's files are the screen.json and points.parquet of a screen's folder.
         """
 
         def accept() -> RunStatus:

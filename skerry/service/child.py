@@ -17,10 +17,9 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import NoReturn
 
-from skerry.cluster.coordinator import Refused
+from skerry.cluster.executor import Refused
 from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
-from skerry.runner import FitError
 from skerry.service.kinds import kind_named
 from skerry.service.shares import Needs
 
@@ -88,9 +87,8 @@ class Child:
                 if self._told_to_stop:
                     return False
                 time.sleep(0.1)
-            with store.lock():
-                return kind.run(store, lambda: self._share, order.address, order.needs)
-        except (Refused, FitError, OSError) as error:
+            return kind.run(store, lambda: self._share, order.address, order.needs)
+        except (Refused, RuntimeError, OSError) as error:  # their messages are for users
             return Failure(str(error), final=False)
         except InputError as error:
             return Failure(str(error), final=True)

@@ -60,10 +60,10 @@ def prepare(
 
 
 def run(store: RunStore, share: Callable[[], int], address: str | None, needs: Needs) -> bool:
-    recipe = Recipe.read(store)
-    here = needs.starts_here(bool(address))
-    runner = Runner(recipe.problem(store), share, address, progress=False, start_here=here)
-    return runner.run(recipe, store).stop_reason != "interrupted"
+    with store.lock():
+        recipe, here = Recipe.read(store), needs.starts_here(bool(address))
+        runner = Runner(recipe.problem(store), share, address, progress=False, start_here=here)
+        return runner.run(recipe, store).stop_reason != "interrupted"
 
 
 def progress(store: RunStore) -> dict[str, Any]:

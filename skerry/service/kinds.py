@@ -8,7 +8,7 @@ from skerry.cluster.store import RunStore
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
 
-MODULES = {"fit": "skerry.service.fits"}
+MODULES = {"fit": "skerry.service.fits", "screen": "skerry.service.screens"}
 
 
 class Kind(Protocol):
@@ -25,7 +25,7 @@ class Kind(Protocol):
     def run(
         self, store: RunStore, share: Callable[[], int], address: str | None, needs: Needs
     ) -> bool:
-        """Start or resume in a locked store, on as many CPUs as `share` says from time to time.
+        """Lock the store, and start or resume on as many CPUs as `share` says at each moment.
 
         Return True when the work is done, or save it and return False on SIGTERM.
         """

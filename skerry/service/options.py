@@ -15,7 +15,5 @@ def parse_options(text: str, model: type[Model]) -> Model:
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(["options", *map(str, fault["loc"])])[:200]
-        raise InputError(
-            f"{key}: {fault['msg']}. Send a JSON object with any of: "
-            f"{', '.join(model.model_fields)}."
-        ) from None
+        keys = f"any of {', '.join(model.model_fields)}" if model.model_fields else "no keys"
+        raise InputError(f"{key}: {fault['msg']}. Send a JSON object with {keys}.") from None

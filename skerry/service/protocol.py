@@ -37,6 +37,8 @@ class RunStatus(BaseModel):
     evaluations: int | None = None
     seconds: float | None = None
     stop_reason: str | None = None
+    curves: int | None = None
+    fitted: int | None = Field(None, description="Of a screen's curves.")
 
     @property
     def has_ended(self) -> bool:

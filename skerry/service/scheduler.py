@@ -158,8 +158,8 @@ class Scheduler:
             self._tickets[id] = ticket
             if id not in self._stints:
                 del self._unfinished[id]
+                log.info("%s: cancelled", id)
             self._changed.notify()
-        log.info("%s: cancelled", id)
 
     def resume(self, id: str) -> None:
         with self._changed:

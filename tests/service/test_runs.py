@@ -7,6 +7,7 @@ import signal
 
 import httpx
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import skerry
@@ -161,3 +162,35 @@ def test_failing_runs_disturb_no_other(service, client, problem):
     assert bystander.wait(60).state == "finished"
     until(lambda: writer(service, killed) not in (first, False))
     assert killed.status().state == "running"
+
+
+def test_a_served_screen_equals_a_local_one(service, client, cli, monkeypatch):
+    rng, doses = np.random.default_rng(1), np.logspace(-3, 1, 9)
+    rows = [
+        f"c{n},{dose},{100 / (1 + 10.0**-n / dose) + rng.normal()}\n"
+        for n in range(3)
+        for dose in doses
+    ]
+    with open("plate.csv", "w") as file:
+        file.writelines(["curve,dose,response\n", *rows])
+    local = skerry.screen("plate.csv", models="hill", seed=2, workers=0)
+    run = client.screen("plate.csv", models="hill", seed=2)
+    assert run.result(60) == local
+    assert (run.status().curves, run.status().fitted) == (3, 3)
+
+    monkeypatch.setenv("SKERRY_TOKEN", service.token)
+    line = f"screen plate.csv --models hill --seed 2 --out served --server {service.url}"
+    assert cli(f"{line} --workers 2").code == 2
+    ended = cli(line)
+    assert (ended.code, "Active" in ended.out) == (0, True)
+    assert pq.read_table("served/curves.parquet") == local
+    assert (cli(line).code, len(client.runs())) == (2, 2)
+
+
+def test_the_code_on_the_page_runs(service, client, monkeypatch, request):
+    monkeypatch.chdir(request.config.rootpath)
+    monkeypatch.setenv("SKERRY_SERVER", service.url)
+    monkeypatch.setenv("SKERRY_TOKEN", service.token)
+    with open("docs/service.md") as page:
+        exec(re.search("```python\n(.*?)```", page.read(), re.S)[1], {})
+    assert [status.state for status in client.runs()] == ["finished"] * 4

@@ -69,6 +69,7 @@ def test_a_submission_reads_nothing_but_its_upload(service, http, files, tmp_pat
         {"id": "a%0a"},
         {"id": "a" * 65},
         {"kind": "os"},
+        {"kind": "screen"},
         {"options": "[1"},
         {"options": '{"seed": -1}'},
         {"options": '{"search": {"ilsands": 2}}'},
