@@ -61,8 +61,8 @@ class BatchMap:
         address: str | None,
         notify: Callable[[str], None],
     ) -> None:
-        if isinstance(workers, int) and not 0 <= workers <= MOST_WORKERS:
-            raise InputError(f"workers cannot be {workers}. Make it 0 to {MOST_WORKERS:,}.")
+        if not (workers is None or callable(workers) or workers in range(MOST_WORKERS + 1)):
+            raise InputError(f"workers cannot be {workers!r}. Make it 0 to {MOST_WORKERS:,}.")
         if workers == 0 and address:
             raise InputError("0 workers means this process, so leave out the address or workers.")
         self._job, self._load, self._notify = BatchJob(function), load, notify

@@ -51,7 +51,9 @@ def read_rows(head: Table, content: bytes, lines_before: int) -> Table:
     """Read whole rows of a file whose header and separator are known."""
     separator = head.separator
     if f'{separator} "'.encode() in content[:_SAMPLE_BYTES]:
-        content = content.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+        # Drop the space before an opening quote. Whole cells match, so none is changed inside.
+        cell = rf'(^|[\r\n{re.escape(separator)}]) ?("[^"]*+(?:""[^"]*+)*+")'
+        content = re.sub(cell.encode(), rb"\1\2", content)
     with _refusing_long_rows(head.source):
         columns, overlong = _parse(content, separator, len(head.headers), head.source)
     table = replace(head, columns=columns, positions=lines_before + 1 + np.arange(len(columns[0])))

@@ -10,6 +10,7 @@ HEADER_ROWS = 200
 
 # Spaces of every width, and what fixed-width exports and joined files leave behind.
 PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+_NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,eE+-]*\s*")
 
 
 def tidy(text: str) -> str:
@@ -57,20 +58,24 @@ def find_header(rows: Sequence[Sequence[str]], expected: Container[str]) -> tupl
     """Return how many expected names the header holds, its width, and its place among the rows.
 
     `expected` is folded. The header is the first row with the most of them. Where no row holds
-    two, the count is 0, and it is the first of the widest rows, unless a row that lacks at most
-    one of their cells holds one.
+    two, the count is 0, and it is the first of the widest rows. A row with one cell fewer, such as
+    an empty corner, goes before them if it holds an expected name or stands right above numbers.
     """
     best = (0, 0, 0)
-    with_one = []
+    named, heading = [], []
     for place, row in enumerate(rows):
         cells = [cell for cell in map(fold, row) if cell]
         known = sum(cell in expected for cell in set(cells))
         if known == 1 < len(cells):
-            with_one.append((0, len(cells), place))
+            named.append((0, len(cells), place))
+        below = rows[place + 1] if place + 1 < len(rows) else ()
+        if 1 < len(cells) < len(row) == len(below) and any(map(_NUMBER.fullmatch, below)):
+            heading.append((0, len(cells), place))
         known *= known > 1
         if known > best[0] or (not best[0] and len(cells) > best[1]):
             best = (known, len(cells), place)
-    return best if best[0] else next((row for row in with_one if row[1] >= best[1] - 1), best)
+    likely = named + [row for row in heading if row[2] < best[2]]
+    return best if best[0] else next((row for row in likely if row[1] >= best[1] - 1), best)
 
 
 def last_filled(rows: Sequence[Sequence[str]]) -> Sequence[str]:

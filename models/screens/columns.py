@@ -81,7 +81,7 @@ def find_columns(table: Table, layout: ScreenLayout) -> Columns:
             "response", " Repeat it for replicates, or add --wide if each column is a curve."
         )
     if not ids and layout.curve is None and not layout.wide:
-        ids = picker.only_label()
+        ids = picker.only_label(by_row=layout.doses is not None)
     for option, columns in (("dose", doses), ("sd", sds)):
         if len(columns) not in (0, 1, len(responses)):
             raise InputError(
@@ -162,7 +162,7 @@ class _Picker:
             found = [c for c in self.free if not _BOOKKEEPING.fullmatch(fold(self._headers[c]))]
             if layout.wide:
                 found = [c for c in found if not _UNITS.fullmatch(fold(self._headers[c]))]
-            elif first_is_id and len(found) == len(layout.doses or ()) + 1:
+            elif first_is_id and len(found) != len(layout.doses or ()):
                 found = found[1:]
             self._refuse_statistics(found)
         if not found:
@@ -174,7 +174,7 @@ class _Picker:
             )
         return self._take(found)
 
-    def only_label(self) -> list[int]:
+    def only_label(self, by_row: bool) -> list[int]:
         """Return the one column that can be the id, or none if the table is a single curve."""
         left = [
             column
@@ -182,10 +182,19 @@ class _Picker:
             if not _BOOKKEEPING.fullmatch(header := fold(self._headers[column]))
             and not _UNITS.fullmatch(header)
         ]
-        if not self._headers[0] and not left and self._table.first_number(0) is None:
-            return [] if self._table.is_empty(0) else [0]  # the row names that R and pandas write
-        if not left or (len(left) == 1 and left[0] <= (not self._headers[0])):
+        table, has_corner = self._table, not self._headers[0]
+        if len(left) == 1 and (left[0] <= has_corner or table.first_number(left[0]) is None):
             return self._take(left)
+        if not left:
+            # What R and pandas write under an empty corner are row names, or else row numbers.
+            if has_corner and not table.is_empty(0) and (by_row or table.first_number(0) is None):
+                return [0]
+            if by_row and len(table) > 1:
+                raise InputError(
+                    f"{table.source}: no column is left for the curves' ids. Add one, or give "
+                    "--curve '' if the rows are replicates of one curve."
+                )
+            return []
         names = [self._headers[column] for column in left]
         raise InputError(
             f"{self._table.source}: there is no column 'curve', so it is unclear which rows belong "

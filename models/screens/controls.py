@@ -11,8 +11,8 @@ from skerry.models.wording import listed, quoted
 class Controls:
     """Gives fold over the vehicle or, with a positive control, percent of the vehicle.
 
-    Where the controls have every curve's value of an id column, such as the gene or the cell line,
-    a curve uses only the controls that share its value.
+    Where controls and curves have values of an id column in common, as of the gene or the cell
+    line, a curve uses only the controls that have its own value.
     """
 
     def __init__(self, reader: Reader, wells: np.ndarray, is_curve: Bools) -> None:
@@ -28,7 +28,7 @@ class Controls:
         self._shared = [
             part
             for part in range(len(keys[0]))
-            if {key[part] for key in curves} <= {key[part] for key in controls}
+            if {key[part] for key in curves} & {key[part] for key in controls} - {""}
         ]
         groups: dict[tuple[str, ...], int] = {}
         self._groups = np.array(
@@ -78,8 +78,10 @@ class Controls:
 
     def _error(self, reading: np.void, cause: str) -> InputError:
         plate = "|".join(list(self._reader.plates)[reading["plate"]])
+        shared = [self._reader.id_names[part] for part in self._shared]
+        note = f" Controls are matched on {listed(shared)} too." if shared else ""
         return InputError(
             f"{self._reader.source}: for curve {quoted('|'.join(self._keys[reading['curve']]))}"
             f"{f' on plate {quoted(plate)}' if plate else ''}, {cause}. Correct the controls, or "
-            "remove the rows that have none."
+            f"remove the rows that have none.{note}"
         )

@@ -40,6 +40,8 @@ class Gathered:
             readings = reader.read(piece)
             is_sample = readings["role"] == SAMPLE
             wells.append(readings[~is_sample])
+            self._is_curve = np.pad(self._is_curve, (0, len(reader.curves) - len(self._is_curve)))
+            self._is_curve[readings["curve"][is_sample]] = True
             if reader.columns.control_by_dose:  # a curve's own zero dose is also its first point
                 is_sample |= (readings["role"] == VEHICLE) & (readings["dose"] == 0)
             self._set_aside(readings[is_sample])
@@ -66,6 +68,7 @@ class Gathered:
             "Weights": listed(reader.names(columns.sds)),
             "Normalised": self._controls.describe() if self._controls else "",
             "Not used": listed(reader.names(columns.unused)),
+            "Check": "; ".join(reader.doubts()),
         }
         return {label: text for label, text in facts.items() if text}
 
@@ -80,6 +83,7 @@ class Gathered:
             if not ids:
                 continue
             readings = self._fetch(number)
+            readings = readings[self._is_curve[readings["curve"]]]
             if self._controls:
                 self._controls.normalise(readings)
             order = ("sd", "response", "dose", "curve")
@@ -96,8 +100,6 @@ class Gathered:
     def _set_aside(self, readings: np.ndarray) -> None:
         readings = readings[np.argsort(readings["curve"], kind="stable")]
         known = len(self._reader.curves)
-        self._is_curve = np.pad(self._is_curve, (0, known - len(self._is_curve)))
-        self._is_curve[readings["curve"]] = True
         rows = np.searchsorted(readings["curve"], np.arange(0, known + BATCH_CURVES, BATCH_CURVES))
         self._starts.append(self._spill.tell() + rows * READING.itemsize)
         self._spill.write(readings.tobytes())

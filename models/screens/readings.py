@@ -22,7 +22,9 @@ _NUMBERS = ("dose", "response", "sd")
 READING = np.dtype(
     [("curve", "i4"), ("plate", "i4"), ("role", "i1"), *((name, "f8") for name in _NUMBERS)]
 )
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _BASES = {"log10": 10.0, "log2": 2.0, "ln": np.e}
+_PLAIN_SPACES = str.maketrans("\xa0\u2009\u202f", "   ")  # which nobody can tell from a space
 
 Key = tuple[str, ...]
 
@@ -46,6 +48,21 @@ class Reader:
     def id_names(self) -> list[str]:
         """What each part of a curve's key is."""
         return [*self.names(self.columns.ids), *["column"] * self.layout.wide]
+
+    def doubts(self) -> list[str]:
+        """Point out ids that may be slips. They stay as typed, since they may also be meant."""
+        found = []
+        for kind, known in (("ids", self.curves), ("plates", self.plates)):
+            names = ("|".join(fold(part).rstrip(".") for part in key) for key in known)
+            marks = np.fromiter(map(hash, names), np.int64, len(known))
+            order = np.argsort(marks, kind="stable")
+            if len(twins := np.flatnonzero(np.diff(marks[order]) == 0)):
+                keys, first = list(known), twins[order[twins].argmin()]
+                one, other = (quoted("|".join(keys[i])) for i in order[first : first + 2])
+                found.append(f"{kind} that look alike, such as {one} and {other}, were kept apart")
+        if (last := "".join(next(reversed(self.curves)))).lower() in _TOTALS:
+            found.append(f"the last id, {quoted(last)}, may be a row of totals and not a curve")
+        return found
 
     def read(self, table: Table) -> np.ndarray:
         """Return an array of `READING`, in which NaN stands for what is missing."""
@@ -82,7 +99,12 @@ class Reader:
         wanted = [*columns.responses, *columns.doses, *columns.sds]
         if self.layout.missing:
             table = _emptied(table, wanted, self.layout.missing)
-        numbers = dict(zip(wanted, read_numbers(table, wanted), strict=True))
+        try:
+            numbers = dict(zip(wanted, read_numbers(table, wanted), strict=True))
+        except InputError as error:
+            if "empty the cell" in str(error):
+                error.args = (f"{error} --missing TEXT reads such a text as no value.",)
+            raise
 
         def block(chosen: Sequence[int]) -> Floats:
             return np.stack([numbers[column] for column in chosen], axis=1)
@@ -128,12 +150,11 @@ class Reader:
                 name = quoted(self.headers[columns.responses[place]])
                 raise InputError(f"{table.source}, column {name}: {cause}")
             raise table.error(row, cause, columns.doses[place % len(columns.doses)])
-        used = samples & ~np.isnan(doses) & ~np.isnan(readings["response"])
-        if (wrong := used & ~((sds > 0) & np.isfinite(sds))).any():
+        if (wrong := samples & ((sds < 0) | np.isinf(sds))).any():
             row, place = _first(wrong)
             raise table.error(
                 row,
-                "a response needs an sd above 0 to be weighted by. Give one, or leave out --sd.",
+                f"an sd cannot be {sds[row, place]:g}. Correct it, or empty the cell.",
                 columns.sds[place % len(columns.sds)],
             )
 
@@ -155,6 +176,7 @@ def _keys(table: Table, columns: Sequence[int]) -> tuple[list[Key], Ints]:
     rows = np.zeros(len(table), np.int64)
     for column in columns:
         texts, codes = table.labels(column)
+        texts = [text if text.isascii() else text.translate(_PLAIN_SPACES) for text in texts]
         pairs, first, inverse = np.unique(
             rows * len(texts) + codes, return_index=True, return_inverse=True
         )

@@ -12,17 +12,17 @@ const inWords = (text) => text.replaceAll("_", " ").replaceAll(";", ", ");
 
 // The header, the column to sort by, the width in pixels, and the cell's text if not a figure.
 const SHOWN = [
-  ["Curve", "curve", 0, (row) => row.curve],
-  ["", "", 112],
+  ["Curve", "curve", 190, (row) => row.curve],
+  ["", "", 108],
   ["Model", "model", 100, (row) => row.model || inWords(row.status)],
   ["Active", "active", 78, (row) => (row.active ? "yes" : "no")],
-  ["EC50", "ec50", 108, (row) => row.ec50_text],
-  ["IC50", "ic50", 108, (row) => row.ic50_text],
-  ["Effect", "effect", 78],
+  ["EC50", "ec50", 96, (row) => row.ec50_text],
+  [`IC50 at ${about.level}`, "ic50", 116, (row) => row.ic50_text],
+  ["Effect", "effect", 72],
   ["Slope", "slope", 72],
   ["R²", "r2", 62],
-  ["q", "q_value", 80],
-  ["Flags", "flags", 110, (row) => inWords(row.flags)],
+  ["q", "q_value", 84],
+  ["Flags", "flags", 0, (row) => inWords(row.flags)],
 ];
 const CALLS = {
   "": () => true,
@@ -65,7 +65,7 @@ function drawRows() {
       const cell = add(line, "td", text ? text(curve.row) : figure(curve.row[name], 3));
       if (!name) cell.append(drawCurve(curve, false));
       else if (!text) cell.className = "number";
-      cell.title = cell.textContent;
+      cell.title = name && cell.textContent;
     }
   }
 }
@@ -145,6 +145,7 @@ const [total, active, here] = [about.curves, about.active, plots.length].map((n)
 byId("headline").textContent = `${total} curve${about.curves > 1 ? "s" : ""}, ${active} active.` +
   (here === total ? "" : ` This page holds the ${here} with the strongest evidence; curves.csv holds all.`);
 define(byId("facts"), about.facts);
+byId("facts").parentNode.open = about.facts.some(([label]) => label === "Check");
 for (const [title, name, width, text] of SHOWN) {
   const header = add(byId("head"), "th");
   if (width) header.style.width = `${width}px`;

@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 import urllib.request
+from contextlib import suppress
 
 import pytest
 from moto.server import ThreadedMotoServer
@@ -60,6 +61,18 @@ def test_files_are_read_back_as_written(location):
     assert RunStore(location).read("a/b.gz") == b"new"
     assert store.exists("a/b.gz")
     assert not store.is_empty()
+
+
+def test_a_streamed_file_appears_whole_or_not_at_all(location):
+    store = RunStore(location)
+    with store.writer("large") as file:
+        file.write(b"whole")
+    with suppress(ZeroDivisionError), store.writer("large") as file:
+        file.write(b"half")
+        raise ZeroDivisionError
+    with store.reader("large") as file:
+        file.seek(1)
+        assert file.read() == b"hole"
 
 
 def test_a_run_has_one_writer_at_a_time(location):

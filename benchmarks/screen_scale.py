@@ -1,0 +1,97 @@
+"""Wall time and peak memory of `skerry screen` on a million simulated 11-point curves.
+
+The command is timed whole, with default settings, from a long CSV file to its finished folder.
+Memory is the proportional set size summed over the command and all its descendants, Ray's
+included, so that a shared page counts once. It needs Linux. The limits are 10 minutes and 2 GB.
+
+    python -m benchmarks.screen_scale [--curves N] [--shuffle] [options of skerry screen]
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from skerry.cluster.cores import usable_cores
+
+DOSES = 30 / 3.0 ** np.arange(11)[::-1]
+RESPONDING = 0.3  # the share of curves that are not pure noise
+LIMIT_SECONDS, LIMIT_BYTES = 600, 2e9
+SAMPLE_SECONDS = 0.25
+
+
+def simulate(path: Path, curves: int, shuffle: bool) -> None:
+    rng = np.random.default_rng(1)
+    effect = rng.uniform(-100, 60, (curves, 1)) * (rng.random((curves, 1)) < RESPONDING)
+    ec50 = 10 ** rng.uniform(-3, 2, (curves, 1))
+    slope = rng.lognormal(0.2, 0.4, (curves, 1))
+    exact = 100 + effect / (1 + (ec50 / DOSES) ** slope)
+    response = rng.normal(exact, rng.uniform(2, 8, (curves, 1))).round(3).ravel()
+    rows = rng.permutation(len(response)) if shuffle else np.arange(len(response))
+    numbers = pc.utf8_lpad(pa.array(rows // len(DOSES)).cast(pa.string()), 7, "0")
+    table = {
+        "curve": pc.binary_join_element_wise("CPD", numbers, "-"),
+        "dose": DOSES.round(7)[rows % len(DOSES)],
+        "response": response[rows],
+    }
+    pyarrow.csv.write_csv(pa.table(table), path)
+
+
+def memory(pid: int) -> int:
+    """Return the bytes held by a process and its descendants."""
+    total = 0
+    with suppress(OSError, IndexError):  # it has just ended
+        total = 1024 * int(
+            Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]
+        )
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            total += sum(memory(int(child)) for child in children.read_text().split())
+    return total
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--curves", type=int, default=1_000_000)
+    parser.add_argument("--shuffle", action="store_true", help="scatter each curve's rows")
+    given, options = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as folder:
+        data, out = Path(folder, "screen.csv"), Path(folder, "out")
+        simulate(data, given.curves, given.shuffle)
+        command = [sys.executable, "-m", "skerry", "screen", data, "--out", out, *options]
+        began, peaks, ends = time.monotonic(), {}, {}
+        with subprocess.Popen(command) as process:
+            while process.poll() is None:
+                phase = "reading"
+                with suppress(FileNotFoundError):
+                    status = json.loads((out / "status.json").read_text())
+                    phase = "fitting" if status["fitted"] < status["curves"] else "writing"
+                peaks[phase] = max(peaks.get(phase, 0), memory(process.pid))
+                ends[phase] = time.monotonic() - began
+                time.sleep(SAMPLE_SECONDS)
+        seconds = time.monotonic() - began
+        if process.returncode:
+            sys.exit(f"skerry screen ended with code {process.returncode}")
+        if (rows := json.loads((out / "summary.json").read_text())["curves"]) != given.curves:
+            sys.exit(f"the result has {rows:,} rows")
+        sizes = {path.name: path.stat().st_size for path in [data, *sorted(out.glob("curves.*"))]}
+    print(f"\n{given.curves:,} curves on {usable_cores()} cores")
+    print(", ".join(f"{name} {size / 1e6:,.0f} MB" for name, size in sizes.items()))
+    for phase, peak in peaks.items():
+        print(f"{phase}: until {ends[phase]:.1f} s, peak {peak / 1e6:,.0f} MB")
+    peak = max(peaks.values())
+    print(f"whole command: {seconds:.1f} s, peak {peak / 1e6:,.0f} MB")
+    if seconds > LIMIT_SECONDS or peak > LIMIT_BYTES:
+        sys.exit("That is beyond the limits.")
+
+
+if __name__ == "__main__":
+    main()
