@@ -93,10 +93,12 @@ class BatchMap:
                 self._start_ray(left)
             while left:
                 finished = [done for e in drain(self._events, 0.2) if (done := self._handle(e))]
+                if finished and left == total:  # the first batch may have had to compile
+                    began = time.monotonic()
                 left -= len(finished)
                 self._deal()
                 if left:
-                    self._review(time.monotonic() - began, total - left, left)
+                    self._review(time.monotonic() - began, total - left - 1, left)
                 yield finished
         finally:
             if self._ray:
@@ -149,7 +151,10 @@ class BatchMap:
         return None
 
     def _review(self, seconds: float, done: int, left: int) -> None:
-        """Follow a changing number of workers, or move work that has proved long."""
+        """Follow a changing number of workers, or move work that has proved long.
+
+        `seconds` and `done` count from the end of the first batch. Before that, `done` is -1.
+        """
         if self._ray:
             if (size := self._wanted(left)) != self._size:
                 self._size = size
@@ -157,7 +162,7 @@ class BatchMap:
         elif (
             self._on_trial
             and left > 1
-            and seconds > TRIAL_SECONDS
+            and seconds > (WORTH_RAY_SECONDS if done < 0 else TRIAL_SECONDS)
             and seconds / max(done, 1) * left > WORTH_RAY_SECONDS
             and (self._address or not callable(self._workers) or self._workers() > 1)
         ):
