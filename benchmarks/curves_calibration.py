@@ -83,15 +83,16 @@ def directions(rows):
 
 
 def screens(rng):
-    print("Screens: false share of the calls, clear responses called, EC50s inside their intervals")
+    print("Screens: calls that are false, responses called, EC50s inside their intervals")
     for name, dose in DESIGNS.items():
         for share in (0.1, 0.01):
             responses, ec50 = simulate(BATCH, dose, share, rng)
             found, real = fit(dose, responses), ~np.isnan(ec50)
             active, has = found["active"], real & ~np.isnan(found["ec50"])
+            false = np.sum(active & ~real) / max(active.sum(), 1)
             covered = (found["ec50_low"] <= ec50) & (ec50 <= found["ec50_high"])
             print(
-                f"  {name:22} {share:4.0%} real: {np.sum(active & ~real) / max(active.sum(), 1):5.1%}"
+                f"  {name:22} {share:4.0%} real: {false:5.1%}"
                 f" {active[real].mean():6.1%} {covered[has].mean():6.1%};"
                 f" noise given a bell {np.mean(found['model'][~real] == 'bell'):.3%}"
             )
