@@ -216,3 +216,12 @@ def test_classic_ec50s_match_drc(reference_data):
     }
     del theirs["heartrate"], theirs["O.mykiss"]  # outside the box, and with no EC50 to find
     assert {name: ours[ids.index(name)] for name in theirs} == pytest.approx(theirs, rel=1e-3)
+
+
+def test_the_width_of_the_vectors_changes_nothing(monkeypatch):
+    batch, results = ragged(mixed_curves(60, np.random.default_rng(8))), []
+    for lanes in (2, 4):
+        monkeypatch.setattr("skerry.models.curves.compiled.register_width", lambda n=lanes: n)
+        results.append(fit_curves(batch, CurveOptions(), 1).columns)
+    for name, values in results[0].items():
+        np.testing.assert_array_equal(values, results[1][name], name)
