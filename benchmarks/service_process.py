@@ -77,5 +77,5 @@ def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"nothing happened within {seconds} s"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return value

@@ -42,10 +42,12 @@ def drill(folder, runs, kills, epochs, seed=1):
         handles = client.submit_many([{"seed": n} for n in range(runs)], problem=PROBLEM, **options)
         waiting = thread.submit(lambda: [run.result(timeout=900) for run in handles])
         for kill in range(kills):
+            left = runs - kill * runs // (kills + 1)  # spread the kills over the queue
+            until(lambda left=left: sum(not r.has_ended for r in client.runs()) <= left, 600)
             if kill % 2 == 0:
                 until(lambda: any(r.checkpoint_epoch and not r.has_ended for r in client.runs()))
             else:  # at any moment: starting, searching or saving
-                time.sleep(rng.uniform(0, 6))
+                time.sleep(rng.uniform(0, 2))
             states = dict(Counter(run.state for run in client.runs()))
             print(f"killed with {states}; its processes ended within {service.kill():.2f} s")
             service.start()
