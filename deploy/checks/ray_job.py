@@ -10,7 +10,14 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 import skerry
 from deploy.checks.hosts import Host, expect, network, wait_until
-from deploy.checks.runs import SEARCH, compare_with_undisturbed, status, stock_ray, workspace
+from deploy.checks.runs import (
+    PROBLEM,
+    SEARCH,
+    compare_with_undisturbed,
+    status,
+    stock_ray,
+    workspace,
+)
 
 HEAD = """
 import sys, ray
@@ -35,17 +42,18 @@ def check(run: Path, host: Host) -> None:
         quietly = {"stdin": DEVNULL, "stdout": log, "stderr": STDOUT}
         return host.start(*command, env=environment | changes, **quietly).wait()
 
-    fit = ["skerry", "fit", *SEARCH, f"--out={run}", "--address=auto", "--resume"]
+    fit = ["skerry", "fit", PROBLEM.name, *SEARCH[1:], f"--out={run}", "--address=auto", "--resume"]
+    submit = ["submit", f"--working-dir={PROBLEM.parent}"]
     endless = [*fit, "--max-epochs=1000000"]
     expect(
-        job("submit", "--no-wait", "--submission-id=first", "--", *endless) == 0, "it takes a job"
+        job(*submit, "--no-wait", "--submission-id=first", "--", *endless) == 0, "it takes a job"
     )
     expect(job("status", "first", RAY_AUTH_TOKEN="wrong") != 0, "it refuses another token")
     wait_until("the fit has 2 workers", lambda: status(run)["workers"] == 2)
     wait_until("it has a checkpoint", lambda: status(run)["checkpoint_epoch"])
     expect(job("stop", "first") == 0, "`ray job stop` ends it")
     saved = status(run)["checkpoint_epoch"]
-    expect(job("submit", "--", *fit, f"--max-epochs={saved + 10}") == 0, "a second job succeeds")
+    expect(job(*submit, "--", *fit, f"--max-epochs={saved + 10}") == 0, "a second job succeeds")
     expect(skerry.Result.load(run).resumed_from_epoch == saved, f"it resumed from epoch {saved}")
 
 

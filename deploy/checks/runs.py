@@ -35,7 +35,8 @@ def workspace() -> Iterator[Path]:
 def stock_ray(home: Path) -> dict[str, str]:
     """Return an environment in which Ray, with all its services, contacts no outside host."""
     (home / "ray_bootstrap_config.yaml").write_text("{}")  # see docker/Dockerfile
-    return {
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    return kept | {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "HOME": str(home),
         "RAY_TMPDIR": str(home),

@@ -60,11 +60,13 @@ def test_three_failures_in_a_row_end_the_job_and_progress_clears_the_count(slurm
 
 def test_allocations_too_short_for_an_epoch_end_the_job(slurm):
     job = submit(settings={"migration": {"interval": 10**5}})
-    codes = [
-        slurm.signal_when(slurm.start(), signal.SIGUSR1, "run", lambda s: s["state"] == "running")
-        for _ in range(3)
-    ]
-    assert codes == [75, 75, 1]
+    codes = []
+    while len(codes) < 4 and 1 not in codes:  # the first epoch may be a short one
+        script = slurm.start()
+        codes += [
+            slurm.signal_when(script, signal.SIGUSR1, "run", lambda s: s["state"] != "queued")
+        ]
+    assert codes[-3:] == [75, 75, 1]
     assert "longer --time" in job.status()["error"]
 
 
