@@ -45,6 +45,7 @@ class Climber:
     team: Team
     yardstick: Yardstick
     sparsity: float
+    target: float  # the run ends at this cost, so a climb pauses there
 
     def begin(self, x: Floats, rng: np.random.Generator) -> Climb:
         stage = Stage.SOFT if rng.random() < _SOFT_SHARE else Stage.ROUGH
@@ -81,7 +82,8 @@ class Climber:
                 climb = Climb(unit, stage, 0, damping, np.zeros(0), climb.penalty)
                 if stage != Stage.DONE:
                     point = self._measure(unit, stage)
-            if climb.stage == Stage.DONE or self.evaluator.tally.work >= budget:
+            arrived = point.residuals.assessment.costs[0] <= self.target
+            if climb.stage == Stage.DONE or self.evaluator.tally.work >= budget or arrived:
                 return climb
         # A loose tolerance has a low step limit too, so a candidate may yet succeed at a tight one.
         return replace(climb, stage=Stage.FINE if climb.stage < Stage.FINE else Stage.DONE)

@@ -9,6 +9,7 @@ from skerry.islands.report import EpochReport
 from skerry.islands.yardstick import Yardstick
 
 PATIENCE = 200  # generations without progress, where no Levenberg-Marquardt climbs run
+FIRST_EXCHANGE = 2  # the epoch by which islands have been founded and have heard from each other
 
 
 @dataclass
@@ -49,7 +50,10 @@ class Convergence:
             leading = any(_beats(report.climbing, self.summit, yardstick) for report in reports)
             begun = self.climbs + sum(isfinite(report.climbing) for report in reports)
             work = sum(report.work for report in reports) / begun
-            self.reached = not leading and self._confirmed(self.summit, work, yardstick)
+            exchanged = reports[0].epoch >= FIRST_EXCHANGE
+            self.reached = (
+                exchanged and not leading and self._confirmed(self.summit, work, yardstick)
+            )
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -48,7 +48,7 @@ def run_epoch(
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(island, epoch)))
     work = _Epoch(objective, settings, state, island, team or Alone(objective), rng)
     if state is None:
-        work.found(0, given_starts(starts, settings, island, objective.box.start))
+        work.begin(given_starts(starts, settings, island, objective.box.start))
     elif state.life.over:
         work.found(state.life.number + 1, np.empty((0, len(objective.box))))
     accepted = work.welcome(immigrants) if immigrants else np.zeros(0, dtype=bool)
@@ -98,11 +98,33 @@ class _Epoch:
         nobody = Residents.of(np.empty((0, len(objective.box))), np.empty(0))
         self.population = state.population if state else nobody
         self.generations = state.generations if state else 0
+        stop = settings.stop
         self._climber = Climber(
-            cast(LeastSquares, objective), self.evaluator, team, self.yardstick, settings.sparsity
+            cast(LeastSquares, objective),
+            self.evaluator,
+            team,
+            self.yardstick,
+            settings.sparsity,
+            -np.inf if stop.target is None or stop.require == "all" else stop.target,
         )
         life = state.life if state else Life(0, nobody.x, nobody)
         self.expeditions = Expeditions(self._climber, self._own.climb, life)
+
+    def begin(self, starts: Floats) -> None:
+        """Found the first population or, for an island that climbs, wait for the scout.
+
+        Many problems fall to one climb from the middle of the bounds. So island 0 tries that
+        first, with no population, and the others sit out the first epoch.
+        """
+        if self._method != "lm" or len(starts):
+            return self.found(0, starts)
+        middle = self.evaluator.box.nominal()[None]
+        scouts = self._island == 0
+        evaluate = (
+            self.evaluator.evaluate if scouts else lambda x: Residents.of(x, np.full(1, np.inf))
+        )
+        self.population = evaluate(middle)
+        self.expeditions.life = Life(-1, middle[:0], self.population[: self.population.viable])
 
     def found(self, life: int, starts: Floats) -> None:
         """Draw a new population. The island's best stays on in it, as a foreigner."""
@@ -134,7 +156,11 @@ class _Epoch:
         """Run up to this generation. A climb holds up the generations until it is done."""
         while True:
             self.population = self.expeditions.pursue(self.population, self._budget, self._rng)
-            if self.generations == last or self.evaluator.tally.work >= self._budget:
+            if (life := self.expeditions.life).number < 0:
+                self.expeditions.life = replace(life, over=not len(life.waiting))
+                return
+            paused = len(life.waiting) or self.evaluator.tally.work >= self._budget
+            if paused or self.generations == last:
                 return
             self.generations += 1
             if self.population.viable:

@@ -40,7 +40,7 @@ def data_start(
     objective: LeastSquares, evaluator: Evaluator, island: int, life: int, rng: np.random.Generator
 ) -> Floats:
     """Return a row estimated from the data on half of the islands, whatever their algorithm."""
-    turn = (island + island // 2 + life) % 2 == 0
+    turn = (island + island // 2 + life) % 2 == 1
     if turn and (estimate := objective.estimate(evaluator.sample(1, rng)[0])):
         evaluator.spend(estimate[1])
         return estimate[0][None]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.objective import Assessment, Objective
 
@@ -68,6 +70,24 @@ class Jacobian(Protocol):
     def transposed_times(self, weights: Floats) -> Floats: ...
 
 
+@dataclass(frozen=True, eq=False)
+class StoredJacobian:
+    """The matrix itself."""
+
+    matrix: Floats
+    work: float
+
+    @property
+    def product_work(self) -> float:
+        return self.matrix.size / 3e9
+
+    def times(self, direction: Floats) -> Floats:
+        return self.matrix @ direction
+
+    def transposed_times(self, weights: Floats) -> Floats:
+        return weights @ self.matrix
+
+
 class LeastSquares(Objective, Protocol):
     """Every method is a pure function."""
 
@@ -98,3 +118,20 @@ class LeastSquares(Objective, Protocol):
 def as_least_squares(objective: Objective) -> LeastSquares | None:
     """Return the objective if it has residuals."""
     return objective if hasattr(objective, "residuals") else None  # type: ignore[return-value]
+
+
+def soften(residuals: Floats, measured: Floats) -> Floats:
+    """Compare simulation and measurement after an asinh. Both arguments are in units of noise."""
+    apart: Floats = np.arcsinh(measured + residuals) - np.arcsinh(measured)
+    return np.hypot(1, measured) * apart
+
+
+def softening_slope(residuals: Floats, measured: Floats) -> Floats:
+    """Return the derivative of `soften` by each residual."""
+    slopes: Floats = np.hypot(1, measured) / np.hypot(1, measured + residuals)
+    return slopes
+
+
+def plausible_chi2(measurements: int) -> float:
+    """Return the mean of a chi-squared, plus four standard deviations."""
+    return float(measurements + 4 * np.sqrt(2 * measurements))

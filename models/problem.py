@@ -13,7 +13,7 @@ from skerry.models.arrays import Bools, Floats
 from skerry.models.box import Box
 from skerry.models.errors import InputError
 from skerry.models.gma.misfit import Misfit
-from skerry.models.least_squares import Accuracy, Jacobian, Layout, Residuals
+from skerry.models.least_squares import Accuracy, Jacobian, Layout, Residuals, plausible_chi2
 from skerry.models.objective import Assessment, Status
 from skerry.models.problem_file import build_study, load_study
 from skerry.models.study import Study
@@ -159,8 +159,8 @@ class Problem:
 
     @property
     def plausible_cost(self) -> float:
-        count = len(self.study.measurements.value)
-        return count + 4 * np.sqrt(2 * count) if self.study.measurements.sd_given else np.inf
+        data = self.study.measurements
+        return plausible_chi2(len(data.value)) if data.sd_given else np.inf
 
     @cached_property
     def kinetic_orders(self) -> Bools:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.gma.jacobian import AppliedJacobian, Block, StoredJacobian
+from skerry.models.gma.jacobian import AppliedJacobian, Block
 from skerry.models.gma.misfit import Misfit
-from skerry.models.least_squares import Accuracy, Layout, Part
+from skerry.models.least_squares import Accuracy, Layout, Part, StoredJacobian
 
 _STORED_OPERATIONS = 6e9
 """Beyond this cost of J^T J, a step by conjugate gradients is the faster."""

@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 from skerry.models.arrays import Floats, Ints
 from skerry.models.gma.misfit import Misfit
 from skerry.models.gma.sensitivity import Sensitivity, Tables
-from skerry.models.gma.solver import CALL_WORK, OPERATIONS_PER_WORK
+from skerry.models.gma.solver import CALL_WORK
 from skerry.models.gma.sparse import starts
-from skerry.models.least_squares import Accuracy
+from skerry.models.least_squares import Accuracy, StoredJacobian
 
 
 class Block:
@@ -73,24 +73,6 @@ class Block:
             matrix, indirect = direct.toarray(), matrix
             matrix[:, :dynamic] += indirect
         return StoredJacobian(matrix, tables.work + 2 * tables.sweep_work * (1 + dynamic // 16))
-
-
-@dataclass(frozen=True, eq=False)
-class StoredJacobian:
-    """The matrix itself."""
-
-    matrix: Floats
-    work: float
-
-    @property
-    def product_work(self) -> float:
-        return self.matrix.size / OPERATIONS_PER_WORK
-
-    def times(self, direction: Floats) -> Floats:
-        return self.matrix @ direction
-
-    def transposed_times(self, weights: Floats) -> Floats:
-        return weights @ self.matrix
 
 
 @dataclass(frozen=True, eq=False)

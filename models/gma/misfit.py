@@ -9,6 +9,7 @@ from skerry.models.gma.readout import Points
 from skerry.models.gma.simulation import Simulation
 from skerry.models.gma.sparse import sums
 from skerry.models.gma.system import System
+from skerry.models.least_squares import soften, softening_slope
 from skerry.models.objective import Assessment, Status
 from skerry.models.study import Study
 
@@ -78,18 +79,15 @@ class Misfit:
         return Comparison(result.costs, result.status, result.work, simulated, residuals)
 
     def soften(self, residuals: Floats) -> Floats:
-        """Compare simulation and measurement after an asinh, in units of the sd."""
-        signal = self._signal
-        apart: Floats = np.arcsinh(signal + residuals) - np.arcsinh(signal)
-        return np.hypot(1, signal) * apart
+        """Return softened residuals; see Accuracy."""
+        return soften(residuals, self._signal)
 
     def slopes(self, simulated: Floats, rows: slice, softened: bool) -> Floats:
         """Return the derivative of each residual by its simulated value."""
         with np.errstate(all="ignore"):
             slopes = self._weight[rows] / np.where(self._logged[rows], simulated, 1.0)
         if softened:
-            signal = self._signal[rows]
-            slopes *= np.hypot(1, signal) / np.hypot(1, signal + self._residuals(simulated, rows))
+            slopes *= softening_slope(self._residuals(simulated, rows), self._signal[rows])
         return slopes
 
     def error_cost(self, relative_error: float) -> float:

@@ -32,13 +32,12 @@ def log2(x: Value) -> Value:
 
 
 def exp2(x: Value) -> Value:
-    """Return 2^x to about 2e-12 relative; zero below 2^-1022 and infinite above 2^1023."""
-    code = x.code
-    x = code.at_most(code.at_least(x, -1023.0), 1024.0)
-    rounded = x + (_INTEGERS + 1023)
-    fraction = x - (rounded - (_INTEGERS + 1023))
-    series = _fit(lambda f: np.expm1(f * np.log(2)) / f, -0.5, 0.5, 7)
-    return _polynomial(fraction, [1.0, *series]) * (rounded.bits() << _MANTISSA).bits()
+    """Return 2^x, for finite x, to about 3e-12 relative; zero or infinite beyond the doubles."""
+    whole = x.code.intrinsic("floor", x)
+    # 1 + f + f (f - 1) q(f) is right at both ends, so the pieces join.
+    q = _fit(lambda f: (2**f - 1 - f) / (f * (f - 1)), 0, 1, 6)
+    series = (Polynomial([1, 1]) + Polynomial([0, -1, 1]) * Polynomial(q)).coef
+    return x.code.scale(_polynomial(x - whole, [float(c) for c in series]), whole)
 
 
 def _fit(function: Callable[[Floats], Floats], low: float, high: float, degree: int) -> list[float]:
@@ -49,15 +48,7 @@ def _fit(function: Callable[[Floats], Floats], low: float, high: float, degree: 
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """Evaluate by Horner's rule in x^2: two chains of half the depth."""
-    code, square = x.code, x * x
-    pairs: list[Value | float] = [
-        code.fma(x, coefficients[i + 1], coefficients[i])
-        for i in range(0, len(coefficients) - 1, 2)
-    ]
-    if len(coefficients) % 2:
-        pairs.append(coefficients[-1])
-    total = code.fma(square, pairs[-1], pairs[-2])
-    for pair in reversed(pairs[:-2]):
-        total = code.fma(square, total, pair)
+    total = x.code.fma(x, coefficients[-1], coefficients[-2])
+    for coefficient in reversed(coefficients[:-2]):
+        total = x.code.fma(x, total, coefficient)
     return total

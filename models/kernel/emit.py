@@ -144,8 +144,8 @@ class Variable:
 class Code:
     """One kernel under construction. Its arguments are declared by name as they are needed."""
 
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
+    def __init__(self, lanes: int, avx512: bool = False) -> None:
+        self.lanes, self._avx512 = lanes, avx512
         self.module = ir.Module()
         self.arguments: dict[str, str] = {}  # name to "int", "float" or a NumPy dtype
         signature = ir.FunctionType(ir.VoidType(), [ir.PointerType()])
@@ -257,10 +257,28 @@ class Code:
         arguments = self.unify(*operands)
         kind = arguments[0].type
         full = f"llvm.{name}." + (f"v{kind.count}f64" if kind != FLOAT else "f64")
-        function = self.module.globals.get(full) or ir.Function(
-            self.module, ir.FunctionType(kind, [kind] * len(arguments)), full
-        )
-        return Value(self, self.builder.call(function, arguments))
+        return Value(self, self._call(full, arguments))
+
+    def scale(self, value: Value, power: Value) -> Value:
+        """Return value * 2^power for whole powers, saturating at zero and infinity."""
+        count, word, builder = getattr(value.llvm.type, "count", 1), ir.IntType(32), self.builder
+        if not (self._avx512 and count in (8, 16, 32)):
+            biased = self.at_most(self.at_least(power, -1023.0), 1024.0) + (2.0**52 + 1023)
+            return value * (biased.bits() << 52).bits()
+
+        def lanes(a: Any, b: Any, first: int, size: int) -> Any:
+            chosen = ir.VectorType(word, size)(list(range(first, first + size)))
+            return builder.shuffle_vector(a, b, chosen)
+
+        parts = []
+        for first in range(0, count, 8):
+            a, b = (lanes(whole.llvm, whole.llvm, first, 8) for whole in (value, power))
+            unmasked = [a, b, a, ir.IntType(8)(-1), word(4)]
+            parts.append(self._call("llvm.x86.avx512.mask.scalef.pd.512", unmasked))
+        while len(parts) > 1:
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [lanes(a, b, 0, 2 * a.type.count) for a, b in pairs]
+        return Value(self, parts[0])
 
     def unify(self, *operands: Operand) -> list[Any]:
         """Bring operands to the type of the widest."""
@@ -278,6 +296,13 @@ class Code:
         lane = ir.IntType(32)
         first = self.builder.insert_element(kind(ir.Undefined), operand.llvm, lane(0))
         return self.builder.shuffle_vector(first, first, _like(kind, lane)([0] * kind.count))
+
+    def _call(self, name: str, arguments: list[Any]) -> Any:
+        kinds = [argument.type for argument in arguments]
+        function = self.module.globals.get(name) or ir.Function(
+            self.module, ir.FunctionType(kinds[0], kinds), name
+        )
+        return self.builder.call(function, arguments)
 
     def _argument(self, name: str, label: str, kind: Any) -> Any:
         self.arguments.setdefault(name, label)

@@ -69,7 +69,7 @@ def kernel(write: Callable[..., None], lanes: int, *options: object) -> Kernel:
         path = _cache_folder() / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.zip"
         with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as stored:
             return Kernel(stored.read("kernel.o"), json.loads(stored.read("arguments.json")))
-        code = Code(lanes)
+        code = Code(lanes, avx512=register_width() == 8)
         write(code, *options)
         machine_code = compile_for(_target(), code)
         with contextlib.suppress(OSError):  # a read-only home costs only time
@@ -108,7 +108,11 @@ def _target() -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), jit=True
+        cpu=llvm.get_host_cpu_name(),
+        features=llvm.get_host_cpu_features().flatten(),
+        reloc="pic",
+        codemodel="small",  # so that a constant is one load
+        jit=True,
     )
 
 

@@ -1,6 +1,6 @@
 """One step of an explicit and of a stiff method, in every lane at once.
 
-The methods are Dormand and Prince's 5(4) pair and Steinebach's Rodas5P. After `attempt`,
+The methods are Tsitouras's 5(4) pair and Steinebach's Rodas5P. After `attempt`,
 the system's `point` is the end of the step. Both methods interpolate in one form:
 
     x(s) = x + s (d + (1 - s) (p + s (q + (1 - s) r))),  d = end - x,  0 <= s <= 1
@@ -62,31 +62,27 @@ class _Stages:
         self.system.update(live)
 
 
-class DormandPrince(_Stages):
+class Tsitouras(_Stages):
     """Explicit, of order 5. The last stage of one step is the first of the next."""
 
     A = (
-        (1 / 5,),
-        (3 / 40, 9 / 40),
-        (44 / 45, -56 / 15, 32 / 9),
-        (19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729),
-        (9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656),
-        (35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84),
-    )
-    ERROR = (71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
-    DENSE = (
-        -12715105075 / 11282082432,
-        0,
-        87487479700 / 32700410799,
-        -10690763975 / 1880347072,
-        701980252875 / 199316789632,
-        -1453857185 / 822651844,
-        69997945 / 29380423,
-    )
-    STIFF = 2.0  # h times the largest eigenvalue; the method is stable up to 3.3
+        (0.161,),
+        (-0.008480655492356989, 0.335480655492357),
+        (2.8971530571054935, -6.359448489975075, 4.3622954328695815),
+        (5.325864828439257, -11.748883564062828, 7.4955393428898365, -0.09249506636175525),
+        (5.86145544294642, -12.92096931784711, 8.159367898576159, -0.071584973281401,
+         -0.028269050394068383),
+        (0.09646076681806523, 0.01, 0.4798896504144996, 1.379008574103742, -3.290069515436081,
+         2.324710524099774),
+    )  # fmt: skip
+    ERROR = (-0.001780011052225777, -0.0008164344596567469, 0.007880878010261995,
+             -0.1447110071732629, 0.5823571654525552, -0.45808210592918697, 1 / 66)  # fmt: skip
+    DENSE = (-1.0530884977290216, 0.1017, 2.490627285651253, -16.548102889244902,
+             47.37952196281928, -34.87065786149661, 2.5)  # fmt: skip
+    STIFF = 2.0  # h times the largest eigenvalue; the method is stable up to 3.5
 
     def __init__(self, code: Code, space: Workspace, system: PowerLaw, x: Array) -> None:
-        super().__init__(code, space, system, x, 7)
+        super().__init__(code, space, system, x, 8)
 
     def restart(self, live: Value) -> None:
         self.evaluate_start(live)
@@ -101,15 +97,15 @@ class DormandPrince(_Stages):
                     self.stage(state)[index] = system.slope(state)
                 slope = combine(weights, self.stages(state, index + 1))
                 point = code.fma(h, slope, self.x[state])
-                if index == 5:  # the second stage is spent; its place serves the stiffness test
-                    self.stage(state)[1] = point - system.point[state]
+                if index == 5:  # for the stiffness test
+                    self.stage(state)[7] = point - system.point[state]
                 system.put(state, point)
             system.update(live)
         error, rise, run = (code.vector(0.0) for _ in range(3))
         for state in code.range(0, system.states):
             self.stage(state)[6] = system.slope(state)
-            k, weight = self.stages(state, 7), self.weight(state)
-            for total, part in ((error, combine(self.ERROR, k)), (rise, k[6] - k[5]), (run, k[1])):
+            k, weight = self.stages(state, 8), self.weight(state)
+            for total, part in ((error, combine(self.ERROR, k)), (rise, k[6] - k[5]), (run, k[7])):
                 weighted = part * weight
                 total.now = code.fma(weighted, weighted, total.now)
         return h * h * error.now, h * h * rise.now > self.STIFF**2 * run.now

@@ -140,7 +140,7 @@ def test_the_plan_follows_the_size_but_never_overrules_the_user():
     assert [resolve(SearchSettings(), each).islands for each in (small, large)] == [8, 4]
     own = resolve(SearchSettings(islands=3, mga={"population": 99}), large)
     assert (own.islands, own.mga.population, own.eadrm.population) == (3, 99, 16)
-    assert useful_workers(SearchSettings(islands=1), chain(100)[0]) == 3
+    assert useful_workers(SearchSettings(islands=2), chain(220)[0]) == 2 * 3  # three experiments
 
 
 @pytest.mark.parametrize("name", ["branched-exact", "genes5"])

@@ -11,6 +11,7 @@ from skerry.islands.yardstick import Yardstick
 def report(epoch, best, summit=None, independent=True, climbing=np.inf, work=100.0, **yardstick):
     ended = summit is not None
     return SimpleNamespace(
+        epoch=epoch + 1,
         best=SimpleNamespace(cost=[best]),
         generations=10 * epoch,
         summits=np.full(int(ended), summit, dtype=float),
