@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from skerry.client.connection import ServiceError as ServiceError
     from skerry.client.run import RunError as RunError
     from skerry.cluster.outcome import Progress as Progress
+    from skerry.one_curve import curve_problem as curve_problem
     from skerry.evaluation import evaluate as evaluate
     from skerry.evaluation import simulate as simulate
     from skerry.fitting import fit as fit
     from skerry.fitting import resume as resume
+    from skerry.function_fitting import curve_fit as curve_fit
     from skerry.loading import load as load
     from skerry.models.errors import InputError as InputError
     from skerry.models.errors import SimulationError as SimulationError
@@ -42,6 +44,8 @@ _MODULES = {
     "SimulationError": "models.errors",
     "SlurmJob": "batch.submission",
     "check": "checking",
+    "curve_fit": "function_fitting",
+    "curve_problem": "one_curve",
     "evaluate": "evaluation",
     "fit": "fitting",
     "load": "loading",

@@ -17,6 +17,7 @@ from skerry.result import Result
 from skerry.run_folder import Recipe, claim, discard, search_table
 from skerry.runner import Runner
 from skerry.stored import SETTINGS
+from skerry.watcher import Watcher
 
 
 def fit(
@@ -67,13 +68,13 @@ def fit(
         max_seconds=max_seconds,
     )
     recipe = new_recipe(problem, layers, seed, checkpoint_epochs)
-    runner = Runner(problem, workers, address, progress)
+    runner = Runner(problem, workers, address, Watcher(progress))
 
     def begun(recipe: Recipe) -> Recipe:
         if start_from is None:
             return recipe
         start, report = starting_point(problem.box, start_from)
-        runner.notify(report)
+        runner.watcher.notify(report)
         return recipe.model_copy(update={"start": start})
 
     if out is None:
@@ -88,7 +89,7 @@ def fit(
             recipe.write(store, {n: data for n, data in files.items() if not store.exists(n)})
             return runner.run(recipe, store)
         except InputError:
-            if is_new and not runner.has_progressed:
+            if is_new and not runner.watcher.has_progressed:
                 discard(store, recipe)
             raise
 
@@ -118,11 +119,11 @@ def resume(
         search = merge_settings(
             (SETTINGS, search_table(recipe.search)),
             ("stop", {"stop": stop or {}}),
-            ("options", {"stop": _limits(target, max_epochs, max_evaluations, max_seconds)}),
+            ("options", {"stop": limits(target, max_epochs, max_evaluations, max_seconds)}),
         )
         changes = given({"search": search, "checkpoint_epochs": checkpoint_epochs})
         recipe = recipe.model_copy(update=changes)
-        runner = Runner(recipe.problem(store), workers, address, progress)
+        runner = Runner(recipe.problem(store), workers, address, Watcher(progress))
         runner.plan(search)
         recipe.write(store, {})
         return runner.run(recipe, store)
@@ -143,7 +144,7 @@ def option_layers(
     max_seconds: float | None = None,
 ) -> list[Layer]:
     """Turn the options that a fit and a submission share into layers of search settings."""
-    stop = _limits(target, max_epochs, max_evaluations, max_seconds)
+    stop = limits(target, max_epochs, max_evaluations, max_seconds)
     options: dict[str, Any] = {
         "algorithm": algorithm,
         "islands": islands,
@@ -157,6 +158,11 @@ def option_layers(
 def new_recipe(
     problem: Problem, layers: list[Layer], seed: int | None, checkpoint_epochs: int | None
 ) -> Recipe:
+    if not len(problem.box):
+        raise InputError(
+            f"{problem.study.source}: parameters: none is estimated, so there is nothing to fit. "
+            "Give one { bounds = [lower, upper] }, or use `skerry evaluate` or `skerry simulate`."
+        )
     return Recipe(
         format=1,
         seed=secrets.randbelow(10**9) if seed is None else int(seed),
@@ -186,7 +192,8 @@ def continued(store: RunStore, asked: Recipe, seed: int | None, layers: list[Lay
     )
 
 
-def _limits(*values: float | None) -> dict[str, Any]:
+def limits(*values: float | None) -> dict[str, Any]:
+    """Make a `[search.stop]` table from the keywords that set limits."""
     names = ("target", "max_epochs", "max_evaluations", "max_seconds")
     return given(dict(zip(names, values, strict=True)))
 

@@ -16,7 +16,7 @@ from skerry.cluster.tables import to_parquet
 from skerry.loading import Location
 from skerry.models.arrays import Bools, Floats
 from skerry.models.box import Box
-from skerry.models.problem import Problem
+from skerry.models.problem import Problem, Score
 from skerry.stored import read_record, read_table
 
 RESULT = "result.json"
@@ -79,19 +79,34 @@ class Result(Record):
     @classmethod
     def of(cls, problem: Problem, outcome: Outcome, seed: int, notes: tuple[str, ...]) -> Self:
         """Describe a search that has stopped."""
-        found = math.isfinite(outcome.cost)
-        data = problem.study.measurements
-        score = problem.evaluate(outcome.x) if found else None
+        found, data = math.isfinite(outcome.cost), problem.study.measurements
+        # The score has the plain cost, without the price of a sparse search.
+        best = (outcome.x, problem.evaluate(outcome.x)) if found else None
         predicted = problem.predict(outcome.x) if found else np.full(len(data.value), np.nan)
+        fitted = _fitted(problem, predicted)
+        return cls.assemble(problem.box, best, fitted, data.sd_given, outcome, seed, notes)
+
+    @classmethod
+    def assemble(
+        cls,
+        box: Box,
+        best: tuple[Floats, Score] | None,
+        fitted: pa.Table,
+        sd_given: bool,
+        outcome: Outcome,
+        seed: int,
+        notes: tuple[str, ...],
+    ) -> Self:
+        """Describe any search. `best` is None if no candidate has succeeded."""
         return cls(
             format=1,
-            parameters=dict(zip(problem.box.names, outcome.x, strict=True)) if found else {},
-            cost=score.cost if score else math.inf,  # without the price of a sparse search
-            chi2=score.chi2 if score else math.inf,
-            log_likelihood=score.log_likelihood if score else -math.inf,
-            on_bound=bounds_reached(problem.box, outcome.x) if found else {},
-            measurements=len(data.value),
-            sd_given=data.sd_given,
+            parameters=dict(zip(box.names, best[0], strict=True)) if best else {},
+            cost=best[1].cost if best else math.inf,
+            chi2=best[1].chi2 if best else math.inf,
+            log_likelihood=best[1].log_likelihood if best else -math.inf,
+            on_bound=bounds_reached(box, best[0]) if best else {},
+            measurements=len(fitted),
+            sd_given=sd_given,
             stop_reason=outcome.stop_reason,
             epochs=outcome.epochs,
             evaluations=outcome.evaluations,
@@ -104,7 +119,7 @@ class Result(Record):
             versions=_versions(),
             history=outcome.history,
             migrations=outcome.migrations,
-            fitted=_fitted(problem, predicted),
+            fitted=fitted,
         )
 
     def write(self, store: RunStore) -> None:

@@ -1,29 +1,25 @@
 """Carry out a recipe: search, show progress, and keep the result however the search ends."""
 
-import logging
-import math
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skerry.cluster.lease import LockLost
-from skerry.cluster.outcome import Outcome, Progress, SearchFailed
-from skerry.cluster.search import search
+from skerry.cluster.outcome import Outcome
 from skerry.cluster.store import RunStore
+from skerry.diagnosis import doubts, first_failure
 from skerry.islands.settings import SearchSettings
 from skerry.memory import affordable_workers
 from skerry.models.arrays import Floats
 from skerry.models.errors import InputError
 from skerry.models.problem import Problem
-from skerry.progress import display
 from skerry.result import RESULT, Record, Result
 from skerry.run_folder import Recipe
 from skerry.stored import read_record
-from skerry.wording import printable
+from skerry.watcher import Watcher
 
-MOST_NOTES = 100
 UNFINISHED = ("interrupted", "failed")
 START_DRAWS = 24  # of the parameters that an earlier run has no value for
 
@@ -46,38 +42,30 @@ class Runner:
     problem: Problem
     workers: int | Callable[[], int] | None  # a function gives the run's share of a service
     address: str | None
-    progress: bool | Callable[[Progress], None]
+    watcher: Watcher
     start_here: bool = False  # with a share: in this process, until the run proves long
-    has_progressed: bool = False  # whether any candidate has had a finite cost
-    notes: list[str] = field(default_factory=list)
-
-    def notify(self, text: str) -> None:
-        """Tell the user now, and keep the text for the result."""
-        logging.getLogger("skerry").warning("%s", printable(text))
-        if len(self.notes) < MOST_NOTES:
-            self.notes.append(text)
 
     def plan(self, settings: SearchSettings) -> None:
         """Fit the workers to this machine's memory, or refuse the run."""
         assert not callable(self.workers)
         self.workers = affordable_workers(
-            self.problem, settings, self.workers, self.address, self.notify
+            self.problem, settings, self.workers, self.address, self.watcher.notify
         )
 
     def run(self, recipe: Recipe, store: RunStore | None) -> Result:
-        cause = None
-        try:
-            outcome = self._search(recipe, store)
-        except SearchFailed as error:
-            outcome, cause = error.outcome, str(error)
+        for doubt in doubts(self.problem, recipe.search):
+            self.watcher.notify(doubt)
+        outcome, cause = self._search(recipe, store)
         is_idle = outcome.epochs == outcome.resumed_from_epoch
         # A service resumes unasked, perhaps a run that was killed as it saved its result.
         if is_idle and outcome.stop_reason not in UNFINISHED and not callable(self.workers):
-            self.notify("No epoch was added. Limits are totals: give higher ones to search on.")
+            self.watcher.notify(
+                "No epoch was added. Limits are totals: give higher ones to search on."
+            )
         cut_short = outcome.stop_reason in UNFINISHED or "max_seconds" in outcome.stop_reason
         if store and cut_short and not recipe.search.sparsity:  # whose score is not the stored cost
             outcome = _no_worse(outcome, store)
-        result = Result.of(self.problem, outcome, recipe.seed, tuple(self.notes))
+        result = Result.of(self.problem, outcome, recipe.seed, self.watcher.notes)
         if store:
             try:
                 self._save(result, store)
@@ -87,16 +75,9 @@ class Runner:
             raise FitError(cause, result)
         return result
 
-    def _search(self, recipe: Recipe, store: RunStore | None) -> Outcome:
-        shown = display() if self.progress is True else nullcontext(self.progress)
-        with shown as watch:
-
-            def report(progress: Progress) -> None:
-                self.has_progressed |= progress.cost < math.inf
-                if callable(watch):
-                    watch(progress)
-
-            return search(
+    def _search(self, recipe: Recipe, store: RunStore | None) -> tuple[Outcome, str | None]:
+        try:
+            return self.watcher.search(
                 self.problem,
                 recipe.search,
                 seed=recipe.seed,
@@ -106,9 +87,13 @@ class Runner:
                 store=store,
                 checkpoint_epochs=recipe.checkpoint_epochs,
                 starts=_starts(recipe),
-                on_progress=report,
-                on_notice=self.notify,
             )
+        except InputError as error:
+            if "candidates failed" not in str(error):
+                raise
+            where = first_failure(self.problem, self.problem.box.nominal())
+            detail = f" At the start values, {where}." if where else ""
+            raise InputError(f"{self.problem.study.source}: {error}{detail}") from None
 
     def _save(self, result: Result, store: RunStore) -> None:
         result.write(store)

@@ -23,6 +23,7 @@ from skerry.runner import Runner
 from skerry.service.options import parse_options
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
+from skerry.watcher import Watcher
 
 _PROGRESS = ("epoch", "checkpoint_epoch", "cost", "evaluations", "seconds", "workers")
 
@@ -48,7 +49,7 @@ def prepare(
     if asked.start_from is not None:
         start, _ = starting_point(problem.box, asked.start_from)
         recipe = recipe.model_copy(update={"start": start})
-    Runner(problem, 0, address, progress=False).plan(recipe.search)
+    Runner(problem, 0, address, Watcher(False)).plan(recipe.search)
     recipe, canonical = recipe.describing(problem)
     recipe.write(store, canonical)
     plan = MemoryPlan.of(problem, recipe.search)
@@ -62,7 +63,7 @@ def prepare(
 def run(store: RunStore, share: Callable[[], int], address: str | None, needs: Needs) -> bool:
     with store.lock():
         recipe, here = Recipe.read(store), needs.starts_here(bool(address))
-        runner = Runner(recipe.problem(store), share, address, progress=False, start_here=here)
+        runner = Runner(recipe.problem(store), share, address, Watcher(False), start_here=here)
         return runner.run(recipe, store).stop_reason != "interrupted"
 
 

@@ -1,0 +1,136 @@
+"""Least squares for any Python function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skerry.models.arrays import Bools, Floats
+from skerry.models.box import Box
+from skerry.models.least_squares import (
+    Accuracy,
+    Layout,
+    Part,
+    Residuals,
+    StoredJacobian,
+    plausible_chi2,
+    soften,
+    softening_slope,
+)
+from skerry.models.objective import Assessment, Status
+
+_STEP = 6e-6  # of central differences: the cube root of the precision
+_ROUNDING = 1e-12  # the relative error of a fit that counts as perfect
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionFit:
+    """The cost is the sum of ((function(x, *parameters) - y) / sd)^2.
+
+    The box holds `signs` times the parameters, so that a negative one can have a log scale.
+    """
+
+    function: Callable[..., Any]
+    x: Any
+    y: Floats
+    sd: Floats | None
+    box: Box
+    signs: Floats
+    _latest: dict[object, StoredJacobian | None] = field(default_factory=dict, repr=False)
+
+    def predict(self, parameters: Floats) -> Floats:
+        """Call the function. Where it is undefined for these parameters, return NaN."""
+        try:
+            with np.errstate(all="ignore"):
+                values = np.asarray(self.function(self.x, *(self.signs * parameters)))
+        except (ArithmeticError, ValueError):
+            return np.full(self.y.size, np.nan)
+        if np.iscomplexobj(values):
+            values = np.where(values.imag == 0, values.real, np.nan)
+        return np.broadcast_to(values, self.y.shape).astype(np.float64).ravel()
+
+    def assess(self, x: Floats, cutoff: float = np.inf) -> Assessment:
+        return self._assessment(np.array([_square(self._residuals(row)) for row in x]))
+
+    @cached_property
+    def layout(self) -> Layout:
+        columns = np.arange(len(self.box))
+        return Layout(True, (Part(slice(0, self.y.size), columns),), columns)
+
+    @cached_property
+    def exact_cost(self) -> float:
+        return _square(_ROUNDING * self._measured)
+
+    @property
+    def plausible_cost(self) -> float:
+        return np.inf if self.sd is None else plausible_chi2(self.y.size)
+
+    @property
+    def kinetic_orders(self) -> Bools:
+        return np.zeros(len(self.box), dtype=bool)
+
+    def residuals(self, x: Floats, accuracy: Accuracy) -> Residuals:
+        values = self._residuals(x)
+        assessment = self._assessment(np.array([_square(values)]))
+        if accuracy.softened and not assessment.status[0]:
+            values = self._noise * soften(values / self._noise, self._measured / self._noise)
+        return Residuals(values, _square(values), assessment)
+
+    def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> StoredJacobian | None:
+        key = (x.tobytes(), accuracy.softened)
+        jacobian = self._latest.get(key) or self._differences(x, accuracy.softened)
+        self._latest.clear()
+        self._latest[key] = jacobian
+        return jacobian
+
+    def estimate(self, guess: Floats) -> None:
+        """Nothing is known of the function's structure."""
+
+    def _differences(self, x: Floats, softened: bool) -> StoredJacobian | None:
+        box, centre, columns = self.box, self._residuals(x), []
+        least = np.where(box.log, 0.0, 1e-3 * (box.upper - box.lower))
+        for index, step in enumerate(np.diag(_STEP * np.maximum(np.abs(x), least))):
+            # One-sided at a bound, and at the edge of where the function is defined.
+            ends = []
+            for point in (np.minimum(x + step, box.upper), np.maximum(x - step, box.lower)):
+                values = self._residuals(point)
+                ends.append((point, values) if np.isfinite(values).all() else (x, centre))
+            (ahead, higher), (behind, lower) = ends
+            columns.append((higher - lower) / ((ahead - behind)[index] or 1.0))
+        matrix = np.stack(columns, axis=1)
+        if softened:
+            matrix *= softening_slope(centre / self._noise, self._measured / self._noise)[:, None]
+        return StoredJacobian(matrix, 3e-4 + 2 * len(x) * self._call_work)
+
+    def _residuals(self, parameters: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return (self.predict(parameters) - self.y.ravel()) * self._weight
+
+    def _assessment(self, costs: Floats) -> Assessment:
+        status = np.where(np.isfinite(costs), Status.OK, Status.UNDEFINED)
+        return Assessment(costs, status, len(costs) * self._call_work)
+
+    @cached_property
+    def _weight(self) -> Floats:
+        return np.ones(self.y.size) if self.sd is None else 1 / self.sd.ravel()
+
+    @cached_property
+    def _measured(self) -> Floats:
+        return self.y.ravel() * self._weight
+
+    @cached_property
+    def _noise(self) -> float:
+        """The size of residual from which softening sets in."""
+        return float(0.1 * np.sqrt(np.mean(self._measured**2))) or 1.0
+
+    @property
+    def _call_work(self) -> float:
+        return 2e-5 + 2e-8 * self.y.size
+
+
+def _square(values: Floats) -> float:
+    with np.errstate(all="ignore"):
+        total = float(values @ values)
+    return total if np.isfinite(total) else np.inf

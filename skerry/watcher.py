@@ -1,0 +1,49 @@
+"""Runs a search in view of the user: its progress, and the notes that it makes on the way."""
+
+import logging
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from skerry.cluster.outcome import Outcome, Progress, SearchFailed
+from skerry.cluster.search import search
+from skerry.islands.settings import SearchSettings
+from skerry.models.objective import Objective
+from skerry.progress import display
+from skerry.wording import printable
+
+MOST_NOTES = 100
+
+
+@dataclass
+class Watcher:
+    """`progress` shows the search on standard error, or is a function to call with each report."""
+
+    progress: bool | Callable[[Progress], None]
+    has_progressed: bool = False  # whether any candidate has had a finite cost
+    notes: tuple[str, ...] = ()
+
+    def notify(self, text: str) -> None:
+        """Tell the user now, and keep the text for the result."""
+        logging.getLogger("skerry").warning("%s", printable(text))
+        self.notes = (*self.notes, text)[:MOST_NOTES]
+
+    def search(
+        self, objective: Objective, settings: SearchSettings, **options: Any
+    ) -> tuple[Outcome, str | None]:
+        """Return how the search ended and, if it failed, the cause."""
+        shown = display() if self.progress is True else nullcontext(self.progress)
+        with shown as watch:
+
+            def report(progress: Progress) -> None:
+                self.has_progressed |= progress.cost < math.inf
+                if callable(watch):
+                    watch(progress)
+
+            options |= {"on_progress": report, "on_notice": self.notify}
+            try:
+                return search(objective, settings, **options), None
+            except SearchFailed as error:
+                return error.outcome, str(error)
