@@ -56,7 +56,7 @@ def agreement(folder):
     for name, column in (("ncats_qhts_pmp22", "curve_class"), ("ctrp_40uM", "call")):
         ids, curves = read_curves(folder / "screens" / f"{name}.csv")
         found = fit_curves(curves, CurveOptions(), 1).columns
-        active, _ = call_active(found["p_value"], found["effect"], found["noise"], CurveOptions())
+        active, _ = call_active(found, CurveOptions())
         rows = read_rows(folder / "screens" / f"{name}.published_fits.csv")
         theirs = {row["curve"]: row[column].lstrip("-") or "(none)" for row in rows}
         published = np.array([theirs.get(curve, "(absent)") for curve in ids])

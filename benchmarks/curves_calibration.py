@@ -24,8 +24,7 @@ BATCH = 50_000
 
 def fit(dose, responses, **options):
     columns = fit_curves(on_one_design(dose, responses), CurveOptions(**options), 1).columns
-    chosen = (columns[name] for name in ("p_value", "effect", "noise"))
-    return columns | {"active": call_active(*chosen, CurveOptions())[0]}
+    return columns | {"active": call_active(columns, CurveOptions())[0]}
 
 
 def tails(count, rng):

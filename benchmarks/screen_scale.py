@@ -21,12 +21,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from benchmarks.watch import SAMPLE_SECONDS, memory
 from skerry.cluster.cores import usable_cores
 
 DOSES = 30 / 3.0 ** np.arange(11)[::-1]
 RESPONDING = 0.3  # the share of curves that are not pure noise
 LIMIT_SECONDS, LIMIT_BYTES = 600, 2e9
-SAMPLE_SECONDS = 0.25
 
 
 def simulate(path: Path, curves: int, shuffle: bool) -> None:
@@ -44,18 +44,6 @@ def simulate(path: Path, curves: int, shuffle: bool) -> None:
         "response": response[rows],
     }
     pyarrow.csv.write_csv(pa.table(table), path)
-
-
-def memory(pid: int) -> int:
-    """Return the bytes held by a process and its descendants."""
-    total = 0
-    with suppress(OSError, IndexError):  # it has just ended
-        total = 1024 * int(
-            Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]
-        )
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            total += sum(memory(int(child)) for child in children.read_text().split())
-    return total
 
 
 def main() -> None:
