@@ -45,6 +45,8 @@ def _advice(text: str, fault: str) -> str:
         fix = "Give each key and table once"
     elif not re.sub('".*"', "", line).isascii():
         fix = "Put quotes round names that are not ASCII, and type plain spaces and signs"
+    elif line.startswith("[") and line.endswith("]"):
+        fix = 'Put quotes round a name with spaces or signs, as in [experiments."10 nM"]'
     elif line.count("{") > line.count("}"):
         fix = "Keep each { ... } on one line"
     else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from skerry.models.errors import InputError
 from skerry.models.headers import Names, fold
-from skerry.models.schema import ColumnsTable, key_path
+from skerry.models.schema import ProblemTables, key_path
 from skerry.models.table import Table
 from skerry.models.wording import closest, listed, quoted, suggestion
 
@@ -16,7 +16,8 @@ ROLES = ("experiment", "time", "observable", "value", "sd")
 _LOOKALIKES = {
     "experiment": re.compile(r"(exp|expt|exper\w*|cond|conditions?|treatment)(id|name)?"),
     "sd": re.compile(
-        r"(value)?(sds?|s\.d\.?|std|std?\.?dev\w*|standard\w+|sem?|std?err\w*|sigma|err|errors?)"
+        r"(value)?(sds?|s\.d\.?|std|std?\.?dev\w*|standard\w+|sem?|std?err\w*|sigma|err|errors?"
+        r"|noise\w*|uncertaint\w+|variance|cv|weights?|std?\.?abw\w*|fehler|[ée]cart-?type|desv\w*)"
     ),
 }
 _BOOKKEEPING = re.compile(r"|rep|replicate|index|id|unnamed:0|indexlevel0")
@@ -43,8 +44,10 @@ class Layout:
 class Columns:
     """Applies the problem's [columns] to its tables."""
 
-    def __init__(self, table: ColumnsTable, observables: Collection[str], source: str) -> None:
+    def __init__(self, tables: ProblemTables, observables: Collection[str], source: str) -> None:
+        table = tables.columns
         self.source = source
+        self.settings = Names([*tables.inputs, *tables.parameters])
         self.observables = observables
         self.names = Names(observables)
         self.renamed: dict[str, str] = dict(table.model_extra or {})
@@ -123,6 +126,8 @@ class Columns:
             value, sd = required("value"), role("sd")
             if sd is None:
                 _refuse_lookalike(table, free, "sd", self.names)
+            for column in free:
+                self._refuse_setting(table, column)
             return Layout(experiment, time, [Series(observable, value, sd)])
         sd = None if "sd" in self.observables else role("sd")
         return Layout(experiment, time, self._wide(table, free, claimed, sd))
@@ -150,10 +155,11 @@ class Columns:
             elif (
                 not _BOOKKEEPING.fullmatch(fold(header)) and table.first_number(column) is not None
             ):
+                self._refuse_setting(table, column)
                 raise InputError(
                     f"{table.source}: column {quoted(header)} is no state, flux or observable."
-                    f"{suggestion(header, self.observables)} Rename it, or list it under "
-                    f"[columns] as ignore = [{quoted(header)}]."
+                    f"{self._advice(header)}, or list it under [columns] as "
+                    f"ignore = [{quoted(header)}]."
                 )
         if not values:
             raise InputError(
@@ -180,14 +186,38 @@ class Columns:
             for index, column in enumerate(columns)
         ]
 
+    def _refuse_setting(self, table: Table, column: int) -> None:
+        """Other tools read conditions from the data. Passing over them would fit the defaults."""
+        header = table.headers[column]
+        name = self.settings.find(_without_unit(header))
+        if name and table.first_number(column) is not None:
+            raise InputError(
+                f"{table.source}: column {quoted(header)} would not set {quoted(name)}, because a "
+                "table holds only measurements. Set it under [experiments], with an experiment "
+                f"for each value, and list it under [columns] as ignore = [{quoted(header)}]."
+            )
+
+    def _advice(self, header: str) -> str:
+        """Say how to make an unknown header of a wide table stand for an observable."""
+        if name := self.names.find(_without_unit(header) or header.strip("[]")):
+            return f" Under [columns], write {key_path(name)} = {quoted(header)} to use it"
+        numbered = re.fullmatch(r"(?i)(.+?)[ _.-]+(?:r|rep|replicate)? ?\d+", header)
+        if numbered and (name := self.names.find(numbered[1])):
+            return f" Head every replicate's column {quoted(name)}"
+        return f"{suggestion(header, self.observables)} Rename it"
+
     def _observable(self, header: str) -> str | None:
         renamed = (key for key, own in self.renamed.items() if fold(own) == fold(header))
         return next(renamed, None) or self.names.find(header)
 
 
+def _without_unit(header: str) -> str:
+    return re.sub(r"[(\[].*", "", header)
+
+
 def _refuse_lookalike(table: Table, free: dict[int, str], role: str, observables: Names) -> None:
     for header in free.values():
-        bare = fold(re.sub(r"[(\[].*", "", header))
+        bare = fold(_without_unit(header))
         if _LOOKALIKES[role].fullmatch(bare) and not observables.find(header):
             raise InputError(
                 f"{table.source}: column {quoted(header)} may be the {role}. Under [columns], "

@@ -66,7 +66,7 @@ def read_measurements(
     source: str,
 ) -> Data:
     """Read each (name, table). `observables` holds all that can be measured."""
-    columns = Columns(tables.columns, observables, source)
+    columns = Columns(tables, observables, source)
     reader = _Reader(tables, observables)
     parts: list[_Part] = []
     count = 0

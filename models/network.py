@@ -71,6 +71,11 @@ class Symbols:
                 f"{key}: {quoted(name)} is {_KINDS[table]}, which cannot be used here. "
                 f"Use a name from {where}."
             )
+        if name.lower() in ("t", "time"):
+            raise InputError(
+                f"{key}: unknown name {quoted(name)}. Formulas cannot use time. Give an input a "
+                "schedule, or add a state that grows at rate 1."
+            )
         choices = [known for known, table in self.table_of.items() if table in allowed]
         if key.startswith("experiments.") and "inputs" in allowed:
             choices += ExperimentTable.model_fields

@@ -36,6 +36,13 @@ DATA_FILE = "data.csv"
 def load_study(path: str | os.PathLike[str]) -> Study:
     """Read a problem file and the tables that it names."""
     path = Path(path)
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
+        raise InputError(
+            f"{path}: this is a data table. Give the problem file (.toml) that describes the "
+            f"model and names the table, as in data = {quoted(path.name)}."
+        )
+    if os.path.isfile(path / PROBLEM_FILE):
+        raise InputError(f"{path}: this is a folder. Did you mean {path / PROBLEM_FILE}?")
     document, tables = _read(read_file(path, MAX_BYTES))
     data = [path.parent / name for name in _data_names(tables, str(path))]
     return _study(document, tables, data, str(path))

@@ -29,9 +29,29 @@ FORMAT = 1
 _PLAIN, _TABLE = "<plain>", "<table>"
 
 
+# What other tools call a key. The nearest spelling would mislead: 'value' is close to 'scale'.
+_SYNONYMS = {
+    "start": ("value", "nominal", "guess", "initial", "init"),
+    "bounds": ("lower", "upper", "lb", "ub", "min", "max", "range"),
+    "states": ("species", "variables"),
+    "fluxes": ("reactions",),
+    "experiments": ("conditions",),
+    "sd": ("sigma", "noise"),
+}
+
+
+def _refuse_estimate(value: object) -> None:
+    if isinstance(value, dict) and "bounds" in value:
+        raise ValueError(
+            "only a parameter has bounds. To estimate this, write a new name in quotes here, "
+            "and give that name its bounds under [parameters]."
+        )
+
+
 def _amount(value: object) -> float | str:
     if isinstance(value, str):
         return value
+    _refuse_estimate(value)
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError(f"{_shown(value)} is neither a number nor a formula in quotes.")
     if not abs(value) < 1e308:
@@ -65,9 +85,12 @@ class _Table(BaseModel):
     def _refuse_unknown_keys(cls, table: object) -> object:
         if isinstance(table, dict) and cls.model_config.get("extra") != "allow":
             known = cls.model_fields
+            if "bounds" not in known:
+                _refuse_estimate(table)
             for key in table:
                 if key not in known:
-                    raise ValueError(f"unknown key {quoted(key)}.{suggestion(key, known)}")
+                    meant = next((own for own in known if key in _SYNONYMS.get(own, ())), key)
+                    raise ValueError(f"unknown key {quoted(key)}.{suggestion(meant, known)}")
         return table
 
 
@@ -209,6 +232,10 @@ def key_path(*parts: str | int) -> str:
 
 def _message(error: ErrorDetails) -> str:
     path = [part for part in error["loc"] if part not in (_PLAIN, _TABLE)]
+    if path[:1] == ["experiments"] and len(path) > 2 and re.match(r"\d", str(path[2])):
+        name = f"{path[1]}.{path[2]}"  # TOML splits [experiments.dose_0.1] at the point
+        if _TABLE in error["loc"]:
+            return f"experiments: put quotes round a name with a point, as in {quoted(name)}."
     match error["type"]:
         case "value_error":
             cause = str(error["ctx"]["error"])

@@ -94,6 +94,14 @@ def test_data_that_are_all_zero_still_have_a_scale():
         (["time,A,B,sd", "1,1,1,1"], {}, "it is unclear which values column 'sd' belongs to"),
         (["time,A,B_sd", "1,1,1"], {}, "'B_sd' does not pair up"),
         (["time,observable,value,StDev", "1,A,1,1"], {}, "'StDev' may be the sd"),
+        (["time,observable,value,Stabw", "1,A,1,1"], {}, "'Stabw' may be the sd"),
+        (["time,observable,value,weight", "1,A,1,1"], {}, "'weight' may be the sd"),
+        (["time,observable,value,u (nM)", "1,A,1,5"], {}, "'u (nM)' would not set 'u'"),
+        (["time,A,d", "1,1,5"], {}, "'d' would not set 'd'"),
+        (["time,A (nM)", "1,1"], {}, "write A = 'A (nM)' to use it"),
+        (["time,[A]", "1,1"], {}, "write A = '[A]' to use it"),
+        (["time,A_1,A_2", "1,1,1"], {}, "Head every replicate's column 'A'"),
+        (["time,A", "steady state,1"], {}, "Write inf as the time"),
         (["Condition,time,A", "x,1,1"], {}, "'Condition' may be the experiment"),
         (["time,A", "-1,1"], {}, "line 2, column 'time': the time is negative"),
         (["time,A", "1,1", ",1"], {}, "line 3, column 'time': the time is missing"),
@@ -126,3 +134,8 @@ def test_bad_data_are_refused_with_their_place_and_cause(lines, tables, message)
 )
 def test_a_fault_in_columns_is_refused(columns, message):
     assert message in refusal(columns=columns)
+
+
+@pytest.mark.parametrize("gap", ["#N/A", "#NV", "#N/D", "#N/B"])
+def test_excels_missing_value_is_missing_in_other_languages_too(gap):
+    assert [row[3] for row in rows(decay(csv("time;A", "1;0,5", f"2;{gap}")))] == [0.5]

@@ -220,3 +220,22 @@ def test_a_name_that_looks_like_a_formula_is_kept_out_of_csv():
     files = study_files(study)
     assert set(files) == {"problem.toml", "data.parquet"}
     assert fingerprint(study_from_files(files, "p")) == fingerprint(study)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("[experiments.dose_0.1]\nu = 0.1", "with a point, as in 'dose_0.1'"),
+        ("[experiments.10 nM]", "Put quotes round a name with spaces"),
+        ("[inputs]\nu = { bounds = [0, 1] }", "inputs.u: only a parameter has bounds"),
+        ("B = { bounds = [0, 1] }", "states.B: only a parameter has bounds"),
+        ("[parameters]\nk = { bounds = [0, 1], value = 1 }", "Did you mean 'start'?"),
+        ("[species]", "Did you mean 'states'?"),
+        ('[observables]\ny = "A * time"', "Formulas cannot use time"),
+    ],
+)
+def test_habits_from_other_tools_get_the_fix_that_applies(text, advice):
+    start = 'data = "d.csv"\nfluxes.v = { reaction = "A ->", rate = "A" }\n[states]\nA = 1\n'
+    with pytest.raises(InputError) as caught:
+        study_from_files({"problem.toml": (start + text).encode(), "d.csv": b"time,A\n1,1"}, "p")
+    assert advice in str(caught.value)
