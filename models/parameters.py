@@ -10,8 +10,9 @@ from skerry.models.experiments import model_names, rewritten, settings
 from skerry.models.expression import Expression, names
 from skerry.models.intervals import Interval, interval
 from skerry.models.network import Network
+from skerry.models.noise import curve_starts
 from skerry.models.schema import EstimateTable
-from skerry.models.study import Experiment, Flux
+from skerry.models.study import Experiment, Flux, Study
 
 
 def lay_out_parameters(
@@ -51,6 +52,19 @@ def lay_out_parameters(
         return rewritten(experiment, lambda name: copies.get(name, name))
 
     return _box(entries), tuple(map(localised, experiments))
+
+
+def unmeasured_parameters(study: Study) -> list[str]:
+    """Return the estimated parameters from which no path leads to a measurement."""
+    box, data = study.box, study.measurements
+    measured: dict[str, set[str]] = {each.name: set() for each in study.experiments}
+    for start in curve_starts(data.experiment, data.observable):
+        experiment = study.experiments[data.experiment[start]]
+        measured[experiment.name].add(study.observables[data.observable[start]].name)
+    network = Network(study.fluxes, {each.name: each for each in study.observables})
+    bounds = {name: (box.lower[i], box.upper[i]) for i, name in enumerate(box.names)}
+    felt = set().union(*_parameters_felt(network, study.experiments, measured, bounds).values())
+    return [name for name in box.names if name not in felt]
 
 
 def bounds_of(estimates: Mapping[str, EstimateTable]) -> dict[str, Interval]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from skerry.cluster.cores import usable_cores
+from skerry.diagnosis import doubts, first_failure
 from skerry.islands.plan import resolve, useful_workers
 from skerry.islands.settings import merge_settings
 from skerry.loading import Location, as_problem, search_layers
@@ -85,7 +86,8 @@ def check(
     study, box, data = problem.study, problem.box, problem.study.measurements
     available = cores or usable_cores()
     workers, plan = min(available, useful_workers(search, problem)), MemoryPlan.of(problem, search)
-    trials = TRIALS if len(study.states) * len(study.experiments) <= TRIAL_SIZE else 0
+    is_small = len(study.states) * len(study.experiments) <= TRIAL_SIZE
+    trials = TRIALS if is_small and len(box) else 0
     drawn = box.from_unit(np.random.default_rng(0).random((trials, len(box))))
     trial = problem.assess(np.vstack([box.nominal(), drawn]))
     failures = Counter(Status(status).name.lower() for status in trial.status[1:] if status)
@@ -96,8 +98,16 @@ def check(
         for index, experiment in enumerate(study.experiments)
         if index not in with_data and experiment.name not in starting
     )
+    where = first_failure(problem, box.nominal()) if is_small else None
     advice = {
-        "Curves without sd are scaled by their root mean square.": not data.sd_given,
+        "No parameter is estimated: `evaluate` and `simulate` work, and `fit` will refuse it.": (
+            not len(box)
+        ),
+        f"At the start values, {where}.": where,
+        **dict.fromkeys(doubts(problem, search), True),
+        "Curves without sd are scaled by their root mean square, or by 1 on a log scale.": (
+            not data.sd_given
+        ),
         f"Experiments without data: {_names(idle)}.": idle,
         "There are more parameters than measurements, so many fits will be equally good.": (
             len(box) > len(data.value)

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from reprlib import repr as brief
 
 import numpy as np
 import pyarrow as pa
 
+from skerry.diagnosis import first_failure
 from skerry.loading import Location, as_problem
 from skerry.models.arrays import Floats
+from skerry.models.errors import InputError, SimulationError
 from skerry.models.problem import Problem, Score
 from skerry.parameters import Parameters, parameter_vector
 from skerry.table_file import check_destination, write_table
@@ -39,7 +42,16 @@ def simulate(
         check_destination(Path(out))
     problem = as_problem(problem)
     x = parameter_vector(problem.box, parameters)
-    table = problem.simulate(x, None if times is None else np.asarray(times, dtype=np.float64))
+    try:
+        grid = None if times is None else np.asarray(times, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"times cannot be {brief(times)}. Give a list of numbers.") from None
+    try:
+        table = problem.simulate(x, grid)
+    except SimulationError as error:
+        if where := first_failure(problem, x):
+            raise SimulationError(f"{error} Among the measurements, {where}.") from None
+        raise
     if out is not None:
         write_table(table, Path(out))
     return table

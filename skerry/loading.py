@@ -15,7 +15,14 @@ Layer: TypeAlias = tuple[str, Mapping[str, Any]]  # a raw [search] table and whe
 
 def load(path: Location) -> Problem:
     """Read and validate a problem file and its data tables."""
-    return Problem.load(Path(path))
+    return Problem.load(_path(path, "problem"))
+
+
+def _path(given: object, keyword: str) -> Path:
+    if not isinstance(given, str | PathLike):
+        other = "a skerry.Problem" if keyword == "problem" else "give a mapping as settings"
+        raise InputError(f"{keyword} cannot be a {type(given).__name__}. Give a path, or {other}.")
+    return Path(given)
 
 
 def as_problem(problem: Problem | Location) -> Problem:
@@ -31,7 +38,7 @@ def search_layers(
     """List the sources of search settings, weakest first."""
     layers: list[Layer] = [(problem.study.source, problem.study.document.get("search", {}))]
     if config is not None:
-        layers.append((str(config), _read_config(config)))
+        layers.append((str(config), _read_config(_path(config, "config"))))
     if settings is not None:
         layers.append(("settings", settings))
     return [*layers, ("options", given(options))]

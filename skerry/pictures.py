@@ -27,6 +27,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from skerry.models.arrays import Floats, Ints
 from skerry.models.errors import InputError, SimulationError
 from skerry.models.problem import Problem
+from skerry.models.study import Study
 from skerry.result import Result
 from skerry.wording import count, printable
 
@@ -59,8 +60,8 @@ def draw(problem: Problem, result: Result) -> dict[str, bytes]:
 def fit_figure(problem: Problem, result: Result) -> Figure:
     """A panel per observable and a colour per experiment.
 
-    Where they are too many, those shown run from the worst fit to the best. A last panel then
-    holds every measurement, as it does when some are steady states.
+    Steady states get panels of their own, across experiments. Where there are too many, those
+    shown run from the worst fit to the best, and a last panel holds every measurement.
     """
     study, data = problem.study, problem.study.measurements
     simulated = result.fitted["simulated"].to_numpy()
@@ -71,7 +72,10 @@ def fit_figure(problem: Problem, result: Result) -> Figure:
     observables = _sample(data.observable[shown], misfit[shown], _MOST_PANELS - 1)
     shown &= np.isin(data.observable, observables)
 
-    figure, panels = _grid(len(observables) + (not shown.all()), legend_entries=len(experiments))
+    steady = _sample(data.observable[~timed], misfit[~timed], _MOST_PANELS - 1 - len(observables))
+    partial = not (shown | (~timed & np.isin(data.observable, steady))).all()
+
+    figure, panels = _grid(len(observables) + len(steady) + partial, len(experiments))
     sampled = np.unique(data.time[shown & (data.time > 0)])
     log_time = len(sampled) > 4 and bool(np.median(sampled) < sampled[-1] / 12)
     grids = [None, np.geomspace(sampled[0] / 8, sampled[-1], 60)] if log_time else [None]
@@ -88,11 +92,12 @@ def fit_figure(problem: Problem, result: Result) -> Figure:
             axes.plot(*line[line[:, 0] <= end].T, color=colour, lw=1.2)
             axes.plot(data.time[rows], data.value[rows], "o", color=colour, ms=3, mew=0, alpha=0.8)
         axes.set_title(_label(observable.name), fontsize=10)
-        if log_time:  # linear below the first sample, so that time 0 stays in view
-            axes.set_xscale("symlog", linthresh=sampled[0], linscale=0.5)
-            axes.set_xlim(-sampled[0] / 4, sampled[-1] * 1.3)
+        if log_time:
+            _log_from_zero(axes, sampled[0], sampled[-1])
         _finish(axes, "time", "", log_y=log)
-    if not shown.all():
+    for axes, index in zip(panels[len(observables) :], steady, strict=False):
+        _steady_states(axes, problem.study, index, simulated)
+    if partial:
         _parity(panels[-1], data.value, simulated)
 
     parts = []
@@ -170,6 +175,38 @@ def _courses(
     return points
 
 
+def _steady_states(axes: Axes, study: Study, index: int, simulated: Floats) -> None:
+    """Draw against the one input that tells the experiments apart, or else against their names."""
+    data, observable = study.measurements, study.observables[index]
+    rows = np.isinf(data.time) & (data.observable == index)
+    present, first, place = np.unique(data.experiment[rows], return_index=True, return_inverse=True)
+    experiments = [study.experiments[e] for e in present]
+    levels = {name: [e.values.get(name) for e in experiments] for name in study.inputs}
+    varied = [name for name, values in levels.items() if len(set(values)) > 1]
+    doses = {v for v in levels[varied[0]] if isinstance(v, float)} if len(varied) == 1 else set()
+    by_dose = len(doses) == len(experiments)
+    x = np.array(levels[varied[0]] if by_dose else range(len(experiments)), dtype=np.float64)
+    order = np.argsort(x)
+    style: Any = {"lw": 1.2} if by_dose else {"ls": "", "marker": "_", "ms": 14}
+    axes.plot(x[order], simulated[rows][first][order], color="0.25", **style)
+    axes.plot(x[place], data.value[rows], "o", color="0.25", ms=3, mew=0, alpha=0.8)
+    axes.set_title(f"{_label(observable.name, 20)} at steady state", fontsize=10)
+    if by_dose and x.max() > 30 * (least := x[x > 0].min()):
+        _log_from_zero(axes, least, x.max())
+    label = _label(varied[0]) if by_dose else "experiment"
+    _finish(axes, label, "", log_y=observable.transform != "linear")
+    if not by_dose:
+        named = _spaced(len(x), int(axes.bbox.width / _DPI / 0.6))
+        axes.set_xticks(named, [_label(experiments[e].name, 8) for e in named])
+        axes.set_xlim(-0.5, len(x) - 0.5)
+
+
+def _log_from_zero(axes: Axes, least: float, most: float) -> None:
+    """Make the x axis linear below the least positive value, so that 0 stays in view."""
+    axes.set_xscale("symlog", linthresh=least, linscale=0.5)
+    axes.set_xlim(-least / 4, most * 1.3)
+
+
 def _parity(axes: Axes, measured: Floats, simulated: Floats) -> None:
     low, high = min(measured.min(), simulated.min()), max(measured.max(), simulated.max())
     axes.plot(measured, simulated, ".", color="0.25", ms=2 if len(measured) > 500 else 5, mew=0)
@@ -218,7 +255,7 @@ def _ticks(axis: Axis, most: int) -> None:
     elif axis.get_scale() == "log" and high > 10 * low:
         axis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,), numticks=most))
     else:
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: f"{value:.7g}")
 

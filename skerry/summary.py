@@ -35,7 +35,8 @@ def summarise(result: Record) -> str:
     if result.parameters and not result.epochs:
         facts.append(("Note", "no epoch finished, so these may be no more than start values"))
     if not result.sd_given:
-        facts.append(("Note", "curves without sd were scaled by their root mean square"))
+        scaled = "curves without sd were scaled by their root mean square, or by 1 on a log scale"
+        facts.append(("Note", scaled))
     if not result.repeatable:
         facts.append(
             ("Note", "workers differed in processor or versions; it may not repeat exactly")

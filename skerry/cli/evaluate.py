@@ -15,10 +15,15 @@ from skerry.wording import count
 def evaluate(problem: options.ProblemFile, parameters: options.ParametersFile = None) -> None:
     """Print the cost at given parameters, as JSON."""
     skip_pandas()
-    score = skerry.evaluate(problem, parameters)
+    from skerry.diagnosis import first_failure
+    from skerry.parameters import parameter_vector
+
+    loaded = skerry.load(problem)
+    x = parameter_vector(loaded.box, parameters)
+    score = loaded.evaluate(x)
     print_json(vars(score) | {"status": score.status.name.lower()})
     if score.status.name != "OK":
-        print(f"The simulation {score.status.cause}, so the cost is infinite.", file=sys.stderr)
+        print(f"The cost is infinite: {first_failure(loaded, x)}.", file=sys.stderr)
 
 
 def simulate(

@@ -136,3 +136,24 @@ def test_steady_states_alone_can_be_drawn(decay):
     result = skerry.fit(problem, **SHORT)
     (axes,) = fit_figure(problem, result).axes
     assert axes.lines[0].get_ydata() == pytest.approx([1 / result.parameters["k"]], rel=1e-4)
+
+
+@pytest.mark.parametrize(("doses", "label"), [([10, 0, 0.1], "u"), ([1, 1, 2], "experiment")])
+def test_steady_states_are_drawn_against_the_dose_that_tells_them_apart(doses, label):
+    problem = skerry.Problem(
+        states={"X": 1},
+        inputs={"u": 0},
+        fluxes={
+            "in": {"reaction": "-> X", "rate": "u"},
+            "out": {"reaction": "X ->", "rate": "k*X"},
+        },
+        parameters={"k": {"bounds": [0.1, 10]}},
+        experiments={name: {"u": dose} for name, dose in zip("abc", doses, strict=True)},
+        data={"experiment": list("abc"), "time": np.inf, "X": np.array(doses) / 2},
+    )
+    result = skerry.fit(problem, **SHORT)
+    (axes,) = fit_figure(problem, result).axes
+    x, y = axes.lines[0].get_data()
+    assert axes.get_xlabel() == label
+    assert list(x) == (sorted(doses) if label == "u" else [0, 1, 2])
+    assert y == pytest.approx(np.sort(doses) / result.parameters["k"], abs=1e-4)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import skerry
-from skerry import runner
+from skerry import watcher
 from skerry.cluster.outcome import SearchFailed
 
 SHORT = {"islands": 2, "workers": 0, "max_epochs": 2}
@@ -98,8 +98,10 @@ def ending(monkeypatch):
     """Change what the real search returns."""
 
     def change(edit):
-        search = runner.search
-        monkeypatch.setattr(runner, "search", lambda *args, **kwargs: edit(search(*args, **kwargs)))
+        search = watcher.search
+        monkeypatch.setattr(
+            watcher, "search", lambda *args, **kwargs: edit(search(*args, **kwargs))
+        )
 
     return change
 

@@ -1,0 +1,74 @@
+"""Say where a simulation fails, and what in a valid problem is probably not meant."""
+
+from bisect import bisect_left
+from dataclasses import replace
+
+import numpy as np
+
+from skerry.islands.settings import SearchSettings
+from skerry.models.arrays import Floats
+from skerry.models.objective import Status
+from skerry.models.parameters import unmeasured_parameters
+from skerry.models.problem import Problem
+from skerry.models.wording import listed, quoted
+
+
+def first_failure(problem: Problem, x: Floats) -> str | None:
+    """Name the earliest measurement that cannot be simulated, if there is one."""
+    study, data = problem.study, problem.study.measurements
+    order = np.argsort(data.time, kind="stable")
+
+    def status(last: int) -> Status:
+        rows = np.sort(order[: last + 1])
+        columns = ("experiment", "observable", "time", "value", "sd")
+        early = replace(data, **{name: getattr(data, name)[rows] for name in columns})
+        return Problem.from_study(replace(study, measurements=early)).evaluate(x).status
+
+    if not problem.evaluate(x).status:
+        return None
+    last = bisect_left(range(len(order) - 1), True, key=lambda last: bool(status(last)))
+    row, cause = order[last], status(last)
+    experiment = study.experiments[data.experiment[row]]
+    observable = study.observables[data.observable[row]]
+    place = f"experiment {quoted(experiment.name)}"
+    if cause == Status.NO_STEADY_STATE and experiment.steady_state and data.time[row] < np.inf:
+        return f"{place} cannot start, as {quoted(experiment.steady_state)} {cause.cause}"
+    text = f"{place} {cause.cause} by time {data.time[row]:g}"
+    if cause == Status.UNDEFINED:
+        text += f", where {quoted(observable.name)} is measured"
+        if observable.transform != "linear":
+            text += " on a log scale, which needs a simulated value above 0"
+    return text
+
+
+def doubts(problem: Problem, search: SearchSettings) -> list[str]:
+    """Return a sentence for each thing that is allowed, and yet is usually a slip."""
+    study, found = problem.study, []
+    if search.sparsity and not problem.kinetic_orders.any():
+        found.append("A sparse fit has nothing to prune: no kinetic order has 0 within its bounds.")
+    if loose := unmeasured_parameters(study):
+        found.append(
+            f"No measurement depends on {listed(loose)}, so any fitted value is arbitrary. "
+            "Fix it at a number, or add data."
+        )
+    data = study.measurements
+    ends = np.full(len(study.experiments), -np.inf)
+    np.maximum.at(ends, data.experiment, data.time)
+    early = [
+        (experiment, name, schedule.times[0])
+        for experiment in study.experiments
+        for name, schedule in experiment.schedules.items()
+        if schedule.interpolation == "step" and schedule.times[0] > 0
+    ]
+    for experiment, name, time in early[:1]:
+        found.append(
+            f"In experiment {quoted(experiment.name)}, {quoted(name)} has its first value from "
+            f"time 0, and not just from {time:g}. For a step then, give a value for time 0 too."
+        )
+    if late := [
+        experiment.name
+        for experiment, end in zip(study.experiments, ends, strict=True)
+        if 0 <= end < min((dose.time for dose in experiment.doses), default=0)
+    ]:
+        found.append(f"Every dose in {listed(late)} comes after the data. Check the units of time.")
+    return found
