@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
@@ -32,6 +33,7 @@ _WINDOW = 4  # steps over which progress is judged
 _MAX_STEPS = 1000
 _SOFT_STEPS = 60
 _SOFT_SHARE = 0.75  # of climbs; softened residuals have minima of their own
+_LOPSIDED = 30  # a start whose cost is this many times its softened cost cannot do without
 _SOFT_PROGRESS = 0.02
 _HOPE = 50  # a climb is given up if it needs more windows than this to reach the record
 
@@ -48,10 +50,14 @@ class Climber:
     target: float  # the run ends at this cost, so a climb pauses there
 
     def begin(self, x: Floats, rng: np.random.Generator) -> Climb:
-        stage = Stage.SOFT if rng.random() < _SOFT_SHARE else Stage.ROUGH
         # Climbs differ in their penalty, and between them cover the path from full to empty.
         penalty = self.sparsity * 10 ** rng.uniform(-0.5, 0.5)
         unit = np.clip(self.objective.box.to_unit(x), 0.0, 1.0)
+        stage = Stage.SOFT
+        if rng.random() > _SOFT_SHARE:
+            start = self._measure(unit, stage).residuals
+            if start.assessment.costs[0] < _LOPSIDED * start.cost:
+                stage = Stage.ROUGH
         return Climb(unit, stage, 0, np.nan, np.zeros(0), penalty)
 
     def position(self, unit: Floats) -> Floats:
@@ -92,10 +98,10 @@ class Climber:
     def _orders(self) -> Orders:
         return Orders(self.objective.box, self.objective.kinetic_orders)
 
-    def _measure(self, unit: Floats, stage: int) -> Point:
+    def _measure(self, unit: Floats, stage: int, cutoff: float = np.inf) -> Point:
         tolerance = {Stage.SOFT: 1e-3, Stage.FINE: 1e-7}.get(Stage(stage), 1e-5)
         accuracy = Accuracy(tolerance, stage == Stage.SOFT)
-        residuals = self.objective.residuals(self.position(unit), accuracy)
+        residuals = self.objective.residuals(self.position(unit), accuracy, cutoff)
         self.evaluator.count(residuals.assessment)
         return Point(unit, residuals)
 
@@ -107,9 +113,10 @@ class Climber:
         try:
             pull = model.pull(point.residuals.values)
             region = self._region(climb, point, pull)
-            return step(
-                point, climb.damping, model, pull, region, lambda u: self._measure(u, climb.stage)
-            )
+            # A trial that is somewhat worse may be mended by a correction, but not one far worse.
+            cutoff = np.inf if accuracy.softened else 1000 * point.residuals.cost
+            measure = partial(self._measure, stage=climb.stage, cutoff=cutoff)
+            return step(point, climb.damping, model, pull, region, measure)
         finally:
             self.evaluator.spend(model.work)
 

@@ -94,6 +94,8 @@ class _Epoch:
         method = self._own.climb.method
         self._method = "random" if method == "lm" and problem is None else method
         self.evaluator = Evaluator(objective, *((state.tally, state.best) if state else ()))
+        if self._method == "lm":
+            self.evaluator.assess = cast(LeastSquares, objective).survey
         self._budget = self.evaluator.tally.work + (EPOCH_WORK if self._method == "lm" else np.inf)
         nobody = Residents.of(np.empty((0, len(objective.box))), np.empty(0))
         self.population = state.population if state else nobody

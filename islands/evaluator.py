@@ -1,5 +1,6 @@
 """The one way in which an island reaches its objective."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -32,7 +33,7 @@ class Evaluator:
     def __init__(
         self, objective: Objective, tally: Tally | None = None, best: Population | None = None
     ) -> None:
-        self.objective = objective
+        self.assess: Callable[[Floats, float], Assessment] = objective.assess
         self.box = objective.box
         self.tally = tally or Tally()
         self.best = best or Population.of(self.box.nominal()[None], np.array([np.inf]))
@@ -49,7 +50,7 @@ class Evaluator:
         A cost above `cutoff` becomes infinite even if the objective worked it out, so the search
         does not depend on which candidates were dropped early.
         """
-        batch = self.objective.assess(x, cutoff)
+        batch = self.assess(x, cutoff)
         self.count(batch)
         kept = np.isfinite(batch.costs) & (batch.costs <= cutoff)
         children = replace(parents, x=x, cost=np.where(kept, batch.costs, np.inf))

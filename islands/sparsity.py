@@ -37,8 +37,11 @@ class Priced:
     def assess(self, x: Floats, cutoff: float = np.inf) -> Assessment:
         return self._priced(x, self.objective.assess(x, cutoff))
 
-    def residuals(self, x: Floats, accuracy: Accuracy) -> Residuals:
-        plain = self.objective.residuals(x, accuracy)
+    def survey(self, x: Floats, cutoff: float) -> Assessment:
+        return self._priced(x, self.objective.survey(x, cutoff))
+
+    def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
+        plain = self.objective.residuals(x, accuracy, cutoff)
         return replace(plain, assessment=self._priced(x[None], plain.assessment))
 
     def _priced(self, x: Floats, plain: Assessment) -> Assessment:

@@ -27,7 +27,7 @@ class Yardstick:
         if (problem := as_least_squares(objective)) is None:
             return cls()
         count, variance = len(problem.box), 1 / problem.layout.measurements
-        agreement = variance * max(0.05, count * min(0.02, 3e-4 * count))
+        agreement = variance * max(0.05, count * min(0.05, 4e-4 * count))
         precision = variance * count * min(0.01, 2e-6 * count * (1 + count / 250))
         return cls(max(agreement, 1e-5), precision, problem.exact_cost, problem.plausible_cost)
 

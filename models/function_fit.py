@@ -54,6 +54,8 @@ class FunctionFit:
     def assess(self, x: Floats, cutoff: float = np.inf) -> Assessment:
         return self._assessment(np.array([_square(self._residuals(row)) for row in x]))
 
+    survey = assess
+
     @cached_property
     def layout(self) -> Layout:
         columns = np.arange(len(self.box))
@@ -71,7 +73,7 @@ class FunctionFit:
     def kinetic_orders(self) -> Bools:
         return np.zeros(len(self.box), dtype=bool)
 
-    def residuals(self, x: Floats, accuracy: Accuracy) -> Residuals:
+    def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
         values = self._residuals(x)
         assessment = self._assessment(np.array([_square(values)]))
         if accuracy.softened and not assessment.status[0]:

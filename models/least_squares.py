@@ -106,7 +106,11 @@ class LeastSquares(Objective, Protocol):
     def kinetic_orders(self) -> Bools:
         """Which parameters are kinetic orders that may be zero."""
 
-    def residuals(self, x: Floats, accuracy: Accuracy) -> Residuals: ...
+    def survey(self, x: Floats, cutoff: float) -> Assessment:
+        """Assess, but perhaps give up on candidates that are far slower than the rest."""
+
+    def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
+        """A candidate whose cost, not softened, is above the cutoff may be rejected."""
 
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
         """Return None if the candidate fails. The last result for each part is remembered."""

@@ -1,7 +1,7 @@
 """A calibration problem, ready to be evaluated."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
@@ -13,6 +13,7 @@ from skerry.models.arrays import Bools, Floats
 from skerry.models.box import Box
 from skerry.models.errors import InputError
 from skerry.models.gma.misfit import Misfit
+from skerry.models.gma.solver import Effort
 from skerry.models.least_squares import Accuracy, Jacobian, Layout, Residuals, plausible_chi2
 from skerry.models.objective import Assessment, Status
 from skerry.models.problem_file import build_study, load_study
@@ -118,7 +119,7 @@ class Problem:
 
     def assess(self, x: Floats, cutoff: float = np.inf, tolerance: float = TOLERANCE) -> Assessment:
         """Return costs and outcomes. A candidate above the cutoff is dropped early."""
-        return self._misfit.assess(x, cutoff, tolerance)
+        return self._misfit.assess(x, Effort(tolerance, cutoff))
 
     def evaluate(self, x: ArrayLike) -> Score:
         """Score one set of parameters, taking the noise as normal on each observable's scale."""
@@ -131,7 +132,7 @@ class Problem:
 
     def predict(self, x: ArrayLike) -> Floats:
         """Return the simulated value of each measurement; NaN if the simulation fails."""
-        result = self._misfit.compare(self._rows(x), TOLERANCE)
+        result = self._misfit.compare(self._rows(x), Effort(TOLERANCE))
         return np.where(result.status[0], np.nan, result.simulated[0])
 
     def simulate(self, x: ArrayLike, times: ArrayLike | None = None) -> "pa.Table":
@@ -172,8 +173,16 @@ class Problem:
         chosen: Bools = np.array([name in meant for name in box.names], dtype=bool)
         return chosen & (box.lower <= 0) & (box.upper >= 0)
 
-    def residuals(self, x: Floats, accuracy: Accuracy) -> Residuals:
-        result = self._misfit.compare(x[None], accuracy.tolerance)
+    def survey(self, x: Floats, cutoff: float) -> Assessment:
+        # One candidate that runs to the step limit would cost as much as hundreds of others.
+        hasty = self._misfit.assess(x, Effort(TOLERANCE, cutoff, patience=0.1))
+        if np.isfinite(hasty.costs).any() or np.mean(hasty.status == Status.STEP_LIMIT) < 0.5:
+            return hasty
+        patient = self.assess(x, cutoff)
+        return replace(patient, work=patient.work + hasty.work)
+
+    def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
+        result = self._misfit.compare(x[None], Effort(accuracy.tolerance, cutoff))
         if result.status[0] or not accuracy.softened:
             return Residuals(result.residuals[0], float(result.costs[0]), result)
         softened = self._misfit.soften(result.residuals[0])

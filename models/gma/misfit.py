@@ -1,12 +1,13 @@
 """The distance between a GMA model and its measurements."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
 from skerry.models.gma.readout import Points
 from skerry.models.gma.simulation import Simulation
+from skerry.models.gma.solver import Effort
 from skerry.models.gma.sparse import sums
 from skerry.models.gma.system import System
 from skerry.models.least_squares import soften, softening_slope
@@ -59,7 +60,7 @@ class Misfit:
         self._indirect = np.flatnonzero(~direct)
         self._indirect_formulas = readout.formulas(self._indirect)
 
-    def assess(self, x: Floats, cutoff: float, tolerance: float) -> Assessment:
+    def assess(self, x: Floats, effort: Effort) -> Assessment:
         """Return the costs. One above the cutoff is infinite, whenever that came to light."""
         keep = len(self._indirect) > 0
         each = self.simulation.timetable.slots.size + keep * 4 * self.simulation.outputs
@@ -67,13 +68,13 @@ class Misfit:
         costs, status, work = np.empty(len(x)), np.empty(len(x), np.int64), 0.0
         for first in range(0, len(x), size):
             rows = slice(first, first + size)
-            part, _ = self._assess(x[rows], cutoff, tolerance, keep)
+            part, _ = self._assess(x[rows], effort, keep)
             costs[rows], status[rows], work = part.costs, part.status, work + part.work
         return Assessment(costs, status, work)
 
-    def compare(self, x: Floats, tolerance: float) -> Comparison:
+    def compare(self, x: Floats, effort: Effort) -> Comparison:
         """Return the same costs as `assess`, with the simulated values and residuals."""
-        result, outputs = self._assess(x, np.inf, tolerance, keep=True)
+        result, outputs = self._assess(x, effort, keep=True)
         simulated = self.simulation.formulas(np.hstack([x, outputs]))
         residuals = self._residuals(simulated, slice(None))
         return Comparison(result.costs, result.status, result.work, simulated, residuals)
@@ -97,12 +98,12 @@ class Misfit:
             * relative_error**2
         )
 
-    def _assess(
-        self, x: Floats, cutoff: float, tolerance: float, keep: bool
-    ) -> tuple[Assessment, Floats]:
+    def _assess(self, x: Floats, effort: Effort, keep: bool) -> tuple[Assessment, Floats]:
         values = self.simulation.timetable.slots(x)
         # The margin keeps the kernel's order of summation from deciding a near tie.
-        solution = self.solver.solve(values, tolerance, cutoff * (1 + 1e-9) - self._scatter, keep)
+        cutoff = effort.cutoff
+        inner = replace(effort, cutoff=cutoff * (1 + 1e-9) - self._scatter)
+        solution = self.solver.solve(values, inner, keep)
         costs = solution.costs + self._scatter
         if len(self._indirect):
             simulated = self._indirect_formulas(np.hstack([x, solution.outputs]))

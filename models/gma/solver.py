@@ -28,6 +28,15 @@ CALL_WORK = 6e-5
 """What Python spends around one call of a kernel."""
 
 
+@dataclass(frozen=True)
+class Effort:
+    """How exactly to integrate, and when to give up."""
+
+    tolerance: float
+    cutoff: float = np.inf  # on the cost
+    patience: float = 1.0  # the share of the step limit
+
+
 @dataclass(frozen=True, eq=False)
 class Solution:
     """The outcome for each candidate."""
@@ -77,7 +86,7 @@ class Solver:
         self._lanes = register_width() * (2 if self._scratch < 6000 else 1)
         self._capacity = 32
         self._spare_steps = 20 * len(timetable.segments) + len(timetable.row_time)
-        self._kernels: dict[tuple[bool, bool], Callable[..., None]] = {}
+        self._kernels: dict[tuple[int, bool, bool], Callable[..., None]] = {}
         self._fixed = {
             **system.arguments(),
             **timetable.arguments(),
@@ -90,8 +99,8 @@ class Solver:
             "targets": targets,
         }
 
-    def solve(self, values: Floats, tolerance: float, cutoff: float, keep: bool) -> Solution:
-        """Integrate each row of slot values, giving up on any whose cost passes the cutoff."""
+    def solve(self, values: Floats, effort: Effort, keep: bool) -> Solution:
+        """Integrate each row of slot values, and with `keep`, return the outputs too."""
         candidates, experiments = len(values), self._timetable.experiments
         width = len(self._timetable.row_time) * self._watched
         outputs = np.zeros((candidates, width) if keep else (1, self._watched))
@@ -99,9 +108,8 @@ class Solver:
         status, costs, _, work = self._run(
             values,
             experiments,
-            tolerance,
+            effort,
             record=False,
-            cutoff=cutoff,
             spent=np.where(defined, 0.0, np.inf),
             outputs=outputs,
             candidate_stride=width if keep else 0,
@@ -125,9 +133,8 @@ class Solver:
             status, _, counts, work = self._run(
                 values[None],
                 experiments,
-                tolerance,
+                Effort(tolerance),
                 record=True,
-                cutoff=np.inf,
                 spent=np.zeros(1),
                 capacity=shape[1],
                 **steps,
@@ -141,9 +148,10 @@ class Solver:
                 return Trajectory(segment, row, start, length, curves, work)  # type: ignore[arg-type]
 
     def _run(
-        self, values: Floats, experiments: Ints, tolerance: float, record: bool, **given: Any
+        self, values: Floats, experiments: Ints, effort: Effort, record: bool, **given: Any
     ) -> tuple[Ints, Floats, Ints, float]:
-        system = self._system
+        system, tolerance = self._system, effort.tolerance
+        steps = STEP_LIMIT * effort.patience * (1e-7 / tolerance) ** 0.25
         # Experiment by experiment, so that a candidate that has lost skips the later ones.
         queue = np.arange(len(values) * len(experiments))
         place, candidate = np.divmod(queue, len(values))
@@ -157,7 +165,8 @@ class Solver:
             "costs": costs,
             "recorded": recorded,
             "tolerance": tolerance,
-            "step_limit": int(STEP_LIMIT * (1e-7 / tolerance) ** 0.25) + self._spare_steps,
+            "cutoff": effort.cutoff,
+            "step_limit": int(steps) + self._spare_steps,
             "error_weight": 1 / (tolerance**2 * len(system.states)),
             "first_step": 1.5 * tolerance**0.2,
             # The steps that the stiff method is likely to need, counted in explicit ones.
@@ -166,12 +175,13 @@ class Solver:
         for stiff, operations in ((False, system.explicit_step), (True, system.stiff_step)):
             attempts = np.zeros_like(status)
             size = self._scratch + stiff * len(system.elimination.keys)
-            self._kernel(stiff, record)(
+            lanes = self._lanes if len(queue) > register_width() else register_width()
+            self._kernel(lanes, stiff, record)(
                 queue=queue,
                 queued=len(queue),
                 attempts=attempts,
                 error_floor=self.trace_amount / (30 * tolerance) if stiff else self._floor,
-                scratch=aligned(size * self._lanes),
+                scratch=aligned(size * lanes),
                 **given,
             )
             rounds = max(attempts.sum() / 16, attempts.max())
@@ -182,8 +192,8 @@ class Solver:
             status[queue] = Status.REJECTED
         return status, costs, recorded, work
 
-    def _kernel(self, stiff: bool, record: bool) -> Callable[..., None]:
-        if (stiff, record) not in self._kernels:
-            compiled = kernel(integrate, self._lanes, stiff, record)
-            self._kernels[stiff, record] = compiled.bind(**self._fixed)
-        return self._kernels[stiff, record]
+    def _kernel(self, lanes: int, stiff: bool, record: bool) -> Callable[..., None]:
+        if (lanes, stiff, record) not in self._kernels:
+            compiled = kernel(integrate, lanes, stiff, record)
+            self._kernels[lanes, stiff, record] = compiled.bind(**self._fixed)
+        return self._kernels[lanes, stiff, record]

@@ -7,6 +7,7 @@ from skerry.models.arrays import Floats
 from skerry.models.errors import InputError, SimulationError
 from skerry.models.gma.readout import Points
 from skerry.models.gma.simulation import Simulation
+from skerry.models.gma.solver import Effort
 from skerry.models.gma.system import System
 from skerry.models.objective import Status
 from skerry.models.study import Study
@@ -41,7 +42,7 @@ def time_courses(
     )
     simulation = Simulation(study, system, points)
     solver = simulation.solver(np.empty(0, np.int64), np.empty(0), np.empty(0))
-    solution = solver.solve(simulation.timetable.slots(x[None]), tolerance, np.inf, keep=True)
+    solution = solver.solve(simulation.timetable.slots(x[None]), Effort(tolerance), keep=True)
     if status := Status(solution.status[0]):
         raise SimulationError(f"{study.source}: with these parameters the model {status.cause}.")
     return pa.table(
