@@ -104,6 +104,16 @@ def hardest(rng):
         print(f"  slopes {slopes}: {fit(ELEVEN_DOSES, responses)['active'][ec50 > 0].mean():.1%}")
 
 
+def wild_readings(rng):
+    print("A tenth of curves have a wild reading: calls that are false, responses called")
+    for name in list(DESIGNS)[:3]:
+        for share in (0.1, 0.01):
+            responses, ec50 = simulate(BATCH, DESIGNS[name], share, rng, wild=0.1)
+            active, real = fit(DESIGNS[name], responses)["active"], ec50 > 0
+            false, called = np.mean(~real[active]), active[real].mean()
+            print(f"  {name:22} {share:4.0%} real: {false:5.1%} {called:6.1%}")
+
+
 def outliers(rng):
     print("11 doses, 10% real, and a tenth of all curves with one point off by 10 to 30 sd")
     dose, count = ELEVEN_DOSES, 20_000
@@ -134,6 +144,7 @@ def main():
     screens(rng)
     hardest(rng)
     outliers(rng)
+    wild_readings(rng)
 
 
 if __name__ == "__main__":

@@ -46,11 +46,12 @@ def on_one_design(dose, responses, sd=None):
     return Curves(np.arange(count + 1) * len(dose), np.tile(dose, count), responses.ravel(), sd)
 
 
-def simulate(count, dose, share, rng, size=(15, 50), slopes=(0.5, 4)):
+def simulate(count, dose, share, rng, size=(15, 50), slopes=(0.5, 4), wild=0):
     """Return responses, and the true EC50s with NaN for noise.
 
     A share of the curves are Hill curves of either direction, whose EC50 is anywhere inside the
     doses and whose effect is `size` noise sds. The noise differs 30-fold between curves.
+    A share `wild` of all curves have one reading off by 10 to 30 sds.
     """
 
     def log_uniform(low, high):
@@ -61,6 +62,9 @@ def simulate(count, dose, share, rng, size=(15, 50), slopes=(0.5, 4)):
     effect = real * rng.choice([-1, 1], (count, 1)) * log_uniform(*size)
     with np.errstate(divide="ignore"):
         signal = effect * expit(log_uniform(*slopes) * np.log(dose / ec50))
+    if wild:
+        error = (rng.random(count) < wild) * rng.uniform(10, 30, count) * rng.choice([-1, 1], count)
+        signal[np.arange(count), rng.integers(len(dose), size=count)] += error
     responses = 100 + noise * (signal + rng.standard_normal(signal.shape))
     return responses, np.where(real, ec50, np.nan)[:, 0]
 

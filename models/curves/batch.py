@@ -15,7 +15,7 @@ FLAGS = {
     "on_bound": "A parameter is on a bound.",
     "few_points": "There are too few points to compare models or to trust intervals.",
     "single_dose": "The effect shows at only one dose.",
-    "lone_point": "The effect is one reading, which may be an outlier, so it is not called active.",
+    "lone_point": "The effect is one reading, which may be an outlier. Retest it.",
     "outliers": "The robust loss discounted some points.",
     "ic50_not_reached": "The fitted curve never reaches the IC50 level.",
     "ic50_outside_doses": "The IC50 is outside the tested doses.",
@@ -64,8 +64,10 @@ class Fits:
         effect              largest fitted change from the lowest dose, over the doses; signed
         noise               residual standard deviation
         ssr, r2, aicc       weighted by 1 / sd^2 and the robust weights, where there are any
-        p_value             of the hypothesis that the response does not depend on the dose;
-                            1 for a curve flagged lone_point
+        p_value             of the hypothesis that the response does not depend on the dose
+        p_rest              of the fit's shape, without the most extreme reading
+        p_spike             of the reading at an inner dose that stands out most from the others
+        spread              root mean square of the responses about their mean
         flags               keys of FLAGS, joined by ";"
         X_low, X_high       95% interval, for X in ec50, each ECx, slope, emin and emax
         asymmetry, width, return_slope, beta, rate      the other parameters of `predict`

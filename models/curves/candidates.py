@@ -25,6 +25,7 @@ EFFORT: dict[Model, Effort] = {
     "bell": Effort(12, 2, 6, 4, (0.0, 0.8, 1.0)),
 }
 _LAST_RESORT = 1e12  # added to AICc, per parameter
+_LACK_OF_FIT = 0.05  # the level of the F test
 _BELL_SHOULDER, _BELL_FOOT = 0.3, 0.75  # shares of the peak
 
 
@@ -153,6 +154,7 @@ def fit_models(
         score = aicc(np.maximum(candidate.cost, EXACT), means.n[curves], free + guesses)
         handicap = np.inf if has_simple and candidate.model in ELABORATE else _LAST_RESORT
         score[~_supported(candidate, free)] += handicap * (free + 1)
+        score[_refuted(candidate, candidates, options)] += _LAST_RESORT
         better = wanted[curves] & (means.distinct[curves] >= free) & (score < least[curves])
         if candidate.model != "exponential":
             better &= candidate.point[0] != candidate.point[1]
@@ -167,6 +169,27 @@ def flat_level(means: Means, options: CurveOptions) -> Floats:
     """Return the mean response, kept between the user's limits on the plateaus."""
     level: Floats = np.clip(means.centre, options.limits("emin")[0], options.limits("emax")[1])
     return level
+
+
+def _refuted(candidate: Candidate, rivals: list[Candidate], options: CurveOptions) -> Bools:
+    """Find the fits that a Hill fit with more parameters beats in an F test.
+
+    With under ten points or so, AICc's correction would outweigh even a gross lack of fit.
+    """
+    from scipy.special import betaincinv
+
+    means, curves = candidate.task.means, candidate.task.curves
+    limit = np.full(len(means), np.inf)
+    for rival in rivals:
+        free = free_parameters(rival.model, options)
+        extra = free - free_parameters(candidate.model, options)
+        if rival.model in ("hill3", "hill") and extra > 0:
+            own = rival.task.curves
+            dof, back = np.unique(means.n[own] - free, return_inverse=True)
+            ratio = betaincinv(dof / 2, extra / 2, _LACK_OF_FIT)[back]  # NaN with no freedom
+            ratio[means.distinct[own] < free] = np.nan
+            limit[own] = np.fmin(limit[own], np.maximum(rival.cost, EXACT) / ratio)
+    return candidate.cost > limit[curves]
 
 
 def _supported(candidate: Candidate, free: int) -> Bools:

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from skerry.models.arrays import Floats
 from skerry.models.curves.batch import Curves, Fits
+from skerry.models.curves.calls import EVIDENCE
 from skerry.models.curves.candidates import Candidate, fit_models, free_parameters
 from skerry.models.curves.estimates import Estimates
 from skerry.models.curves.intervals import intervals
 from skerry.models.curves.options import CurveOptions
+from skerry.models.curves.outliers import rest_p_value, spike_p_value
 from skerry.models.curves.paper import paper_estimates
 from skerry.models.curves.points import Means, Points
 from skerry.models.curves.robust import robust_p_value, robust_trust
@@ -19,14 +21,11 @@ from skerry.models.curves.significance import dose_dependence
 from skerry.models.curves.summary import describe
 
 FEWEST_DOSES = 3
-EVIDENCE = 0.05
-"""A curve is known to respond if its p-value is at most this, or the false-discovery rate."""
-
 STRONG_EVIDENCE = 0.01
 """The p-value that a five-parameter or bell-shaped fit needs."""
 
-UNTESTABLE = 4
-"""With so few points no response could be significant, so none is called flat for want of it."""
+UNTESTABLE, UNTESTED_R2 = 4, 0.8
+"""With so few points no response could be significant, so this R² of a Hill fit earns a shape."""
 
 _CHUNK = 65_536  # points worked on at once
 
@@ -59,8 +58,10 @@ def _fit(
     points: Points, options: CurveOptions, seed: int
 ) -> tuple[dict[str, NDArray[Any]], Floats]:
     means, bells = Means(points), "bell" in options.candidates
+    columns = {"spread": means.span * np.sqrt(means.total), "p_spike": spike_p_value(means)}
     hill: Candidate | None
     p_value, hill = dose_dependence(means, bells, seed)
+    untested = (means.n <= UNTESTABLE) & (hill.cost < (1 - UNTESTED_R2) * means.total)
     if options.loss == "robust":
         means, hill = Means(points, robust_trust(means, options, seed)), None
         p_value = robust_p_value(p_value, points, means.trust, bells, seed)
@@ -68,13 +69,13 @@ def _fit(
     if options.preset == "paper":
         estimates = paper_estimates(means, options, seed)
     else:
-        responds = (p_value <= max(EVIDENCE, options.fdr)) | (means.n <= UNTESTABLE)
+        responds = (p_value <= max(EVIDENCE, options.fdr)) | untested
         candidates, choice = fit_models(
             means, responds, p_value <= STRONG_EVIDENCE, options, seed, hill
         )
         estimates = Estimates.chosen(means, options, candidates, choice)
         ends = intervals(estimates, candidates, choice, responds, shares)
-    columns = describe(estimates, p_value)
+    columns |= describe(estimates) | {"p_value": p_value, "p_rest": rest_p_value(estimates)}
     columns |= {name: estimates.effective_dose(share) for name, share in shares.items()}
     for name, (low, high) in ends.items():
         columns |= {f"{name}_low": low, f"{name}_high": high}
@@ -103,7 +104,7 @@ def _blank_columns(size: int, options: CurveOptions) -> dict[str, NDArray[Any]]:
         *("auc", "effect", "noise", "ssr", "r2", "aicc", "p_value", "flags"),
         *(f"{name}_{end}" for name in bounded for end in ("low", "high")),
         *("asymmetry", "width", "return_slope", "beta", "rate", "min_dose", "max_dose"),
-        "n_discounted",
+        *("n_discounted", "spread", "p_spike", "p_rest"),
     ]
     texts = {"status": "too_few_points", "model": "", "flags": ""}
     return {

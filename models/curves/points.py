@@ -142,6 +142,8 @@ class Means:
         mean = curves.sum(w * y)
         y -= curves.spread(mean)
         self.centre: Floats = self.lowest + mean * self.span
+        self.reading_w: Floats = w
+        self.reading_y: Floats = y
         self.w = replicates.sum(w)
         self.y = replicates.sum(w * y) / np.maximum(self.w, 1e-300)
         self.distinct: Ints = doses.sum(self.w > 0)

@@ -24,7 +24,7 @@ SUPPORT = 1.28
 _NEAR = 1e-6  # to a bound
 
 
-def describe(estimates: Estimates, p_value: Floats) -> dict[str, NDArray[Any]]:
+def describe(estimates: Estimates) -> dict[str, NDArray[Any]]:
     """Return the columns that follow from the estimates, intervals apart."""
     means, doses, fitted = estimates.means, estimates.means.doses, estimates.fitted
     points, trust = means.points, means.trust
@@ -52,9 +52,7 @@ def describe(estimates: Estimates, p_value: Floats) -> dict[str, NDArray[Any]]:
     }
     own_level = (estimates.model == 0) & (means.total > 0) & (columns["emin"] == means.centre)
     columns["r2"][own_level] = 0.0
-    flags = _flags(estimates, columns)
-    # The test assumes normal noise, and would take one wild reading for overwhelming evidence.
-    return columns | {"flags": _joined(flags), "p_value": np.where(flags["lone_point"], 1, p_value)}
+    return columns | {"flags": _joined(_flags(estimates, columns))}
 
 
 def _flags(estimates: Estimates, columns: dict[str, NDArray[Any]]) -> dict[str, Bools]:

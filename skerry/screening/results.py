@@ -1,17 +1,21 @@
 """The last pass over a screen: calls the active curves, and writes the results."""
 
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from skerry.cluster.store import RunStore
 from skerry.cluster.tables import column
 from skerry.models.arrays import Bools, Floats
-from skerry.models.curves.calls import call_active
+from skerry.models.curves.calls import JUDGED, call_active
+from skerry.models.curves.options import CurveOptions
 from skerry.screening.folder import read_batch
 from skerry.screening.inputs import ScreenRecipe
 from skerry.screening.page import Page
@@ -36,10 +40,7 @@ def write_results(
 ) -> None:
     """Write summary.json last, since it marks the screen as finished. `report` may raise."""
     batches = range(points.num_row_groups)
-    judged = np.hstack([_evidence(read_batch(store, number)) for number in batches])
-    p_value, effect, noise, sizes = judged
-    active, q_value = call_active(p_value, effect, noise, recipe.options)
-    shown = _shown(active, p_value, effect, sizes)
+    active, q_value, shown = _judge(store, batches, recipe.options)
     summary, page = ScreenSummary.begin(recipe, int(shown.sum())), Page(recipe.options)
     with ExitStack() as stack:
         sink = stack.enter_context(store.writer(TABLE))
@@ -69,8 +70,17 @@ def write_results(
     store.write(SUMMARY, summary.model_dump_json(indent=2).encode() + b"\n")
 
 
-def _evidence(fits: pa.Table) -> Floats:
-    return np.stack([numbers(fits, name) for name in ("p_value", "effect", "noise", "n")])
+def _judge(store: RunStore, batches: range, options: CurveOptions) -> tuple[Bools, Floats, Bools]:
+    """Return each curve's call, its q-value, and whether it is shown."""
+    parts: dict[str, list[NDArray[Any]]] = {name: [] for name in JUDGED}
+    for number in batches:
+        fits = read_batch(store, number)
+        flags = np.array(list(map(sys.intern, fits["flags"].to_pylist())), object)
+        for name, part in parts.items():
+            part.append(flags if name == "flags" else numbers(fits, name).copy())
+    found = {name: np.concatenate(parts.pop(name)) for name in JUDGED}
+    active, q_value = call_active(found, options)
+    return active, q_value, _shown(active, found["p_value"], found["effect"], found["n"])
 
 
 def _shown(active: Bools, p_value: Floats, effect: Floats, sizes: Floats) -> Bools:

@@ -28,6 +28,6 @@ def fit(*curve, seed=1, **given):
     options = parse_options(given)
     fits = fit_curves(ragged([curve]), options, seed)
     row = {name: values[0] for name, values in fits.columns.items()}
-    active, _ = call_active(*(fits.columns[x] for x in ("p_value", "effect", "noise")), options)
+    active, _ = call_active(fits.columns, options)
     flags = set(row["flags"].split(";")) - {""}
     return SimpleNamespace(**row | {"flags": flags, "weights": fits.weights, "active": active[0]})

@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.optimize import curve_fit, least_squares
 
 from benchmarks.curves_data import ELEVEN_DOSES, on_one_design, simulate
-from skerry.models.curves.calls import call_active
+from skerry.models.curves.calls import JUDGED, call_active
 from skerry.models.curves.fitting import fit_curves
 from skerry.models.curves.options import CurveOptions
 from tests.models.curves.one_curve import DOSES, fit, hill, paired
@@ -15,7 +15,7 @@ WIGGLE = np.array([0.9, -1.2, 0.3, 1.5, -0.6, -1.0, 0.8, 0.1, -1.1, -0.4])
 def screen(dose, responses, sd=None, **given):
     options = CurveOptions(**given)
     found = fit_curves(on_one_design(dose, responses, sd), options, 1).columns
-    return found, call_active(found["p_value"], found["effect"], found["noise"], options)[0]
+    return found, call_active(found, options)[0]
 
 
 @pytest.mark.parametrize(
@@ -47,17 +47,88 @@ def test_few_calls_are_false_and_clear_responses_are_called_with_honest_interval
     assert np.mean(found["model"] == "bell") < 0.001
 
 
-def test_q_values_are_benjamini_and_hochbergs():
-    p = np.random.default_rng(3).random(200) ** 4
-    active, q = call_active(np.append(p, np.nan), np.full(201, 9.0), np.ones(201), CurveOptions())
-    assert q[:-1] == pytest.approx(stats.false_discovery_control(p))
+@pytest.mark.parametrize(
+    ("dose", "share", "shape", "least"),
+    [
+        (ELEVEN_DOSES, 0.1, {"size": (15, 15), "slopes": (4, 10)}, 0.98),
+        (10.0 ** np.arange(6), 0.1, {}, 0.95),
+        (2.0 ** np.arange(8), 0.02, {}, 0.93),
+    ],
+)
+def test_steep_responses_and_short_designs_are_called(dose, share, shape, least):
+    responses, ec50 = simulate(20_000, dose, share, np.random.default_rng(5), **shape)
+    active, real = screen(dose, responses)[1], ec50 > 0
+    assert np.mean(~real[active]) < 0.07
+    assert active[real].mean() > least
+
+
+@pytest.mark.parametrize("dose", [ELEVEN_DOSES, 10.0 ** np.arange(6)])
+def test_wild_readings_do_not_become_false_calls(dose):
+    responses, ec50 = simulate(20_000, dose, 0.03, np.random.default_rng(6), wild=0.1)
+    active, real = screen(dose, responses)[1], ec50 > 0
+    assert np.mean(~real[active]) < 0.07
+    assert active[real].mean() > 0.6
+
+
+def test_screens_of_pure_noise_seldom_have_a_call():
+    noise = simulate(60_000, 3.0 ** np.arange(8), 0, np.random.default_rng(7))[0]
+    found = screen(3.0 ** np.arange(8), noise)[0]
+    called = [
+        call_active({name: found[name][i::400] for name in JUDGED}, CurveOptions())[0].any()
+        for i in range(400)
+    ]
+    assert np.sum(called) <= stats.binom.ppf(0.99, 400, 0.05)
+
+
+def test_calls_do_not_depend_on_the_order_of_curves_or_on_the_unit():
+    responses = simulate(2000, DOSES, 0.1, np.random.default_rng(8), size=(3, 30), wild=0.05)[0]
+    active = screen(DOSES, responses)[1]
+    assert 50 < active.sum() < 250
+    assert np.array_equal(screen(DOSES, responses[::-1] / 100)[1][::-1], active)
+
+
+def judged(p, effect=9.0, noise=1.0):
+    given = {"p_value": p, "p_rest": p, "effect": effect, "noise": noise}
+    given |= {"p_spike": 1.0, "spread": 1.0, "n": 10, "flags": ""}
+    return {name: np.broadcast_to(values, len(p)) for name, values in given.items()}
+
+
+def test_q_values_in_one_stratum_are_storeys():
+    p = np.random.default_rng(3).random(200) ** 2
+    active, q = call_active(judged(np.append(p, np.nan)), CurveOptions())
+    nulls = (np.sum(p > 0.05) + 1) / 0.95 / 200
+    expected = nulls * stats.false_discovery_control(np.where(p > 0.05, 1, p))
+    assert q[:-1] == pytest.approx(np.where(p > 0.05, 1, expected))
     assert active.tolist() == [*(q[:-1] <= 0.05), False]
 
 
 def test_an_effect_must_exceed_the_noise_or_else_the_users_threshold():
-    p, effect, noise = np.full(3, 1e-9), np.array([-10, 10, 40.0]), np.array([1, 5, 20.0])
-    assert call_active(p, effect, noise, CurveOptions())[0].tolist() == [True, False, False]
-    assert call_active(p, effect, noise, CurveOptions(threshold=20))[0].tolist() == [0, 0, 1]
+    found = judged(np.full(3, 1e-9), [-10, 10, 40.0], [1, 5, 20.0])
+    assert call_active(found, CurveOptions())[0].tolist() == [True, False, False]
+    assert call_active(found, CurveOptions(threshold=20))[0].tolist() == [0, 0, 1]
+
+
+def test_the_tests_of_one_reading_and_of_the_rest_are_t_tests():
+    spiked = 100 + WIGGLE + 6 * (np.arange(10) == 4)
+    alone = stats.ttest_ind(spiked[4:5], np.delete(spiked, 4)).pvalue
+    assert fit(DOSES, spiked).p_spike == pytest.approx(8 * alone)
+    response = hill(DOSES, ec50=20) + WIGGLE
+    row = fit(DOSES, response, models="hill")
+    shape = hill(DOSES, row.emin, row.emax, row.ec50, row.slope)
+    rest = stats.pearsonr(shape[:-1], response[:-1], alternative="greater").pvalue
+    assert (row.p_rest, row.spread) == pytest.approx((rest, response.std()))
+
+
+@pytest.mark.parametrize("slope", [-2.5, 2.5])
+def test_six_points_do_not_get_a_simpler_model_that_plainly_misses_them(slope):
+    dose = np.geomspace(0.01, 10, 6)
+    row = fit(dose, hill(dose, 40, 100, 0.3, slope) + WIGGLE[:6] / 2)
+    assert (row.model, row.ec50, row.active) == ("hill", pytest.approx(0.3, rel=0.05), True)
+
+
+def test_four_points_get_a_shape_only_if_it_fits():
+    assert fit([0.01, 0.1, 1, 10], [100, 98, 101, 99]).model == "flat"
+    assert 0.3 < fit([0.01, 0.1, 1, 10], [100, 85, 30, 3]).ec50 < 0.7
 
 
 @pytest.mark.parametrize("where", range(10))
