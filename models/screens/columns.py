@@ -3,15 +3,12 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass
 
 from skerry.models.arrays import Floats
-from skerry.models.buffers import text_column
 from skerry.models.errors import InputError
 from skerry.models.headers import Expected, Names, fold, matches, tidy
-from skerry.models.numerals import read_numbers
+from skerry.models.screens.doses import NUMBER_AND_UNIT, dose_cells, fixed_doses, is_dose
 from skerry.models.screens.layout import ScreenLayout
 from skerry.models.table import Table
 from skerry.models.wording import listed, quoted, suggestion
@@ -19,7 +16,8 @@ from skerry.models.wording import listed, quoted, suggestion
 # Folded headers that need no option. A unit in brackets may follow.
 _USUAL = {
     "curve": r"curve(id|name)?",
-    "dose": r"(log(10|2)?|ln)?\(?(dose|conc\.?|concentration)\)?([munpμ]?m)?",
+    "dose": r"(log(10|2)?|ln)?\(?(dose|conc\.?|concentration)\)?([munpμ]?m)?"
+    r"|log\[.*\](,[munpμ]?m)?",
     "response": r"resp(onse)?",
     "plate": r"plate(id|name)?|barcode",
 }
@@ -27,9 +25,7 @@ _BOOKKEEPING = re.compile(r"|rep|replicate|well|index|unnamed:0|indexlevel0|sd|p
 _UNITS = re.compile(r"(dose|conc\w*)?units?")
 _LOGARITHM = re.compile(r"(?i)(log|ln)(?![a-z])|(log|ln)(dose|conc)")
 _STATISTIC = re.compile(r"(?i)(?<![a-z])(avg|average|mean|median|sd|sem|std|stdev|cv)(?![a-z])")
-_NUMBER_AND_UNIT = re.compile(
-    r"([-+\u2212]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?)\s*([^\W\d_][^\d\s]*|%|)"
-)
+_SUBCOLUMN = re.compile(r":Y\d+$")  # Prism's mark of a replicate
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +34,10 @@ class Columns:
 
     ids: Sequence[int]
     responses: Sequence[int]
+    names: Sequence[str]  # of the responses
     doses: Sequence[int]  # none, one for all the responses, or one for each
     fixed_doses: Floats | None
+    dose_unit: str  # to which the fixed doses were converted, if they were
     sds: Sequence[int]  # as `doses`
     plates: Sequence[int]
     control: int | None  # that names the controls, if the ids do not
@@ -52,7 +50,7 @@ def expected_headers(layout: ScreenLayout) -> Expected:
     """Return the headers by which the header row is known."""
     named = [*(layout.curve or ()), *layout.dose, *layout.response, *layout.sd]
     patterns = [name for name in named if re.search(r"[*?]", name) and name.strip("*?")]
-    return Expected([*named, *_USUAL, "conc", "concentration", "resp"], patterns)
+    return Expected([*named, *_USUAL, "conc", "concentration", "resp"], [*patterns, "log[*]*"])
 
 
 def find_columns(table: Table, layout: ScreenLayout) -> Columns:
@@ -88,11 +86,14 @@ def find_columns(table: Table, layout: ScreenLayout) -> Columns:
                 f"{table.source}: --{option} names {len(columns)} columns, for "
                 f"{len(responses)} of responses. Name one for all, or one for each."
             )
-    fixed = None if layout.doses is None else _fixed_doses(table, layout, responses)
+    fixed, unit = (None, "") if layout.doses is None else fixed_doses(table, layout, responses)
     _check_scale(table, layout, doses, responses)
     units = [c for c in picker.free if _UNITS.fullmatch(fold(table.headers[c]))]
     marking = control[0] if control else None
-    return Columns(ids, responses, doses, fixed, sds, plates, marking, by_dose, units, picker.free)
+    names = [_SUBCOLUMN.sub("", table.headers[column]) for column in responses]
+    return Columns(
+        ids, responses, names, doses, fixed, unit, sds, plates, marking, by_dose, units, picker.free
+    )
 
 
 class _Picker:
@@ -156,8 +157,8 @@ class _Picker:
         """Return the responses of a table that has a column for each curve, or for each dose."""
         table = self._table
         if isinstance(layout.doses, str):
-            cells = _dose_cells(table, layout)
-            found = [c for c in self.free if _NUMBER_AND_UNIT.fullmatch(cells[c])]
+            cells = dose_cells(table, layout)
+            found = [c for c in self.free if is_dose(cells[c])]
         else:
             found = [c for c in self.free if not _BOOKKEEPING.fullmatch(fold(self._headers[c]))]
             if layout.wide:
@@ -218,47 +219,11 @@ class _Picker:
 
 
 def _other_layouts(table: Table) -> str:
-    if sum(bool(_NUMBER_AND_UNIT.fullmatch(header)) for header in table.headers) > 2:
+    if sum(bool(NUMBER_AND_UNIT.fullmatch(header)) for header in table.headers) > 2:
         return " If the headers are the doses, give --doses headers."
-    if sum(bool(_NUMBER_AND_UNIT.fullmatch(tidy(cell))) for cell in table.above) > 2:
+    if sum(bool(NUMBER_AND_UNIT.fullmatch(tidy(cell))) for cell in table.above) > 2:
         return " If the row above the header holds the doses, give --doses above."
     return " If each row is a curve, list its doses with --doses."
-
-
-def _dose_cells(table: Table, layout: ScreenLayout) -> list[str]:
-    cells = table.above if layout.doses == "above" else table.headers
-    return [*map(tidy, cells), *[""] * (len(table.headers) - len(cells))]
-
-
-def _fixed_doses(table: Table, layout: ScreenLayout, responses: Sequence[int]) -> Floats:
-    names = [table.headers[column] for column in responses]
-    if isinstance(layout.doses, tuple):
-        if len(layout.doses) != len(responses):
-            raise InputError(
-                f"{table.source}: --doses lists {len(layout.doses)} doses, for the "
-                f"{len(responses)} columns {listed(names)}. List one for each column, and name "
-                "the columns with --response."
-            )
-        return np.array(layout.doses)
-    cells, numbers, units = _dose_cells(table, layout), [], set()
-    for column in responses:
-        if not (parts := _NUMBER_AND_UNIT.fullmatch(cells[column])):
-            raise InputError(
-                f"{table.source}: column {quoted(table.headers[column])} has "
-                f"{quoted(cells[column])} where its dose should be. Give a number there, or list "
-                "the doses with --doses."
-            )
-        numbers.append(parts[1])
-        if parts[1].strip("0.,"):
-            units.add(parts[2])
-    if len(units) > 1:
-        raise InputError(
-            f"{table.source}: the doses have the units {listed(sorted(units))}. List them in one "
-            "unit with --doses."
-        )
-    places = np.array(responses) + 1
-    row = replace(table, headers=["dose"], columns=[text_column(numbers)], positions=places)
-    return read_numbers(replace(row, unit="doses of column"), [0])[0]
 
 
 def _check_scale(

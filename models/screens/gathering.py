@@ -59,12 +59,14 @@ class Gathered:
         doses = listed(reader.names(columns.doses))
         if columns.fixed_doses is not None:
             doses = f"{columns.fixed_doses[0]:g} to {columns.fixed_doses[-1]:g}"
+        if columns.dose_unit:
+            doses += f", converted to {columns.dose_unit}"
         if layout.dose_scale not in (None, "linear"):
             doses += f" ({layout.dose_scale})"
         facts = {
             "Ids": ", ".join(ids) or "none, so the table is one curve",
             "Doses": doses,
-            "Responses": listed(reader.names(columns.responses)),
+            "Responses": listed(columns.names),
             "Weights": listed(reader.names(columns.sds)),
             "Normalised": self._controls.describe() if self._controls else "",
             "Not used": listed(reader.names(columns.unused)),

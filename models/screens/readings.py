@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skerry.models.arrays import Bools, Floats, Ints
-from skerry.models.buffers import text_column
+from skerry.models.buffers import take, text_column, to_numpy
 from skerry.models.errors import InputError
 from skerry.models.headers import fold
 from skerry.models.numerals import read_numbers
 from skerry.models.screens.columns import find_columns
+from skerry.models.screens.doses import NO_DRUG, zero_dose
 from skerry.models.screens.layout import ScreenLayout
 from skerry.models.table import Table
 from skerry.models.wording import listed, quoted
@@ -67,11 +68,12 @@ class Reader:
     def read(self, table: Table) -> np.ndarray:
         """Return an array of `READING`, in which NaN stands for what is missing."""
         columns = self.columns
+        table = self._without_notes(table)
         readings = np.zeros((len(table), len(columns.responses)), READING)
         self._read_numbers(table, readings)
         keys, rows = _keys(table, columns.ids)
         if self.layout.wide:
-            names = self.names(columns.responses)
+            names = columns.names
             keys = [(*key, name) for key in keys for name in names]
             index = rows[:, None] * len(names) + np.arange(len(names))
         else:
@@ -83,7 +85,7 @@ class Reader:
             readings["role"] = self._roles(table, readings["dose"], keys, index)
         samples = readings["role"] == SAMPLE
         if columns.ids and not self.layout.wide:
-            unnamed = samples & np.array([not any(key) for key in keys])[index]
+            unnamed = samples & np.array([not any(key) for key in keys], bool)[index]
             if unnamed.any():
                 raise table.error(
                     _first(unnamed)[0],
@@ -94,11 +96,24 @@ class Reader:
         self._check_units(table)
         return readings.ravel()
 
+    def _without_notes(self, table: Table) -> Table:
+        """Drop the rows with no id, dose or response, such as an instrument's closing line."""
+        kept = np.zeros(len(table), np.bool_)
+        for column in (*self.columns.ids, *self.columns.doses, *self.columns.responses):
+            kept |= to_numpy(pc.binary_length(table.text(column)), np.int64) > 0
+            if kept.all():
+                return table
+        rows = np.flatnonzero(kept)
+        cells = [take(each, rows) for each in table.columns]
+        return replace(table, columns=cells, positions=table.positions[rows])
+
     def _read_numbers(self, table: Table, readings: np.ndarray) -> None:
         columns = self.columns
         wanted = [*columns.responses, *columns.doses, *columns.sds]
         if self.layout.missing:
-            table = _emptied(table, wanted, self.layout.missing)
+            table = _replaced(table, wanted, self.layout.missing, None)
+        table = _replaced(table, columns.doses, NO_DRUG, zero_dose(self.layout))
+        table = _without_percent(table, [*columns.responses, *columns.sds])
         try:
             numbers = dict(zip(wanted, read_numbers(table, wanted), strict=True))
         except InputError as error:
@@ -134,7 +149,7 @@ class Reader:
             index = rows[:, None]
         roles = {fold(name): role for role, names in named.items() for name in names}
         of_key = [max((roles.get(fold(part), SAMPLE) for part in key), default=0) for key in keys]
-        return np.array(of_key)[index]
+        return np.array(of_key, np.int64)[index]
 
     def _check_values(self, table: Table, readings: np.ndarray, samples: Bools) -> None:
         columns, doses, sds = self.columns, readings["dose"], readings["sd"]
@@ -194,11 +209,30 @@ def _first(found: Bools) -> tuple[int, int]:
     return divmod(int(found.argmax()), int(found.shape[1]))
 
 
-def _emptied(table: Table, columns: Sequence[int], texts: Sequence[str]) -> Table:
-    """Return the table with no value where a cell of these columns has one of the texts."""
+def _replaced(table: Table, columns: Sequence[int], texts: Sequence[str], new: str | None) -> Table:
+    """Return the table with `new` where a cell of these columns has one of the texts."""
     cells = list(table.columns)
     lowered = text_column([text.lower() for text in texts])
     for column in columns:
-        found = pc.is_in(pc.utf8_lower(table.text(column)), lowered)
-        cells[column] = pc.if_else(found, pa.nulls(len(table), cells[column].type), cells[column])
+        if new and pa.types.is_floating(cells[column].type):
+            continue
+        text = table.text(column)
+        if pc.any(found := pc.is_in(pc.utf8_lower(text), lowered)).as_py():
+            value = text_column([new]) if new else pa.nulls(1, text.type)
+            cells[column] = pc.if_else(found, value[0], text)
+    return replace(table, columns=cells)
+
+
+def _without_percent(table: Table, columns: Sequence[int]) -> Table:
+    """Read 45% as 45, in the columns where every number has the sign."""
+    cells = list(table.columns)
+    for column in columns:
+        if pa.types.is_floating(cells[column].type):
+            continue
+        text = table.text(column)
+        if (
+            pc.any(pc.ends_with(text, "%")).as_py()
+            and not pc.any(pc.match_substring_regex(text, r"\d$")).as_py()
+        ):
+            cells[column] = pc.utf8_rtrim(text, characters="%")
     return replace(table, columns=cells)

@@ -27,7 +27,7 @@ class ScreenSummary(BaseModel):
     shown: int  # on the page and in the workbook
     curves: int = 0
     active: int = 0
-    with_ic50: int = 0
+    with_ic50: int = 0  # not above the doses
     points: int = 0
     missing: int = 0
     statuses: dict[str, int] = {}
@@ -42,7 +42,7 @@ class ScreenSummary(BaseModel):
     def add(self, rows: pa.Table) -> None:
         self.curves += len(rows)
         self.active += int(numbers(rows, "active").sum())
-        self.with_ic50 += len(rows) - rows["ic50"].null_count
+        self.with_ic50 += int((numbers(rows, "ic50") <= numbers(rows, "max_dose")).sum())
         self.points += int(numbers(rows, "n").sum())
         self.missing += int(numbers(rows, "n_missing").sum())
         self.statuses = _tallied(self.statuses, rows["status"].to_pylist())
@@ -64,8 +64,8 @@ class ScreenSummary(BaseModel):
         }
         if self.active and not self.with_ic50:
             facts["IC50"] = (
-                f"no curve reaches a response of {options.ic50_level:g}; --ic50-level sets "
-                "another, such as 0.5 for fractions"
+                f"no curve reaches a response of {options.ic50_level:g} within its doses; "
+                "--ic50-level sets another, such as 0.5 for fractions"
             )
         if self.shown < self.curves:
             facts["Shown"] = (

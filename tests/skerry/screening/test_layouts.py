@@ -43,6 +43,13 @@ def reading(text, **options):
         (",0.1,1,10\n" + ROWS, {"doses": "headers"}),
         ("name,0.1 µM,1 µM,10 µM\n" + ROWS, {"doses": "headers"}),
         ("name;0,1;1;10\nA;90;50,5;8\nB;99;97;70\n", {"doses": "headers"}),
+        ("name,100 nM,1 µM,0.01 mM\n" + ROWS, {"doses": "headers"}),
+        (re.sub(r"(?m)(\d)$", r"\1%", PLAIN), {}),
+        (re.sub(r"(?m)^(?=.)", "well,", PLAIN) + "\nEnd of export\n", {}),
+        (
+            "log[Drug], M\tA\tB\n-1\t90\t99\n0\t50.5\t97\n1\t8\t70\n",
+            {"wide": True, "dose_scale": "log10"},
+        ),
         (",0.1,1,10\nname,r1,r2,r3\n" + ROWS, {"doses": "above"}),
         ("uM,0.1,1,10\n,,,\nname,r1,r2,r3\n" + ROWS, {"doses": "above", "curve": "name"}),
         (
@@ -69,7 +76,19 @@ def test_replicates_are_columns_or_repeated_ids():
     text = "curve,dose,rep 1,rep 2,rep mean\nA,1,6,5,5.5\nA,2,3,4,3.5\n"
     assert read(text, response="rep ?") == read(text, response=["rep 1", "rep 2"]) == expected
     assert read("dose,A,A\n1,6,5\n2,3,4\n", wide=True) == expected
+    assert read("dose,A:Y1,A:Y2\n1,6,5\n2,3,4\n", wide=True) == expected
     assert read("id,1,2\nA,6,3\nA,5,4\n", doses="headers") == expected
+
+
+def test_the_vehicles_name_is_a_dose_of_zero():
+    expected = {"A": [(0, 9), (1, 5), (10, 3)]}
+    assert read("curve,dose,response\nA,DMSO,9\nA,1,5\nA,10,3\n") == expected
+    assert read("logdose,A\nVehicle,9\n0,5\n1,3\n", wide=True, dose_scale="log10") == expected
+    assert read("id,DMSO,1 nM,10 nM\nA,9,5,3\n", doses="headers") == expected
+
+
+def test_the_summary_gives_the_unit_of_converted_doses():
+    assert "µM" in reading("id,1 nM,10 nM,1 uM\n" + ROWS, doses="headers")["Doses"]
 
 
 def test_several_id_columns_make_one_id():
@@ -117,7 +136,8 @@ def test_ids_that_look_alike_stay_apart_and_are_pointed_out():
         ("id,1,2,3\n" + ROWS, {}, "--doses headers"),
         ("1,2,3\n4,5,6\n7,8,9\n", {"doses": "headers"}, "no column is left for the curves' ids"),
         ("id,a,b,c\n" + ROWS, {"doses": [1, 2]}, "lists 2 doses"),
-        ("id,1 nM,10 nM,1 uM\n" + ROWS, {"doses": "headers"}, "units 'nM', 'uM'"),
+        ("id,1 nM,10 nM,1 g/l\n" + ROWS, {"doses": "headers"}, "units 'g/l', 'nM'"),
+        (PLAIN.replace("50.5", "50.5%"), {}, "line 3.*'50.5%' is not a number"),
         ("curve,dose,y1,y2,y avg\nA,1,2,4,3\n", {"response": "y*"}, "'y avg' looks like a summary"),
         ("curve,dose,unit,response\nA,1,nM,2\nA,1,uM,3\n", {}, "units 'nM', 'uM'"),
         ("curve,dose,response,sd\nA,1,2,1\nA,2,2,-1\n", {"sd": "sd"}, "line 3, column 'sd'"),
@@ -187,3 +207,7 @@ def test_published_examples_read_with_options_alone(reference_data):
     assert [len(each) for each in points(folder / "multiple_example.csv", **columns).values()] == [
         20
     ] * 4
+
+
+def test_notes_that_fill_a_piece_are_no_readings(small_pieces):
+    assert read(re.sub(r"(?m)^(?=.)", "well,", PLAIN) + "End of export,,,\n" * 60) == EXPECTED

@@ -90,7 +90,7 @@ def test_a_potency_beyond_the_doses_is_shown_as_a_limit(screened):
 
 def test_fractions_that_never_reach_the_ic50_level_are_pointed_out(screened):
     _, _, out = screened([curve("a", start=1, end=0, spread=0.01)])
-    assert "no curve reaches a response of 50; --ic50-level" in out
+    assert "no curve reaches a response of 50 within its doses; --ic50-level" in out
 
 
 def test_curves_without_enough_points_keep_their_rows_and_are_counted(screened):
@@ -150,3 +150,10 @@ def test_every_option_has_a_flag_and_is_documented(root):
     assert [name for name in fields if name not in skerry.screen.__doc__] == []
     manual = (root / "docs/screens.md").read_text()
     assert [flag for flag in flags if "--" in flag and not re.search(f"{flag}[ `]", manual)] == []
+
+
+def test_shuffled_rows_give_the_same_plot(here):
+    frame = curve("a", [0, *DOSES])
+    skerry.screen(frame, out="sorted")
+    skerry.screen(frame.sample(frac=1, random_state=1), out="shuffled")
+    assert Path("sorted/curves.html").read_bytes() == Path("shuffled/curves.html").read_bytes()
