@@ -27,7 +27,7 @@ from skerry.cluster.recorder import Recorder
 from skerry.cluster.status import write_status
 from skerry.cluster.tally import Tally
 from skerry.models.arrays import Floats
-from skerry.models.errors import InputError
+from skerry.models.errors import HopelessError
 
 TICK_SECONDS = 0.1  # the longest that a stop goes unnoticed; between reports, per 256 islands
 
@@ -149,7 +149,7 @@ class Coordinator:
         if tally.is_hopeless() or (ended and self._best()[0] is None):
             failures = sorted(tally.failures().items(), key=lambda item: -item[1])
             causes = ", ".join(f"{count:,} {status.cause}" for status, count in failures)
-            raise InputError(
+            raise HopelessError(
                 f"All {tally.evaluations:,} candidates failed: {causes or 'no cost was finite'}. "
                 "Check the model with `skerry simulate` at values that should work, then give "
                 "them as start values, or narrow the bounds around them."

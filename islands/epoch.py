@@ -113,19 +113,18 @@ class _Epoch:
         self.expeditions = Expeditions(self._climber, self._own.climb, life)
 
     def begin(self, starts: Floats) -> None:
-        """Found the first population or, for an island that climbs, wait for the scout.
+        """Found the first population, except for the scout.
 
-        Many problems fall to one climb from the middle of the bounds. So island 0 tries that
-        first, with no population, and the others sit out the first epoch.
+        Many problems fall to one climb from the middle of the bounds, so island 0 tries that
+        first, with no population. If it could end the run by meeting a target, the other
+        climbing islands sit out the first epoch.
         """
-        if self._method != "lm" or len(starts):
+        scouts, waits = self._island == 0, self._climber.target > -np.inf
+        if self._method != "lm" or len(starts) or not (scouts or waits):
             return self.found(0, starts)
         middle = self.evaluator.box.nominal()[None]
-        scouts = self._island == 0
-        evaluate = (
-            self.evaluator.evaluate if scouts else lambda x: Residents.of(x, np.full(1, np.inf))
-        )
-        self.population = evaluate(middle)
+        unevaluated = Residents.of(middle, np.full(1, np.inf))
+        self.population = self.evaluator.evaluate(middle) if scouts else unevaluated
         self.expeditions.life = Life(-1, middle[:0], self.population[: self.population.viable])
 
     def found(self, life: int, starts: Floats) -> None:
@@ -159,8 +158,11 @@ class _Epoch:
         while True:
             self.population = self.expeditions.pursue(self.population, self._budget, self._rng)
             if (life := self.expeditions.life).number < 0:
-                self.expeditions.life = replace(life, over=not len(life.waiting))
-                return
+                if len(life.waiting) or self._climber.target > -np.inf:
+                    self.expeditions.life = replace(life, over=not len(life.waiting))
+                    return
+                self.found(0, life.visited[:0])
+                continue
             paused = len(life.waiting) or self.evaluator.tally.work >= self._budget
             if paused or self.generations == last:
                 return

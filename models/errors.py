@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class SimulationError(RuntimeError):
     """The model cannot be integrated with the parameters given."""
+
+
+class HopelessError(InputError):
+    """Every candidate that a search has tried has failed."""

@@ -192,7 +192,8 @@ class Problem:
         return self._derivatives.jacobian(part, x, accuracy)
 
     def estimate(self, guess: Floats) -> tuple[Floats, float] | None:
-        return self._regression.estimate(guess) if self._regression.possible else None
+        regression = self._regression
+        return regression.estimate(guess, self.kinetic_orders) if regression.possible else None
 
     @cached_property
     def _derivatives(self) -> "Derivatives":
@@ -211,7 +212,13 @@ class Problem:
         return Misfit(self.study)
 
     def _rows(self, x: ArrayLike) -> Floats:
-        rows = np.atleast_2d(np.asarray(x, dtype=np.float64))
+        try:
+            rows = np.atleast_2d(np.asarray(x, dtype=np.float64))
+        except (TypeError, ValueError):
+            raise InputError(
+                "x must be an array of numbers, in the order of parameter_names. "
+                "skerry.evaluate takes parameters by name."
+            ) from None
         if rows.shape[1:] != (len(self.box),):
             raise InputError(
                 f"x has shape {rows.shape}; give one row per candidate and {len(self.box)} "

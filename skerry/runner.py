@@ -13,7 +13,7 @@ from skerry.diagnosis import doubts, first_failure
 from skerry.islands.settings import SearchSettings
 from skerry.memory import affordable_workers
 from skerry.models.arrays import Floats
-from skerry.models.errors import InputError
+from skerry.models.errors import HopelessError, InputError
 from skerry.models.problem import Problem
 from skerry.result import RESULT, Record, Result
 from skerry.run_folder import Recipe
@@ -66,6 +66,13 @@ class Runner:
         if store and cut_short and not recipe.search.sparsity:  # whose score is not the stored cost
             outcome = _no_worse(outcome, store)
         result = Result.of(self.problem, outcome, recipe.seed, self.watcher.notes)
+        if recipe.search.sparsity:  # an order that was pruned wants no wider bounds
+            box = self.problem.box
+            pruned = {
+                box.names[i] for i in np.flatnonzero(self.problem.kinetic_orders & (outcome.x == 0))
+            }
+            kept = {name: side for name, side in result.on_bound.items() if name not in pruned}
+            result = result.model_copy(update={"on_bound": kept})
         if store:
             try:
                 self._save(result, store)
@@ -88,9 +95,7 @@ class Runner:
                 checkpoint_epochs=recipe.checkpoint_epochs,
                 starts=_starts(recipe),
             )
-        except InputError as error:
-            if "candidates failed" not in str(error):
-                raise
+        except HopelessError as error:
             where = first_failure(self.problem, self.problem.box.nominal())
             detail = f" At the start values, {where}." if where else ""
             raise InputError(f"{self.problem.study.source}: {error}{detail}") from None

@@ -12,15 +12,18 @@ import numpy as np
 from scipy.sparse import csc_array, diags_array
 from scipy.sparse.linalg import spsolve
 
-from skerry.models.arrays import Floats, Ints
+from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.gma.misfit import Misfit
 from skerry.models.gma.partials import Partials
-from skerry.models.gma.sparse import starts
+from skerry.models.gma.solver import Effort
+from skerry.models.gma.sparse import starts, sums
 
-_PULL = 2.0  # toward the guess: the reciprocal of a standard deviation, in the unit cube
+_PULL = 2.5  # toward the guess: the reciprocal of a standard deviation, in the unit cube
+_CAUTIOUS_PULL = 60.0
 _FLUX_ERROR = 0.1  # of a flux taken at the middle of an interval, relative
 _KNEE = 3.0  # a residual beyond this counts logarithmically
-_ITERATIONS = 40
+_RELAXATIONS = 7  # of an unmeasured state, in the span of the experiments
+_ITERATIONS = 60
 _ENTRIES = 4_000_000  # of the Jacobian; denser data are thinned
 
 
@@ -40,7 +43,7 @@ class SlopeRegression:
 
     def __init__(self, misfit: Misfit) -> None:
         self._box, self._timetable = misfit.study.box, misfit.simulation.timetable
-        timetable = self._timetable
+        timetable, self._assess = self._timetable, misfit.assess
         self._partials = partials = Partials(
             misfit.simulation.system, timetable, timetable.experiments, misfit.solver.trace_amount
         )
@@ -56,8 +59,22 @@ class SlopeRegression:
             starts(self._parameter, len(self._box)) * count,
         )
 
-    def estimate(self, guess: Floats) -> tuple[Floats, float]:
-        """Return parameters, near the guess where the slopes say nothing, and the work spent."""
+    def estimate(self, guess: Floats, orders: Bools) -> tuple[Floats, float]:
+        """Return parameters, near the guess where the slopes say nothing, and the work spent.
+
+        Regulation that is estimated badly can make a model unstable. If the first estimate cannot
+        be simulated, a second holds the kinetic `orders` near the guess, or near zero if they
+        may have either sign, and leaves the fit to the rate constants.
+        """
+        x, work = self._fit(guess, np.full(len(guess), _PULL))
+        trial = self._assess(x[None], Effort(1e-3))
+        if trial.status[0] and orders.any():
+            tame = np.where(orders & (self._box.lower < 0) & (self._box.upper > 0), 0.0, guess)
+            x, more = self._fit(tame, np.where(orders, _CAUTIOUS_PULL, _PULL))
+            work += more
+        return x, work + trial.work
+
+    def _fit(self, guess: Floats, pull: Floats) -> tuple[Floats, float]:
         unit = prior = self._box.to_unit(guess)
         damping, work = None, 0.0
         with np.errstate(all="ignore"):
@@ -67,22 +84,22 @@ class SlopeRegression:
                 # would otherwise excuse any misfit.
                 gross = self._flows(unit)[1] * self._data.length
                 weights = 1 / np.hypot(self._data.noise, _FLUX_ERROR * gross)
-                residuals, cost = self._misfit(unit, prior, weights)
+                residuals, cost = self._misfit(unit, pull * (unit - prior), weights)
                 if not np.isfinite(cost):
                     break
                 jacobian = self._jacobian(unit, weights / np.cosh(residuals / _KNEE))
-                gradient = residuals.ravel() @ jacobian + _PULL**2 * (unit - prior)
+                gradient = residuals.ravel() @ jacobian + pull**2 * (unit - prior)
                 held = ((unit <= 0) & (gradient > 0)) | ((unit >= 1) & (gradient < 0))
                 normal, damping = jacobian.T @ jacobian, cost if damping is None else damping
                 for _ in range(10):
-                    ridge = diags_array(np.where(held, 1e30, _PULL**2 + damping))
+                    ridge = diags_array(np.where(held, 1e30, pull**2 + damping))
                     trial = np.clip(unit - spsolve((normal + ridge).tocsc(), gradient), 0, 1)
-                    gain = cost - self._misfit(trial, prior, weights)[1]
+                    gain = cost - self._misfit(trial, pull * (trial - prior), weights)[1]
                     damping *= 0.25 if gain > 0 else 6.0
                     if gain > 0:
                         unit = trial
                         break
-                if not gain > 0 or (gain < 1e-3 * cost and damping < 10 * _PULL**2):
+                if not gain > 0 or (gain < 3e-4 * cost and damping < 10 * _PULL**2):
                     break
         return self._box.from_unit(unit), work
 
@@ -90,10 +107,10 @@ class SlopeRegression:
         values = self._timetable.slots(self._box.from_unit(unit)[None])[0]
         return self._partials.flows(values, self._data.middle, self._data.segment)
 
-    def _misfit(self, unit: Floats, prior: Floats, weights: Floats) -> tuple[Floats, float]:
+    def _misfit(self, unit: Floats, strain: Floats, weights: Floats) -> tuple[Floats, float]:
         gap = self._flows(unit)[0] * self._data.length - self._data.change
         residuals = _KNEE * np.arcsinh(gap * weights / _KNEE)
-        return residuals, float(np.sum(residuals**2) + _PULL**2 * np.sum((unit - prior) ** 2))
+        return residuals, float(np.sum(residuals**2) + strain @ strain)
 
     def _jacobian(self, unit: Floats, weights: Floats) -> csc_array:
         x, slots, data = self._box.from_unit(unit), self._timetable.slots, self._data
@@ -110,6 +127,10 @@ def _intervals(misfit: Misfit, thinning: int) -> _Intervals:
     amounts = timetable.slots(misfit.study.box.nominal()[None])[0][timetable.event_slot]
     level, noise = _levels(misfit)
     event_time = timetable.segment_from[timetable.event_segment]
+    span, given = timetable.span or 1.0, (timetable.event_adds == 0) & (amounts > 0)
+    count = np.bincount(timetable.event_state[given], minlength=level.shape[1])
+    logs = sums(timetable.event_state[given], np.log(amounts[given]), len(count))
+    typical = np.where(count, np.exp(logs / np.maximum(count, 1)), simulation.scale)
     parts = []
     for experiment in timetable.experiments:
         rows = slice(*timetable.row_start[experiment : experiment + 2])
@@ -125,14 +146,17 @@ def _intervals(misfit: Misfit, thinning: int) -> _Intervals:
         for ramp in range(len(misfit.study.states), len(initial)):
             knots = sets & (timetable.event_state == ramp)
             y[:, ramp] = np.interp(time, event_time[knots], amounts[knots])
+        hidden = np.isnan(y[1:]).all(axis=0)
         y = _filled(time, y, simulation.scale)
+        # An unmeasured state is taken to relax to what is typical of it, at about this pace.
+        left = np.exp(-_RELAXATIONS * time / span)[:, None]
+        y = np.where(hidden, y**left * typical ** (1 - left), y)
         # At a steady state, the fluxes must balance for as long as any experiment lasts.
         steady = np.isinf(time[1:])
         before = np.where(steady[:, None], y[1:], y[:-1])
-        length = np.where(steady, 10 * timetable.span or 1.0, np.diff(time))
+        length = np.where(steady, 10 * span, np.diff(time))
         middle, change = np.sqrt(before * y[1:]), y[1:] - before
-        # An unmeasured state is only expected to keep its order of magnitude.
-        loose = middle * (3 + 30 * length / (timetable.span or 1.0))[:, None]
+        loose = middle * (3 * length / span)[:, None]
         spread = np.where(np.isnan(sd), loose, np.hypot(1.4 * sd, 0.2 * change))
         doses = np.sort(event_time[own & ~sets])
         undosed = doses.searchsorted(time[1:], "right") == doses.searchsorted(time[:-1], "right")

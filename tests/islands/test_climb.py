@@ -153,3 +153,25 @@ def test_exact_reference_problems_are_solved(reference_data, name):
 def test_noisy_reference_problems_are_solved(reference_data, name, goal):
     problem, _, cost = published(reference_data, name)
     assert fit(problem).cost <= (goal or cost)
+
+
+def test_only_a_target_lets_the_scout_go_alone():
+    problem, true = simulated_chain(4, noise=0.05)
+    scouted = fit(problem, target=problem.costs(true)[0])
+    assert (scouted.stop_reason, scouted.epochs) == ("target", 1)
+    assert scouted.evaluations < 64
+    assert np.isfinite(fit(problem, max_epochs=1).history["cost"].to_numpy()).all()
+
+
+def test_a_pruned_order_is_not_said_to_be_on_a_bound():
+    times, fluxes = np.linspace(0.2, 3, 12), {"X ->": "k * X * Y^g", "-> Y": "1"}
+    values = np.exp(-times) + np.random.default_rng(0).normal(0, 0.002, 12)
+    problem = model({"X": 1, "Y": 1}, fluxes, {"k": [0, 5], "g": [0, 2]}, times, value=values)
+    result = fit(problem, sparse=True, islands=2)
+    assert (result.parameters["g"], result.on_bound) == (0, {})
+
+
+def test_a_model_that_needs_very_many_steps_is_still_searched():
+    fluxes = {"-> X": "150 * X", "X -> Y": "150 * X * Y", "Y ->": "150 * Y", "-> Z": "k"}
+    problem = model({"X": 2, "Y": 1, "Z": 0}, fluxes, {"k": [0, 5]}, [4], "Z", 6.0)
+    assert np.isfinite(problem.survey(np.ones((3, 1)), np.inf).costs).all()
