@@ -35,6 +35,7 @@ _SOFT_STEPS = 60
 _SOFT_SHARE = 0.75  # of climbs; softened residuals have minima of their own
 _LOPSIDED = 30  # a start whose cost is this many times its softened cost cannot do without
 _SOFT_PROGRESS = 0.02
+_ROUGH_ERROR = 2e-4  # relative to the cost, at most
 _HOPE = 50  # a climb is given up if it needs more windows than this to reach the record
 
 
@@ -152,6 +153,8 @@ class Climber:
         if self.sparsity and stage < Stage.REFIT:
             return stage + settled
         behind = score - record - yardstick.margin(score)
-        if settled and not behind > 1e4 * yardstick.exact:
+        # Where the precision wanted is coarser than the rough stage's errors, it is the last.
+        coarse = yardstick.precision > _ROUGH_ERROR and cost > 1e8 * yardstick.exact
+        if settled and not coarse and not behind > 1e4 * yardstick.exact:
             return Stage.FINE
         return Stage.DONE if settled or behind > _HOPE * progress else stage

@@ -20,7 +20,10 @@ Solver = Callable[[Floats], Floats]
 
 _FLOPS_PER_WORK = 4e10
 _SKETCHES = 24  # random products from which the preconditioner is estimated
-_MAX_PRODUCTS = 150
+_MAX_PRODUCTS, _MIN_PRODUCTS = 150, 25
+# A solution stops early where stiffness makes products dear: this much work for each parameter of
+# each part pays for the most products on a smooth problem.
+_SOLUTION_WORK = 2e-4
 _FORCING = 0.3  # conjugate gradients stop when their gains fall this far below their average
 
 
@@ -174,6 +177,7 @@ class MatrixFree(GaussNewton):
     ) -> Floats:
         step, direction, residual = np.zeros(len(right)), np.zeros(len(right)), right * free
         previous, total, recent = 1.0, 0.0, 0.0
+        budget = self.work + _SOLUTION_WORK * len(right) * len(self._layout.parts)
         for count in range(1, _MAX_PRODUCTS + 1):
             smoothed = np.einsum("gij,gj->gi", inverses, self._padded(residual))[self._cell]
             if not (size := float(residual @ smoothed)) > 0:
@@ -184,7 +188,7 @@ class MatrixFree(GaussNewton):
             step, residual = step + length * direction, residual - length * curved
             # Nash and Sofer's test on the quadratic model, with the gains smoothed.
             total, recent = total + length * size, 0.5 * recent + 0.5 * length * size
-            if count * recent < _FORCING * total:
+            if count * recent < _FORCING * total or (self.work > budget and count >= _MIN_PRODUCTS):
                 break
         return step
 

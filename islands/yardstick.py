@@ -28,7 +28,7 @@ class Yardstick:
             return cls()
         count, variance = len(problem.box), 1 / problem.layout.measurements
         agreement = variance * max(0.05, count * min(0.05, 4e-4 * count))
-        precision = variance * count * min(0.01, 2e-6 * count * (1 + count / 250))
+        precision = variance * count * min(0.02, 2e-6 * count * (1 + count / 125))
         return cls(max(agreement, 1e-5), precision, problem.exact_cost, problem.plausible_cost)
 
     def margin(self, cost: float) -> float:

@@ -160,14 +160,14 @@ def test_only_a_target_lets_the_scout_go_alone():
     scouted = fit(problem, target=problem.costs(true)[0])
     assert (scouted.stop_reason, scouted.epochs) == ("target", 1)
     assert scouted.evaluations < 64
-    assert np.isfinite(fit(problem, max_epochs=1).history["cost"].to_numpy()).all()
+    assert np.isfinite(fit(problem, max_epochs=1).history["best_cost"].to_numpy()).all()
 
 
 def test_a_pruned_order_is_not_said_to_be_on_a_bound():
     times, fluxes = np.linspace(0.2, 3, 12), {"X ->": "k * X * Y^g", "-> Y": "1"}
     values = np.exp(-times) + np.random.default_rng(0).normal(0, 0.002, 12)
     problem = model({"X": 1, "Y": 1}, fluxes, {"k": [0, 5], "g": [0, 2]}, times, value=values)
-    result = fit(problem, sparse=True, islands=2)
+    result = fit(problem, settings={"sparsity": 5}, islands=2)
     assert (result.parameters["g"], result.on_bound) == (0, {})
 
 
