@@ -61,15 +61,15 @@ class RoadRunner(Simulator):
         known = self._runner.model.getGlobalParameterIds()
         assert list(known) == list(self.study.box.names)
 
-    def configure(self, method: str, tolerance: float) -> "RoadRunner":
+    def configure(self, method: str, tolerance: float, floor: float = 1e-6) -> "RoadRunner":
         self._runner.setIntegrator("rk45" if method == "rk45" else "cvode")
         integrator = self._runner.integrator
         if method == "rk45":
             integrator.epsilon, integrator.variable_step_size = tolerance, False
         else:
-            integrator.stiff, integrator.maximum_num_steps = method == "bdf", 5000
+            integrator.stiff, integrator.maximum_num_steps = method == "bdf", 20_000
             integrator.relative_tolerance = tolerance
-            integrator.absolute_tolerance = 1e-6 * tolerance
+            integrator.absolute_tolerance = floor * tolerance
         return self
 
     def predict(self, x: Floats) -> Floats:

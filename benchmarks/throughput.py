@@ -19,7 +19,7 @@ from skerry.models.arrays import Floats
 from skerry.models.least_squares import Accuracy
 from skerry.models.problem import TOLERANCE, Problem
 
-CANDIDATES, JUDGED = 512, 4
+CANDIDATES, JUDGED = 512, 12
 # A 30% change in an order changes purine's fluxes up to twentyfold, since its states are large.
 SPREAD = {"branched-noisy": 0.3, "network-30": 0.3, "network-200": 0.3, "purine": 0.03}
 SLACK = 1.5
@@ -49,10 +49,11 @@ def loosest(
 def peers(problem: Problem, stiff: bool) -> Iterator[tuple[str, str, Callable[[float], Simulator]]]:
     runner = RoadRunner(problem)
     for method in ("bdf",) if stiff else RoadRunner.METHODS:
-        yield "libRoadRunner", method, partial(runner.configure, method)
-    # Unrolled code is the faster, but for hundreds of states it takes too long to compile.
-    for compact in () if stiff else (False, True) if len(problem.study.states) < 100 else (True,):
-        for batch in (8, 16, 32):
+        for floor in (1e-4, 1e-8) if stiff else (1e-3,):
+            yield "libRoadRunner", method, partial(runner.configure, method, floor=floor)
+    for compact in () if stiff else (True, False):
+        # Unrolled code for hundreds of states is slow to compile, so only one width is tried.
+        for batch in (8, 16, 32) if compact or len(problem.study.states) < 100 else (8,):
             label = f"batch {batch}{', compact' * compact}"
             yield "heyoka", label, partial(Heyoka, problem, batch, compact=compact)
 
@@ -62,6 +63,9 @@ def compare(name: str, tolerance: float) -> None:
     problem, data = case.problem, case.problem.study.measurements
     experiments, rng = len(problem.study.experiments), np.random.default_rng(0)
     x = case.true * (1 + SPREAD[name] * rng.uniform(-1, 1, (CANDIDATES, len(case.true))))
+    # libRoadRunner fails where a state all but empties, so such candidates are left out.
+    x = x[[problem.predict(row).min() > 1e-10 for row in x]]
+    x = np.resize(x, (CANDIDATES, x.shape[1]))
     truth = SciPy(problem).predict(x[:JUDGED])
 
     def error(predicted: Floats) -> float:
@@ -79,7 +83,7 @@ def compare(name: str, tolerance: float) -> None:
     for peer, label, make in peers(problem, name == "purine"):
         few = x[: JUDGED if peer == "libRoadRunner" else 32]
         if simulator := loosest(make, error, few, goal):
-            taken = microseconds(simulator.costs, x[: 8 * len(few)], experiments)
+            taken = microseconds(simulator.costs, x[: 4 * len(few)], experiments)
             label += f"; error {error(simulator.predict(few)):.1e}"
             fastest[peer] = min(fastest.get(peer, (np.inf, "")), (taken, label))
     for peer, (taken, label) in fastest.items():
@@ -87,13 +91,17 @@ def compare(name: str, tolerance: float) -> None:
 
 
 def scaling() -> None:
-    for name in ("network-30", "network-200", "network-1000"):
-        case = reference(name)
-        study = case.problem.study
-        orders = sum(base in study.states for flux in study.fluxes for base, _ in flux.factors)
+    """Time the sizes in turn, several times over, so that a busy spell favours none."""
+    cases = {name: reference(name) for name in ("network-30", "network-200", "network-1000")}
+    best = dict.fromkeys(cases, np.inf)
+    for name, case in [*cases.items()] * 3:
         x = case.true * np.random.default_rng(0).uniform(0.7, 1.3, (64, len(case.true)))
-        taken = microseconds(case.problem.costs, x, len(study.experiments))
-        print(f"{name}: {taken:.0f} us a trajectory, {1e3 * taken / orders:.0f} ns a kinetic order")
+        taken = microseconds(case.problem.costs, x, len(case.problem.study.experiments))
+        best[name] = min(best[name], taken)
+    for name, taken in best.items():
+        study = cases[name].problem.study
+        orders = sum(base in study.states for flux in study.fluxes for base, _ in flux.factors)
+        print(f"{name}: {taken:.1f} us a trajectory, {1e3 * taken / orders:.0f} ns a kinetic order")
 
 
 def main() -> None:

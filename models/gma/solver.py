@@ -82,8 +82,6 @@ class Solver:
         self._scratch = (
             SCRATCH_PER_STATE * len(system.states) + len(system.coefficients) + system.fluxes
         )
-        # Two registers per value hide latency, until the tables outgrow the cache.
-        self._lanes = register_width() * (2 if self._scratch < 6000 else 1)
         self._capacity = 32
         self._spare_steps = 20 * len(timetable.segments) + len(timetable.row_time)
         self._kernels: dict[tuple[int, bool, bool], Callable[..., None]] = {}
@@ -175,7 +173,7 @@ class Solver:
         for stiff, operations in ((False, system.explicit_step), (True, system.stiff_step)):
             attempts = np.zeros_like(status)
             size = self._scratch + stiff * len(system.elimination.keys)
-            lanes = self._lanes if len(queue) > register_width() else register_width()
+            lanes = self._lanes(len(queue), size, stiff)
             self._kernel(lanes, stiff, record)(
                 queue=queue,
                 queued=len(queue),
@@ -191,6 +189,14 @@ class Solver:
                 break
             status[queue] = Status.REJECTED
         return status, costs, recorded, work
+
+    @staticmethod
+    def _lanes(jobs: int, scratch: int, stiff: bool) -> int:
+        """More registers per value hide latency, while jobs fill them and the cache holds them."""
+        width = register_width()
+        if jobs <= width or scratch >= 6000:
+            return width
+        return width * (4 if stiff and jobs >= 16 * width and scratch < 1500 else 2)
 
     def _kernel(self, lanes: int, stiff: bool, record: bool) -> Callable[..., None]:
         if (lanes, stiff, record) not in self._kernels:
