@@ -6,7 +6,7 @@ coordinator_ray.py. Checkpoints, which are held to 1.5% of a run, and failures a
 
 import argparse
 
-from coordinator_model import Costs, Modelled
+from benchmarks.coordinator_model import Costs, Modelled
 
 
 def main():

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from coordinator_model import Costs, Modelled
 
+from benchmarks.coordinator_model import Costs, Modelled
 from skerry.cluster.store import RunStore
 
 

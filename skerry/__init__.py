@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from skerry.client.connection import ServiceError as ServiceError
     from skerry.client.run import RunError as RunError
     from skerry.cluster.outcome import Progress as Progress
-    from skerry.one_curve import curve_problem as curve_problem
     from skerry.evaluation import evaluate as evaluate
     from skerry.evaluation import simulate as simulate
     from skerry.fitting import fit as fit
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from skerry.models.errors import InputError as InputError
     from skerry.models.errors import SimulationError as SimulationError
     from skerry.models.problem import Problem as Problem
+    from skerry.one_curve import curve_problem as curve_problem
     from skerry.result import Result as Result
     from skerry.runner import FitError as FitError
     from skerry.screening.api import screen as screen

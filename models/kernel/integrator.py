@@ -4,7 +4,7 @@ from skerry.models.kernel.elementary import exp2, log2
 from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.lanes import RUNNING, SEGMENT_DONE, STIFF, Lanes
 from skerry.models.kernel.power_law import PowerLaw
-from skerry.models.kernel.steppers import Tsitouras, Rodas, Stepper
+from skerry.models.kernel.steppers import Rodas, Stepper, Tsitouras
 from skerry.models.kernel.workspace import Workspace
 from skerry.models.objective import Status
 
@@ -31,9 +31,7 @@ class _Integrator:
         self.states = self.system.states
         self.x, self.curves = space.take(self.states), space.take(self.states * 5)
         self.sampled = space.take(self.states)
-        self.stepper: Stepper = (Rodas if stiff else Tsitouras)(
-            code, space, self.system, self.x
-        )
+        self.stepper: Stepper = (Rodas if stiff else Tsitouras)(code, space, self.system, self.x)
         self.lanes = Lanes(code, self.system, self.x)
         self.tolerance, self.scale = code.real("tolerance"), code.reals("scale")
 

@@ -106,7 +106,7 @@ def test_formulas_and_their_derivatives_match_plain_arithmetic():
     exact = np.zeros((len(trees), 2))
     np.add.at(exact, (formulas.rows, formulas.columns), formulas.derivatives(x))
     steps = 1e-6 * np.eye(2)
-    assert exact.T == pytest.approx((formulas(x + steps) - formulas(x - steps)) / 2e-6, abs=1e-7)
+    assert pytest.approx((formulas(x + steps) - formulas(x - steps)) / 2e-6, abs=1e-7) == exact.T
 
 
 def test_regression_on_slopes_lands_near_the_truth_from_any_guess():
