@@ -14,7 +14,6 @@ _STORED_ENTRIES = 3e7
 _PART_ENTRIES = 4e5  # of a stored part; a smaller one is not worth sending to another worker
 _PART_EXPERIMENTS = 8  # of an applied part, each in a lane
 _GROUP = 12
-_NODES = 200  # of an experiment, for planning; a smooth one has about 80
 
 
 class Derivatives:
@@ -49,17 +48,13 @@ class Derivatives:
     def memory(self) -> int:
         """Estimate the bytes that one hill-climbing step needs."""
         simulation, count = self._misfit.simulation, len(self._misfit.study.box)
-        system, timetable = simulation.system, simulation.timetable
-        nodes = _NODES * len(timetable.experiments) + 2 * len(timetable.row_time)
-        partials = self._blocks[0].sensitivity.partials
-        tables = nodes * (len(partials.a_row) + len(partials.f_state))
-        factors = 2 * 8 * 16 * len(system.elimination.keys)  # should some steps be stiff
-        vectors = 8 * 12 * (len(self._misfit.study.measurements.value) + simulation.outputs)
+        tables = [block.sensitivity.planned_bytes for block in self._blocks]
+        vectors = 8 * 12 * (self.layout.measurements + simulation.outputs)
         if not self.layout.stored:
-            return 4 * tables + factors + vectors
+            return sum(tables) + vectors
         held = sum((p.rows.stop - p.rows.start) * len(p.parameters) for p in self.layout.parts)
-        passing = (tables + 2 * simulation.outputs * count) // len(self._blocks)
-        return 8 * (held + passing + 5 * count**2) + factors + vectors
+        passing = 2 * simulation.outputs * count // len(self._blocks)
+        return 8 * (held + passing + 5 * count**2) + max(tables) + vectors
 
     def _groups(self, count: int) -> Ints:
         """Group the parameters that act on the same states, as those of one flux do."""

@@ -16,6 +16,12 @@ from skerry.models.kernel.machine import aligned, kernel, register_width
 _CHUNK = 1 << 17
 """Entries tabulated at once, so that NumPy's temporaries stay in the cache."""
 
+_PLANNED_NODES, _PLANNED_FACTORS = 200, 75
+"""Of an experiment, beside those of its outputs. A climb passes through stiffer than it ends."""
+
+_OVERRUN, _ALWAYS_BYTES = 4, 1 << 29
+"""Tables this many times larger than planned are not made, unless they are small anyway."""
+
 
 @dataclass(frozen=True, eq=False)
 class Tables:
@@ -62,6 +68,15 @@ class Sensitivity:
         self._implicit_cost = (
             5 * (self._node_cost + self._factor_cost) + sweeps * self._step_cost[2]
         ) / (2 * self._node_cost + sweeps * self._step_cost[1])
+        self._node_bytes = (8 if width == 1 else 4 * width) * (entries + len(self.partials.f_state))
+        self._factor_bytes = 8 * width * self._lu_size
+        rows = np.diff(self._timetable.row_start)[experiments]
+        nodes, factors = _PLANNED_NODES + 2 * rows, _PLANNED_FACTORS + 5 * rows
+        self.planned_bytes = int(
+            (np.sum if width == 1 else np.max)(
+                nodes * self._node_bytes + factors * self._factor_bytes
+            )
+        )
         fixed = {
             **self.partials.arguments(),
             **lu.arguments(),
@@ -78,7 +93,10 @@ class Sensitivity:
             self._backward = kernel(tangent.backward, width).bind(**fixed)
 
     def tabulate(self, x: Floats, tolerance: float) -> Tables | None:
-        """Integrate one candidate and tabulate its equations. Return None if either fails."""
+        """Integrate one candidate and tabulate its equations. Return None if either fails.
+
+        That includes an extreme candidate whose tables would be far beyond the planned memory.
+        """
         timetable = self._timetable
         values = timetable.slots(x[None])[0]
         path = self._solver.record(values, self._experiments, tolerance)
@@ -92,6 +110,10 @@ class Sensitivity:
             kinds, pieces = cut_steps(path, timetable, middle, rate, tolerance, self._implicit_cost)
             lane = self._experiments.searchsorted(timetable.segment_experiment[path.segment])
             grid = lay_out(path, kinds, pieces, lane * (self._width > 1), self._width)
+            implicit = np.count_nonzero(grid.kinds[grid.node_step] == tangent.IMPLICIT)
+            needed = len(grid.node_step) * self._node_bytes + implicit * self._factor_bytes
+            if needed > max(_OVERRUN * self.planned_bytes, _ALWAYS_BYTES):
+                return None
             arguments = self._tables(path, grid, values, timetable.slots.derivatives(x))
         step, lanes = np.nonzero(grid.output_row >= 0)
         order = np.argsort(grid.output_row[step, lanes])

@@ -127,7 +127,9 @@ def _fingerprint() -> tuple[str, ...]:
 
 
 def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "skerry"
+    folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    # Machine code must never come from the working folder. Nothing can be made below os.devnull.
+    return Path(folder if os.path.isabs(folder) else os.devnull) / "skerry"
 
 
 def _store(path: Path, machine_code: bytes, arguments: Mapping[str, str]) -> None:

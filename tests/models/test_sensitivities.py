@@ -120,3 +120,11 @@ def test_regression_copes_with_every_feature():
     problem = simulated(every_feature, FEATURES_TRUE, noise=0.02)
     guess = problem.box.from_unit(np.full(13, 0.7))
     assert problem.costs(problem.estimate(guess)[0]) < problem.costs(guess) / 3
+
+
+def test_tables_far_beyond_the_plan_are_not_made(monkeypatch):
+    monkeypatch.setattr("skerry.models.gma.sensitivity._ALWAYS_BYTES", 0)
+    fluxes = {"-> X": "k * X", "X -> Y": "k * X * Y", "Y ->": "k * Y"}
+    problem = model({"X": 2, "Y": 1}, fluxes, {"k": [1, 1000]})
+    assert problem.jacobian(0, np.array([10.0]), Accuracy(1e-6)) is not None
+    assert problem.jacobian(0, np.array([900.0]), Accuracy(1e-6)) is None
