@@ -24,8 +24,11 @@ from skerry.models.arrays import Bools, Floats
 from skerry.models.least_squares import LeastSquares, as_least_squares
 from skerry.models.objective import Objective
 
-EPOCH_WORK = 0.25
-"""Where Levenberg-Marquardt runs, an epoch ends at the first chance after this much work."""
+GENERATION_WORK = 0.05
+"""Where Levenberg-Marquardt runs, an epoch ends at the first chance after this much work for
+each of its generations."""
+
+_LONG_WAIT = 10  # generations; a life that is over ends with the epoch, unless that is further off
 
 
 def run_epoch(
@@ -96,7 +99,8 @@ class _Epoch:
         self.evaluator = Evaluator(objective, *((state.tally, state.best) if state else ()))
         if self._method == "lm":
             self.evaluator.assess = cast(LeastSquares, objective).survey
-        self._budget = self.evaluator.tally.work + (EPOCH_WORK if self._method == "lm" else np.inf)
+        allowed = GENERATION_WORK * settings.migration.interval if self._method == "lm" else np.inf
+        self._budget = self.evaluator.tally.work + allowed
         nobody = Residents.of(np.empty((0, len(objective.box))), np.empty(0))
         self.population = state.population if state else nobody
         self.generations = state.generations if state else 0
@@ -166,6 +170,9 @@ class _Epoch:
             paused = len(life.waiting) or self.evaluator.tally.work >= self._budget
             if paused or self.generations == last:
                 return
+            if life.over and last - self.generations >= _LONG_WAIT:
+                self.found(life.number + 1, life.visited[:0])
+                continue
             self.generations += 1
             if self.population.viable:
                 self._generation()

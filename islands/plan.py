@@ -7,6 +7,8 @@ from skerry.islands.settings import SearchSettings, overlay
 from skerry.models.least_squares import as_least_squares
 from skerry.models.objective import Objective
 
+CROWD = 64  # islands
+
 
 def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
     """Fill in what the user left open. Workers have no say, so they cannot change a result.
@@ -26,6 +28,9 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
     given = settings.model_dump(exclude_unset=True)
     if settings.islands is None:
         given.pop("islands", None)
+    # One coordinator serves all islands, so many must report less often.
+    if (settings.islands or 0) > CROWD and settings.preset is None:
+        defaults["migration"] = {"interval": 5 * -(-(settings.islands or 0) // CROWD)}
     return SearchSettings.model_validate(overlay(defaults, given))
 
 

@@ -86,7 +86,7 @@ def test_candidates_that_blow_up_are_counted_and_do_not_end_the_run():
 
 
 def test_a_climb_spans_epochs_and_survives_a_checkpoint(monkeypatch):
-    monkeypatch.setattr(epoch, "EPOCH_WORK", 1e-9)  # one step an epoch
+    monkeypatch.setattr(epoch, "GENERATION_WORK", 1e-9)  # one step an epoch
     problem, _ = simulated_chain(4, noise=0.05)
     settings, state, paused = SearchSettings(islands=1), None, 0
     for number in range(100):
@@ -175,3 +175,11 @@ def test_a_model_that_needs_very_many_steps_is_still_searched():
     fluxes = {"-> X": "150 * X", "X -> Y": "150 * X * Y", "Y ->": "150 * Y", "-> Z": "k"}
     problem = model({"X": 2, "Y": 1, "Z": 0}, fluxes, {"k": [0, 5]}, [4], "Z", 6.0)
     assert np.isfinite(problem.survey(np.ones((3, 1)), np.inf).costs).all()
+
+
+def test_many_islands_get_long_epochs_that_hold_several_lives():
+    problem = simulated_chain(3, noise=0.05)[0]
+    settings = resolve(SearchSettings(islands=1000), problem)
+    state, report = epoch.run_epoch(problem, settings, None, None, seed=1, island=3, epoch=0)
+    assert settings.migration.interval == report.generations == 80
+    assert state.life.number >= 2
