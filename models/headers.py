@@ -60,6 +60,7 @@ def find_header(rows: Sequence[Sequence[str]], expected: Container[str]) -> tupl
     `expected` is folded. The header is the first row with the most of them. Where no row holds
     two, the count is 0, and it is the first of the widest rows. A row with one cell fewer, such as
     an empty corner, goes before them if it holds an expected name or stands right above numbers.
+    So does a header that spans replicates, however many of its cells are empty.
     """
     best = (0, 0, 0)
     named, heading = [], []
@@ -74,8 +75,36 @@ def find_header(rows: Sequence[Sequence[str]], expected: Container[str]) -> tupl
         known *= known > 1
         if known > best[0] or (not best[0] and len(cells) > best[1]):
             best = (known, len(cells), place)
+    if best[0]:
+        return best
+    if (spanning := _spanning_header(rows[: best[2] + 1])) is not None:
+        return (0, best[1], spanning)
     likely = named + [row for row in heading if row[2] < best[2]]
-    return best if best[0] else next((row for row in likely if row[1] >= best[1] - 1), best)
+    return next((row for row in likely if row[1] >= best[1] - 1), best)
+
+
+def _spanning_header(rows: Sequence[Sequence[str]]) -> int | None:
+    """Return the place of a header with gaps, if the last row, which is the fullest, is data."""
+    shapes = ["".join(map(_kind, row)) for row in rows]
+    if not shapes or 2 * shapes[-1].count("9") <= len(shapes[-1].replace(" ", "")):
+        return None
+    *above, fullest = (shape.ljust(len(shapes[-1])) for shape in shapes)
+    for place, shape in enumerate(above):
+        # Evenly spaced, as in name,A,,B, and with nothing but readings from there on.
+        if re.fullmatch(r"[a ]a*([a9] +)\1+ *", shape) and all(
+            "9" in below or not below.strip() for below in above[place + 1 :]
+        ):
+            return place
+    first = len(fullest) - len(fullest.lstrip())
+    if fullest[first] == "9":  # a dose or a time, so the header is where these stop
+        for place, shape in reversed(list(enumerate(above))):
+            if shape.strip() and shape[first] != "9":
+                return place if shape[first] == "a" and "a" in shape[first + 1 :] else None
+    return None
+
+
+def _kind(cell: str) -> str:
+    return "9" if _NUMBER.fullmatch(cell) else "a" if tidy(cell) else " "
 
 
 def last_filled(rows: Sequence[Sequence[str]]) -> Sequence[str]:

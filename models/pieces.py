@@ -11,7 +11,7 @@ from skerry.models.delimited import line_count, read_rows
 from skerry.models.files import File
 from skerry.models.headers import Expected
 from skerry.models.table import Limits, Table
-from skerry.models.tables import checked, from_arrow, opened_parquet, read_table
+from skerry.models.tables import from_arrow, opened_parquet, read_table
 
 PIECE_BYTES = 1 << 23
 PIECE_CELLS = 1 << 20
@@ -19,7 +19,10 @@ _LINES_IN_QUOTES = 200  # an odd quote that is further back than this is taken t
 
 
 def read_pieces(data: object, expected: Expected) -> Iterator[Table]:
-    """Yield what `read_table` returns, in order, as tables with the same headers."""
+    """Yield what `read_table` returns, in order, as tables with the same headers.
+
+    Numbers that have no header are left for the caller to judge.
+    """
     path = os.fspath(data) if isinstance(data, str | os.PathLike) else ""
     if os.path.isfile(path) and os.access(path, os.R_OK) and os.path.getsize(path) > PIECE_BYTES:
         with open(path, "rb") as file:
@@ -28,7 +31,7 @@ def read_pieces(data: object, expected: Expected) -> Iterator[Table]:
                 pieces = _parquet(path) if mark == b"PAR1" else _text(file, path, expected)
                 yield from filter(len, pieces)
                 return
-    table = read_table(data, expected)
+    table = read_table(data, expected, headerless=True)
     step = max(1, PIECE_CELLS // len(table.headers))
     yield from (table.part(start, start + step) for start in range(0, len(table), step))
 
@@ -38,19 +41,19 @@ def _parquet(path: str) -> Iterator[Table]:
         rows = 0
         for batch in stored.iter_batches(max(1, PIECE_CELLS // len(stored.schema_arrow))):
             table = from_arrow(pa.table(batch), path)
-            yield checked(replace(table, positions=rows + table.positions))
+            yield replace(table, positions=rows + table.positions).trimmed()
             rows += len(batch)
 
 
 def _text(file: IO[bytes], path: str, expected: Expected) -> Iterator[Table]:
     blocks = _blocks(file)
     first = next(blocks)
-    yield (head := read_table(File(path, first), expected))
+    yield (head := read_table(File(path, first), expected, headerless=True))
     lines = line_count(first)
     for block in blocks:
         if not block.isascii():
             File(path, block).text(lines)
-        yield checked(read_rows(head, block, lines))
+        yield read_rows(head, block, lines).trimmed()
         lines += line_count(block)
 
 

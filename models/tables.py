@@ -27,11 +27,13 @@ def read_table(
     *,
     name: str = "data",
     limits: Limits = _DEFAULT_LIMITS,
+    headerless: bool = False,
 ) -> Table:
     """Read a path, a `File`, an Arrow table, a data frame or a mapping of names to columns.
 
     `expected` holds headers that the table may have, by which its header row, separator and sheet
     are found. `book.xlsx#Sheet` names a sheet. `name` is how messages name a table in memory.
+    With `headerless`, numbers that have no header are left for the caller to judge.
     """
     expected = expected if isinstance(expected, Expected) else Expected(expected)
     if isinstance(data, str | os.PathLike):
@@ -43,25 +45,25 @@ def read_table(
         table = _from_file(File(path, data.content), sheet, expected, limits)
     else:
         table = _from_memory(data, name, limits)
-    table = checked(table)
+    table = table.trimmed()
+    if not headerless:
+        refuse_headerless(table, "Name the column or remove it")
     if not len(table):
         raise InputError(f"{table.source}: the table is empty. Give a header and rows of data.")
     return table
 
 
-def checked(table: Table) -> Table:
-    """Return the table trimmed, and refuse numbers that have no header."""
-    table = table.trimmed()
+def refuse_headerless(table: Table, fix: str) -> None:
+    """Refuse numbers that have no header."""
     # The first column may be the row numbers that pandas and R write.
     for column, header in enumerate(table.headers[1:], 1):
         if not header and (row := table.first_number(column)) is not None:
             raise table.error(
                 row,
-                "a number stands in a column without a header. Name the column or remove it, "
+                f"a number stands in a column without a header. {fix}, "
                 "and check that decimal commas are not splitting numbers.",
                 column,
             )
-    return table
 
 
 def split_sheet(name: str) -> tuple[str, str]:

@@ -15,6 +15,7 @@ from skerry.models.numerals import read_numbers
 from skerry.models.screens.columns import find_columns
 from skerry.models.screens.doses import NO_DRUG, zero_dose
 from skerry.models.screens.layout import ScreenLayout
+from skerry.models.screens.spans import spanned_headers, with_headers
 from skerry.models.table import Table
 from skerry.models.wording import listed, quoted
 
@@ -36,8 +37,8 @@ class Reader:
     def __init__(self, first: Table, layout: ScreenLayout) -> None:
         self.layout = layout
         self.source = first.source
-        self.headers = first.headers
-        self.columns = find_columns(first, layout)
+        self.headers = spanned_headers(first, layout)
+        self.columns = find_columns(with_headers(first, self.headers), layout)
         self.curves: dict[Key, int] = {}
         self.plates: dict[Key, int] = {}
         self._units: set[str] = set()
@@ -68,7 +69,7 @@ class Reader:
     def read(self, table: Table) -> np.ndarray:
         """Return an array of `READING`, in which NaN stands for what is missing."""
         columns = self.columns
-        table = self._without_notes(table)
+        table = self._without_notes(with_headers(table, self.headers))
         readings = np.zeros((len(table), len(columns.responses)), READING)
         self._read_numbers(table, readings)
         keys, rows = _keys(table, columns.ids)
