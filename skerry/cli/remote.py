@@ -84,7 +84,11 @@ def screen_on(server: str, data: str, out: str, how: dict[str, Any], quiet: bool
         run = client.screen(data, **how)
         print(f"Submitted as {run.id}", file=sys.stderr)
         _follow(run, math.inf, quiet)
-        run.fetch(out)
+        try:
+            run.fetch(out)
+        except (skerry.InputError, OSError):
+            print(f"To collect the results: skerry fetch {run.id} --out DIR", file=sys.stderr)
+            raise
     print(f"Results     {out}")
 
 

@@ -32,6 +32,11 @@ def status(
     elif server or (os.environ.get("SKERRY_SERVER") and not ("/" in run or os.path.isdir(run))):
         with skerry.Client(server) as client:
             _show(client.attach(run).status().model_dump(mode="json"), as_json)
+    elif "/" not in run and not os.path.exists(run):
+        raise skerry.InputError(
+            f"There is no folder {run}. Give the one that `skerry fit --out` made or, for a run's "
+            "id, give its service's URL as --server or SKERRY_SERVER."
+        )
     else:
         from skerry.batch.ticket import follow
         from skerry.cluster.store import RunStore

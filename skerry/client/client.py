@@ -71,6 +71,8 @@ class Client:
         """
         from skerry.client.uploads import fit_upload
 
+        if isinstance(fits, str | Mapping) or not isinstance(fits, Iterable):
+            raise InputError("fits must be a list of fits. For a single one, use `submit`.")
         uploads = {}
         for number, fit in enumerate(fits):
             own: Mapping[str, Any] = fit if isinstance(fit, Mapping) else {"problem": fit}
@@ -78,6 +80,8 @@ class Client:
             try:
                 if (id := _new_id(options.pop("id", None))) in uploads:
                     raise InputError(f"the id {id} is used twice. Give each fit its own.")
+                if "problem" not in options:
+                    raise InputError("there is no problem. Give `problem` here, or for all fits.")
                 uploads[id] = fit_upload(**options)
                 self._check_size(uploads[id])
             except InputError as error:

@@ -134,8 +134,9 @@ class Connection:
         try:
             detail = str(response.json()["detail"])
         except (ValueError, KeyError, TypeError):
-            status = f"HTTP status {response.status_code} ({response.reason_phrase})"
-            raise self._stranger(status) from None
+            detail = response.reason_phrase
+        if detail == response.reason_phrase:  # as a web framework answers a path it does not have
+            raise self._stranger(f"HTTP status {response.status_code} ({detail})")
         if response.status_code == 429:
             raise Busy(detail)
         raise (InputError if response.is_client_error else ServiceError)(detail)
@@ -151,7 +152,7 @@ def _parse(text: str | None) -> httpx.URL:
     if not text:
         raise InputError(f"No service is named. Give its URL as --server, or {SERVER_VARIABLE}.")
     try:
-        url = httpx.URL(text.strip())
+        url = httpx.URL(str(text).strip())
     except httpx.InvalidURL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query:

@@ -1,9 +1,10 @@
-"""The client, against stand-ins for a service."""
+"""The client, mostly against stand-ins for a service."""
 
 import io
 import json
 import socket
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +30,7 @@ def test_the_token_goes_over_plain_http_beyond_loopback_only_when_asked(monkeypa
     [
         (None, "secret", "SKERRY_SERVER"),
         ("127.0.0.1:1", "secret", "must be like"),
+        (8750, "secret", "must be like"),
         ("http://me:secret@127.0.0.1:1", "secret", "must be like"),
         ("http://127.0.0.1:1", None, "SKERRY_TOKEN"),
         ("http://127.0.0.1:1", "a secret\n", "not a token"),
@@ -79,3 +81,35 @@ def test_an_archive_cannot_write_outside_its_folder(stand_in, tmp_path, name):
     with pytest.raises(skerry.ServiceError, match="archive was refused"):
         skerry.Client(stand_in(answer), "token").attach("run").fetch(tmp_path / "run")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_url_with_a_wrong_path_is_named(service):
+    client = skerry.Client(f"{service.url}/runs", service.token)
+    with pytest.raises(skerry.ServiceError, match=r"/runs answered with HTTP status 404.*address"):
+        client.attach("run")
+
+
+def test_an_id_without_a_service_says_how_to_name_one(cli, here):
+    ended = cli("status 0123456789ab")
+    assert (ended.code, "SKERRY_SERVER" in ended.err) == (2, True)
+
+
+def test_a_malformed_study_is_named_before_anything_is_sent(stand_in, problem):
+    requests = []
+    client = skerry.Client(stand_in(requests.append), "token", patience=0)
+    for single in ("problem.toml", problem, {"problem": problem}):
+        with pytest.raises(skerry.InputError, match="must be a list"):
+            client.submit_many(single)
+    with pytest.raises(skerry.InputError, match=r"fits\[0\]: there is no problem"):
+        client.submit_many([{"seed": 1}])
+    assert requests == []
+
+
+def test_a_served_screen_that_cannot_be_saved_says_how_to_collect_it(
+    service, client, cli, here, monkeypatch
+):
+    monkeypatch.setenv("SKERRY_TOKEN", service.token)
+    rows = "".join(f"a,{10**n},{y}\n" for n, y in enumerate([99, 95, 70, 30, 6, 1]))
+    Path("plate.csv").write_text(f"curve,dose,response\n{rows}")
+    ended = cli(f"screen plate.csv --out plate.csv/out --server {service.url}")
+    assert (ended.code, f"skerry fetch {client.runs()[0].id} " in ended.err) == (2, True)
