@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -95,7 +95,7 @@ class Climber:
         # A loose tolerance has a low step limit too, so a candidate may yet succeed at a tight one.
         return replace(climb, stage=Stage.FINE if climb.stage < Stage.FINE else Stage.DONE)
 
-    @property
+    @cached_property
     def _orders(self) -> Orders:
         return Orders(self.objective.box, self.objective.kinetic_orders)
 

@@ -34,7 +34,7 @@ class Convergence:
         """Take every island's report of the next epoch."""
         yardstick, generation = reports[0].yardstick, min(r.generations for r in reports)
         best = min(float(report.best.cost[0]) for report in reports)
-        if isfinite(best) and _beats(best, self.record, yardstick):
+        if isfinite(best) and yardstick.beats(best, self.record):
             self.record, self.progress_generation = best, generation
         for report in reports:
             for cost, fresh in zip(
@@ -47,7 +47,7 @@ class Convergence:
             self.reached = not climbing and stalled >= max(PATIENCE, generation // 4)
         else:
             # A climb that is under way and leads must first be finished.
-            leading = any(_beats(report.climbing, self.summit, yardstick) for report in reports)
+            leading = any(yardstick.beats(report.climbing, self.summit) for report in reports)
             begun = self.climbs + sum(isfinite(report.climbing) for report in reports)
             work = sum(report.work for report in reports) / begun
             exchanged = reports[0].epoch >= FIRST_EXCHANGE
@@ -66,11 +66,11 @@ class Convergence:
         self.climbs += 1
         if not isfinite(cost):
             return
-        if _beats(cost, self.summit, yardstick):
+        if yardstick.beats(cost, self.summit):
             self.summit, self.progress_climb, self.agreeing = cost, self.climbs, 0
         assert self.summit is not None
         self.independent += independent
-        self.agreeing += independent and not _beats(self.summit, cost, yardstick)
+        self.agreeing += independent and not yardstick.beats(self.summit, cost)
 
     def _confirmed(self, summit: float, work_per_climb: float, yardstick: Yardstick) -> bool:
         if summit <= yardstick.exact:
@@ -82,7 +82,3 @@ class Convergence:
         if self.independent >= care and self.agreeing >= max(2, care * (0.5 + scatter)):
             return True
         return self.climbs - self.progress_climb >= max(12 * care, self.progress_climb)
-
-
-def _beats(cost: float, other: float | None, yardstick: Yardstick) -> bool:
-    return other is None or cost + yardstick.margin(cost) < other

@@ -53,7 +53,7 @@ def run_epoch(
     if state is None:
         work.begin(given_starts(starts, settings, island, objective.box.start))
     elif state.life.over:
-        work.found(state.life.number + 1, np.empty((0, len(objective.box))))
+        work.renew()
     accepted = work.welcome(immigrants) if immigrants else np.zeros(0, dtype=bool)
     work.evolve(_last_generation(work.generations, settings))
 
@@ -147,6 +147,10 @@ class _Epoch:
             self.population = Residents.join([elder, self.population[:-1]]).sorted()
             self.expeditions.visit(best.x)
 
+    def renew(self) -> None:
+        """Begin the next life, which has no starts of the user's."""
+        self.found(self.expeditions.life.number + 1, np.empty((0, len(self.evaluator.box))))
+
     def welcome(self, immigrants: Population) -> Bools:
         """Admit immigrants, and return which of them were accepted."""
         self.population, accepted = admit(
@@ -165,13 +169,13 @@ class _Epoch:
                 if len(life.waiting) or self._climber.target > -np.inf:
                     self.expeditions.life = replace(life, over=not len(life.waiting))
                     return
-                self.found(0, life.visited[:0])
+                self.renew()
                 continue
             paused = len(life.waiting) or self.evaluator.tally.work >= self._budget
             if paused or self.generations == last:
                 return
             if life.over and last - self.generations >= _LONG_WAIT:
-                self.found(life.number + 1, life.visited[:0])
+                self.renew()
                 continue
             self.generations += 1
             if self.population.viable:

@@ -72,7 +72,7 @@ class Expeditions:
         life, cost = self.life, float(min(summit.cost[0], start.cost[0]))
         self.summits.append(cost)
         self.independent.append(not life.climbs)
-        gained = cost + self.climber.yardstick.margin(cost) < life.record
+        gained = self.climber.yardstick.beats(cost, life.record)
         fruitless = 0 if gained else life.fruitless + 1
         self.life = replace(
             life,

@@ -34,3 +34,7 @@ class Yardstick:
     def margin(self, cost: float) -> float:
         """Return how far another cost may be from this one and still agree with it."""
         return self.agreement * abs(cost) + self.exact
+
+    def beats(self, cost: float, other: float | None) -> bool:
+        """Tell whether a cost is below another, if there is one, by enough to matter."""
+        return other is None or cost + self.margin(cost) < other

@@ -38,6 +38,12 @@ class Score:
     log_likelihood: float
     status: Status
 
+    @classmethod
+    def of(cls, cost: float, sd: Floats, status: Status) -> Self:
+        """Score a sum of squared residuals, taking the noise as normal with these widths."""
+        constant = float(np.sum(np.log(np.sqrt(2 * np.pi) * sd)))
+        return cls(cost, cost, -cost / 2 - constant, status)
+
 
 @dataclass(frozen=True)
 class Footprint:
@@ -127,8 +133,7 @@ class Problem:
         cost, base = float(result.costs[0]), self._misfit.log_base
         # The density is that of the value itself, so a transform adds its Jacobian.
         width = data.sd * np.where(base > 0, base * data.value, 1.0)
-        constant = float(np.sum(np.log(np.sqrt(2 * np.pi) * width)))
-        return Score(cost, cost, -cost / 2 - constant, Status(result.status[0]))
+        return Score.of(cost, width, Status(result.status[0]))
 
     def predict(self, x: ArrayLike) -> Floats:
         """Return the simulated value of each measurement; NaN if the simulation fails."""

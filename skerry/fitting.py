@@ -165,7 +165,7 @@ def new_recipe(
         )
     return Recipe(
         format=1,
-        seed=secrets.randbelow(10**9) if seed is None else int(seed),
+        seed=chosen_seed(seed),
         search=resolve(merge_settings(*layers), problem),
         checkpoint_epochs=checkpoint_epochs,
         start=None,
@@ -190,6 +190,11 @@ def continued(store: RunStore, asked: Recipe, seed: int | None, layers: list[Lay
     return kept.model_copy(
         update=given({"search": search, "checkpoint_epochs": asked.checkpoint_epochs})
     )
+
+
+def chosen_seed(seed: int | None) -> int:
+    """Return the user's seed, or a new one for the result to record."""
+    return secrets.randbelow(10**9) if seed is None else int(seed)
 
 
 def limits(*values: float | None) -> dict[str, Any]:

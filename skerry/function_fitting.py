@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import secrets
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from skerry.cluster.outcome import Progress
-from skerry.fitting import check_counts, limits
+from skerry.fitting import check_counts, chosen_seed, limits
 from skerry.islands.plan import resolve
 from skerry.islands.settings import merge_settings
 from skerry.loading import given
@@ -72,15 +71,14 @@ def curve_fit(
     stop = limits(target, max_epochs, max_evaluations, max_seconds)
     options = given({"algorithm": algorithm, "islands": islands, "stop": stop})
     search = resolve(merge_settings(("settings", settings or {}), ("options", options)), objective)
-    seed = secrets.randbelow(10**9) if seed is None else int(seed)
+    seed = chosen_seed(seed)
     watcher = Watcher(progress)
     outcome, cause = watcher.search(objective, search, seed=seed, workers=workers, address=address)
 
     found = math.isfinite(outcome.cost)
     simulated = objective.predict(outcome.x) if found else np.full(y.size, np.nan)
     noise = np.ones(y.size) if sd is None else sd.ravel()
-    constant = float(np.sum(np.log(np.sqrt(2 * np.pi) * noise)))
-    score = Score(outcome.cost, outcome.cost, -outcome.cost / 2 - constant, Status.OK)
+    score = Score.of(outcome.cost, noise, Status.OK)
     columns = {"value": y.ravel(), "sd": noise, "simulated": simulated}
     fitted = pa.table(columns | {"residual": (y.ravel() - simulated) / noise})
     best = (signs * outcome.x, score) if found else None
