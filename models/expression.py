@@ -4,15 +4,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-Operator: TypeAlias = Literal["+", "-", "*", "/", "^", "neg", "exp", "log", "log2", "log10"]
+Operator: TypeAlias = Literal[
+    "+", "-", "*", "/", "^", "neg", "exp", "log", "log2", "log10",
+    "abs", "min", "max", "sin", "cos", "atan", "floor", "<", "<=", "if",
+]  # fmt: skip
+
+TIME = "time()"
+"""The name of the clock, which no user's name can be."""
 
 
 @dataclass(frozen=True, slots=True)
 class Apply:
     """An operator and its arguments.
 
-    `+` and `*` take two or more, so that a long sum is not a deep tree; `-`, `/` and `^`
-    take two, and the others one.
+    `+` and `*` take two or more, so that a long sum is not a deep tree; `-`, `/`, `^`, `min`,
+    `max` and the comparisons take two, and the others one. A comparison gives 1 or 0. `if`
+    takes three: it gives the second where the first is not 0, and else the third.
     """
 
     operator: Operator

@@ -27,6 +27,16 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log": np.log,
     "log2": np.log2,
     "log10": np.log10,
+    "abs": np.abs,
+    "min": np.minimum,
+    "max": np.maximum,
+    "sin": np.sin,
+    "cos": np.cos,
+    "atan": np.arctan,
+    "floor": np.floor,
+    "<": lambda a, b: np.less(a, b) + 0.0,
+    "<=": lambda a, b: np.less_equal(a, b) + 0.0,
+    "if": np.where,
 }
 
 # The derivative by argument i, given the result y and the arguments a.
@@ -41,6 +51,14 @@ _SLOPES: dict[str, Callable[[int, Any, Sequence[Any]], Any]] = {
     "log": lambda i, y, a: 1 / a[0],
     "log2": lambda i, y, a: 1 / (a[0] * np.log(2)),
     "log10": lambda i, y, a: 1 / (a[0] * np.log(10)),
+    "abs": lambda i, y, a: np.sign(a[0]),
+    "min": lambda i, y, a: (a[1] < a[0]) == i,
+    "max": lambda i, y, a: (a[1] > a[0]) == i,
+    "sin": lambda i, y, a: np.cos(a[0]),
+    "cos": lambda i, y, a: -np.sin(a[0]),
+    "atan": lambda i, y, a: 1 / (1 + a[0] ** 2),
+    **dict.fromkeys(("floor", "<", "<="), lambda i, y, a: 0.0),
+    "if": lambda i, y, a: (a[0] == 0) == i - 1,
 }
 
 Entry: TypeAlias = tuple[Expression, list[int], Callable[[str], list[int]]]
@@ -98,6 +116,14 @@ class FormulaSet:
                 parts += _value_and_slopes(group.shape, _read(group, inputs))[1]
         joined = np.concatenate(parts)
         return np.where(np.isfinite(joined), joined, 0.0)
+
+
+def constant(expression: Expression) -> float:
+    """Return the value of a formula that has no names."""
+    if not isinstance(expression, Apply):
+        return float(expression)
+    with np.errstate(all="ignore"):
+        return float(_FUNCTIONS[expression.operator](*map(constant, expression.arguments)))
 
 
 def _shape(expression: Expression, leaves: list[str | float]) -> Expression:

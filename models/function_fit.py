@@ -61,6 +61,10 @@ class FunctionFit:
         columns = np.arange(len(self.box))
         return Layout(True, (Part(slice(0, self.y.size), columns),), columns)
 
+    @property
+    def is_likelihood(self) -> bool:
+        return False
+
     @cached_property
     def exact_cost(self) -> float:
         return _square(_ROUNDING * self._measured)

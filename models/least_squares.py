@@ -1,4 +1,8 @@
-"""What a hill-climber can use of an objective whose cost is a sum of squared residuals."""
+"""What a hill-climber can use of an objective that has residuals.
+
+The cost is their sum of squares, or else a negative log-likelihood. Residuals r and their Jacobian
+J are then such that J^T r is the gradient of the cost and J^T J is the Fisher information.
+"""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -26,7 +30,7 @@ class Residuals:
     """One candidate's residuals, which mean nothing if it failed."""
 
     values: Floats
-    cost: float  # of these residuals; inf on failure
+    cost: float  # their sum of squares, or twice the negative log-likelihood; inf on failure
     assessment: Assessment  # with the cost that is not softened
 
 
@@ -93,6 +97,9 @@ class LeastSquares(Objective, Protocol):
 
     @property
     def layout(self) -> Layout: ...
+
+    @property
+    def is_likelihood(self) -> bool: ...
 
     @property
     def exact_cost(self) -> float:

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from skerry.models.arrays import Bools, Floats
 from skerry.models.box import Box
 from skerry.models.errors import InputError
-from skerry.models.gma.misfit import Misfit
-from skerry.models.gma.solver import Effort
 from skerry.models.least_squares import Accuracy, Jacobian, Layout, Residuals, plausible_chi2
 from skerry.models.objective import Assessment, Status
+from skerry.models.ode.misfit import Misfit
+from skerry.models.ode.solver import Effort
 from skerry.models.problem_file import build_study, load_study
 from skerry.models.study import Study
 
@@ -142,7 +142,7 @@ class Problem:
 
     def simulate(self, x: ArrayLike, times: ArrayLike | None = None) -> "pa.Table":
         """Return the time courses of all states, fluxes and observables, as a long table."""
-        from skerry.models.gma.time_courses import time_courses
+        from skerry.models.ode.time_courses import time_courses
 
         wanted = None if times is None else np.asarray(times, dtype=float).ravel()
         system = self._misfit.simulation.system
@@ -158,6 +158,10 @@ class Problem:
     @property
     def layout(self) -> Layout:
         return self._derivatives.layout
+
+    @property
+    def is_likelihood(self) -> bool:
+        return self.study.likelihood is not None
 
     @cached_property
     def exact_cost(self) -> float:

@@ -107,7 +107,10 @@ def fingerprint(study: Study) -> str:
     """Return a digest of the model, the parameters and the data, however they were written."""
 
     def fields(part: object) -> object:
-        return [part.operator, part.arguments] if isinstance(part, Apply) else vars(part)
+        if isinstance(part, Apply):
+            return [part.operator, part.arguments]
+        # A field at its default is left out, so that a new one leaves stored digests valid.
+        return {k: v for k, v in vars(part).items() if v != getattr(type(part), k, ...)}
 
     box, data = study.box, study.measurements
     model = (study.states, study.inputs, study.fluxes, study.observables, study.experiments)

@@ -1,32 +1,58 @@
 """A calibration after validation: the model, its experiments and their measurements.
 
-Names are of two kinds. A flux or an observable speaks of *symbols*: states, inputs and the
-parameters of the problem file. An experiment gives each symbol a value, as an expression of
-numbers and *estimated parameters*, which are the names of the box, such as `x2_start[low]`.
+Names are of two kinds. A flux, an event or an observable speaks of *symbols*: states, inputs,
+`TIME` and the parameters of the model. An experiment gives each symbol a value, as an expression
+of numbers and *estimated parameters*, which are the names of the box, such as `x2_start[low]`.
+No estimated parameter has the name of a state.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from skerry.models.arrays import Floats, Ints
+from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.box import Box
-from skerry.models.expression import Expression
+from skerry.models.expression import Apply, Expression
 
 Transform: TypeAlias = Literal["linear", "log", "log10"]
 
 
 @dataclass(frozen=True)
 class Flux:
-    """A power law: the product of base ^ order over its factors.
+    """A rate: the product of base ^ order over its factors.
 
-    A base is a state, an input, or an expression of numbers and parameters. An order is an
-    expression of numbers and parameters. A state or an input is the base of one factor at most.
+    In a *power law*, a base is a state, an input, or an expression of numbers and parameters; an
+    order is an expression of numbers and parameters; and a state or an input is the base of one
+    factor at most. Any other rate law is the one factor (formula of symbols, 1.0).
     """
 
     name: str
     stoichiometry: Mapping[str, float]  # the net change of each state; none is zero
     factors: tuple[tuple[Expression, Expression], ...]
+
+    @property
+    def rate(self) -> Expression:
+        return product(self.factors)
+
+
+def product(factors: Iterable[tuple[Expression, Expression]]) -> Expression:
+    """Multiply out pairs of base and order."""
+    powers = tuple(base if order == 1.0 else Apply("^", (base, order)) for base, order in factors)
+    return Apply("*", powers) if len(powers) > 1 else powers[0] if powers else 1.0
+
+
+@dataclass(frozen=True)
+class Event:
+    """Sets states at the moment when its trigger turns from 0 to 1.
+
+    Events that fire together do so in their order, each with the values from before any of
+    them. What they set may trigger others. A measurement at the same time sees the outcome.
+    """
+
+    name: str
+    trigger: Expression
+    assign: Mapping[str, Expression]  # state to formula of symbols
+    fires_at_start: bool  # if the trigger is 1 from the beginning
 
 
 @dataclass(frozen=True)
@@ -56,13 +82,24 @@ class Dose:
 
 
 @dataclass(frozen=True)
+class Change:
+    """States that an experiment sets, all at once, after any dose and before any event.
+
+    A formula speaks of estimated parameters, `TIME`, and the states as they were just before.
+    """
+
+    time: float
+    assign: Mapping[str, Expression]
+
+
+@dataclass(frozen=True)
 class Experiment:
-    """The conditions of one time course, which starts at time 0.
+    """The conditions of one time course.
 
     `values` holds every parameter symbol and every input that has no schedule. `initial` holds
     every state, unless the experiment starts from the steady state of another, named in
     `steady_state`: it then holds only the states that are set anew. That other experiment has
-    no schedules, doses or `steady_state` of its own.
+    no schedules, doses, changes or `steady_state` of its own.
     """
 
     name: str
@@ -73,6 +110,8 @@ class Experiment:
     steady_state: str | None
     # Per-experiment initial values, from which this experiment's own equilibration begins.
     origin: Mapping[str, Expression]
+    start: float = 0.0  # no measurement is earlier; the clock of an equilibration starts here too
+    changes: tuple[Change, ...] = ()  # at different times
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +129,36 @@ class Measurements:
     sd_given: bool  # whether every sd came from the user
 
 
+@dataclass(frozen=True)
+class Prior:
+    """What is known of an estimated parameter beforehand. Distributions have PEtab 2's names."""
+
+    parameter: str
+    distribution: str
+    arguments: tuple[float, ...]
+    scale: Transform = "linear"  # the density is that of the parameter on this scale
+    truncated: bool = False  # whether it is renormalised over the bounds
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """Makes the cost a negative log-likelihood, plus the negative log-prior.
+
+    Each array has an entry per measurement. The width of its noise, on the scale of the
+    observable's transform, is `Measurements.sd` times its noise formula.
+    """
+
+    formulas: tuple[Expression, ...]  # of symbols and fluxes
+    mean: Ints  # the formula that stands in for the observable's own, or -1
+    noise: Ints  # the noise formula, or -1 for none
+    laplace: Bools  # else the noise is normal
+    censored: Ints  # -1 where the truth is only known to be below the value, 1 above, else 0
+    priors: tuple[Prior, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Everything that a problem file and its tables say."""
+    """Everything that a problem's files say."""
 
     source: str  # how messages name the problem
     states: tuple[str, ...]
@@ -103,3 +169,6 @@ class Study:
     box: Box
     measurements: Measurements
     document: Mapping[str, Any]  # the problem file's tables, `search` among them, for saving
+    events: tuple[Event, ...] = ()
+    signed: bool = False  # whether states may be negative
+    likelihood: Likelihood | None = None  # without one, the cost is a sum of squares

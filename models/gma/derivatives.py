@@ -4,8 +4,8 @@ import numpy as np
 
 from skerry.models.arrays import Floats, Ints
 from skerry.models.gma.jacobian import AppliedJacobian, Block
-from skerry.models.gma.misfit import Misfit
 from skerry.models.least_squares import Accuracy, Layout, Part, StoredJacobian
+from skerry.models.ode.misfit import Misfit
 
 _STORED_OPERATIONS = 6e9
 """Beyond this cost of J^T J, a step by conjugate gradients is the faster."""

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from skerry.models.arrays import Bools, Floats, Ints
-from skerry.models.gma.solver import Trajectory
-from skerry.models.gma.timetable import Timetable
 from skerry.models.kernel.tangent import EXPLICIT, EXPLICIT_NODES, IMPLICIT, IMPLICIT_NODES, JUMP
+from skerry.models.ode.solver import Trajectory
+from skerry.models.ode.timetable import Timetable
 
 _STABLE = 1.3
 """The largest explicit step, in units of 1 / max |A_ii|. Eigenvalues reach about twice that

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.gma.misfit import Misfit
 from skerry.models.gma.sensitivity import Sensitivity, Tables
-from skerry.models.gma.solver import CALL_WORK
-from skerry.models.gma.sparse import starts
 from skerry.models.least_squares import Accuracy, StoredJacobian
+from skerry.models.ode.misfit import Misfit
+from skerry.models.ode.solver import CALL_WORK
+from skerry.models.ode.sparse import starts
 
 
 class Block:

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.gma.sparse import expand, starts, sums
 from skerry.models.gma.system import System
-from skerry.models.gma.timetable import Timetable
+from skerry.models.ode.sparse import expand, starts, sums
+from skerry.models.ode.timetable import Timetable
 
 
 class Partials:

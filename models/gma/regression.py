@@ -13,10 +13,10 @@ from scipy.sparse import csc_array, diags_array
 from scipy.sparse.linalg import spsolve
 
 from skerry.models.arrays import Bools, Floats, Ints
-from skerry.models.gma.misfit import Misfit
 from skerry.models.gma.partials import Partials
-from skerry.models.gma.solver import Effort
-from skerry.models.gma.sparse import starts, sums
+from skerry.models.ode.misfit import Misfit
+from skerry.models.ode.solver import Effort
+from skerry.models.ode.sparse import starts, sums
 
 _PULL = 2.5  # toward the guess: the reciprocal of a standard deviation, in the unit cube
 _CAUTIOUS_PULL = 60.0

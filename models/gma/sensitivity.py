@@ -7,11 +7,11 @@ import numpy as np
 
 from skerry.models.arrays import Floats, Ints
 from skerry.models.gma.grid import Grid, cut_steps, lay_out, states_at
-from skerry.models.gma.misfit import Misfit
 from skerry.models.gma.partials import Partials
-from skerry.models.gma.solver import CALL_WORK, OPERATIONS_PER_WORK, Trajectory
 from skerry.models.kernel import tangent
 from skerry.models.kernel.machine import aligned, kernel, register_width
+from skerry.models.ode.misfit import Misfit
+from skerry.models.ode.solver import CALL_WORK, OPERATIONS_PER_WORK, Trajectory
 
 _CHUNK = 1 << 17
 """Entries tabulated at once, so that NumPy's temporaries stay in the cache."""

@@ -5,16 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from skerry.models.expression import Apply, Expression
-from skerry.models.gma.elimination import Elimination, eliminate
-from skerry.models.gma.sparse import expand, starts
-from skerry.models.study import Flux, Study
-
-
-def product(factors: list[tuple[Expression, Expression]]) -> Expression:
-    """Multiply out pairs of base and order."""
-    powers = tuple(base if order == 1.0 else Apply("^", (base, order)) for base, order in factors)
-    return Apply("*", powers) if len(powers) > 1 else powers[0] if powers else 1.0
+from skerry.models.expression import Expression
+from skerry.models.ode.elimination import Elimination, eliminate
+from skerry.models.ode.sparse import expand, starts
+from skerry.models.study import Flux, Study, product
 
 
 def slope_symbol(ramp: str) -> str:

@@ -10,8 +10,8 @@ from skerry.islands.plan import resolve, useful_workers
 from skerry.islands.settings import SearchSettings
 from skerry.islands.state import IslandState
 from skerry.models.gma.derivatives import Derivatives
-from skerry.models.gma.misfit import Misfit
 from skerry.models.least_squares import Accuracy
+from skerry.models.ode.misfit import Misfit
 from tests.models.reference import (
     FEATURES_TRUE,
     chain,

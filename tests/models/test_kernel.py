@@ -4,13 +4,13 @@ import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
-from skerry.models.gma.elimination import eliminate
 from skerry.models.kernel import machine, tangent
 from skerry.models.kernel.elementary import LOG_OF_ZERO, exp2, log2
 from skerry.models.kernel.emit import Code
 from skerry.models.kernel.integrator import integrate
 from skerry.models.kernel.machine import compile_for, kernel
 from skerry.models.kernel.sparse_lu import SparseLU
+from skerry.models.ode.elimination import eliminate
 from tests.models.reference import FEATURES_TRUE, every_feature
 
 
@@ -72,7 +72,7 @@ def test_a_hub_is_eliminated_last_and_causes_no_fill():
 def test_narrower_registers_give_the_same_bits(monkeypatch, width):
     x = FEATURES_TRUE * np.random.default_rng(0).uniform(0.8, 1.2, (20, len(FEATURES_TRUE)))
     native = every_feature().costs(x)
-    monkeypatch.setattr("skerry.models.gma.solver.register_width", lambda: width)
+    monkeypatch.setattr("skerry.models.ode.solver.register_width", lambda: width)
     assert np.isfinite(native).all()
     assert np.array_equal(every_feature().costs(x), native)
 

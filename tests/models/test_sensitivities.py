@@ -6,8 +6,8 @@ import pytest
 from skerry.models.formula import parse_formula
 from skerry.models.formula_set import FormulaSet
 from skerry.models.gma.derivatives import Derivatives
-from skerry.models.gma.misfit import Misfit
 from skerry.models.least_squares import Accuracy
+from skerry.models.ode.misfit import Misfit
 from tests.models.reference import (
     FEATURES_TRUE,
     every_feature,

@@ -7,11 +7,11 @@ import numpy as np
 from skerry.models.arrays import Floats, Ints
 from skerry.models.expression import names
 from skerry.models.formula_set import FormulaSet
-from skerry.models.gma.readout import Points, Readout
-from skerry.models.gma.scales import state_scales
-from skerry.models.gma.solver import Solver
 from skerry.models.gma.system import System
-from skerry.models.gma.timetable import Timetable
+from skerry.models.ode.readout import Points, Readout
+from skerry.models.ode.scales import state_scales
+from skerry.models.ode.solver import Solver
+from skerry.models.ode.timetable import Timetable
 from skerry.models.study import Study
 
 FLOOR = 1e-6

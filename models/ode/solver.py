@@ -8,11 +8,11 @@ import numpy as np
 
 from skerry.models.arrays import Floats, Ints
 from skerry.models.gma.system import System
-from skerry.models.gma.timetable import Timetable
 from skerry.models.kernel.integrator import SCRATCH_PER_STATE, integrate
 from skerry.models.kernel.lanes import STIFF
 from skerry.models.kernel.machine import aligned, kernel, register_width
 from skerry.models.objective import Status
+from skerry.models.ode.timetable import Timetable
 
 STEP_LIMIT = 20_000
 """Attempted steps per experiment and method at a tolerance of 1e-7, beside a few for each

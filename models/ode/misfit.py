@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.gma.readout import Points
-from skerry.models.gma.simulation import Simulation
-from skerry.models.gma.solver import Effort
-from skerry.models.gma.sparse import sums
 from skerry.models.gma.system import System
 from skerry.models.least_squares import soften, softening_slope
 from skerry.models.objective import Assessment, Status
+from skerry.models.ode.readout import Points
+from skerry.models.ode.simulation import Simulation
+from skerry.models.ode.solver import Effort
+from skerry.models.ode.sparse import sums
 from skerry.models.study import Study
 
 _CHUNK = 1 << 19

@@ -5,11 +5,11 @@ import pyarrow as pa
 
 from skerry.models.arrays import Floats
 from skerry.models.errors import InputError, SimulationError
-from skerry.models.gma.readout import Points
-from skerry.models.gma.simulation import Simulation
-from skerry.models.gma.solver import Effort
 from skerry.models.gma.system import System
 from skerry.models.objective import Status
+from skerry.models.ode.readout import Points
+from skerry.models.ode.simulation import Simulation
+from skerry.models.ode.solver import Effort
 from skerry.models.study import Study
 
 MAX_VALUES = 50_000_000

@@ -10,8 +10,8 @@ import numpy as np
 from skerry.models.arrays import Floats, Ints
 from skerry.models.expression import Apply, Expression, substitute
 from skerry.models.formula_set import FormulaSet
-from skerry.models.gma.sparse import starts
 from skerry.models.gma.system import System, slope_symbol
+from skerry.models.ode.sparse import starts
 from skerry.models.study import Experiment, Schedule, Study
 
 

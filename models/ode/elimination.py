@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skerry.models.arrays import Ints
-from skerry.models.gma.sparse import starts
+from skerry.models.ode.sparse import starts
 
 
 @dataclass(frozen=True, eq=False)

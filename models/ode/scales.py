@@ -4,7 +4,7 @@ import numpy as np
 
 from skerry.models.arrays import Floats, Ints
 from skerry.models.gma.system import System
-from skerry.models.gma.timetable import Timetable
+from skerry.models.ode.timetable import Timetable
 from skerry.models.study import Study
 
 

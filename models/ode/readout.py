@@ -8,8 +8,8 @@ import numpy as np
 from skerry.models.arrays import Floats, Ints
 from skerry.models.expression import Expression, names, substitute
 from skerry.models.formula_set import Entry, FormulaSet
-from skerry.models.gma.system import System, product
-from skerry.models.gma.timetable import Timetable
+from skerry.models.gma.system import System
+from skerry.models.ode.timetable import Timetable
 from skerry.models.study import Study
 
 _STATE = "@"  # marks a state apart from an estimated parameter
@@ -35,11 +35,8 @@ class Readout:
     def __init__(self, study: Study, system: System, timetable: Timetable, points: Points) -> None:
         self._system, self._timetable, self._points = system, timetable, points
         self._column = {name: place for place, name in enumerate(study.box.names)}
-        rates = {flux.name: flux.factors for flux in study.fluxes}
-        self._formulas = [
-            substitute(formula, lambda n: product(list(rates[n])) if n in rates else n)
-            for formula in points.formulas
-        ]
+        rates = {flux.name: flux.rate for flux in study.fluxes}
+        self._formulas = [substitute(f, lambda n: rates.get(n, n)) for f in points.formulas]
         used = {name for f in np.unique(points.formula) for name in names(self._formulas[f])}
         watched = [name for name in system.states if name in used]
         self._watched = {name: place for place, name in enumerate(watched)}

@@ -1,0 +1,1 @@
+"""Simulating a study, whatever its rate laws, and comparing it with the data."""
