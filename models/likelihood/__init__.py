@@ -1,0 +1,1 @@
+"""Costs that are negative log-likelihoods: noise models and priors."""
