@@ -70,21 +70,22 @@ def rewritten(experiment: Experiment, meaning: Callable[[str], Expression]) -> E
 
 def settings(experiment: Experiment) -> Iterator[tuple[str, Expression]]:
     """Yield each state, input and parameter with all that the experiment sets it to or adds."""
-    doses = (dose.add for dose in experiment.doses)
-    for table in (experiment.values, experiment.initial, experiment.origin, *doses):
+    later = [dose.add for dose in experiment.doses] + [each.assign for each in experiment.changes]
+    for table in (experiment.values, experiment.initial, experiment.origin, *later):
         yield from table.items()
     for name, schedule in experiment.schedules.items():
         yield from ((name, value) for value in schedule.values)
 
 
 def model_names(network: Network) -> set[str]:
-    """Return the names that the fluxes and observables use."""
+    """Return the names that the fluxes, the observables and their noise use."""
     return {name for tree in _model_trees(network) for name in names(tree)}
 
 
 def _model_trees(network: Network) -> list[Expression]:
     trees = [tree for flux in network.fluxes for factor in flux.factors for tree in factor]
-    return trees + [observable.formula for observable in network.observables.values()]
+    trees += [observable.formula for observable in network.observables.values()]
+    return [*trees, *network.noise.values()]
 
 
 def _trees(setting: _Setting) -> tuple[Expression, ...]:

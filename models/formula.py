@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from skerry.models.errors import InputError
-from skerry.models.expression import Apply, Expression, Operator
+from skerry.models.expression import TIME, Apply, Expression, Operator
 from skerry.models.wording import quoted
 
 MAX_CHARACTERS = 100_000
@@ -15,7 +15,9 @@ NAME = r"[^\W\d]\w*"
 NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 _TOKEN = re.compile(rf"({NUMBER})|({NAME})|(\*\*|\S)")
-_FUNCTIONS: Mapping[str, Operator] = {"exp": "exp", "log": "log", "log2": "log2", "log10": "log10"}
+_UNARY: tuple[Operator, ...] = ("exp", "log", "log2", "log10", "abs", "sin", "cos")
+_BINARY: tuple[Operator, ...] = ("min", "max")
+_FUNCTIONS: Mapping[str, Operator] = {operator: operator for operator in (*_UNARY, *_BINARY)}
 # The signs that come with a formula pasted from a paper.
 _TYPESET = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}\N{MIDDLE DOT}", "--**")
 
@@ -111,14 +113,25 @@ class _Parser:
             if math.isinf(value := float(number)):
                 raise self.error(f"{quoted(number)} is too large a number. Rescale it")
             return value
-        if not self.take("("):
-            return name
+        return self.call(name) if self.take("(") else name
+
+    def call(self, name: str) -> Expression:
+        if name == "time" and self.take(")"):
+            return TIME
+        if name == "sqrt":
+            return Apply("^", (self.bracketed(), 0.5))
         if name not in _FUNCTIONS:
             raise self.error(
-                f"{quoted(name)} is not a function. Use exp, log (natural), log2, log10 or a "
-                "power, and write * for a product"
+                f"{quoted(name)} is not a function. Use exp, log (natural), log2, log10, sqrt, "
+                "abs, min, max, sin, cos or a power, and write * for a product"
             )
-        return Apply(_FUNCTIONS[name], (self.bracketed(),))
+        if name in _UNARY:
+            return Apply(_FUNCTIONS[name], (self.bracketed(),))
+        # With more than two arguments, a decimal comma would pass unnoticed in max(X, 0,5).
+        first = self.sum()
+        if not self.take(","):
+            raise self.unexpected(f"a comma and a second argument of {name}")
+        return Apply(_FUNCTIONS[name], (first, self.bracketed()))
 
     def bracketed(self) -> Expression:
         tree = self.sum()
@@ -132,7 +145,10 @@ class _Parser:
     def unexpected(self, wanted: str) -> InputError:
         token = "".join(self.tokens[-1])
         if token == ",":
-            return self.error("there is a comma. Write decimals with a point, as in 0.5")
+            return self.error(
+                "there is a stray comma. Write decimals with a point, as in 0.5, and give min "
+                "and max two arguments"
+            )
         found = f"{quoted(token)} stands" if token else "the formula ends"
         return self.error(f"{found} where {wanted} is needed")
 

@@ -46,12 +46,29 @@ def interval(expression: Expression, bounds: Mapping[str, Interval]) -> Interval
         case "exp":
             with np.errstate(over="ignore"):
                 low, high = np.exp([low, high]).tolist()
+        case "abs":
+            low, high = max(low, -high, 0.0), max(-low, high)
+        case "min" | "max":
+            low, high = map(min if expression.operator == "min" else max, *parts)
+        case "sin" | "cos":
+            low, high = _wave(math.sin if expression.operator == "sin" else math.cos, low, high)
+        case "<" | "<=" | "if" | "atan" | "floor":  # only SBML has these
+            return _ANYTHING
         case name:
             if low < 0 or high == 0:
                 return _ANYTHING
             log = _LOGARITHMS[name]
             low, high = log(low) if low else -math.inf, log(high)
     return (low, high) if low <= high else _ANYTHING
+
+
+def _wave(wave: Callable[[float], float], low: float, high: float) -> Interval:
+    if not high - low < 2 * math.pi:
+        return -1.0, 1.0
+    quarter = math.pi / 2
+    turns = [n * quarter for n in range(math.ceil(low / quarter), math.floor(high / quarter) + 1)]
+    values = [wave(angle) for angle in (low, high, *turns)]
+    return min(values), max(values)
 
 
 def _product(a: Interval, b: Interval) -> Interval:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.censoring import read_censored
 from skerry.models.errors import InputError
 from skerry.models.headers import Names, fold
 from skerry.models.layout import Columns, Layout, Series
 from skerry.models.noise import curve_scales, curve_starts
-from skerry.models.numerals import read_numbers
 from skerry.models.schema import ProblemTables
 from skerry.models.study import Measurements, Observable
 from skerry.models.table import Limits, Table
@@ -36,15 +36,8 @@ class Data:
     experiments: tuple[str, ...]
     observables: tuple[Observable, ...]
     measurements: Measurements
-
-    def measured(self) -> dict[str, set[str]]:
-        """Return the observables that have data in each experiment."""
-        data = self.measurements
-        found: dict[str, set[str]] = {name: set() for name in self.experiments}
-        for start in curve_starts(data.experiment, data.observable):
-            name = self.observables[data.observable[start]].name
-            found[self.experiments[data.experiment[start]]].add(name)
-        return found
+    censored: Ints  # as in Likelihood
+    without_sd: Bools  # where no number was given: the sd is the curve's scale, or 1 for a formula
 
 
 class _Part(NamedTuple):
@@ -57,6 +50,7 @@ class _Part(NamedTuple):
     time: Floats
     value: Floats
     sd: Floats
+    censored: Ints
 
 
 def read_measurements(
@@ -100,7 +94,7 @@ class _Reader:
         wanted = [layout.time] + [
             c for s in layout.series for c in (s.value, s.sd) if c is not None
         ]
-        numbers = dict(zip(wanted, read_numbers(table, wanted), strict=True))
+        numbers, censored = read_censored(table, wanted, [each.value for each in layout.series])
         filled = np.logical_or.reduce([~np.isnan(numbers[s.value]) for s in layout.series])
         time = numbers[layout.time] + 0.0  # adding 0 turns -0 into 0, so that sorting is total
         for fault, cause in (
@@ -128,6 +122,7 @@ class _Reader:
                     time[rows],
                     value[rows],
                     sd[rows],
+                    censored[series.value][rows],
                 )
 
     def indices(self, table: Table, column: int, filled: Bools, role: str) -> Ints:
@@ -226,16 +221,19 @@ def _assemble(
     time = np.concatenate([part.time for part in parts])
     value = np.concatenate([part.value for part in parts])
     sd = np.concatenate([part.sd for part in parts])
+    censored = np.concatenate([part.censored for part in parts])
 
-    defaults = np.full(len(observables), np.nan)
-    defaults[: len(tables.observables)] = [
-        each.sd or np.nan for each in tables.observables.values()
-    ]
+    declared = [each.sd for each in tables.observables.values()]
+    declared += [None] * (len(observables) - len(declared))
+    defaults = np.array([each if isinstance(each, float) else np.nan for each in declared])
     sd = np.where(np.isnan(sd), defaults[observable], sd)
-    order = np.lexsort((sd, value, time, observable, experiment))
+    order = np.lexsort((censored, sd, value, time, observable, experiment))
     experiment, observable = experiment[order], observable[order]
     time, value, sd = time[order], value[order], sd[order]
 
+    without_sd = np.isnan(sd)
+    has_formula = np.array([isinstance(each, str) for each in declared])
+    sd[without_sd & has_formula[observable]] = 1.0
     absent = np.isnan(sd)
     starts = curve_starts(experiment, observable)
     bare = np.repeat(np.logical_and.reduceat(absent, starts), np.diff(starts, append=len(sd)))
@@ -245,7 +243,7 @@ def _assemble(
         logarithmic = np.array([each.transform != "linear" for each in observables])
         sd = np.where(absent, curve_scales(experiment, observable, value, logarithmic), sd)
     measurements = Measurements(experiment, observable, time, value, sd, not absent.any())
-    return Data(tuple(experiments), observables, measurements)
+    return Data(tuple(experiments), observables, measurements, censored[order], without_sd)
 
 
 def _gap(parts: Sequence[_Part], index: int, known: Sequence[Observable]) -> InputError:

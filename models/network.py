@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from skerry.models.errors import InputError
-from skerry.models.expression import Expression, names, substitute
+from skerry.models.expression import TIME, Expression, names, substitute
 from skerry.models.formula import MAX_DEPTH, NAME, measure, parse_formula
-from skerry.models.reactions import parse_reaction, power_law
+from skerry.models.reactions import is_power_law, is_reversible, parse_reaction, rate_factors
 from skerry.models.schema import ExperimentTable, ProblemTables, key_path
 from skerry.models.study import Flux, Observable
 from skerry.models.wording import closest, quoted
@@ -30,6 +30,8 @@ class Network:
 
     fluxes: tuple[Flux, ...]
     observables: Mapping[str, Observable]
+    noise: Mapping[str, Expression]  # the observables whose sd is a formula, and that formula
+    variables: frozenset[str]  # the states and inputs
 
 
 class Symbols:
@@ -54,11 +56,25 @@ class Symbols:
                     )
 
     def parse(self, text: float | str, key: str, *allowed: str) -> Expression:
-        """Parse a formula that may use the names of the allowed tables."""
+        """Parse a formula that may use the names of the allowed tables.
+
+        One that may use states may use the time too. `time` means it unless the file declares
+        that name, and `time()` always does.
+        """
         tree = parse_formula(text, key) if isinstance(text, str) else text
+        clock = (TIME,) if "time" in self.table_of else (TIME, "time")
+        timed = False
         for name in names(tree):
-            self.require(name, key, *allowed)
-        return tree
+            if name not in clock:
+                self.require(name, key, *allowed)
+            elif "states" not in allowed:
+                raise InputError(
+                    f"{key}: only rates, observables and their sd can use the time. Give the "
+                    "input a schedule, or write the formula into the rate."
+                )
+            else:
+                timed = True
+        return substitute(tree, lambda name: TIME if name in clock else name) if timed else tree
 
     def require(self, name: str, key: str, *allowed: str) -> None:
         """Refuse a name that none of the allowed tables declares."""
@@ -73,8 +89,8 @@ class Symbols:
             )
         if name.lower() in ("t", "time"):
             raise InputError(
-                f"{key}: unknown name {quoted(name)}. Formulas cannot use time. Give an input a "
-                "schedule, or add a state that grows at rate 1."
+                f"{key}: unknown name {quoted(name)}. Rates, observables and their sd can use "
+                f"the time, written 'time'. Anything else must be declared under {where}."
             )
         choices = [known for known, table in self.table_of.items() if table in allowed]
         if key.startswith("experiments.") and "inputs" in allowed:
@@ -107,25 +123,34 @@ def check_label(table: str, name: str) -> None:
 
 def build_network(tables: ProblemTables, symbols: Symbols) -> Network:
     """Parse the fluxes and the observables."""
-    variables = tables.states.keys() | tables.inputs.keys()
+    variables = frozenset([*tables.states, *tables.inputs])
     fluxes = []
     for name, flux in tables.fluxes.items():
         key = key_path("fluxes", name)
         change = parse_reaction(flux.reaction, f"{key}.reaction", tables.states, tables.inputs)
         rate = symbols.parse(flux.rate, f"{key}.rate", "parameters", "states", "inputs")
-        fluxes.append(Flux(name, change, power_law(rate, f"{key}.rate", variables)))
-    formulas = _observable_formulas(tables, symbols)
+        factors = rate_factors(rate, f"{key}.rate", variables)
+        if is_reversible(flux.reaction) and is_power_law(factors, variables):
+            raise InputError(
+                f"{key}: {quoted(flux.reaction)} runs both ways, and its rate has no backward "
+                "term. Give the net rate, as in 'kf * A - kr * B', or write one flux with -> for "
+                "each direction."
+            )
+        fluxes.append(Flux(name, change, factors))
+    formulas, noise = _observable_formulas(tables, symbols)
     observables = {
         name: Observable(name, formulas[name], table.transform)
         for name, table in tables.observables.items()
     }
     for name in (*tables.states, *tables.fluxes):
         observables.setdefault(name, Observable(name, name, "linear"))
-    return Network(tuple(fluxes), observables)
+    return Network(tuple(fluxes), observables, noise, variables)
 
 
-def _observable_formulas(tables: ProblemTables, symbols: Symbols) -> dict[str, Expression]:
-    """Return each declared observable's formula, with other observables written out."""
+def _observable_formulas(
+    tables: ProblemTables, symbols: Symbols
+) -> tuple[dict[str, Expression], dict[str, Expression]]:
+    """Return the declared observables' formulas and their sd's, with observables written out."""
     parsed: dict[str, Expression] = {}
     for name, table in tables.observables.items():
         key = key_path("observables", name)
@@ -136,7 +161,7 @@ def _observable_formulas(tables: ProblemTables, symbols: Symbols) -> dict[str, E
         else:
             parsed[name] = symbols.parse(table.formula, key, *_KINDS)
     uses = {
-        name: [used for used in names(tree) if symbols.table_of[used] == "observables"]
+        name: [used for used in names(tree) if symbols.table_of.get(used) == "observables"]
         for name, tree in parsed.items()
     }
     try:
@@ -150,14 +175,24 @@ def _observable_formulas(tables: ProblemTables, symbols: Symbols) -> dict[str, E
     formulas: dict[str, Expression] = {}
     extents: dict[str, tuple[int, int]] = {}
     total = 0
-    for name in order:
-        size, depth = extents[name] = measure(parsed[name], extents)
+
+    def written_out(tree: Expression, *path: str) -> tuple[Expression, tuple[int, int]]:
+        nonlocal total
+        size, depth = measure(tree, extents)
         total += size
         if total > MAX_OBSERVABLE_TERMS or depth > MAX_DEPTH:
             raise InputError(
-                f"{key_path('observables', name)}: written out, the observables have more than "
+                f"{key_path('observables', *path)}: written out, the observables have more than "
                 f"{MAX_OBSERVABLE_TERMS:,} terms or are nested more than {MAX_DEPTH} deep. "
                 "Define them directly in terms of states and fluxes."
             )
-        formulas[name] = substitute(parsed[name], lambda used: formulas.get(used, used))
-    return formulas
+        return substitute(tree, lambda used: formulas.get(used, used)), (size, depth)
+
+    for name in order:
+        formulas[name], extents[name] = written_out(parsed[name], name)
+    noise = {}
+    for name, table in tables.observables.items():
+        if isinstance(table.sd, str):
+            tree = symbols.parse(table.sd, key_path("observables", name, "sd"), *_KINDS)
+            noise[name] = written_out(tree, name, "sd")[0]
+    return formulas, noise

@@ -18,7 +18,7 @@ _MISSING = (
     r"(?i)^(|n\.?a\.?|#?n/a|#nv|#n/[db]|<na>|-?nan|null|none|missing|[-\x{2013}\x{2014}]+|\.|\?)$"
 )
 _INFINITE = r"(?i)^[-+]?inf(inity)?$"
-_CENSORED = re.compile(r"(?i)[<>\u2264\u2265]|(n\.?d\.?|b?lo[dq]|b[dq]l|blq|[lu]loq)$")
+CENSORED = "(?i)^([<>\u2264\u2265\u2a7d\u2a7e]|=[<>]|(n\\.?d\\.?|b?lo[dq]|b[dq]l|blq|[lu]loq)$)"
 _SPACES = r" '\x{a0}\x{2009}\x{202f}\x{2019}"  # these group digits, with either decimal mark
 _OTHER = {".": ",", ",": "."}
 _MARK_NAME = {".": "point", ",": "comma"}
@@ -123,7 +123,7 @@ def _parse(table: Table, column: int, text: pa.Array, mark: str) -> Floats:
 def _not_a_number(cell: str) -> str:
     if re.fullmatch(r"(?i)ss|steady[ _-]?state", cell):
         return f"{quoted(cell)} is not a number. Write inf as the time of a steady state."
-    if _CENSORED.match(cell):
+    if re.match(CENSORED, cell):
         return (
             f"{quoted(cell)} is a censored value, which cannot be fitted. Give a number, or "
             "empty the cell to leave it out."

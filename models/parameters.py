@@ -10,26 +10,26 @@ from skerry.models.experiments import model_names, rewritten, settings
 from skerry.models.expression import Expression, names
 from skerry.models.intervals import Interval, interval
 from skerry.models.network import Network
-from skerry.models.noise import curve_starts
+from skerry.models.reactions import Factors, power_factors
 from skerry.models.schema import EstimateTable
-from skerry.models.study import Experiment, Flux, Study
+from skerry.models.study import Event, Experiment, Likelihood, Measurements, Observable, Study
 
 
 def lay_out_parameters(
     estimates: Mapping[str, EstimateTable],
     network: Network,
     experiments: Sequence[Experiment],
-    measured: Mapping[str, set[str]],
+    measured: Sequence[set[str]],
 ) -> tuple[Box, tuple[Experiment, ...]]:
     """Return the box, and the experiments in terms of its names.
 
-    `measured` holds the observables that have data in each experiment.
+    `measured` is the outcome of `measured_symbols`.
     """
     _refuse_unused(estimates, network, experiments)
     local = {name: table for name, table in estimates.items() if table.per_experiment}
     if not local:
         return _box(estimates), tuple(experiments)
-    felt = _parameters_felt(network, experiments, measured, bounds_of(estimates))
+    felt = _parameters_felt(network, (), experiments, measured, bounds_of(estimates))
     entries: dict[str, EstimateTable] = {}
     for name, table in estimates.items():
         if name not in local:
@@ -54,17 +54,40 @@ def lay_out_parameters(
     return _box(entries), tuple(map(localised, experiments))
 
 
+def measured_symbols(
+    experiments: int,
+    observables: Sequence[Observable],
+    data: Measurements,
+    likelihood: Likelihood | None,
+) -> list[set[str]]:
+    """Return, for each experiment, the symbols and fluxes that its measurements' formulas name."""
+    formulas = [observable.formula for observable in observables]
+    experiment, used = data.experiment, data.observable
+    if likelihood is not None:
+        noisy = likelihood.noise >= 0
+        mean = np.where(likelihood.mean >= 0, len(formulas) + likelihood.mean, used)
+        used = np.concatenate([mean, len(formulas) + likelihood.noise[noisy]])
+        experiment = np.concatenate([experiment, experiment[noisy]])
+        formulas += likelihood.formulas
+    found: list[set[str]] = [set() for _ in range(experiments)]
+    pairs = experiment * len(formulas) + used
+    for pair in set(pairs[np.diff(pairs, prepend=-1) != 0].tolist()):
+        place, formula = divmod(pair, len(formulas))
+        found[place].update(names(formulas[formula]))
+    return found
+
+
 def unmeasured_parameters(study: Study) -> list[str]:
     """Return the estimated parameters from which no path leads to a measurement."""
-    box, data = study.box, study.measurements
-    measured: dict[str, set[str]] = {each.name: set() for each in study.experiments}
-    for start in curve_starts(data.experiment, data.observable):
-        experiment = study.experiments[data.experiment[start]]
-        measured[experiment.name].add(study.observables[data.observable[start]].name)
-    network = Network(study.fluxes, {each.name: each for each in study.observables})
+    box, experiments = study.box, study.experiments
+    measured = measured_symbols(
+        len(experiments), study.observables, study.measurements, study.likelihood
+    )
+    network = Network(study.fluxes, {}, {}, frozenset([*study.states, *study.inputs]))
     bounds = {name: (box.lower[i], box.upper[i]) for i, name in enumerate(box.names)}
-    felt = set().union(*_parameters_felt(network, study.experiments, measured, bounds).values())
-    return [name for name in box.names if name not in felt]
+    felt = _parameters_felt(network, study.events, experiments, measured, bounds)
+    anywhere = set().union(*felt.values())
+    return [name for name in box.names if name not in anywhere]
 
 
 def bounds_of(estimates: Mapping[str, EstimateTable]) -> dict[str, Interval]:
@@ -108,8 +131,9 @@ def _parameters_behind(symbols: set[str], experiment: Experiment) -> set[str]:
 
 def _parameters_felt(
     network: Network,
+    events: Sequence[Event],
     experiments: Sequence[Experiment],
-    measured: Mapping[str, set[str]],
+    measured: Sequence[set[str]],
     bounds: Mapping[str, Interval],
 ) -> dict[str, set[str]]:
     """Return, for each experiment, the parameters through which it can move a measurement."""
@@ -118,15 +142,14 @@ def _parameters_felt(
         feeds[flux.name] = [name for pair in flux.factors for tree in pair for name in names(tree)]
         for state in flux.stoichiometry:
             feeds.setdefault(state, []).append(flux.name)
-    wanted = {
-        each.name: {
-            name
-            for observable in measured.get(each.name, ())
-            for name in names(network.observables[observable].formula)
-        }
-        for each in experiments
-    }
-    fluxes = {flux.name: flux for flux in network.fluxes}
+    for event in events:
+        for state, formula in event.assign.items():
+            feeds.setdefault(state, []).extend([*names(event.trigger), *names(formula)])
+    for change in (change for each in experiments for change in each.changes):
+        for state, formula in change.assign.items():
+            feeds.setdefault(state, []).extend(set(names(formula)) & network.variables)
+    wanted = {each.name: set(symbols) for each, symbols in zip(experiments, measured, strict=True)}
+    fluxes = {flux.name: power_factors(flux.factors, network.variables) for flux in network.fluxes}
     felt = {}
     # Those that start from a steady state come first, since they add to what its owner must give.
     for experiment in sorted(experiments, key=lambda each: each.steady_state is None):
@@ -145,12 +168,12 @@ def _parameters_felt(
     return felt
 
 
-def _is_off(flux: Flux, experiment: Experiment, bounds: Mapping[str, Interval]) -> bool:
+def _is_off(factors: Factors, experiment: Experiment, bounds: Mapping[str, Interval]) -> bool:
     """Whether an input or a rate constant of zero holds the flux at zero throughout."""
     return any(
         isinstance(base, str)
         and experiment.values.get(base) == 0.0
         and interval(order, {n: interval(experiment.values[n], bounds) for n in names(order)})[0]
         > 0
-        for base, order in flux.factors
+        for base, order in factors
     )

@@ -8,6 +8,7 @@ import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ from skerry.models.layout import ROLES
 from skerry.models.measurements import MAX_TABLES, read_measurements
 from skerry.models.network import Symbols, build_network
 from skerry.models.noise import curve_scales, curve_starts
-from skerry.models.parameters import bounds_of, lay_out_parameters
+from skerry.models.noise_and_priors import declared_priors, noise_model, with_relative_sd
+from skerry.models.parameters import bounds_of, lay_out_parameters, measured_symbols
 from skerry.models.schema import FORMAT, EstimateTable, ProblemTables, validate_document
 from skerry.models.signs import check_signs
 from skerry.models.study import Study
@@ -84,7 +86,7 @@ def study_files(study: Study) -> dict[str, bytes]:
         [study.experiments[index].name for index in data.experiment.tolist()],
         data.time.tolist(),
         [study.observables[index].name for index in data.observable.tolist()],
-        data.value.tolist(),
+        _given_values(study),
         _given_sd(study),
     ]
     # A spreadsheet would take a name such as "+Epo" in a CSV file for a formula.
@@ -114,12 +116,16 @@ def fingerprint(study: Study) -> str:
 
     box, data = study.box, study.measurements
     model = (study.states, study.inputs, study.fluxes, study.observables, study.experiments)
-    text = json.dumps([*model, box.names, data.sd_given], default=fields, sort_keys=True)
-    digest = hashlib.sha256(text.encode())
-    for array in (
-        *(box.lower, box.upper, box.log, np.nan_to_num(box.start, nan=np.inf)),
-        *(data.experiment, data.observable, data.time, data.value, data.sd),
-    ):
+    described: list[object] = [*model, box.names, data.sd_given]
+    arrays: list[Any] = [box.lower, box.upper, box.log, np.nan_to_num(box.start, nan=np.inf)]
+    arrays += [data.experiment, data.observable, data.time, data.value, data.sd]
+    if study.events or study.signed:
+        described.append({"events": study.events, "signed": study.signed})
+    if (likelihood := study.likelihood) is not None:
+        described.append({"formulas": likelihood.formulas, "priors": likelihood.priors})
+        arrays += [likelihood.mean, likelihood.noise, likelihood.laplace, likelihood.censored]
+    digest = hashlib.sha256(json.dumps(described, default=fields, sort_keys=True).encode())
+    for array in arrays:
         digest.update((array + 0.0).astype("<f8").tobytes())
     return digest.hexdigest()
 
@@ -174,14 +180,22 @@ def _study(
         symbols = Symbols(tables)
         network = build_network(tables, symbols)
     found = read_measurements(_named(data, source), tables, network.observables, source)
-    estimates = {
-        name: table for name, table in tables.parameters.items() if isinstance(table, EstimateTable)
-    }
-    bounds = bounds_of(estimates)
     with _naming(source):
+        likelihood = noise_model(tables, network, found)
+        tables, network = with_relative_sd(tables, network, found, likelihood)
+        estimates = {
+            name: each
+            for name, each in tables.parameters.items()
+            if isinstance(each, EstimateTable)
+        }
         experiments = build_experiments(tables, symbols, network, found.experiments)
-        check_signs(network.fluxes, tables.inputs, experiments, bounds)
-        box, laid_out = lay_out_parameters(estimates, network, experiments, found.measured())
+        check_signs(network, tables.inputs, experiments, bounds_of(estimates))
+        measured = measured_symbols(
+            len(experiments), found.observables, found.measurements, likelihood
+        )
+        box, laid_out = lay_out_parameters(estimates, network, experiments, measured)
+        if likelihood is not None:
+            likelihood = replace(likelihood, priors=declared_priors(estimates, box))
     # What says where the data were and how they were laid out is spent once they are read.
     kept = {
         key: table for key, table in document.items() if key not in ("format", "data", "columns")
@@ -196,12 +210,23 @@ def _study(
         box=box,
         measurements=found.measurements,
         document=kept | {"search": tables.search},
+        likelihood=likelihood,
     )
+
+
+def _given_values(study: Study) -> Sequence[float | str]:
+    values: list[float] = study.measurements.value.tolist()
+    if study.likelihood is None or not study.likelihood.censored.any():
+        return values
+    signs = np.array(["<", "", ">"])[study.likelihood.censored + 1].tolist()
+    return [f"{sign}{value!r}" for sign, value in zip(signs, values, strict=True)]
 
 
 def _given_sd(study: Study) -> list[float | None]:
     """Return each sd, or None where loading will work out the same one from the values."""
     data = study.measurements
+    if study.likelihood is not None:
+        return list(np.where(study.likelihood.noise < 0, data.sd.astype(object), np.array(None)))
     if data.sd_given:
         return list(data.sd.tolist())
     logarithmic = np.array([each.transform != "linear" for each in study.observables])

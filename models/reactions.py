@@ -1,35 +1,43 @@
-"""Reads a flux: its reaction as a stoichiometry, and its rate as a power law."""
+"""Reads a flux: its reaction as a stoichiometry, and its rate as factors."""
 
 import math
 import re
 from collections.abc import Collection, Iterator
 from fractions import Fraction
+from typing import TypeAlias
 
 from skerry.models.errors import InputError
-from skerry.models.expression import Apply, Expression, names
+from skerry.models.expression import TIME, Apply, Expression, names
 from skerry.models.formula import NAME, NUMBER, joined, measure, negated
 from skerry.models.wording import quoted, suggestion
 
 MAX_ORDER_TERMS = 1_000
 
-_ARROW = re.compile("--?>|=>|\N{RIGHTWARDS ARROW}")
-_REVERSIBLE = re.compile("<[-=]|\N{RIGHTWARDS HARPOON OVER LEFTWARDS HARPOON}|\N{LEFT RIGHT ARROW}")
+_REVERSIBLE = re.compile(
+    "<(?:--?|==?)>|[\N{RIGHTWARDS HARPOON OVER LEFTWARDS HARPOON}\N{LEFT RIGHT ARROW}"
+    "\N{RIGHTWARDS ARROW OVER LEFTWARDS ARROW}]"
+)
+_ARROW = re.compile(f"{_REVERSIBLE.pattern}|--?>|=>|\N{RIGHTWARDS ARROW}")
 _TERM = re.compile(rf"\s*(?:({NUMBER})(?:\s*/\s*({NUMBER}))?\s*(?:\*\s*)?)?({NAME})\s*(\+|\Z)")
 _NOTHING = ("", "0", "\N{EMPTY SET}")
+
+Factors: TypeAlias = tuple[tuple[Expression, Expression], ...]
+
+
+def is_reversible(reaction: str) -> bool:
+    """Whether the reaction's arrow points both ways."""
+    return bool(_REVERSIBLE.search(reaction))
 
 
 def parse_reaction(
     text: str, key: str, states: Collection[str], inputs: Collection[str]
 ) -> dict[str, float]:
     """Return the net change of each state. An input may take part, and does not change."""
-    if _REVERSIBLE.search(text):
-        raise InputError(
-            f"{key}: {quoted(text)} runs backwards or both ways. A power law runs one way, so "
-            "write one flux with -> for each direction."
-        )
     sides = _ARROW.split(text)
     if len(sides) != 2:
-        raise InputError(f"{key}: {quoted(text)} needs exactly one arrow, as in '2 A + B -> C'.")
+        raise InputError(
+            f"{key}: {quoted(text)} needs exactly one arrow, -> or <->, as in '2 A + B -> C'."
+        )
     # Exact fractions, so that '0.1 A + 0.2 A -> 0.3 A' leaves A unchanged.
     change: dict[str, Fraction | int] = {}
     for sign, side in zip((-1, 1), sides, strict=True):
@@ -66,23 +74,42 @@ def _coefficient(text: str, key: str) -> Fraction:
     return Fraction(repr(value))
 
 
-def power_law(
-    rate: Expression, key: str, variables: Collection[str]
-) -> tuple[tuple[Expression, Expression], ...]:
-    """Return a rate as (base, order) pairs, with each state or input in one pair at most."""
+def rate_factors(rate: Expression, key: str, variables: Collection[str]) -> Factors:
+    """Return a power law as pairs of base and order, and any other rate as one factor.
 
-    def variable_in(tree: Expression) -> str | None:
-        return next((name for name in names(tree) if name in variables), None)
+    `variables` are the states and inputs. Each is the base of one pair at most.
+    """
+    pairs = _split(rate, variables)
+    if any(base not in variables and _varies(base, variables) for base, _ in pairs):
+        return ((rate, 1.0),)
+    if any(measure(order, {})[0] > MAX_ORDER_TERMS for _, order in pairs):
+        raise InputError(f"{key}: an exponent has more than {MAX_ORDER_TERMS:,} terms. Shorten it.")
+    return _gathered(pairs)
 
-    def refusal(name: str, place: str) -> InputError:
-        return InputError(
-            f"{key}: the rate is not a power law, because {quoted(name)} stands in {place}. "
-            "Write a product such as 'k * A^g * B^-0.5', and one flux for each term of a sum."
-        )
+
+def is_power_law(factors: Factors, variables: Collection[str]) -> bool:
+    """Tell the two outcomes of `rate_factors` apart."""
+    return len(factors) != 1 or factors[0][0] in variables or not _varies(factors[0][0], variables)
+
+
+def power_factors(factors: Factors, variables: Collection[str]) -> Factors:
+    """Return the factors of a rate that a power law could have, such as S^h in S^h / (K + S)."""
+    if is_power_law(factors, variables):
+        return factors
+    pairs = _gathered(_split(factors[0][0], variables))
+    return tuple(pair for pair in pairs if pair[0] in variables or not _varies(pair[0], variables))
+
+
+def _varies(tree: Expression, variables: Collection[str]) -> bool:
+    return any(name in variables or name == TIME for name in names(tree))
+
+
+def _split(rate: Expression, variables: Collection[str]) -> Factors:
+    """Take products, quotients and powers apart, but for powers whose exponent varies."""
 
     def split(tree: Expression, order: Expression) -> Iterator[tuple[Expression, Expression]]:
         # Under a power, an expression of parameters stays whole: its parts may be negative.
-        if not isinstance(tree, Apply) or (order != 1.0 and not variable_in(tree)):
+        if not isinstance(tree, Apply) or (order != 1.0 and not _varies(tree, variables)):
             yield tree, order
         elif tree.operator == "*":
             for part in tree.arguments:
@@ -90,23 +117,17 @@ def power_law(
         elif tree.operator == "/":
             yield from split(tree.arguments[0], order)
             yield from split(tree.arguments[1], negated(order))
-        elif tree.operator == "^":
-            base, power = tree.arguments
-            if name := variable_in(power):
-                raise refusal(name, "an exponent")
-            yield from split(base, _product(order, power))
-        elif name := variable_in(tree):
-            places = {"+": "a sum", "neg": "a negative term"}
-            raise refusal(name, places.get(tree.operator, f"{tree.operator}()"))
+        elif tree.operator == "^" and not _varies(tree.arguments[1], variables):
+            yield from split(tree.arguments[0], _product(order, tree.arguments[1]))
         else:
             yield tree, order
 
+    return tuple(split(rate, 1.0))
+
+
+def _gathered(pairs: Factors) -> Factors:
     orders: dict[Expression, list[Expression]] = {}
-    for base, order in split(rate, 1.0):
-        if measure(order, {})[0] > MAX_ORDER_TERMS:
-            raise InputError(
-                f"{key}: an exponent has more than {MAX_ORDER_TERMS:,} terms. Shorten it."
-            )
+    for base, order in pairs:
         orders.setdefault(base, []).append(order)
     return tuple((base, _sum(parts)) for base, parts in orders.items())
 

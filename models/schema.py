@@ -20,6 +20,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from skerry.models.errors import InputError
+from skerry.models.formula import NUMBER
 from skerry.models.study import Transform
 from skerry.models.wording import quoted, suggestion
 
@@ -36,7 +37,8 @@ _SYNONYMS = {
     "states": ("species", "variables"),
     "fluxes": ("reactions",),
     "experiments": ("conditions",),
-    "sd": ("sigma", "noise"),
+    "sd": ("sigma",),
+    "noise": ("distribution", "noise_distribution", "likelihood"),
 }
 
 
@@ -66,6 +68,35 @@ def _fixed(value: object) -> float:
             "{ bounds = [lower, upper] } to estimate it."
         )
     return float(_amount(value))
+
+
+def _sd(value: object) -> float | str:
+    sd = _amount(value)
+    if isinstance(sd, float) and sd <= 0:
+        raise ValueError(f"it should be greater than 0, not {_shown(value)}.")
+    return sd
+
+
+def _noise(value: object) -> str:
+    if isinstance(value, str) and value.lower() in ("normal", "laplace"):
+        return value.lower()
+    raise ValueError(
+        f'it should be "normal" or "laplace", not {_shown(value)}. The size of the noise is '
+        "'sd', and noise on a log scale is transform = \"log\"."
+    )
+
+
+def _prior(value: object) -> tuple[str, tuple[float, ...]]:
+    """Read a distribution's name and its arguments."""
+    text = value.replace("\N{MINUS SIGN}", "-") if isinstance(value, str) else ""
+    if call := re.fullmatch(r"\s*([\w-]+)\s*\(([^()]*)\)\s*", text):
+        numbers = [part.strip() for part in call[2].split(",")]
+        if all(re.fullmatch(f"[-+]?{NUMBER}", number) for number in numbers):
+            return call[1].lower(), tuple(float(number) + 0.0 for number in numbers)
+    raise ValueError(
+        f"{_shown(value)} is not a prior. Write a distribution with plain numbers, in quotes, "
+        'as in prior = "normal(1, 0.2)".'
+    )
 
 
 def _as_list(value: object) -> object:
@@ -127,7 +158,8 @@ class FluxTable(_Table):
 class ObservableTable(_Table):
     formula: str | None = None
     transform: Transform = "linear"
-    sd: float | None = Field(default=None, gt=0)
+    sd: Annotated[float | str, PlainValidator(_sd)] | None = None
+    noise: Annotated[str, PlainValidator(_noise)] = "normal"
 
 
 class EstimateTable(_Table):
@@ -135,6 +167,7 @@ class EstimateTable(_Table):
     scale: Literal["linear", "log"] = "linear"
     start: float | None = None
     per_experiment: bool = False
+    prior: Annotated[tuple[str, tuple[float, ...]], PlainValidator(_prior)] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,31 +1,65 @@
-"""Refuses amounts that can be negative, and zeros under orders that can be."""
+"""Refuses amounts, rates and noise of the wrong sign, and zeros under negative orders."""
 
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from skerry.models.errors import InputError
-from skerry.models.expression import Expression, names, substitute
+from skerry.models.expression import TIME, Expression, names, substitute
 from skerry.models.intervals import Interval, interval
+from skerry.models.network import Network
+from skerry.models.reactions import Factors, is_power_law, power_factors
 from skerry.models.schema import key_path
 from skerry.models.study import Experiment, Flux
 from skerry.models.wording import listed, quoted
 
+_DIRECTION = "The reaction gives the direction: write '-> X' to make X and 'X ->' to drain it."
+
 
 def check_signs(
-    fluxes: Sequence[Flux],
+    network: Network,
     inputs: Collection[str],
     experiments: Sequence[Experiment],
     bounds: Mapping[str, Interval],
 ) -> None:
     """Check each experiment over the whole of the bounds."""
+    general = [flux for flux in network.fluxes if not is_power_law(flux.factors, network.variables)]
+    powers = [(flux, power_factors(flux.factors, network.variables)) for flux in network.fluxes]
     for experiment in experiments:
         where = f" in experiment {quoted(experiment.name)}" if len(experiments) > 1 else ""
-        _check(fluxes, inputs, experiment, bounds, where)
+        _check(powers, inputs, experiment, bounds, where)
+    # A rate may run backwards in some experiments, as when an input takes its supply away.
+    for flux in general:
+        spans = (_span(flux.rate, network, each, bounds) for each in experiments)
+        lows, highs = zip(*spans, strict=True)
+        if max(highs) <= 0 and min(lows) < 0:
+            key = key_path("fluxes", flux.name)
+            raise InputError(f"{key}.rate: the rate is never above 0. {_DIRECTION}")
+    for name, formula in network.noise.items():
+        uses = set(names(formula))
+        # Intervals over states are too wide to prove more than that an sd is never positive.
+        for experiment in experiments:
+            low, high = _span(formula, network, experiment, bounds)
+            if low < 0 if uses <= experiment.values.keys() else high < 0:
+                key = key_path("observables", name, "sd")
+                raise InputError(f"{key}: the sd {_negative(formula, low, high)}")
+
+
+def _span(
+    tree: Expression, network: Network, experiment: Experiment, bounds: Mapping[str, Interval]
+) -> Interval:
+    """Enclose a formula of symbols and fluxes. States, inputs and the time are 0 or more."""
+
+    def of(name: str) -> Interval:
+        if name in experiment.values:
+            return interval(experiment.values[name], bounds)
+        return (0.0 if name in network.variables or name == TIME else -math.inf), math.inf
+
+    return interval(tree, {name: of(name) for name in set(names(tree))})
 
 
 def _check(
-    fluxes: Sequence[Flux],
+    powers: Sequence[tuple[Flux, Factors]],
     inputs: Collection[str],
     experiment: Experiment,
     bounds: Mapping[str, Interval],
@@ -46,13 +80,13 @@ def _check(
     def resolved(tree: Expression) -> Expression:
         return substitute(tree, experiment.values.__getitem__)
 
-    for flux in fluxes:
-        for base, order in flux.factors:
+    for flux, factors in powers:
+        for base, order in factors:
             zero = zeros.get(base)
             if not isinstance(base, str) or (base in experiment.values and base not in inputs):
                 low, high = interval(resolved(base), bounds)
                 factor = f"the factor {quoted(base)}" if isinstance(base, str) else "a factor"
-                if low < 0 or low == math.inf:
+                if factors is flux.factors and (low < 0 or low == math.inf):
                     _check_factor(flux, factor + where, resolved(base), resolved(order), bounds)
                 zero = factor if high == 0 else None
             if zero and (lowest := interval(resolved(order), bounds)[0]) < 0:
@@ -72,7 +106,7 @@ def _check_factor(
     if least != most or not least.is_integer():
         why = "Its order is not a whole number, so the rate would be undefined."
     elif high <= 0 and least % 2:
-        why = "The reaction gives the direction: write '-> X' to make X and 'X ->' to drain it."
+        why = _DIRECTION
     elif math.isinf(low) and (low == high or not any(names(base))):
         why = "The rate would be undefined."
     else:

@@ -17,6 +17,11 @@ from skerry.models.wording import quoted
 
 MAX_COLUMNS = 20_000
 
+LIMIT_SIGN = r"([<>]=?|=[<>]|[\x{2264}\x{2265}\x{2a7d}\x{2a7e}])[ \x{a0}\x{2009}\x{202f}]*"
+"""What stands before a censored value, as Arrow's regular expressions write it."""
+
+_LIKE_A_NUMBER = rf"^({LIMIT_SIGN})?[-+]?[.,]?\d[\d.,eE+-]*$"
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -94,7 +99,7 @@ class Table:
 
     def first_number(self, column: int) -> int | None:
         """Return the first row in which the column holds something like a number."""
-        found = truths(pc.match_substring_regex(self.text(column), r"^[-+<>]?[.,]?\d[\d.,eE+-]*$"))
+        found = truths(pc.match_substring_regex(self.text(column), _LIKE_A_NUMBER))
         return int(found.argmax()) if found.any() else None
 
     def trimmed(self) -> Self:

@@ -8,7 +8,7 @@ from skerry.models.errors import InputError
 from skerry.models.expression import Apply, names
 from skerry.models.formula import MAX_CHARACTERS, measure, parse_formula
 from skerry.models.intervals import interval
-from skerry.models.reactions import parse_reaction, power_law
+from skerry.models.reactions import is_power_law, parse_reaction, rate_factors
 
 FUNCTIONS = {"exp": np.exp, "log": np.log, "log2": np.log2, "log10": np.log10}
 OPERATORS = FUNCTIONS | {
@@ -73,7 +73,9 @@ def test_random_formulas_mean_what_they_mean_in_python():
         ("(a + b", "')' is needed"),
         ("a * * b", "'*' stands where a number"),
         ("X^0,5", "decimals with a point"),
-        ("sqrt(a)", "'sqrt' is not a function"),
+        ("tanh(a)", "'tanh' is not a function"),
+        ("max(a, 0,5)", "decimals with a point"),
+        ("min(a)", "a second argument of min"),
         ("a.b", "'.' stands"),
         ("__import__('os')", "is not a function"),
         ("1e999", "too large"),
@@ -149,7 +151,7 @@ def test_a_reaction_gives_the_net_change_of_each_state(text, expected):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("A <-> B", "one flux with -> for each direction"),
+        ("A <- B", "exactly one arrow"),
         ("A = B", "exactly one arrow"),
         ("A -> B -> A", "exactly one arrow"),
         ("A + -> B", "cannot read"),
@@ -176,14 +178,30 @@ def test_a_bad_reaction_is_refused(text, cause):
 )
 def test_a_power_law_keeps_the_value_of_its_rate_and_each_state_once(text):
     point = {"k": 1.7, "K": 0.6, "g": 0.3, "X": 2.3, "Y": 0.9}
-    factors = power_law(parse_formula(text, "key"), "key", ["X", "Y"])
+    factors = rate_factors(parse_formula(text, "key"), "key", ["X", "Y"])
     rate = math.prod(value(base, point) ** value(order, point) for base, order in factors)
     assert rate == pytest.approx(eval(text.replace("^", "**"), FUNCTIONS | point))
     states = [base for base, _ in factors if {"X", "Y"} & set(names(base))]
     assert sorted(states) == [name for name in "XY" if name in text]
 
 
-@pytest.mark.parametrize("text", ["k * X / (K + X)", "k * X - K", "exp(X)", "k^X", "-X"])
-def test_a_rate_that_is_no_power_law_is_refused(text):
-    with pytest.raises(InputError, match=r"fluxes\.v: the rate is not a power law, because 'X'"):
-        power_law(parse_formula(text, "fluxes.v"), "fluxes.v", ["X"])
+@pytest.mark.parametrize(
+    "text", ["k * X / (K + X)", "k * X - K", "exp(X)", "k^X", "X^X", "k * time()", "X^time()"]
+)
+def test_a_rate_that_is_no_power_law_is_one_factor(text):
+    rate = parse_formula(text, "key")
+    assert rate_factors(rate, "key", ["X"]) == ((rate, 1.0),)
+    assert not is_power_law(((rate, 1.0),), ["X"])
+
+
+def test_a_square_root_is_a_kinetic_order():
+    assert rate_factors(parse_formula("k * sqrt(X)", "key"), "key", ["X"]) == (("k", 1), ("X", 0.5))
+
+
+@pytest.mark.parametrize("text", ["abs(a)", "sin(a)", "cos(a)", "min(a, b)", "max(a, b)"])
+def test_the_interval_of_a_function_is_its_range(text):
+    functions = {"abs": abs, "sin": np.sin, "cos": np.cos, "min": np.minimum, "max": np.maximum}
+    for a, b in np.sort(np.random.default_rng(1).uniform(-6, 6, (30, 2, 2))):
+        values = eval(text, functions | {"a": np.linspace(*a, 4000), "b": np.linspace(*b, 4000)})
+        found = interval(parse_formula(text, "key"), {"a": tuple(a), "b": tuple(b)})
+        assert found == pytest.approx((values.min(), values.max()), abs=2e-3)

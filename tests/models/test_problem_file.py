@@ -231,7 +231,7 @@ def test_a_name_that_looks_like_a_formula_is_kept_out_of_csv():
         ("B = { bounds = [0, 1] }", "states.B: only a parameter has bounds"),
         ("[parameters]\nk = { bounds = [0, 1], value = 1 }", "Did you mean 'start'?"),
         ("[species]", "Did you mean 'states'?"),
-        ('[observables]\ny = "A * time"', "Formulas cannot use time"),
+        ('[observables]\ny = "A * t"', "can use the time, written 'time'"),
     ],
 )
 def test_habits_from_other_tools_get_the_fix_that_applies(text, advice):
