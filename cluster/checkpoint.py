@@ -67,8 +67,9 @@ def load_checkpoint(store: RunStore, job: Job, notify: Callable[[str], None]) ->
                 f"{store.location}: {name} has format {manifest['format']}, and this skerry reads "
                 f"format {FORMAT}. Resume it with the version that wrote it."
             )
-        for key, value in _identity(job).items():
-            if manifest["search"].get(key) != value:
+        identity = _identity(job)
+        for key, value in manifest["search"].items():
+            if not _agrees(value, identity.get(key)):
                 raise InputError(
                     f"{store.location} was searched with different {key}. Only the limits can "
                     "change when a run is resumed; for other changes, start a new run."
@@ -90,6 +91,15 @@ def _identity(job: Job) -> dict[str, Any]:
         "bounds": [box.lower.tolist(), box.upper.tolist(), box.log.tolist()],
         **{f"search.{key}": value for key, value in settings.items()},
     }
+
+
+def _agrees(stored: Any, now: Any) -> bool:
+    """Compare JSON values, leaving out the settings that are newer than the checkpoint."""
+    if isinstance(stored, dict) and isinstance(now, dict):
+        return all(_agrees(value, now.get(key)) for key, value in stored.items())
+    if isinstance(stored, list) and isinstance(now, list):
+        return len(stored) == len(now) and all(map(_agrees, stored, now))
+    return bool(stored == now)
 
 
 def _assemble(tally: Tally, arrays: dict[str, NDArray[Any]]) -> Checkpoint:

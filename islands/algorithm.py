@@ -1,12 +1,16 @@
 """What the island loop needs from an evolutionary algorithm."""
 
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
+from skerry.islands.cmaes import Cmaes
+from skerry.islands.de import De
 from skerry.islands.eadrm import Eadrm
 from skerry.islands.evaluator import Evaluator
+from skerry.islands.memory import Distribution, Memory, Successes
 from skerry.islands.mga import Mga
+from skerry.islands.population import Population
 from skerry.islands.residents import Residents
 from skerry.islands.settings import IslandSettings
 from skerry.models.arrays import Ints
@@ -15,12 +19,21 @@ from skerry.models.arrays import Ints
 class Algorithm(Protocol):
     """A generation is `breed`, then now and again a climb from `climbers`, then `survivors`.
 
-    An algorithm keeps no state. Every population that it takes or returns is sorted, and the best
-    of each that it takes has a finite cost.
+    An algorithm lasts for one epoch. Every population that it takes or returns is sorted, and the
+    best of each that it takes has a finite cost.
     """
 
+    @property
+    def memory(self) -> Memory:
+        """All that it knows besides the population. It is replaced, never changed in place."""
+        ...
+
     def initialise(self, evaluator: Evaluator, rng: np.random.Generator) -> Residents:
-        """Make the first population, all of which may have failed."""
+        """Begin a life, and make its first population, all of which may have failed."""
+        ...
+
+    def learn(self, found: Population) -> None:
+        """Hear of immigrants or summits, of finite cost, that have joined the population."""
         ...
 
     def breed(
@@ -38,6 +51,19 @@ class Algorithm(Protocol):
         ...
 
 
-def algorithm_for(settings: IslandSettings) -> Algorithm:
-    """Return the algorithm that an island runs."""
-    return Mga(settings.mga) if settings.algorithm == "mga" else Eadrm(settings.eadrm)
+def algorithm_for(settings: IslandSettings, memory: Memory = None) -> Algorithm:
+    """Return the algorithm that an island runs, with its memory from the last epoch."""
+    match settings.algorithm:
+        case "mga":
+            return Mga(settings.mga)
+        case "eadrm":
+            return Eadrm(settings.eadrm)
+        case "cmaes":
+            return Cmaes(settings.cmaes, cast(Distribution | None, memory))
+        case "de":
+            return De(settings.de, cast(Successes | None, memory))
+
+
+def exhausted(algorithm: Algorithm) -> bool:
+    """Tell whether it has converged or stalled, so that the island should begin a new life."""
+    return algorithm.memory is not None and algorithm.memory.headway.exhausted

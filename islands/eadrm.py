@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skerry.islands.evaluator import Evaluator
+from skerry.islands.memory import Memoryless
 from skerry.islands.residents import Residents
 from skerry.islands.selection import tournament_winners
 from skerry.islands.settings import EadrmSettings
@@ -17,7 +18,7 @@ STEP_DECADES = 3
 
 
 @dataclass(frozen=True)
-class Eadrm:
+class Eadrm(Memoryless):
     """Tournaments, whose winners have equal broods of mutants."""
 
     settings: EadrmSettings

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from skerry.islands.algorithm import algorithm_for
+from skerry.islands.algorithm import algorithm_for, exhausted
 from skerry.islands.climb import Climber
 from skerry.islands.evaluator import Evaluator
 from skerry.islands.expeditions import Expeditions
@@ -75,7 +75,8 @@ def run_epoch(
         independent=np.array(climbs.independent, dtype=bool),
         yardstick=work.yardstick,
     )
-    return IslandState(population, best, work.generations, tally, climbs.life), report
+    memory = work.algorithm.memory
+    return IslandState(population, best, work.generations, tally, climbs.life, memory), report
 
 
 class _Epoch:
@@ -89,7 +90,8 @@ class _Epoch:
         rng: np.random.Generator,
     ) -> None:
         self._settings, self._own = settings, settings.for_island(island)
-        self._island, self._rng, self._algorithm = island, rng, algorithm_for(self._own)
+        self._island, self._rng = island, rng
+        self.algorithm = algorithm_for(self._own, state.memory if state else None)
         self.yardstick, problem = Yardstick.of(objective), as_least_squares(objective)
         if problem and settings.sparsity:
             objective = cast(LeastSquares, Priced(problem, settings.sparsity))
@@ -140,7 +142,7 @@ class _Epoch:
                 starts = data_start(
                     self._climber.objective, evaluator, self._island, life, self._rng
                 )
-        self.population, seeds = found(self._algorithm, starts, evaluator, self._rng)
+        self.population, seeds = found(self.algorithm, starts, evaluator, self._rng)
         self.expeditions.life = Life(life, starts[:0], seeds[: self._method == "lm"])
         if np.isfinite(best.cost[0]):
             elder = Residents(best.x, best.cost, best.family, np.ones(1, dtype=bool))
@@ -159,12 +161,15 @@ class _Epoch:
         self.evaluator.remember(self.population)
         if self._method == "lm":
             self.expeditions.visit(immigrants.x[accepted])
+        # The first climb of a life must owe nothing to other islands.
+        if self._method != "lm" or self.expeditions.life.climbs:
+            self.algorithm.learn(immigrants[accepted])
         return accepted
 
     def evolve(self, last: int) -> None:
         """Run up to this generation. A climb holds up the generations until it is done."""
         while True:
-            self.population = self.expeditions.pursue(self.population, self._budget, self._rng)
+            self._climb()
             if (life := self.expeditions.life).number < 0:
                 if len(life.waiting) or self._climber.target > -np.inf:
                     self.expeditions.life = replace(life, over=not len(life.waiting))
@@ -186,15 +191,26 @@ class _Epoch:
                 draws = self.evaluator.sample(len(self.population), self._rng)
                 self.population = self.evaluator.evaluate(draws).sorted()
 
+    def _climb(self) -> None:
+        """Go on with the waiting climbs. An exhausted algorithm's life ends with the last."""
+        before, climbs = self.population, self.expeditions
+        self.population = after = climbs.pursue(before, self._budget, self._rng)
+        if after is not before:
+            self.algorithm.learn(after[~np.isin(after.cost, before.cost)].plain())
+        if exhausted(self.algorithm) and not len(climbs.life.waiting):
+            climbs.life = replace(climbs.life, over=True)
+
     def _generation(self) -> None:
-        algorithm, climb, rng = self._algorithm, self._own.climb, self._rng
+        algorithm, climb, rng = self.algorithm, self._own.climb, self._rng
         pool = algorithm.breed(self.population, self.evaluator, rng)
-        if self.generations % climb.interval == 0:
-            if self._method == "random":
-                rows = algorithm.climbers(pool, climb.count, rng)
-                pool = adopt(pool, rows, random_climb(pool[rows], climb, self.evaluator, rng))
-            elif self._method == "lm":
-                self.expeditions.choose(pool, algorithm, rng)
+        due = self.generations % climb.interval == 0
+        if self._method == "random" and due:
+            rows = algorithm.climbers(pool, climb.count, rng)
+            summits = random_climb(pool[rows], climb, self.evaluator, rng)
+            algorithm.learn(summits[(summits.cost < pool.cost[rows]) & ~summits.foreign].plain())
+            pool = adopt(pool, rows, summits)
+        elif self._method == "lm" and (due or exhausted(algorithm)):
+            self.expeditions.choose(pool, algorithm, rng)
         pool = limit_foreigners(pool, self.population, self._settings.migration)
         self.population = algorithm.survivors(pool, rng)
 

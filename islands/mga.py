@@ -6,6 +6,7 @@ import numpy as np
 
 from skerry.islands.chromosome import crossover_masks, decode, encode, mutate
 from skerry.islands.evaluator import Evaluator
+from skerry.islands.memory import Memoryless
 from skerry.islands.residents import Residents
 from skerry.islands.selection import biased_ranks, distinct_biased_ranks
 from skerry.islands.settings import MgaSettings
@@ -14,7 +15,7 @@ from skerry.models.box import Box
 
 
 @dataclass(frozen=True)
-class Mga:
+class Mga(Memoryless):
     """Rank selection, with crossover and mutation of binary chains."""
 
     settings: MgaSettings

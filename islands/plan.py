@@ -23,6 +23,8 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
             "islands": 8 if count <= 500 else 4 if count <= 2000 else 2,
             "mga": {"population": size, "initial_rounds": size // 8},
             "eadrm": {"population": size, "initial_population": 2 * size, "tournaments": 4},
+            "cmaes": {"population": size},
+            "de": {"population": size},
             "climb": {"interval": generations},
         }
     given = settings.model_dump(exclude_unset=True)

@@ -34,7 +34,7 @@ Share = Annotated[Real, Field(gt=0, le=1)]
 Bias = Annotated[Real, Field(ge=1, le=100)]
 Points = Annotated[Whole, Field(ge=0, le=1000)]
 
-AlgorithmName = Literal["mga", "eadrm"]
+AlgorithmName = Literal["mga", "eadrm", "cmaes", "de"]
 Topology = Literal["ring", "torus", "star", "full", "random", "none"]
 
 
@@ -81,6 +81,21 @@ class EadrmSettings(_Table):
     reject_worse: bool = True
 
 
+class CmaesSettings(_Table):
+    """`[search.cmaes]`."""
+
+    population: Size = 64  # the founders, and then the best points so far
+    offspring: Annotated[Whole, Field(ge=4, le=10_000)] | None = None  # None: 4 + 3 ln parameters
+    step: Share = 0.3  # the first standard deviation, as a fraction of each parameter's range
+
+
+class DeSettings(_Table):
+    """`[search.de]`."""
+
+    population: Size = 64
+    best_share: Share = 0.2  # the largest share of the population that counts as its best
+
+
 class ClimbSettings(_Table):
     """`[search.climb]`. `patience` is Levenberg-Marquardt's, and the rest the random climber's."""
 
@@ -125,6 +140,8 @@ class IslandOverride(_Table):
     algorithm: AlgorithmName | None = None
     mga: MgaSettings = MgaSettings()
     eadrm: EadrmSettings = EadrmSettings()
+    cmaes: CmaesSettings = CmaesSettings()
+    de: DeSettings = DeSettings()
     climb: ClimbSettings = ClimbSettings()
 
 
@@ -135,6 +152,8 @@ class IslandSettings:
     algorithm: AlgorithmName
     mga: MgaSettings
     eadrm: EadrmSettings
+    cmaes: CmaesSettings
+    de: DeSettings
     climb: ClimbSettings
 
 
@@ -182,6 +201,8 @@ class SearchSettings(_Table):
     sparsity: Annotated[Real, Field(ge=0, le=1000)] = 0  # the price of a kinetic order; 1 is BIC's
     mga: MgaSettings = MgaSettings()
     eadrm: EadrmSettings = EadrmSettings()
+    cmaes: CmaesSettings = CmaesSettings()
+    de: DeSettings = DeSettings()
     climb: ClimbSettings = ClimbSettings()
     migration: MigrationSettings = MigrationSettings()
     stop: StopSettings = StopSettings()
@@ -206,6 +227,8 @@ class SearchSettings(_Table):
             own.algorithm or self.algorithm[island % len(self.algorithm)],
             _updated(self.mga, own.mga),
             _updated(self.eadrm, own.eadrm),
+            _updated(self.cmaes, own.cmaes),
+            _updated(self.de, own.de),
             _updated(self.climb, own.climb),
         )
 

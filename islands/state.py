@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skerry.islands.evaluator import Tally
+from skerry.islands.memory import Memory
 from skerry.islands.population import Population
 from skerry.islands.residents import Residents
 from skerry.models.arrays import Floats
@@ -48,6 +49,7 @@ class IslandState:
     generations: int
     tally: Tally
     life: Life
+    memory: Memory = None  # the algorithm's
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Flatten the state, exactly, for a checkpoint."""
@@ -76,6 +78,14 @@ def _restore(kind: Any, arrays: Mapping[str, NDArray[Any]], prefix: str) -> Any:
     for name, hint in get_type_hints(kind).items():
         if (array := arrays.get(prefix + name)) is not None:
             parts[name] = array if array.ndim else array.item()
-        elif any(key.startswith(f"{prefix}{name}.") for key in arrays):
-            parts[name] = _restore((*get_args(hint), hint)[0], arrays, f"{prefix}{name}.")
+        elif inner := _names(arrays, f"{prefix}{name}."):
+            # Of a union, the member that has all these fields.
+            member = next(
+                k for k in get_args(hint) or [hint] if inner <= {f.name for f in fields(k)}
+            )
+            parts[name] = _restore(member, arrays, f"{prefix}{name}.")
     return kind(**parts)
+
+
+def _names(arrays: Mapping[str, NDArray[Any]], prefix: str) -> set[str]:
+    return {key.removeprefix(prefix).split(".")[0] for key in arrays if key.startswith(prefix)}

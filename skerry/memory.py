@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from skerry.cluster.cores import usable_cores
+from skerry.islands import cmaes
 from skerry.islands.plan import useful_workers
 from skerry.islands.settings import SearchSettings
 from skerry.models.errors import InputError
@@ -30,14 +31,19 @@ class MemoryPlan:
 
     @classmethod
     def of(cls, problem: Problem, settings: SearchSettings) -> Self:
-        kept, largest = 0, 0
+        kept, largest, n = 0, 0, len(problem.box)
         for island in map(settings.for_island, range(settings.islands or 1)):
             if island.algorithm == "mga":
                 held, batch = island.mga.population, island.mga.offspring or 0
-            else:
+            elif island.algorithm == "eadrm":
                 held, batch = island.eadrm.population, island.eadrm.initial_population
+            elif island.algorithm == "cmaes":  # with its covariance, axes and paths
+                held = island.cmaes.population + 5 + (2 * n if n <= cmaes.FULL else 0)
+                batch = cmaes.GROWTH * cmaes.offspring(island.cmaes, n)
+            else:  # with its archive
+                held, batch = 2 * island.de.population, 0
             kept, largest = kept + held, max(largest, held, batch)
-        row, footprint = 8 * len(problem.box), problem.footprint()
+        row, footprint = 8 * n, problem.footprint()
         worker = footprint.worker_bytes + WORKING_COPIES * largest * row
         return cls(footprint.method, worker, KEPT_COPIES * kept * row)
 

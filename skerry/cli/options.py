@@ -23,7 +23,7 @@ ParametersFile = Annotated[
 # What to search: these change the result.
 Seed = Annotated[int | None, option("N", "Fixes the result. Default: a new one, recorded.")]
 Algorithm = Annotated[
-    str | None, option("NAMES", "mga, eadrm, or a list such as mga,eadrm for the islands in turn.")
+    str | None, option("NAMES", "mga, eadrm, cmaes, de, or a list such as mga,de for the islands.")
 ]
 Islands = Annotated[int | None, option("N", "Populations. Default: chosen from the problem.")]
 Preset = Annotated[str | None, option("NAME", "Follow a paper: mga-paper or eadrm-paper.")]

@@ -13,14 +13,16 @@ from skerry.models.objective import Status
 from tests.islands.archipelago import evolve
 from tests.objectives import Analytic, always_failing, box, mostly_failing, rastrigin, sphere
 
-DEFAULTS = [{"algorithm": "mga"}, {"algorithm": "eadrm"}]
+NAMES = ["mga", "eadrm", "cmaes", "de"]
+# The suite counts generations, so those of CMA-ES are made as large as the others'.
+DEFAULTS = [{"algorithm": name, "cmaes": {"offspring": 64}} for name in NAMES]
 PAPERS = [
     {"preset": "mga-paper", "mga": {"population": 100}, "climb": {"count": 10}},
     {"preset": "eadrm-paper", "eadrm": {"initial_population": 2000}},
 ]
-every_default = pytest.mark.parametrize("table", DEFAULTS, ids=["mga", "eadrm"])
+every_default = pytest.mark.parametrize("table", DEFAULTS, ids=NAMES)
 every_algorithm = pytest.mark.parametrize(
-    "table", DEFAULTS + PAPERS, ids=["mga", "eadrm", "mga-paper", "eadrm-paper"]
+    "table", DEFAULTS + PAPERS, ids=[*NAMES, "mga-paper", "eadrm-paper"]
 )
 
 
@@ -55,7 +57,8 @@ def test_stays_in_bounds_and_accounts_for_every_evaluation(table):
     seen = np.concatenate(batches)
     assert ((seen >= objective.box.lower) & (seen <= objective.box.upper)).all()
     assert report.evaluations == report.outcomes.sum() == len(seen)
-    assert report.work == pytest.approx(1e-6 * len(seen))
+    own = report.work - 1e-6 * len(seen)
+    assert 0 < own < 0.01 if state.memory else own == pytest.approx(0)
     assert report.best.cost[0] == objective.function(seen).min()
     assert state.population.cost.tolist() == sorted(objective.function(state.population.x))
 
@@ -92,7 +95,8 @@ def test_children_inherit_their_family_and_the_better_family_wins(table):
     for _ in range(10):
         population = algorithm.survivors(algorithm.breed(population, evaluator, rng), rng)
     assert set(population.family) <= {3, 7}
-    assert np.mean(population.family == 7) > 0.5
+    share = np.mean(population.family == 7)
+    assert share == 0.5 if table.get("algorithm") == "de" else share > 0.5  # one child each
 
 
 @every_algorithm
@@ -111,8 +115,11 @@ def test_the_best_individual_always_survives(table):
 @every_default
 def test_a_population_can_leave_zero_and_change_sign(table):
     objective = sphere(2, centre=np.array([1.0, -1.0]))
-    algorithm, _, evaluator, rng = founded(objective, **table)
-    population = evaluator.evaluate(np.tile([0.0, 1.0], (64, 1)))
+    algorithm, drawn, evaluator, rng = founded(objective, **table)
+    x = np.tile([0.0, 1.0], (64, 1))
+    if table["algorithm"] == "de":  # its steps are differences, which clones do not have
+        x[-4:] = drawn.x[-4:]
+    population = evaluator.evaluate(x).sorted()
     for _ in range(50):
         population = algorithm.survivors(algorithm.breed(population, evaluator, rng), rng)
     assert population.x[0] == pytest.approx([1, -1], abs=0.3)
@@ -121,7 +128,8 @@ def test_a_population_can_leave_zero_and_change_sign(table):
 @every_default
 def test_the_smallest_populations_work(table):
     sizes = {"mga": {"population": 5, "elites": 9}, "eadrm": {"population": 5}}
-    states, _ = evolve(sphere(1), 3, islands=2, **sizes, **table)
+    sizes |= {"cmaes": {"population": 5, "offspring": 4}, "de": {"population": 5}}
+    states, _ = evolve(sphere(1), 3, islands=2, **table | sizes)
     assert [len(state.population) for state in states] == [5, 5]
 
 

@@ -14,7 +14,7 @@ def contents(state):
     return {name: (a.dtype, a.shape, a.tobytes()) for name, a in state.to_arrays().items()}
 
 
-@pytest.mark.parametrize("algorithm", ["mga", "eadrm"])
+@pytest.mark.parametrize("algorithm", ["mga", "eadrm", "cmaes", "de"])
 def test_an_epoch_repeats_exactly_from_a_read_only_checkpoint(algorithm):
     table = {"algorithm": algorithm, "islands": 2, "climb": {"method": "random"}}
     (state, _), (_, neighbour) = evolve(rastrigin(), 2, **table)

@@ -51,7 +51,7 @@ def test_resolved_settings_survive_json(preset):
     [
         ({"islands": 0}, "search.islands cannot be 0. Make it greater than or equal to 1"),
         ({"islands": True}, "search.islands cannot be True. Make it a number"),
-        ({"algorithm": "de"}, "'mga' or 'eadrm'"),
+        ({"algorithm": "pso"}, "'mga', 'eadrm', 'cmaes' or 'de'"),
         ({"mga": 3}, "search.mga cannot be 3. Make it a table"),
         ({"mga": {"crossover_points": [3, 1]}}, "[fewest, most]"),
         ({"stop": {"target": float("nan")}}, "search.stop.target cannot be nan"),

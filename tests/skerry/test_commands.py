@@ -64,7 +64,7 @@ def test_status_reads_a_folder(cli, finished):
         ("--islands 0", ["islands", "0"]),
         ("--max-seconds nan", ["max_seconds"]),
         ("--checkpoint-epochs 0", ["checkpoint_epochs"]),
-        ("--algorithm mga,de", ["algorithm", "eadrm"]),
+        ("--algorithm mga,pso", ["algorithm", "eadrm"]),
         ("--preset paper", ["preset", "mga-paper"]),
         ("--config absent.toml", ["absent.toml"]),
         ("--config data.csv", ["data.csv", "TOML"]),
