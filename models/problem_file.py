@@ -6,7 +6,7 @@ import io
 import json
 import os
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +25,13 @@ from skerry.models.network import Symbols, build_network
 from skerry.models.noise import curve_scales, curve_starts
 from skerry.models.noise_and_priors import declared_priors, noise_model, with_relative_sd
 from skerry.models.parameters import bounds_of, lay_out_parameters, measured_symbols
+from skerry.models.petab.loading import (
+    MAX_FILE_BYTES,
+    MAX_YAML_BYTES,
+    PETAB_FILE,
+    SUFFIXES,
+    petab_study,
+)
 from skerry.models.schema import FORMAT, EstimateTable, ProblemTables, validate_document
 from skerry.models.signs import check_signs
 from skerry.models.study import Study
@@ -36,8 +43,16 @@ DATA_FILE = "data.csv"
 
 
 def load_study(path: str | os.PathLike[str]) -> Study:
-    """Read a problem file and the tables that it names."""
+    """Read a problem file, or a PEtab problem's YAML file, and the files that it names."""
     path = Path(path)
+    if path.suffix.lower() in SUFFIXES:
+        file = read_file(path, MAX_YAML_BYTES)
+        return petab_study(file, lambda name: read_file(path.parent / name, MAX_FILE_BYTES))
+    if path.suffix.lower() in (".xml", ".sbml"):
+        raise InputError(
+            f"{path}: this is a model without data. Give the YAML file of a PEtab problem that "
+            "names it."
+        )
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
         raise InputError(
             f"{path}: this is a data table. Give the problem file (.toml) that describes the "
@@ -62,8 +77,13 @@ def build_study(document: Mapping[str, Any], data: object, source: str = "proble
     return _study(plain, tables, data if isinstance(data, list | tuple) else [data], source)
 
 
+def main_file(names: Container[str]) -> str:
+    """Return which of a problem's files names the others."""
+    return PETAB_FILE if PETAB_FILE in names and PROBLEM_FILE not in names else PROBLEM_FILE
+
+
 def study_from_files(files: Mapping[str, bytes], source: str) -> Study:
-    """Build a study from `problem.toml` and its tables. It reads nothing but `files`."""
+    """Build a study from `problem.toml` or `problem.yaml`. It reads nothing but `files`."""
 
     def content(name: str) -> bytes:
         key = name if name in files else posixpath.normpath(name)
@@ -74,13 +94,17 @@ def study_from_files(files: Mapping[str, bytes], source: str) -> Study:
             )
         return files[key]
 
+    if main_file(files) == PETAB_FILE:
+        return petab_study(File(source, files[PETAB_FILE]), lambda name: File(name, content(name)))
     document, tables = _read(File(source, content(PROBLEM_FILE)))
     data = [File(name, content(split_sheet(name)[0])) for name in _data_names(tables, source)]
     return _study(document, tables, data, source)
 
 
 def study_files(study: Study) -> dict[str, bytes]:
-    """Return a problem file and one long table, from which the same study loads, bit for bit."""
+    """Return PEtab's files, or a problem file and one long table: they load as the same study."""
+    if study.petab:
+        return dict(study.petab.files)
     data = study.measurements
     columns = [
         [study.experiments[index].name for index in data.experiment.tolist()],

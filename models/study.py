@@ -6,7 +6,7 @@ of numbers and *estimated parameters*, which are the names of the box, such as `
 No estimated parameter has the name of a state.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -157,6 +157,15 @@ class Likelihood:
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """The PEtab problem that a study was read from."""
+
+    files: Mapping[str, bytes]  # from which the same study loads
+    rows: Ints  # the row of each measurement, counted through the measurement tables
+    notes: tuple[str, ...]  # where the box is not what the parameter table says
+
+
+@dataclass(frozen=True, eq=False)
 class Study:
     """Everything that a problem's files say."""
 
@@ -172,3 +181,14 @@ class Study:
     events: tuple[Event, ...] = ()
     signed: bool = False  # whether states may be negative
     likelihood: Likelihood | None = None  # without one, the cost is a sum of squares
+    petab: Origin | None = None
+
+    def formulas(self) -> Iterator[Expression]:
+        """Yield every formula that may speak of states or of the time."""
+        yield from (flux.rate for flux in self.fluxes)
+        yield from (observable.formula for observable in self.observables)
+        yield from self.likelihood.formulas if self.likelihood else ()
+        for event in self.events:
+            yield from (event.trigger, *event.assign.values())
+        for experiment in self.experiments:
+            yield from (each for change in experiment.changes for each in change.assign.values())

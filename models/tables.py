@@ -28,12 +28,14 @@ def read_table(
     name: str = "data",
     limits: Limits = _DEFAULT_LIMITS,
     headerless: bool = False,
+    empty: bool = False,
 ) -> Table:
     """Read a path, a `File`, an Arrow table, a data frame or a mapping of names to columns.
 
     `expected` holds headers that the table may have, by which its header row, separator and sheet
     are found. `book.xlsx#Sheet` names a sheet. `name` is how messages name a table in memory.
-    With `headerless`, numbers that have no header are left for the caller to judge.
+    With `headerless`, numbers that have no header are left for the caller to judge. With `empty`,
+    a header without rows is a table.
     """
     expected = expected if isinstance(expected, Expected) else Expected(expected)
     if isinstance(data, str | os.PathLike):
@@ -48,7 +50,7 @@ def read_table(
     table = table.trimmed()
     if not headerless:
         refuse_headerless(table, "Name the column or remove it")
-    if not len(table):
+    if not (len(table) or empty):
         raise InputError(f"{table.source}: the table is empty. Give a header and rows of data.")
     return table
 

@@ -20,10 +20,10 @@ def listed(items: Collection[str]) -> str:
     return shown if len(items) <= _LISTED else f"{shown} and {len(items) - _LISTED:,} more"
 
 
-def closest(word: str, choices: Collection[str]) -> str | None:
+def closest(word: str, choices: Collection[str], cutoff: float = 0.6) -> str | None:
     """Return the choice of which the word is most likely a slip, if any is near."""
     folded = {choice.casefold(): choice for choice in itertools.islice(choices, _COMPARED)}
-    near = difflib.get_close_matches(word[:100].casefold(), folded, n=1)
+    near = difflib.get_close_matches(word[:100].casefold(), folded, n=1, cutoff=cutoff)
     return folded[near[0]] if near else None
 
 

@@ -1,0 +1,1 @@
+"""Reads PEtab problems, of versions 1 and 2, as studies."""

@@ -1,0 +1,86 @@
+"""Says what the names in PEtab's tables stand for."""
+
+from collections.abc import Collection, Mapping
+
+from skerry.models.expression import TIME, Expression
+from skerry.models.petab.manifest import Manifest
+from skerry.models.petab.rows import Columns, Row, by_id, read_rows
+from skerry.models.sbml.algebra import rewrite
+from skerry.models.sbml.model import Model
+from skerry.models.wording import quoted, suggestion
+
+
+class Scope:
+    """The ids of the model, and those that the parameter, mapping and condition tables add."""
+
+    def __init__(self, manifest: Manifest, model: Model, parameters: Mapping[str, Row]) -> None:
+        self._model = model
+        self._version = manifest.version
+        columns = Columns(("petabEntityId",), ("modelEntityId", "name"))
+        mapping = by_id(read_rows(manifest.tables.get("mapping", []), columns), "petabEntityId")
+        self._aliases = {}
+        for name, row in mapping.items():
+            if (meant := row.text("modelEntityId")) and meant != name:
+                if name in model:
+                    raise row.error(
+                        "petabEntityId", f"the model has its own {quoted(name)}. Rename it."
+                    )
+                if meant not in model:
+                    near = suggestion(meant, model.initial)
+                    raise row.error("modelEntityId", f"{quoted(meant)} is not in the model.{near}")
+                self._aliases[name] = meant
+        self.parameters = {self._aliases.get(name, name): name for name in parameters}
+        """The parameter table's name for each id that it gives a value."""
+        for meant, name in self.parameters.items():
+            if meant in model.formulas:
+                raise parameters[name].error(
+                    "parameterId", f"the model has a formula for {quoted(name)}. Remove this row."
+                )
+        # Parameters of observables that only conditions set, and the cell that first does.
+        self._outputs: dict[str, tuple[Row, str]] = {}
+        self._used: set[str] = set()
+
+    def __contains__(self, name: str) -> bool:
+        return any(
+            name in ids for ids in (self._model, self.parameters, self._aliases, self._outputs)
+        )
+
+    def target(self, row: Row, column: str, name: str) -> str:
+        """Return the id that a condition sets."""
+        name = self._aliases.get(name, name)
+        if name in self._model.formulas:
+            raise row.error(
+                column, f"the model has a formula for {quoted(name)}, so it cannot be set."
+            )
+        if name in self.parameters and self._version == 1:
+            raise row.error(column, f"{quoted(name)} is also in the parameter table. Keep one.")
+        if name not in self:
+            self._outputs[name] = row, column
+        return name
+
+    def check_targets(self) -> None:
+        """Refuse a condition that sets what nothing reads, once all formulas are known."""
+        for name, (row, column) in self._outputs.items():
+            if name not in self._used:
+                near = suggestion(name, self._model.initial)
+                raise row.error(column, f"{quoted(name)} is not in the model.{near}")
+
+    def formula(
+        self, row: Row, column: str, text: str | None = None, local: Collection[str] = ()
+    ) -> Expression:
+        """Return a cell, or a part of it, as a formula of ids and the `local` names."""
+
+        def meaning(name: str) -> Expression:
+            if name in local:
+                return name
+            if name in self:
+                self._used.add(name)
+                return self._aliases.get(name, name)
+            if name == "time":
+                return TIME
+            near = suggestion(name, [*local, *self.parameters, *self._model.initial])
+            raise row.error(
+                column, f"{quoted(name)} is in neither the model nor the parameter table.{near}"
+            )
+
+        return rewrite(row.formula(column, text), meaning)

@@ -1,0 +1,1 @@
+"""Reads SBML models, and writes their equations in the terms of a study."""

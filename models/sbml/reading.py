@@ -1,0 +1,282 @@
+"""Reads an SBML file, and refuses by name what cannot be simulated."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from xml.parsers import expat
+
+import libsbml
+
+from skerry.models.errors import InputError
+from skerry.models.expression import TIME, Apply, Expression
+from skerry.models.files import File
+from skerry.models.sbml.algebra import Expansion, apply, nodes, rewrite, symbols
+from skerry.models.sbml.functions import truth
+from skerry.models.sbml.mathml import Translator
+from skerry.models.sbml.model import Model, Reaction, Species
+from skerry.models.study import Event
+from skerry.models.wording import quoted, suggestion
+
+MAX_NESTING = 300
+MAX_SIBLINGS = 10_000
+
+# These packages draw or group a model. Any other gives it meaning.
+_HARMLESS = ("core", "layout", "render", "groups")
+_PACKAGE = re.compile(r"http://www\.sbml\.org/sbml/level3/version\d+/(\w+)")
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Put a place before the messages that name only a cause."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{place}: a formula is nested too deeply. Simplify it.") from None
+
+
+def read_model(file: File) -> Model:
+    """Read an SBML model of any level."""
+    text = file.text().lstrip()
+    with within(file.name):
+        _screen(text)
+        # libsbml takes only a declaration in the form that it writes itself.
+        body = re.sub(r"^<\?xml\s[^>]*>", "", text)
+        document = libsbml.readSBMLFromString(f'<?xml version="1.0" encoding="UTF-8"?>{body}')
+        for error in map(document.getError, range(document.getNumErrors())):
+            if error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR and error.getPackage() == "core":
+                cause = " ".join(error.getMessage().split())
+                raise InputError(f"line {error.getLine()}: this is not valid SBML. {cause}")
+        if document.getModel() is None:
+            raise InputError("there is no model in it. Give an SBML file with a <model>.")
+        return _Reader(document.getModel()).model(file.name)
+
+
+def _screen(text: str) -> None:
+    """Refuse packages, and XML that would make libsbml read other files or overflow its stack."""
+    counts = [0]  # of the children of each open element
+
+    def start(name: str, attributes: object) -> None:
+        counts[-1] += 1
+        if len(counts) > MAX_NESTING or (counts[-1] > MAX_SIBLINGS and "/MathML " in name):
+            raise InputError(
+                f"line {parser.CurrentLineNumber}: elements are nested more than {MAX_NESTING} "
+                f"deep, or an operation has more than {MAX_SIBLINGS:,} arguments. Simplify it."
+            )
+        counts.append(0)
+        if (package := _PACKAGE.match(name)) and package[1] not in _HARMLESS:
+            raise InputError(
+                f"line {parser.CurrentLineNumber}: the SBML package {quoted(package[1])} is not "
+                "supported. Export the model as core SBML, flattened if it has submodels."
+            )
+
+    def doctype(*declared: object) -> None:
+        raise InputError("SBML has no <!DOCTYPE>. Remove it.")
+
+    parser = expat.ParserCreate(namespace_separator=" ")
+    parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, doctype
+    parser.EndElementHandler = lambda name: counts.pop()
+    try:
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        raise InputError(f"this is not XML ({error}). Give the model as SBML.") from None
+
+
+class _Reader:
+    def __init__(self, sbml: Any) -> None:
+        self.sbml = sbml
+        self.translate = Translator(sbml.getListOfFunctionDefinitions())
+        self.initial: dict[str, Expression | None] = {}
+        self.formulas: dict[str, Expression] = {}
+        self.rates: dict[str, Expression] = {}
+        self.used: dict[str, str] = {}  # each name in a formula, and where it first stands
+
+    def model(self, source: str) -> Model:
+        sbml = self.sbml
+        for each in sbml.getListOfCompartments():
+            self.declare(each.getId(), each.getSize() if each.isSetSize() else None)
+        for each in sbml.getListOfParameters():
+            self.declare(each.getId(), each.getValue() if each.isSetValue() else None)
+        species = {each.getId(): self.species(each) for each in sbml.getListOfSpecies()}
+        reactions = tuple(self.reaction(each, species) for each in sbml.getListOfReactions())
+        for each in sbml.getListOfInitialAssignments():
+            if each.isSetMath():
+                name = self.target(each.getSymbol(), "an initial assignment")
+                self.initial[name] = self.math(each, f"the initial assignment to {quoted(name)}")
+        for each in sbml.getListOfRules():
+            self.rule(each)
+        for reaction in reactions:
+            for name in reaction.stoichiometry:
+                if name in self.formulas or name in self.rates:
+                    raise InputError(
+                        f"{quoted(name)} is changed both by a rule and by reaction "
+                        f"{quoted(reaction.name)}. Make it a boundary species."
+                    )
+        if sbml.getNumConstraints():
+            raise InputError("constraints are not supported. Remove them.")
+        events = self.events()
+        model = Model(source, self.initial, self.formulas, self.rates, species, reactions, events)
+        for name, place in self.used.items():
+            if name != TIME and name not in model:
+                raise InputError(
+                    f"{place}: {quoted(name)} is not defined.{suggestion(name, self.initial)}"
+                )
+        return model
+
+    def declare(self, name: str, value: Expression | None) -> None:
+        if name in self.initial or name in self.formulas:
+            raise InputError(f"the id {quoted(name)} is used twice. Rename one.")
+        self.initial[name] = value
+
+    def target(self, name: str, setter: str) -> str:
+        if name not in self.initial:
+            cause = "a formula already defines" if name in self.formulas else "is not defined"
+            raise InputError(f"{setter} sets {quoted(name)}, which {cause}. Remove it.")
+        return name
+
+    def math(self, element: Any, place: str, local: dict[str, str] | None = None) -> Expression:
+        with within(place):
+            if element is None or not element.isSetMath():
+                raise InputError("there is no formula. Give one.")
+            formula = self.translate(element.getMath())
+            if local:
+                formula = rewrite(formula, lambda name: local.get(name, name))
+        self.used |= {name: place for name in symbols(formula) if name not in self.used}
+        return formula
+
+    def species(self, element: Any) -> Species:
+        name, home = element.getId(), element.getCompartment()
+        compartment = self.sbml.getCompartment(home)
+        if compartment is None:
+            raise InputError(f"species {quoted(name)} is in no known compartment. Name one.")
+        flat = compartment.getSpatialDimensionsAsDouble() == 0
+        is_amount = element.getHasOnlySubstanceUnits() or flat
+        value: Expression | None = None
+        if element.isSetInitialAmount():
+            value = apply("/", element.getInitialAmount(), 1.0 if is_amount else home)
+        elif element.isSetInitialConcentration():
+            value = apply("*", element.getInitialConcentration(), home if is_amount else 1.0)
+        self.declare(name, value)
+        factor = element.getConversionFactor() or self.sbml.getConversionFactor()
+        if factor:
+            self.used[factor] = f"the conversion factor of {quoted(name)}"
+        is_held = element.getBoundaryCondition() or element.getConstant()
+        return Species(None if is_amount else home, 0.0 if is_held else factor or 1.0)
+
+    def reaction(self, element: Any, species: dict[str, Species]) -> Reaction:
+        name, law = element.getId(), element.getKineticLaw()
+        place = f"reaction {quoted(name)}"
+        if element.isSetFast() and element.getFast():
+            raise InputError(f"{place}: fast reactions are not supported. Give it a high rate.")
+        local = {}
+        for each in map(law.getParameter, range(law.getNumParameters())) if law else ():
+            local[each.getId()] = f"{name}.{each.getId()}"
+            self.declare(local[each.getId()], each.getValue() if each.isSetValue() else None)
+        self.declare(name, None)
+        del self.initial[name]
+        self.formulas[name] = self.math(law, f"the kinetic law of {place}", local)
+        net: dict[str, Expression] = {}
+        for sign, side in (
+            (-1.0, element.getListOfReactants()),
+            (1.0, element.getListOfProducts()),
+        ):
+            for each in side:
+                if (made := each.getSpecies()) not in species:
+                    raise InputError(f"{place}: {quoted(made)} is not a species. Define it.")
+                count = apply("*", sign, self.count(each, place), species[made].conversion)
+                net[made] = apply("+", net.get(made, 0.0), count)
+        return Reaction(name, {made: count for made, count in net.items() if count != 0.0})
+
+    def count(self, reference: Any, place: str) -> Expression:
+        if reference.isSetStoichiometryMath():
+            return self.math(reference.getStoichiometryMath(), f"a stoichiometry of {place}")
+        is_set = reference.isSetStoichiometry() or reference.getLevel() < 3
+        value = float(reference.getStoichiometry() / reference.getDenominator()) if is_set else None
+        if reference.isSetId():
+            self.declare(reference.getId(), value)
+            return str(reference.getId())
+        if value is None:
+            raise InputError(
+                f"{place}: {quoted(reference.getSpecies())} has no stoichiometry. Give one."
+            )
+        return value
+
+    def rule(self, element: Any) -> None:
+        if element.isAlgebraic():
+            raise InputError(
+                f"line {element.getLine()}: algebraic rules are not supported. Solve it for one "
+                "variable, and write that as an assignment rule."
+            )
+        if not element.isSetMath():
+            return
+        name = self.target(element.getVariable(), "a rule")
+        if name in self.rates:
+            raise InputError(f"{quoted(name)} has two rules. Remove one.")
+        formula = self.math(element, f"the rule for {quoted(name)}")
+        if element.isRate():
+            self.rates[name] = formula
+        else:
+            self.formulas[name] = formula
+            del self.initial[name]
+
+    def events(self) -> tuple[Event, ...]:
+        found = []
+        for number, each in enumerate(self.sbml.getListOfEvents(), 1):
+            name, trigger = each.getId() or f"event {number}", each.getTrigger()
+            place = f"event {quoted(each.getId() or number)}"
+            if trigger is None or not trigger.isSetMath():
+                continue  # it can never fire
+            if each.isSetDelay() and self.math(each.getDelay(), place) != 0.0:
+                raise InputError(
+                    f"{place}: delays are not supported. Put the delay into the trigger."
+                )
+            priority = self.math(each.getPriority(), place) if each.isSetPriority() else 0.0
+            if not isinstance(priority, float):
+                raise InputError(f"{place}: only a number is supported as a priority. Give one.")
+            assign = {
+                self.target(part.getVariable(), place): self.math(part, place)
+                for part in each.getListOfEventAssignments()
+                if part.isSetMath()
+            }
+            condition = truth(self.math(trigger, place))
+            event = Event(name, condition, assign, not trigger.getInitialValue())
+            late = [*([] if each.getUseValuesFromTriggerTime() else assign.values())]
+            found.append((priority, event, late + ([] if trigger.getPersistent() else [condition])))
+        _check_independent([entry[1:] for entry in found], Expansion(self.formulas.get))
+        return tuple(event for _, event, _ in sorted(found, key=lambda entry: -entry[0]))
+
+
+def _check_independent(events: list[tuple[Event, list[Expression]]], expand: Expansion) -> None:
+    """Refuse an event that would read what another sets at the same moment.
+
+    Each comes with the formulas that SBML works out only at its turn. A study's events all see
+    the values from before any of them.
+    """
+    moments = {event.name: _moments(expand(event.trigger)) for event, _ in events}
+    for event, late in events:
+        read = set(symbols(*map(expand, late)))
+        for other, _ in events if read else ():
+            if other is not event and not read.isdisjoint(other.assign):
+                pairs = itertools.product(moments[event.name], moments[other.name])
+                if any(a == b or (TIME in a & b and not _are_times(a | b)) for a, b in pairs):
+                    raise InputError(
+                        f"events {quoted(event.name)} and {quoted(other.name)} can fire together, "
+                        "and the first reads what the second sets. That is supported only with "
+                        "useValuesFromTriggerTime and persistent both true."
+                    )
+
+
+def _moments(trigger: Expression) -> list[frozenset[Expression]]:
+    """Return the two sides of each comparison."""
+    return [
+        frozenset(part.arguments)
+        for part in nodes([trigger])
+        if isinstance(part, Apply) and part.operator in ("<", "<=")
+    ]
+
+
+def _are_times(sides: frozenset[Expression]) -> bool:
+    return all(side == TIME or isinstance(side, float) for side in sides)
