@@ -1,0 +1,106 @@
+"""Default fits of published PEtab problems from random nominal values, beside the best known.
+
+Each fit has a process of its own. Times are on the clock, and include loading the problem.
+"""
+
+import argparse
+import json
+import math
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import skerry
+from benchmarks.petab_problems import Published, published
+from benchmarks.watch import watch
+from skerry.cluster.outcome import Progress
+
+
+def fit_once(case: Published, seed: int, arguments: argparse.Namespace) -> dict[str, object]:
+    reached, due = math.inf, arguments.every
+
+    def note(progress: Progress) -> None:
+        nonlocal reached, due
+        seconds = time.monotonic() - began
+        if seconds >= due:
+            due = (seconds // arguments.every + 1) * arguments.every
+            line = f"{seconds:6.0f} s: cost {progress.cost:.9g}, epoch {progress.epoch}"
+            print(f"  {line}, {progress.evaluations:,} evaluations", file=sys.stderr, flush=True)
+        if reached == math.inf and progress.cost <= case.best + arguments.within:
+            reached = seconds
+            if arguments.until_within:  # as Ctrl-C does, since a target would change the search
+                signal.raise_signal(signal.SIGINT)
+
+    with case.blinded(seed) as path:
+        began = time.monotonic()
+        problem = skerry.load(path)
+        loading = time.monotonic() - began
+        result = skerry.fit(
+            problem,
+            seed=seed,
+            max_seconds=arguments.seconds,
+            workers=arguments.workers,
+            config=arguments.config,
+            progress=note,
+        )
+    times = {"loading": loading, "reached": reached, "seconds": time.monotonic() - began}
+    return {"cost": result.cost, "stop": result.stop_reason, **times}
+
+
+def nominal_cost(case: Published) -> float:
+    problem = skerry.load(case.path)
+    nominal = {row["parameterId"]: float(row["nominalValue"]) for row in case.estimated()}
+    return problem.evaluate(np.array([nominal[name] for name in problem.parameter_names])).cost
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("problems", nargs="+", help="such as Boehm or Boehm_JProteomeRes2014")
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--first-seed", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=300, help="max_seconds of each fit")
+    parser.add_argument("--within", type=float, default=1.92, help="of the best known cost")
+    parser.add_argument("--workers", type=int)
+    parser.add_argument("--config", help="a file of [search] tables, in place of the defaults")
+    parser.add_argument("--until-within", action="store_true", help="end a fit once it is within")
+    parser.add_argument("--every", type=float, default=math.inf, help="seconds between costs")
+    parser.add_argument("--one", nargs=3, help=argparse.SUPPRESS)  # problem, seed, file to write
+    arguments = parser.parse_args()
+    if arguments.one:
+        name, seed, out = arguments.one
+        Path(out).write_text(json.dumps(fit_once(published(name), int(seed), arguments)))
+        return
+    for case in [published(name) for name in arguments.problems]:
+        costs = []
+        for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
+            with tempfile.NamedTemporaryFile("r") as file:
+                command = [sys.executable, "-m", "benchmarks.petab_fits", *sys.argv[1:]]
+                _, peak = watch([*command, "--one", case.name, str(seed), file.name])
+                run = json.load(file)
+            costs.append(run["cost"])
+            hit = (
+                f"within after {run['reached']:.1f} s"
+                if run["reached"] < math.inf
+                else "not within"
+            )
+            gap = "" if math.isnan(case.best) else f", gap {run['cost'] - case.best:+.3f}, {hit}"
+            print(
+                f"  seed {seed}: cost {run['cost']:.9g}{gap}; {run['stop']} after "
+                f"{run['seconds']:.1f} s (loading {run['loading']:.1f} s); {peak / 1e9:.2f} GB",
+                flush=True,
+            )
+        within = sum(cost <= case.best + arguments.within for cost in costs)
+        score = f"{within} of {len(costs)} within {arguments.within:g} of {case.best:.9g}"
+        print(
+            f"{case.name}: {'no best cost is known' if math.isnan(case.best) else score}; "
+            f"best cost {min(costs):.9g}; at the nominal values {nominal_cost(case):.9g}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
