@@ -17,7 +17,8 @@ from benchmarks.peers import Heyoka, RoadRunner, SciPy, Simulator
 from benchmarks.reference import reference
 from skerry.models.arrays import Floats
 from skerry.models.least_squares import Accuracy
-from skerry.models.problem import TOLERANCE, Problem
+from skerry.models.ode.engine import TOLERANCE
+from skerry.models.problem import Problem
 
 CANDIDATES, JUDGED = 512, 12
 # A 30% change in an order changes purine's fluxes up to twentyfold, since its states are large.

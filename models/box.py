@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats
+from skerry.models.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,12 @@ class Box:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def only(self, columns: Ints) -> "Box":
+        """Return the box of these parameters."""
+        names = tuple(self.names[i] for i in columns)
+        lower, upper, start = (each[columns] for each in (self.lower, self.upper, self.start))
+        return Box(names, lower, upper, self.log[columns], start)
 
     def to_unit(self, x: Floats) -> Floats:
         """Map parameters, in the last axis, to the unit cube."""

@@ -99,6 +99,11 @@ class FormulaSet:
             if leaf.dtype.kind == "i"
         ]
         self.rows, self.columns = np.hstack([np.empty((2, 0), np.int64), *pairs])
+        self._leaves = sum(len(group.leaves) for group in self._groups)
+
+    def work(self, candidates: int) -> float:
+        """Count the work of one call."""
+        return 2e-6 * self._leaves + 2e-9 * candidates * len(self.rows)
 
     def __call__(self, inputs: Floats) -> Floats:
         """Return (candidates, size) results for (candidates, inputs); NaN where undefined."""

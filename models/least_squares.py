@@ -19,10 +19,17 @@ class Accuracy:
 
     *Softened* residuals equal the true ones near a fit, but grow only as the logarithm of the
     ratio of simulation to measurement, so that no one point rules a start that is far off.
+    *Reweighted* residuals of a likelihood give J^T J the curvature of outliers and of kinks.
     """
 
     tolerance: float
     softened: bool = False
+    reweighted: bool = False
+    looser: float = 1.0  # the tolerance of the Jacobian, over that of the residuals
+
+    @property
+    def derivative_tolerance(self) -> float:
+        return self.tolerance * self.looser
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +56,11 @@ class Layout:
     stored: bool  # else it is only applied to vectors
     parts: tuple[Part, ...]
     groups: Ints  # for each parameter; those of a group have closely related effects
+    other_rows: int = 0  # those of noise levels and priors
 
     @property
     def measurements(self) -> int:
-        return int(self.parts[-1].rows.stop)
+        return int(self.parts[-1].rows.stop) - self.other_rows
 
 
 class Jacobian(Protocol):

@@ -1,7 +1,7 @@
 """A calibration problem, ready to be evaluated."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
@@ -9,24 +9,18 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.models.arrays import Bools, Floats
-from skerry.models.box import Box
+from skerry.models.arrays import Floats
 from skerry.models.errors import InputError
-from skerry.models.least_squares import Accuracy, Jacobian, Layout, Residuals, plausible_chi2
-from skerry.models.objective import Assessment, Status
-from skerry.models.ode.misfit import Misfit
+from skerry.models.likelihood.concentrated import Concentrated
+from skerry.models.objective import Status
+from skerry.models.ode.engine import TOLERANCE, Engine
+from skerry.models.ode.misfit import Comparison
 from skerry.models.ode.solver import Effort
 from skerry.models.problem_file import build_study, load_study
 from skerry.models.study import Study
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-    from skerry.models.gma.derivatives import Derivatives
-    from skerry.models.gma.regression import SlopeRegression
-
-TOLERANCE = 1e-7
-"""The integrator's relative tolerance for every cost that is reported."""
 
 
 @dataclass(frozen=True)
@@ -53,14 +47,12 @@ class Footprint:
     worker_bytes: int
 
 
-class Problem:
+class Problem(Engine):
     """A model, its experiments and their data.
 
     The arguments are the tables of the problem file. `data` is a path, an Arrow table, a data
     frame, a mapping of column names to arrays, or a list of those.
     """
-
-    study: Study
 
     def __init__(
         self,
@@ -98,19 +90,12 @@ class Problem:
         """Read a problem file and its data."""
         return cls.from_study(load_study(path))
 
-    def __getstate__(self) -> dict[str, Study]:
-        return {"study": self.study}
-
     def __repr__(self) -> str:
         study = self.study
         return (
             f"<Problem {study.source!r}: {len(study.states)} states, {len(study.box)} parameters, "
             f"{len(study.experiments)} experiments, {len(study.measurements.value)} measurements>"
         )
-
-    @property
-    def box(self) -> Box:
-        return self.study.box
 
     @property
     def parameter_names(self) -> list[str]:
@@ -123,22 +108,24 @@ class Problem:
             raise InputError(f"tolerance is {tolerance}; give a value from 1e-12 to 0.01.")
         return self.assess(self._rows(x), tolerance=tolerance).costs
 
-    def assess(self, x: Floats, cutoff: float = np.inf, tolerance: float = TOLERANCE) -> Assessment:
-        """Return costs and outcomes. A candidate above the cutoff is dropped early."""
-        return self._misfit.assess(x, Effort(tolerance, cutoff))
-
     def evaluate(self, x: ArrayLike) -> Score:
-        """Score one set of parameters, taking the noise as normal on each observable's scale."""
-        result, data = self.assess(self._rows(x)), self.study.measurements
-        cost, base = float(result.costs[0]), self._misfit.log_base
-        # The density is that of the value itself, so a transform adds its Jacobian.
-        width = data.sd * np.where(base > 0, base * data.value, 1.0)
-        return Score.of(cost, width, Status(result.status[0]))
+        """Score one set of parameters. The log-likelihood leaves out any priors."""
+        found = self._at(x)
+        if status := Status(found.status[0]):
+            return Score(np.inf, np.inf, -np.inf, status)
+        return Score(float(found.costs[0]), *self._misfit.scores(found), status)
 
     def predict(self, x: ArrayLike) -> Floats:
         """Return the simulated value of each measurement; NaN if the simulation fails."""
-        result = self._misfit.compare(self._rows(x), Effort(TOLERANCE))
-        return np.where(result.status[0], np.nan, result.simulated[0])
+        found = self._at(x)
+        return np.where(found.status[0], np.nan, found.values[0, self._misfit.measured])
+
+    def noise(self, x: ArrayLike) -> Floats:
+        """Return the sd of each measurement, on the scale of its observable's transform."""
+        if not self.is_likelihood:
+            return self.study.measurements.sd
+        found = self._at(x)
+        return self._misfit.noise(np.where(found.status[0], np.nan, found.values[0]))
 
     def simulate(self, x: ArrayLike, times: ArrayLike | None = None) -> "pa.Table":
         """Return the time courses of all states, fluxes and observables, as a long table."""
@@ -153,72 +140,20 @@ class Problem:
         method = "stored Jacobian" if self.layout.stored else "matrix-free"
         return Footprint(method, self._derivatives.memory())
 
-    # The rest serves hill-climbers; see LeastSquares.
-
-    @property
-    def layout(self) -> Layout:
-        return self._derivatives.layout
-
-    @property
-    def is_likelihood(self) -> bool:
-        return self.study.likelihood is not None
-
     @cached_property
-    def exact_cost(self) -> float:
-        return self._misfit.error_cost(10 * TOLERANCE)
+    def searched(self) -> Engine:
+        """What a search is given. Its box lacks any parameters that are solved in closed form."""
+        if self.is_likelihood and (concentrated := Concentrated(self._misfit)).is_worthwhile:
+            return concentrated
+        return self
 
-    @property
-    def plausible_cost(self) -> float:
-        data = self.study.measurements
-        return plausible_chi2(len(data.value)) if data.sd_given else np.inf
+    def completed(self, x: Floats) -> Floats:
+        """Return all parameters, given those of `searched`."""
+        searched = self.searched
+        return searched.completed(x) if isinstance(searched, Concentrated) else x
 
-    @cached_property
-    def kinetic_orders(self) -> Bools:
-        orders = {order for flux in self.study.fluxes for _, order in flux.factors}
-        meant = {
-            e.values.get(o) for e in self.study.experiments for o in orders if isinstance(o, str)
-        }
-        box = self.box
-        chosen: Bools = np.array([name in meant for name in box.names], dtype=bool)
-        return chosen & (box.lower <= 0) & (box.upper >= 0)
-
-    def survey(self, x: Floats, cutoff: float) -> Assessment:
-        # One candidate that runs to the step limit would cost as much as hundreds of others.
-        hasty = self._misfit.assess(x, Effort(TOLERANCE, cutoff, patience=0.1))
-        if np.isfinite(hasty.costs).any() or np.mean(hasty.status == Status.STEP_LIMIT) < 0.5:
-            return hasty
-        patient = self.assess(x, cutoff)
-        return replace(patient, work=patient.work + hasty.work)
-
-    def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
-        result = self._misfit.compare(x[None], Effort(accuracy.tolerance, cutoff))
-        if result.status[0] or not accuracy.softened:
-            return Residuals(result.residuals[0], float(result.costs[0]), result)
-        softened = self._misfit.soften(result.residuals[0])
-        return Residuals(softened, float(softened @ softened), result)
-
-    def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
-        return self._derivatives.jacobian(part, x, accuracy)
-
-    def estimate(self, guess: Floats) -> tuple[Floats, float] | None:
-        regression = self._regression
-        return regression.estimate(guess, self.kinetic_orders) if regression.possible else None
-
-    @cached_property
-    def _derivatives(self) -> "Derivatives":
-        from skerry.models.gma.derivatives import Derivatives  # loads SciPy
-
-        return Derivatives(self._misfit)
-
-    @cached_property
-    def _regression(self) -> "SlopeRegression":
-        from skerry.models.gma.regression import SlopeRegression
-
-        return SlopeRegression(self._misfit)
-
-    @cached_property
-    def _misfit(self) -> Misfit:
-        return Misfit(self.study)
+    def _at(self, x: ArrayLike) -> Comparison:
+        return self._compare(self._rows(x), Effort(TOLERANCE))
 
     def _rows(self, x: ArrayLike) -> Floats:
         try:

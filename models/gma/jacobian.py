@@ -12,6 +12,8 @@ from skerry.models.ode.misfit import Misfit
 from skerry.models.ode.solver import CALL_WORK
 from skerry.models.ode.sparse import starts
 
+_GROUP = 12
+
 
 class Block:
     """The rows of the Jacobian that belong to consecutive experiments.
@@ -21,9 +23,7 @@ class Block:
 
     def __init__(self, misfit: Misfit, experiments: Ints, stored: bool) -> None:
         self._misfit, self._stored, count = misfit, stored, len(misfit.study.box)
-        first, last = misfit.study.measurements.experiment.searchsorted(
-            [experiments[0], experiments[-1] + 1]
-        )
+        first, last = misfit.points.experiment.searchsorted([experiments[0], experiments[-1] + 1])
         self.rows = slice(int(first), int(last))
         width = 1 if stored else len(experiments) + len(experiments) % 2
         self.sensitivity = Sensitivity(misfit, experiments, width)
@@ -48,13 +48,17 @@ class Block:
             )
         ]
 
+    @property
+    def planned_bytes(self) -> int:
+        return self.sensitivity.planned_bytes
+
     def at(self, x: Floats, accuracy: Accuracy) -> "StoredJacobian | AppliedJacobian | None":
         """Linearise at one candidate. Return None if it cannot be integrated."""
-        tables = self.sensitivity.tabulate(x, accuracy.tolerance)
+        tables = self.sensitivity.tabulate(x, accuracy.derivative_tolerance)
         if tables is None:
             return None
         inputs = np.concatenate([x, np.zeros(self._offset - len(x)), tables.outputs.ravel()])
-        slopes = self._misfit.slopes(self._formulas(inputs[None])[0], self.rows, accuracy.softened)
+        slopes = self._misfit.slopes(self._formulas(inputs[None])[0], self.rows, accuracy)
         derivatives = self._formulas.derivatives(inputs) * slopes[self._formulas.rows]
         direct, through = (
             csr_array((derivatives[entries], *pattern), (len(slopes), width))
@@ -73,6 +77,23 @@ class Block:
             matrix, indirect = direct.toarray(), matrix
             matrix[:, :dynamic] += indirect
         return StoredJacobian(matrix, tables.work + 2 * tables.sweep_work * (1 + dynamic // 16))
+
+
+def related_parameters(blocks: list[Block], count: int) -> Ints:
+    """Group the parameters that act on the same states, as those of one flux do."""
+    touched: list[set[int]] = [set() for _ in range(count)]
+    for block in blocks:
+        partials = block.sensitivity.partials
+        pairs = partials.parameters[partials.f_column].tolist(), partials.f_state.tolist()
+        for parameter, state in zip(*pairs, strict=True):
+            touched[parameter].add(state)
+    sizes: dict[frozenset[int], int] = {}
+    numbers: dict[tuple[frozenset[int], int], int] = {}
+    groups = []
+    for states in map(frozenset, touched):
+        sizes[states] = sizes.get(states, -1) + 1
+        groups.append(numbers.setdefault((states, sizes[states] // _GROUP), len(numbers)))
+    return np.array(groups)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.gma.system import System
+from skerry.models.gma.system import PowerLawSystem
 from skerry.models.ode.sparse import expand, starts, sums
 from skerry.models.ode.timetable import Timetable
 
@@ -18,7 +18,7 @@ class Partials:
     """
 
     def __init__(
-        self, system: System, timetable: Timetable, experiments: Ints, trace_amount: Floats
+        self, system: PowerLawSystem, timetable: Timetable, experiments: Ints, trace_amount: Floats
     ) -> None:
         self._system, self._timetable, self._trace = system, timetable, trace_amount[:, None]
         states, terms = len(system.states), len(system.term_flux)

@@ -14,6 +14,7 @@ from scipy.sparse.linalg import spsolve
 
 from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.gma.partials import Partials
+from skerry.models.gma.system import TRACE, PowerLawSystem
 from skerry.models.ode.misfit import Misfit
 from skerry.models.ode.solver import Effort
 from skerry.models.ode.sparse import starts, sums
@@ -43,9 +44,10 @@ class SlopeRegression:
 
     def __init__(self, misfit: Misfit) -> None:
         self._box, self._timetable = misfit.study.box, misfit.simulation.timetable
-        timetable, self._assess = self._timetable, misfit.assess
+        timetable, self._assess, system = self._timetable, misfit.assess, misfit.simulation.system
+        assert isinstance(system, PowerLawSystem)
         self._partials = partials = Partials(
-            misfit.simulation.system, timetable, timetable.experiments, misfit.solver.trace_amount
+            system, timetable, timetable.experiments, TRACE * misfit.simulation.scale
         )
         thinning = 1 + len(timetable.row_time) * len(partials.f_state) // _ENTRIES
         self._data = _intervals(misfit, thinning)

@@ -8,6 +8,7 @@ import numpy as np
 from skerry.models.arrays import Floats, Ints
 from skerry.models.gma.grid import Grid, cut_steps, lay_out, states_at
 from skerry.models.gma.partials import Partials
+from skerry.models.gma.system import TRACE, PowerLawSystem
 from skerry.models.kernel import tangent
 from skerry.models.kernel.machine import aligned, kernel, register_width
 from skerry.models.ode.misfit import Misfit
@@ -40,14 +41,13 @@ class Sensitivity:
     """Solves for all parameters at once if `width` is 1, else in a lane for each experiment."""
 
     def __init__(self, misfit: Misfit, experiments: Ints, width: int) -> None:
-        simulation = misfit.simulation
+        simulation, system = misfit.simulation, misfit.simulation.system
+        assert isinstance(system, PowerLawSystem)
         self._solver, self._timetable = misfit.solver, simulation.timetable
         self._experiments, self._width, self._watch = experiments, width, simulation.readout.watch
-        self.partials = Partials(
-            simulation.system, self._timetable, experiments, self._solver.trace_amount
-        )
+        self.partials = Partials(system, self._timetable, experiments, TRACE * simulation.scale)
         self.first_row = int(self._timetable.row_start[experiments[0]])
-        lu = simulation.system.elimination
+        lu = system.elimination
         self._states, self._lu_size = len(lu.rank), len(lu.keys)
         self._in_lu = lu.position(self.partials.a_row, self.partials.a_column)
         entries, parameters = len(self._in_lu), len(self.partials.parameters)

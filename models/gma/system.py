@@ -1,51 +1,57 @@
-"""A study's fluxes as the index tables that the kernels read."""
+"""A study's fluxes as the index tables that the power-law kernels read."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from skerry.models.expression import Expression
+from skerry.models.arrays import Floats
+from skerry.models.expression import TIME, names
+from skerry.models.kernel.integrator import SCRATCH_PER_STATE, integrate
+from skerry.models.kernel.machine import kernel, register_width
 from skerry.models.ode.elimination import Elimination, eliminate
 from skerry.models.ode.sparse import expand, starts
-from skerry.models.study import Flux, Study, product
+from skerry.models.ode.system import System
+from skerry.models.study import Study, product
+
+TRACE = 1e-20
+"""The share of its scale below which a state is drained linearly."""
+
+FLOOR = 1e-6
+"""The share of its scale below which a state's error is absolute rather than relative."""
 
 
-def slope_symbol(ramp: str) -> str:
-    """Name the rate at which an input changes. No user's name has a prime."""
-    return f"{ramp}'"
+def is_gma(study: Study) -> bool:
+    """Tell whether a study is of power laws alone, with no events, clock or negative states."""
+    moving = {*study.states, *(name for e in study.experiments for name in e.schedules)}
+    return not (
+        study.signed
+        or study.events
+        or any(experiment.changes or experiment.start for experiment in study.experiments)
+        or any(TIME in names(formula) for formula in study.formulas())
+        or any(
+            not moving.isdisjoint(names(part))
+            for flux in study.fluxes
+            for base, order in flux.factors
+            for part in ((order,) if isinstance(base, str) else (base, order))
+        )
+    )
 
 
-class System:
-    """dx/dt = N v, where each flux v is a rate constant times its *terms*, state ^ order.
-
-    An input that is ever interpolated linearly, a *ramp*, is carried as one more state with a
-    constant flux. All other inputs are part of the rate constants.
-    """
+class PowerLawSystem(System):
+    """Each flux is a rate constant, which holds any input but a ramp, times *terms*, x ^ order."""
 
     def __init__(self, study: Study) -> None:
-        self.ramps = tuple(
-            name
-            for name in study.inputs
-            for schedules in [[e.schedules[name] for e in study.experiments if name in e.schedules]]
-            if any(schedule.interpolation == "linear" for schedule in schedules)
-        )
-        self.states = study.states + self.ramps
-        self.index = index = {name: place for place, name in enumerate(self.states)}
-        fluxes = [
-            *study.fluxes,
-            *(Flux(name, {name: 1.0}, ((slope_symbol(name), 1.0),)) for name in self.ramps),
-        ]
-        # Neighbours with equally many terms make the kernel's loops predictable.
-        fluxes.sort(key=lambda flux: sum(base in index for base, _ in flux.factors))
-        self.fluxes = len(fluxes)
+        super().__init__(study)
+        index, fluxes = self.index, self.reactions
         terms = [
             (place, index[base], flux.stoichiometry.get(base, 0.0) < 0, order)
             for place, flux in enumerate(fluxes)
             for base, order in flux.factors
             if isinstance(base, str) and base in index
         ]
-        self.coefficients: tuple[Expression, ...] = (
+        self.coefficients = (
             *(product([pair for pair in f.factors if pair[0] not in index]) for f in fluxes),
             *(term[3] for term in terms),
         )
@@ -53,10 +59,6 @@ class System:
             np.array([term[part] for term in terms], dtype=np.int64) for part in range(3)
         )
         self.term_start = starts(self.term_flux, self.fluxes)
-        # The entries of N, flux by flux.
-        self.change_flux = np.repeat(np.arange(self.fluxes), [len(f.stoichiometry) for f in fluxes])
-        self.change_state = np.array([index[s] for f in fluxes for s in f.stoichiometry], np.int64)
-        self.change_weight = np.array([w for f in fluxes for w in f.stoichiometry.values()], float)
         self.change_start = starts(self.change_flux, self.fluxes)
         # An effect is one term's share of one entry of the Jacobian.
         self.effect_term, change = expand(self.change_start, self.term_flux)
@@ -67,32 +69,56 @@ class System:
     def elimination(self) -> Elimination:
         return eliminate(len(self.states), self.effect_row, self.effect_column)
 
-    @cached_property
-    def explicit_step(self) -> float:
-        """Count the vector operations of one explicit step."""
-        tables = len(self.term_flux) + len(self.change_flux)
-        return 6.0 * (30 * len(self.states) + 18 * self.fluxes + 3 * tables + 40)
+    def step_operations(self, stiff: bool) -> float:
+        tables, lu = len(self.term_flux) + len(self.change_flux), self.elimination
+        explicit = 6.0 * (30 * len(self.states) + 18 * self.fluxes + 3 * tables + 40)
+        return 1.8 * explicit + 5.0 * lu.operations + 40.0 * len(lu.keys) if stiff else explicit
 
-    @cached_property
-    def stiff_step(self) -> float:
-        """Count the vector operations of one stiff step."""
-        lu = self.elimination
-        return 1.8 * self.explicit_step + 5.0 * lu.operations + 40.0 * len(lu.keys)
+    def scratch(self, stiff: bool) -> int:
+        own = len(self.coefficients) + self.fluxes + stiff * len(self.elimination.keys)
+        return SCRATCH_PER_STATE * len(self.states) + own
 
-    def arguments(self) -> dict[str, Any]:
-        """Return the tables that the integrator reads."""
-        by_state = np.argsort(self.change_state, kind="stable")
-        return {
-            "states": len(self.states),
-            "fluxes": self.fluxes,
-            "term_start": self.term_start,
-            "term_state": self.term_state,
-            "term_drains": self.term_drains,
-            "row_start": starts(self.change_state[by_state], len(self.states)),
-            "row_flux": self.change_flux[by_state],
-            "row_weight": self.change_weight[by_state],
-            "effect_start": starts(self.effect_term, len(self.term_flux)),
-            "effect_position": self.elimination.position(self.effect_row, self.effect_column),
-            "effect_weight": self.effect_weight,
+    def lanes(self, jobs: int, stiff: bool) -> int:
+        """More registers per value hide latency, while jobs fill them and the cache holds them."""
+        width, scratch = register_width(), self.scratch(stiff)
+        if jobs <= width or scratch >= 6000:
+            return width
+        return width * (4 if stiff and jobs >= 16 * width and scratch < 1500 else 2)
+
+    def integrator(
+        self, lanes: int, stiff: bool, record: bool, **fixed: Any
+    ) -> Callable[..., None]:
+        by_state, trace = np.argsort(self.change_state, kind="stable"), TRACE * fixed["scale"]
+        return kernel(integrate, lanes, stiff, record).bind(
+            states=len(self.states),
+            settling=len(self.states),
+            fluxes=self.fluxes,
+            term_start=self.term_start,
+            term_state=self.term_state,
+            term_drains=self.term_drains,
+            row_start=starts(self.change_state[by_state], len(self.states)),
+            row_flux=self.change_flux[by_state],
+            row_weight=self.change_weight[by_state],
+            effect_start=starts(self.effect_term, len(self.term_flux)),
+            effect_position=self.elimination.position(self.effect_row, self.effect_column),
+            effect_weight=self.effect_weight,
+            guard=fixed["inverse_scale"],
+            trace_amount=trace,
+            log_trace_amount=np.log2(trace),
             **self.elimination.arguments(),
-        }
+            **fixed,
+        )
+
+    def error_floor(self, scale: Floats, logged: Floats, tolerance: float, stiff: bool) -> Floats:
+        """Under a fractional order a state at a billionth of its scale can carry a large flux.
+
+        That makes the system stiff, so the stiff method's error is relative all the way down.
+        """
+        return TRACE * scale / (30 * tolerance) if stiff else FLOOR * scale * FLOOR**logged
+
+    def rates(self, coefficients: Floats, states: Floats) -> Floats:
+        sizes: Floats = np.abs(coefficients[:, : self.fluxes]).max(axis=0)
+        orders = coefficients[0, self.fluxes :]
+        with np.errstate(all="ignore"):
+            np.multiply.at(sizes, self.term_flux, states[self.term_state] ** orders)
+        return sizes

@@ -188,6 +188,10 @@ class Code:
         variable.now = initial
         return variable
 
+    def constant(self, number: float) -> Value:
+        """Return the number in every lane."""
+        return Value(self, self.cast(number, ir.VectorType(FLOAT, self.lanes)))
+
     def vector(self, initial: float) -> Variable:
         """Make a variable with one entry for each lane."""
         return self.variable(initial, self.lanes)
@@ -232,6 +236,14 @@ class Code:
             flags = left.now
             yield Value(self, self.builder.cttz(flags.llvm, ir.IntType(1)(1)))
             left.now = flags & (flags - 1)
+
+    def call(self, address: Value, memory: Array, number: int) -> None:
+        """Run another kernel, whose arguments are an array and an integer."""
+        words = self._entry.alloca(INT, 2)
+        words.type = ir.PointerType()
+        arguments, builder = Array(self, words, INT), self.builder
+        arguments[0], arguments[1] = Value(self, builder.ptrtoint(memory.pointer, INT)), number
+        builder.call(builder.inttoptr(address.llvm, self._function.type), [words])
 
     def select(self, condition: Value, yes: Operand, no: Operand) -> Value:
         given = [v.llvm.type for v in (yes, no) if isinstance(v, Value)]

@@ -1,9 +1,12 @@
 """The adaptive integrator: each lane has its own job, time and step size."""
 
+from collections.abc import Callable
+
 from skerry.models.kernel.elementary import exp2, log2
 from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.lanes import RUNNING, SEGMENT_DONE, STIFF, Lanes
 from skerry.models.kernel.power_law import PowerLaw
+from skerry.models.kernel.rate_law import RateLaw
 from skerry.models.kernel.steppers import Rodas, Stepper, Tsitouras
 from skerry.models.kernel.workspace import Workspace
 from skerry.models.objective import Status
@@ -20,32 +23,68 @@ def integrate(code: Code, stiff: bool, record: bool) -> None:
     from `targets` to the job's cost. With `record`, it instead ends a step on every output
     time and stores each step's interpolant.
     """
-    _Integrator(code, stiff, record).run()
+    space = Workspace(code)
+    Integrator(code, space, PowerLaw(code, space, stiff), stiff, record).run()
 
 
-class _Integrator:
-    def __init__(self, code: Code, stiff: bool, record: bool) -> None:
-        self.code, self.stiff, self.record = code, stiff, record
-        space = Workspace(code)
-        self.system = PowerLaw(code, space)
-        self.states = self.system.states
-        self.x, self.curves = space.take(self.states), space.take(self.states * 5)
-        self.sampled = space.take(self.states)
-        self.stepper: Stepper = (Rodas if stiff else Tsitouras)(code, space, self.system, self.x)
-        self.lanes = Lanes(code, self.system, self.x)
+def interpolate(curve: Array, s: Value) -> Value:
+    """Evaluate an interpolant, in the form that the steppers share."""
+    value = curve[4]
+    for part, by in ((3, 1.0 - s), (2, s), (1, 1.0 - s), (0, s)):
+        value = s.code.fma(by, value, curve[part])
+    return value
+
+
+class Integrator:
+    """The public methods are those that a model with switches extends or uses."""
+
+    def __init__(
+        self, code: Code, space: Workspace, system: RateLaw, stiff: bool, record: bool
+    ) -> None:
+        self.code, self.system, self.stiff, self.record = code, system, stiff, record
+        self.states, self.x = system.states, system.x
+        self.curves, self.sampled = space.take(self.states * 5), space.take(self.states)
+        self.stepper: Stepper = (Rodas if stiff else Tsitouras)(code, space, system)
+        self.lanes = Lanes(code, system)
         self.tolerance, self.scale = code.real("tolerance"), code.reals("scale")
+        self._guard = code.reals("guard")  # 1 / scale, or 0 for a state that may be negative
 
     def run(self) -> None:
         with self.code.repeat(self._prepare):
             self._step()
 
+    def open(self, fresh: Value) -> Value:
+        """Take the lanes that begin a segment, and return those whose stepping starts anew."""
+        return fresh
+
+    def aim(self) -> tuple[Value, Value]:
+        """Return the size of the next step, and the time that it may not pass."""
+        lanes = self.lanes
+        stop = self.code.at_most(lanes.end.now, lanes.due.now) if self.record else lanes.end.now
+        return lanes.h.now, stop
+
+    def conclude(self, accepted: Value, h: Value, reached: Value, lands: Value) -> Value:
+        """Give the outputs of an attempted step, and take it. Return the time at its end."""
+        if self.stiff:
+            reached = self.code.select(self.settled(accepted, h), INF, reached)
+        if self.record:
+            self._record(accepted, h, reached)
+        else:
+            self.sample(lambda: accepted & (self.lanes.due.now <= reached), h)
+        self.stepper.advance(accepted)
+        return reached
+
+    def sampled_value(self, state: Value, value: Value) -> Value:
+        return value
+
     def _prepare(self) -> Value:
         fresh = self.lanes.refill()
-        live = self.lanes.phase.now.equals(RUNNING)
+        busy = self.lanes.phase.now.equals(RUNNING).any()
+        fresh = self.open(fresh)
         with self.code.when(fresh.any()):
-            self.stepper.restart(live)
+            self.stepper.restart(self.lanes.phase.now.equals(RUNNING))
             self._choose_first_step(fresh)
-        return live.any()
+        return busy
 
     def _choose_first_step(self, fresh: Value) -> None:
         """Resolve the fastest turnover, even at rest: the sensitivities are moving then."""
@@ -63,21 +102,13 @@ class _Integrator:
 
     def _step(self) -> None:
         code, lanes = self.code, self.lanes
-        live, t, wanted = lanes.phase.now.equals(RUNNING), lanes.t.now, lanes.h.now
-        stop = code.at_most(lanes.end.now, lanes.due.now) if self.record else lanes.end.now
+        live, t, (wanted, stop) = lanes.phase.now.equals(RUNNING), lanes.t.now, self.aim()
         lands = 1.02 * wanted >= stop - t
         h = code.select(live, code.select(lands, stop - t, wanted), 0.0)
         squares, strained = self.stepper.attempt(h, live)
         error = squares * code.real("error_weight")
         accepted = live & (error <= 1.0)
-        reached = code.select(lands, stop, t + h)
-        if self.stiff:
-            reached = code.select(self._settled(accepted, h), INF, reached)
-        if self.record:
-            self._record(accepted, h, reached)
-        else:
-            self._sample(accepted, h, reached)
-        self.stepper.advance(accepted)
+        reached = self.conclude(accepted, h, code.select(lands, stop, t + h), lands)
         lanes.t.now = code.select(accepted, reached, t)
         factor = 0.9 * exp2(log2(error) * -0.1)
         factor = code.select(error < INF, code.at_most(code.at_least(factor, 0.2), 6.0), 0.1)
@@ -85,7 +116,7 @@ class _Integrator:
         lanes.attempts.now += 1
         lanes.phase.now = code.select(live, self._verdict(accepted, strained), lanes.phase.now)
 
-    def _settled(self, accepted: Value, h: Value) -> Value:
+    def settled(self, accepted: Value, h: Value) -> Value:
         """Find the lanes that have reached a steady state.
 
         A lane is calm when its states, moving as they now do, would hardly change in all the
@@ -96,7 +127,7 @@ class _Integrator:
         seeking = accepted & lanes.end.now.equals(INF)
         with code.when(seeking.any()):
             change = code.vector(0.0)
-            for state in code.range(0, self.states):
+            for state in code.range(0, code.integer("settling")):  # all but a clock
                 size = code.fma(1e-6, self.scale[state], abs(self.x[state]))
                 moved = abs(self.system.point[state] - self.x[state])
                 change.now = code.at_least(change.now, moved / size)
@@ -111,8 +142,8 @@ class _Integrator:
         code, lanes = self.code, self.lanes
         lowest, highest = code.vector(0.0), code.vector(0.0)
         for state in code.range(0, self.states):
-            relative = self.x[state] * code.reals("inverse_scale")[state]
-            lowest.now = code.at_most(lowest.now, relative)
+            lowest.now = code.at_most(lowest.now, self.x[state] * self._guard[state])
+            relative = abs(self.x[state]) * code.reals("inverse_scale")[state]
             highest.now = code.at_least(highest.now, relative)
         t, h, seeking = lanes.t.now, lanes.h.now, lanes.end.now.equals(INF)
         exhausted = lanes.attempts.now >= code.integer("step_limit")
@@ -138,32 +169,26 @@ class _Integrator:
             phase = code.select(holds, outcome, phase)
         return phase
 
-    def _interpolant(self, state: Value, h: Value, into: Array) -> None:
+    def interpolant(self, state: Value, h: Value, into: Array) -> None:
         start = self.x[state]
         change = self.system.point[state] - start
         for index, part in enumerate((start, change, *self.stepper.bends(state, h, change))):
             into[index] = part
 
-    def _sample(self, accepted: Value, h: Value, reached: Value) -> None:
+    def sample(self, pending: Callable[[], Value], h: Value) -> None:
         code, lanes = self.code, self.lanes
         watched, watch = code.integer("watched"), code.integers("watch")
-
-        def pending() -> Value:
-            return accepted & (lanes.due.now <= reached)
-
         with code.when(pending().any()):
             for index in code.range(0, watched):
-                self._interpolant(watch[index], h, self.curves.after(index * 5))
+                self.interpolant(watch[index], h, self.curves.after(index * 5))
             inverse = 1.0 / h
             with code.repeat(lambda: pending().any()):
                 s = (lanes.due.now - lanes.t.now) * inverse
                 s = code.select(s < 1.0, s, 1.0)  # also for a steady state or an empty step
                 for index in code.range(0, watched):
-                    curve = self.curves.after(index * 5)
-                    value = curve[4]
-                    for part, by in ((3, 1.0 - s), (2, s), (1, 1.0 - s), (0, s)):
-                        value = code.fma(by, value, curve[part])
-                    self.sampled[index] = code.at_least(value, 0.0)
+                    state, value = watch[index], interpolate(self.curves.after(index * 5), s)
+                    least = code.select(self._guard[state] > 0.0, 0.0, -INF)
+                    self.sampled[index] = self.sampled_value(state, code.at_least(value, least))
                 for lane in code.each_lane(pending()):
                     self._deliver(lane, watched)
 
@@ -185,7 +210,7 @@ class _Integrator:
         code, lanes = self.code, self.lanes
         capacity, size = code.integer("capacity"), self.states * 5
         for state in code.range(0, self.states):
-            self._interpolant(state, h, self.curves.after(state * 5))
+            self.interpolant(state, h, self.curves.after(state * 5))
         length, until = code.variable(h), code.variable(reached)
         for lane in code.each_lane(accepted):
             count, row = lanes.recorded.lane(lane), lanes.row.lane(lane).now

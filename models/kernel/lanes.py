@@ -5,8 +5,8 @@ the coefficients are constant; each opens with *events*, which set states or add
 Coefficients and amounts are columns, called *slots*, of the candidate's row of `values`.
 """
 
-from skerry.models.kernel.emit import Array, Code, Value, Variable
-from skerry.models.kernel.power_law import PowerLaw
+from skerry.models.kernel.emit import Code, Value, Variable
+from skerry.models.kernel.rate_law import RateLaw
 from skerry.models.objective import Status
 
 STIFF = len(Status)
@@ -19,12 +19,12 @@ RUNNING, SEGMENT_DONE, EMPTY, RETIRED = -1, -2, -3, -4
 class Lanes:
     """What each lane is doing. Every variable has one entry per lane."""
 
-    def __init__(self, code: Code, system: PowerLaw, x: Array) -> None:
-        self.code, self._system, self._x = code, system, x
+    def __init__(self, code: Code, system: RateLaw) -> None:
+        self.code, self._system, self._x = code, system, system.x
         self.phase = code.vector(EMPTY)
         self.job, self.candidate, self.segment, self.last_segment = self._integers(4)
         self.row, self.last_row = self._integers(2)  # of the output times
-        self.attempts, self.recorded, self.strain = self._integers(3)
+        self.attempts, self.recorded, self.strain, self.signature = self._integers(4)
         self.t, self.h, self.start, self.end, self.due = (code.vector(0.0) for _ in range(5))
         self.cost, self.allowance, self.calm_since = (code.vector(0.0) for _ in range(3))
         self.horizon = code.vector(1.0)  # the time scale against which steps are judged
@@ -62,6 +62,7 @@ class Lanes:
         code.integers("status")[job] = status
         code.integers("attempts")[job] = self.attempts.lane(lane).now
         code.integers("recorded")[job] = self.recorded.lane(lane).now
+        code.integers("signature")[job] = self.signature.lane(lane).now
         code.reals("costs")[job] = cost
         with code.when(status < STIFF):
             final = code.select(status.equals(Status.OK), cost, float("inf"))
@@ -88,7 +89,7 @@ class Lanes:
                 (self.allowance, allowance),
             ):
                 variable.lane(lane).now = value
-            for variable in (self.attempts, self.recorded, self.strain, self.cost):
+            for variable in (self.attempts, self.recorded, self.strain, self.signature, self.cost):
                 variable.lane(lane).now = 0
 
     def _open_segment(self, lane: Value) -> None:

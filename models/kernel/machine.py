@@ -31,8 +31,8 @@ class Kernel:
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(machine_code))
         self._engine.finalize_object()
-        address = self._engine.get_function_address("kernel")
-        self._function = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(address)
+        self.address: int = self._engine.get_function_address("kernel")
+        self._function = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(self.address)
         self._dtypes = {
             name: None if label in ("int", "float") else np.dtype(label)
             for name, label in arguments.items()

@@ -10,14 +10,15 @@ from collections.abc import Iterator
 
 from skerry.models.kernel.elementary import exp2, log2
 from skerry.models.kernel.emit import Array, Code, Value
+from skerry.models.kernel.sparse_lu import SparseLU
 from skerry.models.kernel.workspace import Workspace
 
 
 class PowerLaw:
-    """Evaluate by calling `put` for every state, then `update`, then `slope`."""
+    """A `RateLaw`."""
 
-    def __init__(self, code: Code, space: Workspace) -> None:
-        self.code = code
+    def __init__(self, code: Code, space: Workspace, stiff: bool) -> None:
+        self.code, self._lu = code, SparseLU(code)
         self.states, self._fluxes = code.integer("states"), code.integer("fluxes")
         self._term_start, self._term_state = map(code.integers, ("term_start", "term_state"))
         self._term_drains = code.integers("term_drains")
@@ -29,6 +30,8 @@ class PowerLaw:
         self._orders = self.coefficients.after(self._fluxes)
         self.point, self._logs = space.take(self.states), space.take(self.states)
         self._flux = space.take(self._fluxes)
+        self.x, self.vector = space.take(self.states), space.take(self.states)
+        self._matrix = space.take(self._lu.size if stiff else 0)
         self._scarce = code.variable(0)  # a bit for each lane with a state below its trace amount
 
     def put(self, state: Value, value: Value) -> None:
@@ -59,15 +62,20 @@ class PowerLaw:
         return total.now
 
     def turnover(self, state: Value) -> Value:
-        """Return the sum of all flows into and out of a state."""
         total = self.code.vector(0.0)
         for entry in self.code.row(self._row_start, state):
             total.now += abs(self._row_weight[entry] * self._flux[self._row_flux[entry]])
         return total.now
 
-    def subtract_jacobian(self, matrix: Array, reciprocals: Array, live: Value) -> None:
-        """Subtract the Jacobian at the last `update` from a matrix in the pattern of the LU."""
-        code = self.code
+    def floor(self, state: Value) -> Value:
+        return self.code.reals("error_floor")[state]
+
+    def factor(self, shift: Value, live: Value) -> None:
+        code, matrix, reciprocals = self.code, self._matrix, self.vector
+        for at in code.range(0, self._lu.size):
+            matrix[at] = 0.0
+        for row in code.range(0, self.states):
+            matrix[self._lu.diagonal[row]] = shift
         start, position = code.integers("effect_start"), code.integers("effect_position")
         weight = code.reals("effect_weight")
         for state in code.range(0, self.states):
@@ -76,6 +84,10 @@ class PowerLaw:
             for effect in code.row(start, term):
                 at = position[effect]
                 matrix[at] = code.fma(-weight[effect], derivative, matrix[at])
+        self._lu.factor(matrix, self.vector)
+
+    def solve(self) -> None:
+        self._lu.solve(self._matrix, self.vector)
 
     def _derivatives(self, reciprocals: Array, live: Value) -> Iterator[tuple[Value, Value]]:
         code = self.code

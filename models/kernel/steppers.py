@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from skerry.models.kernel.emit import Array, Code, Value
-from skerry.models.kernel.power_law import PowerLaw
-from skerry.models.kernel.sparse_lu import SparseLU
+from skerry.models.kernel.rate_law import RateLaw
 from skerry.models.kernel.workspace import Workspace
 
 
@@ -41,10 +40,9 @@ def combine(weights: Sequence[float], values: Sequence[Value], start: Value | No
 
 
 class _Stages:
-    def __init__(self, code: Code, space: Workspace, system: PowerLaw, x: Array, count: int):
-        self.code, self.system, self.x = code, system, x
+    def __init__(self, code: Code, space: Workspace, system: RateLaw, count: int) -> None:
+        self.code, self.system, self.x = code, system, system.x
         self._memory, self._count = space.take(system.states * count), count
-        self._floor = code.reals("error_floor")
 
     def stage(self, state: Value) -> Array:
         return self._memory.after(state * self._count)
@@ -54,7 +52,7 @@ class _Stages:
 
     def weight(self, state: Value) -> Value:
         size = self.code.at_least(abs(self.system.point[state]), abs(self.x[state]))
-        return 1.0 / (size + self._floor[state])
+        return 1.0 / (size + self.system.floor(state))
 
     def evaluate_start(self, live: Value) -> None:
         for state in self.code.range(0, self.system.states):
@@ -81,8 +79,8 @@ class Tsitouras(_Stages):
              47.37952196281928, -34.87065786149661, 2.5)  # fmt: skip
     STIFF = 2.0  # h times the largest eigenvalue; the method is stable up to 3.5
 
-    def __init__(self, code: Code, space: Workspace, system: PowerLaw, x: Array) -> None:
-        super().__init__(code, space, system, x, 8)
+    def __init__(self, code: Code, space: Workspace, system: RateLaw) -> None:
+        super().__init__(code, space, system, 8)
 
     def restart(self, live: Value) -> None:
         self.evaluate_start(live)
@@ -158,28 +156,21 @@ class Rodas(_Stages):
          -52.072871366152654, -59.78993625266729, -0.15582684282751913, 4.883087185713722),
     )  # fmt: skip
 
-    def __init__(self, code: Code, space: Workspace, system: PowerLaw, x: Array) -> None:
-        super().__init__(code, space, system, x, len(self.A) + 1)
-        self._lu = SparseLU(code)
-        self._vector, self._matrix = space.take(system.states), space.take(self._lu.size)
+    def __init__(self, code: Code, space: Workspace, system: RateLaw) -> None:
+        super().__init__(code, space, system, len(self.A) + 1)
 
     def restart(self, live: Value) -> None:
         self.evaluate_start(live)
 
     def attempt(self, h: Value, live: Value) -> tuple[Value, Value]:
-        code, system, vector = self.code, self.system, self._vector
+        code, system, vector = self.code, self.system, self.system.vector
         rate = 1.0 / code.at_least(h, 1e-100)  # a step may have no length
         self.evaluate_start(live)
-        for at in code.range(0, self._lu.size):
-            self._matrix[at] = 0.0
-        for row in code.range(0, system.states):
-            self._matrix[self._lu.diagonal[row]] = rate * (1 / self.GAMMA)
-        system.subtract_jacobian(self._matrix, vector, live)
-        self._lu.factor(self._matrix, vector)
+        system.factor(rate * (1 / self.GAMMA), live)
         for state in code.range(0, system.states):
             vector[state] = system.slope(state)
         for index, (a, c) in enumerate(zip(self.A, self.C, strict=True)):
-            self._lu.solve(self._matrix, vector)
+            system.solve()
             for state in code.range(0, system.states):
                 self.stage(state)[index] = vector[state]
                 system.put(state, combine(a, self.stages(state, index + 1), self.x[state]))
@@ -187,7 +178,7 @@ class Rodas(_Stages):
             for state in code.range(0, system.states):
                 earlier = combine(c, self.stages(state, index + 1))
                 vector[state] = code.fma(rate, earlier, system.slope(state))
-        self._lu.solve(self._matrix, vector)
+        system.solve()
         error = code.vector(0.0)
         for state in code.range(0, system.states):
             self.stage(state)[len(self.A)] = vector[state]
@@ -195,7 +186,8 @@ class Rodas(_Stages):
             # correction would empty a state, which may be an inhibitor, it is left out.
             embedded = system.point[state]
             end = embedded + vector[state]
-            system.point[state] = code.select((end <= 0.0) & (embedded > 0.0), embedded, end)
+            emptied = (end <= 0.0) & (embedded > 0.0) & (code.reals("guard")[state] > 0.0)
+            system.point[state] = code.select(emptied, embedded, end)
             weighted = vector[state] * self.weight(state)
             error.now = code.fma(weighted, weighted, error.now)
         return error.now, live & ~live

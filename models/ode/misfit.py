@@ -1,17 +1,18 @@
-"""The distance between a GMA model and its measurements."""
+"""The distance between a model and its measurements, by whatever measure."""
 
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.gma.system import System
-from skerry.models.least_squares import soften, softening_slope
+from skerry.models.least_squares import Accuracy
 from skerry.models.objective import Assessment, Status
 from skerry.models.ode.readout import Points
 from skerry.models.ode.simulation import Simulation
-from skerry.models.ode.solver import Effort
-from skerry.models.ode.sparse import sums
+from skerry.models.ode.solver import Effort, Solver
+from skerry.models.ode.system import System
 from skerry.models.study import Study
 
 _CHUNK = 1 << 19
@@ -22,99 +23,84 @@ _CHUNK = 1 << 19
 class Comparison(Assessment):
     """An assessment with what lies behind it. The rows of a failed candidate mean nothing."""
 
-    simulated: Floats  # (candidates, measurements), on the linear scale
-    residuals: Floats  # (simulated - measured) / sd, on the scale of the transform
+    x: Floats
+    values: Floats  # (candidates, points), on the linear scale
 
 
-class Misfit:
-    """Costs and residuals.
+class Misfit(ABC):
+    """Each of its `points` has a residual. They are in the order of the experiments."""
 
-    The kernel itself sums the measurements of bare states, which lets it drop a hopeless
-    candidate in mid-flight. The others are computed here from its outputs.
-    """
+    solver: Solver
 
-    def __init__(self, study: Study) -> None:
-        self.study, data = study, study.measurements
-        formulas = tuple(observable.formula for observable in study.observables)
-        points = Points(formulas, data.experiment, data.observable, data.time)
-        self.simulation = Simulation(study, System(study), points)
+    def __init__(self, study: Study, system: System, points: Points, measured: Ints) -> None:
+        """`measured` gives the point at which each measurement is simulated."""
+        self.study, self.points, self.measured, data = study, points, measured, study.measurements
+        self.simulation = Simulation(study, system, points)
         bases = {"linear": 0.0, "log": 1.0, "log10": np.log(10)}
-        self.log_base: Floats = np.array([bases[o.transform] for o in study.observables])[
-            data.observable
-        ]
+        by_observable = np.array([bases[o.transform] for o in study.observables])
+        self.log_base: Floats = by_observable[data.observable]
         """For each measurement, the natural log of its transform's base; 0 if it is linear."""
-        self._logged = self.log_base > 0
-        self._weight = 1 / (data.sd * np.where(self._logged, self.log_base, 1.0))
-        self._measured = np.log(data.value, out=data.value.copy(), where=self._logged)
-        self._signal = np.where(self._logged, 0.0, data.value * self._weight)
+        self.logged = self.log_base > 0
+        # Logarithms are natural ones from here on.
+        self.weight: Floats = 1 / (data.sd * np.where(self.logged, self.log_base, 1.0))
+        self.target: Floats = np.log(data.value, out=data.value.copy(), where=self.logged)
+        self.signal: Floats = np.where(self.logged, 0.0, data.value * self.weight)
+        # The density is that of the value itself, so a transform adds its Jacobian.
+        self.log_width: Floats = np.log(np.where(self.logged, data.value, 1.0) / self.weight)
 
-        readout = self.simulation.readout
-        direct = (readout.output >= 0) & ~self._logged
-        # Replicates act as their weighted mean, plus their scatter about it.
-        outputs, group = np.unique(readout.output[direct], return_inverse=True)
-        precision, value = self._weight[direct] ** 2, data.value[direct]
-        total = sums(group, precision, len(outputs))
-        mean = sums(group, precision / total[group] * value, len(outputs))
-        self._scatter = float(np.sum(precision * (value - mean[group]) ** 2))
-        self.solver = self.simulation.solver(outputs, mean, np.sqrt(total))
-        self._indirect = np.flatnonzero(~direct)
-        self._indirect_formulas = readout.formulas(self._indirect)
-
+    @abstractmethod
     def assess(self, x: Floats, effort: Effort) -> Assessment:
         """Return the costs. One above the cutoff is infinite, whenever that came to light."""
-        keep = len(self._indirect) > 0
-        each = self.simulation.timetable.slots.size + keep * 4 * self.simulation.outputs
-        size = max(64, _CHUNK // each)
+
+    @abstractmethod
+    def compare(self, x: Floats, effort: Effort) -> Comparison:
+        """Return the same costs as `assess`, with the values at the points."""
+
+    @abstractmethod
+    def residuals(self, found: Comparison, row: int, accuracy: Accuracy) -> tuple[Floats, float]:
+        """Return the residuals of a candidate that succeeded, and their cost."""
+
+    @abstractmethod
+    def slopes(self, values: Floats, rows: slice, accuracy: Accuracy) -> Floats:
+        """Return the derivative of each residual by its value, for the points of experiments."""
+
+    @abstractmethod
+    def scores(self, found: Comparison) -> tuple[float, float]:
+        """Return the first candidate's chi-squared and log-likelihood."""
+
+    def noise(self, values: Floats) -> Floats:
+        """Return each measurement's sd, on the scale of its transform."""
+        return self.study.measurements.sd
+
+    def error_cost(self, relative_error: float) -> float:
+        """Return the sum of squares of an error of this size in every simulated value."""
+        sizes = np.where(self.logged, self.weight, self.signal)
+        return float(np.sum(sizes**2)) * relative_error**2
+
+    def differences(self, simulated: Floats, chosen: Ints | slice = slice(None)) -> Floats:
+        """Return (simulated - measured) / sd, on the scale of the transform."""
+        with np.errstate(all="ignore"):
+            if self.logged.any():
+                simulated = np.where(self.logged[chosen], np.log(simulated), simulated)
+            return (simulated - self.target[chosen]) * self.weight[chosen]
+
+    def difference_slopes(self, simulated: Floats, chosen: slice = slice(None)) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.weight[chosen] / np.where(self.logged[chosen], simulated, 1.0)
+
+    def in_pieces(self, x: Floats, held: int, assess: Callable[[Floats], Assessment]) -> Assessment:
+        """Assess a batch in pieces, where a candidate holds this many doubles beside its slots."""
+        size = max(64, _CHUNK // max(1, self.simulation.timetable.slots.size + held))
         costs, status, work = np.empty(len(x)), np.empty(len(x), np.int64), 0.0
         for first in range(0, len(x), size):
             rows = slice(first, first + size)
-            part, _ = self._assess(x[rows], effort, keep)
+            part = assess(x[rows])
             costs[rows], status[rows], work = part.costs, part.status, work + part.work
         return Assessment(costs, status, work)
 
-    def compare(self, x: Floats, effort: Effort) -> Comparison:
-        """Return the same costs as `assess`, with the simulated values and residuals."""
-        result, outputs = self._assess(x, effort, keep=True)
-        simulated = self.simulation.formulas(np.hstack([x, outputs]))
-        residuals = self._residuals(simulated, slice(None))
-        return Comparison(result.costs, result.status, result.work, simulated, residuals)
 
-    def soften(self, residuals: Floats) -> Floats:
-        """Return softened residuals; see Accuracy."""
-        return soften(residuals, self._signal)
-
-    def slopes(self, simulated: Floats, rows: slice, softened: bool) -> Floats:
-        """Return the derivative of each residual by its simulated value."""
-        with np.errstate(all="ignore"):
-            slopes = self._weight[rows] / np.where(self._logged[rows], simulated, 1.0)
-        if softened:
-            slopes *= softening_slope(self._residuals(simulated, rows), self._signal[rows])
-        return slopes
-
-    def error_cost(self, relative_error: float) -> float:
-        """Return the cost of an error of this size in every simulated value."""
-        return (
-            float(np.sum(np.where(self._logged, self._weight, self._signal) ** 2))
-            * relative_error**2
-        )
-
-    def _assess(self, x: Floats, effort: Effort, keep: bool) -> tuple[Assessment, Floats]:
-        values = self.simulation.timetable.slots(x)
-        # The margin keeps the kernel's order of summation from deciding a near tie.
-        cutoff = effort.cutoff
-        inner = replace(effort, cutoff=cutoff * (1 + 1e-9) - self._scatter)
-        solution = self.solver.solve(values, inner, keep)
-        costs = solution.costs + self._scatter
-        if len(self._indirect):
-            simulated = self._indirect_formulas(np.hstack([x, solution.outputs]))
-            with np.errstate(over="ignore"):
-                costs += np.square(self._residuals(simulated, self._indirect)).sum(axis=1)
-        late = np.where(np.isfinite(costs), (costs > cutoff) * Status.REJECTED, Status.UNDEFINED)
-        status = np.where(solution.status, solution.status, late)
-        return Assessment(np.where(status, np.inf, costs), status, solution.work), solution.outputs
-
-    def _residuals(self, simulated: Floats, chosen: Ints | slice) -> Floats:
-        with np.errstate(all="ignore"):
-            if self._logged.any():
-                simulated = np.where(self._logged[chosen], np.log(simulated), simulated)
-            return (simulated - self._measured[chosen]) * self._weight[chosen]
+def judged(costs: Floats, integration: Ints, cutoff: float) -> tuple[Floats, Ints]:
+    """Return the final costs and statuses, given how each integration ended."""
+    late = np.where(np.isfinite(costs), (costs > cutoff) * Status.REJECTED, Status.UNDEFINED)
+    status = np.where(integration, integration, late)
+    return np.where(status, np.inf, costs), status

@@ -8,7 +8,7 @@ import numpy as np
 from skerry.models.arrays import Floats, Ints
 from skerry.models.expression import Expression, names, substitute
 from skerry.models.formula_set import Entry, FormulaSet
-from skerry.models.gma.system import System
+from skerry.models.ode.system import System
 from skerry.models.ode.timetable import Timetable
 from skerry.models.study import Study
 
@@ -54,9 +54,10 @@ class Readout:
 
     def formulas(self, chosen: Ints) -> FormulaSet:
         """Return the set whose results are the chosen points."""
-        return FormulaSet(self._entries(chosen))
+        return FormulaSet(self.entries(chosen))
 
-    def _entries(self, chosen: Ints) -> Iterator[Entry]:
+    def entries(self, chosen: Ints) -> Iterator[Entry]:
+        """Yield their formulas, which speak of estimated parameters and of outputs."""
         parameters = len(self._column)
         plain = np.flatnonzero(self.output[chosen] >= 0)
         if len(plain):

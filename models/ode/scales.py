@@ -3,7 +3,8 @@
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.gma.system import System
+from skerry.models.expression import TIME
+from skerry.models.ode.system import System
 from skerry.models.ode.timetable import Timetable
 from skerry.models.study import Study
 
@@ -20,26 +21,23 @@ def state_scales(study: Study, system: System, timetable: Timetable) -> Floats:
     def learn(states: Ints, sizes: Floats) -> None:
         np.minimum.at(scale, states, np.where(sizes > 0, sizes, np.inf))
 
-    largest = np.zeros(len(scale))
-    np.fmax.at(largest, timetable.event_state, values[timetable.event_slot])
-    learn(np.arange(len(scale)), largest)
+    largest = np.zeros(len(system.index))
+    np.fmax.at(largest, timetable.event_state, np.abs(values[timetable.event_slot]))
+    if TIME in system.index:
+        largest[system.index[TIME]] = timetable.span or 1.0
+    learn(np.arange(len(scale)), largest[: len(scale)])
     measured = np.zeros(len(study.observables))
     np.maximum.at(measured, study.measurements.observable, np.abs(study.measurements.value))
     for observable, size in zip(study.observables, measured, strict=True):
         if isinstance(observable.formula, str) and observable.formula in system.index:
             learn(np.array([system.index[observable.formula]]), np.array([size]))
 
-    coefficients = values[timetable.regime_slots]
-    constants = np.abs(coefficients[:, : system.fluxes]).max(axis=0)
-    orders = coefficients[0, system.fluxes :]
     while (unknown := np.isinf(scale)).any():
         sizes = np.full(system.fluxes, np.inf)
         np.minimum.at(sizes, system.change_flux, scale[system.change_state])
         wanted = unknown[system.change_state]
         if np.isinf(sizes[system.change_flux[wanted]]).all():
-            sizes = constants * (timetable.span or 1.0)
-            with np.errstate(all="ignore"):
-                np.multiply.at(sizes, system.term_flux, scale[system.term_state] ** orders)
+            sizes = system.rates(values[timetable.regime_slots], scale) * (timetable.span or 1.0)
         learn(system.change_state[wanted], sizes[system.change_flux[wanted]])
         if np.array_equal(np.isinf(scale), unknown):
             scale[unknown] = 1.0 if unknown.all() else scale.min()

@@ -7,15 +7,12 @@ import numpy as np
 from skerry.models.arrays import Floats, Ints
 from skerry.models.expression import names
 from skerry.models.formula_set import FormulaSet
-from skerry.models.gma.system import System
 from skerry.models.ode.readout import Points, Readout
 from skerry.models.ode.scales import state_scales
 from skerry.models.ode.solver import Solver
+from skerry.models.ode.system import System
 from skerry.models.ode.timetable import Timetable
 from skerry.models.study import Study
-
-FLOOR = 1e-6
-"""The share of its scale below which a state's error is absolute rather than relative."""
 
 
 class Simulation:
@@ -26,18 +23,18 @@ class Simulation:
         self.timetable = Timetable(study, system, points.times(len(study.experiments)))
         self.readout = Readout(study, system, self.timetable, points)
         self.scale = state_scales(study, system, self.timetable)
-        self._floor = FLOOR * self.scale
         # On a log scale, small values count as much as large ones.
         logged = {n for o in study.observables if o.transform != "linear" for n in names(o.formula)}
-        self._floor[[system.index[name] for name in logged & system.index.keys()]] *= FLOOR
+        self._logged = np.array([name in logged for name in system.states], dtype=float)
         self.outputs = len(self.timetable.row_time) * len(self.readout.watch)
 
-    def solver(self, outputs: Ints, values: Floats, weights: Floats) -> Solver:
-        """Return a solver that also sums (weight * (output - value))^2 over these outputs."""
+    def solver(self, summed: tuple[Ints, Floats, Floats] | None = None) -> Solver:
+        """Given outputs, values and weights, it also sums (weight * (output - value))^2."""
         targets = np.zeros((self.outputs, 2))
-        targets[outputs, 0], targets[outputs, 1] = values, weights
+        if summed:
+            outputs, targets[outputs, 0], targets[outputs, 1] = summed
         return Solver(
-            self.system, self.timetable, self.scale, self._floor, self.readout.watch, targets
+            self.system, self.timetable, self.scale, self._logged, self.readout.watch, targets
         )
 
     @cached_property

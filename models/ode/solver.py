@@ -7,19 +7,15 @@ from typing import Any
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.gma.system import System
-from skerry.models.kernel.integrator import SCRATCH_PER_STATE, integrate
 from skerry.models.kernel.lanes import STIFF
-from skerry.models.kernel.machine import aligned, kernel, register_width
+from skerry.models.kernel.machine import aligned
 from skerry.models.objective import Status
+from skerry.models.ode.system import System
 from skerry.models.ode.timetable import Timetable
 
 STEP_LIMIT = 20_000
 """Attempted steps per experiment and method at a tolerance of 1e-7, beside a few for each
 segment and output."""
-
-TRACE = 1e-20
-"""The share of its scale below which a state is drained linearly."""
 
 OPERATIONS_PER_WORK = 3e9
 """Operations on 16 lanes in one unit of work, which is then about a second."""
@@ -60,38 +56,29 @@ class Trajectory:
 
 
 class Solver:
-    """Integrates the experiments of a timetable.
-
-    The explicit method holds each state's error to the tolerance times (its value + its
-    `floor`). Under a fractional order a state at a billionth of its scale can still carry a large
-    flux. That makes the system stiff, so the stiff method's error is relative all the way down.
-    """
+    """Integrates the experiments of a timetable."""
 
     def __init__(
         self,
         system: System,
         timetable: Timetable,
         scale: Floats,
-        floor: Floats,
+        logged: Floats,
         watch: Ints,
         targets: Floats,
     ) -> None:
         """`targets` is (rows, watched states, 2): a value and the reciprocal of its sd."""
         self._system, self._timetable, self._watched = system, timetable, len(watch)
-        self._floor, self.trace_amount = floor, TRACE * scale
-        self._scratch = (
-            SCRATCH_PER_STATE * len(system.states) + len(system.coefficients) + system.fluxes
-        )
+        self._scale, self._logged = scale, logged
+        self._operations = [system.step_operations(stiff) for stiff in (False, True)]
         self._capacity = 32
         self._spare_steps = 20 * len(timetable.segments) + len(timetable.row_time)
         self._kernels: dict[tuple[int, bool, bool], Callable[..., None]] = {}
         self._fixed = {
-            **system.arguments(),
             **timetable.arguments(),
             "scale": scale,
             "inverse_scale": 1 / scale,
-            "trace_amount": self.trace_amount,
-            "log_trace_amount": np.log2(self.trace_amount),
+            "logged": logged,
             "watch": watch,
             "watched": len(watch),
             "targets": targets,
@@ -103,9 +90,11 @@ class Solver:
         width = len(self._timetable.row_time) * self._watched
         outputs = np.zeros((candidates, width) if keep else (1, self._watched))
         defined = np.isfinite(values).all(axis=1)
-        status, costs, _, work = self._run(
+        # Experiment by experiment, so that a candidate that has lost skips the later ones.
+        place, candidate = np.divmod(np.arange(candidates * len(experiments)), candidates)
+        status, costs, _, _, work = self._run(
             values,
-            experiments,
+            (candidate, experiments[place]),
             effort,
             record=False,
             spent=np.where(defined, 0.0, np.inf),
@@ -116,6 +105,25 @@ class Solver:
         worst = np.where(defined, status.reshape(-1, candidates).max(axis=0), Status.UNDEFINED)
         # cumsum adds in one order, whatever the shape.
         return Solution(worst, costs.reshape(-1, candidates).cumsum(axis=0)[-1], outputs, work)
+
+    def run_jobs(
+        self, values: Floats, jobs: tuple[Ints, Ints], effort: Effort, outputs: Floats
+    ) -> tuple[Ints, Ints, float]:
+        """Integrate these pairs of a row and an experiment, into those rows of `outputs`.
+
+        Return each one's status and the signature of its steps, and the work.
+        """
+        status, _, _, signature, work = self._run(
+            values,
+            jobs,
+            effort,
+            record=False,
+            spent=np.where(np.isfinite(values).all(axis=1), 0.0, np.inf),
+            outputs=outputs,
+            candidate_stride=outputs.shape[1],
+            row_stride=self._watched,
+        )
+        return status, signature, work
 
     def record(self, values: Floats, experiments: Ints, tolerance: float) -> Trajectory | None:
         """Integrate one row of slot values and keep the steps. Return None if that fails."""
@@ -128,9 +136,9 @@ class Solver:
                 "step_length": np.empty(shape),
                 "step_curves": np.empty((*shape, len(self._system.states), 5)),
             }
-            status, _, counts, work = self._run(
+            status, _, counts, _, work = self._run(
                 values[None],
-                experiments,
+                (np.zeros_like(experiments), experiments),
                 Effort(tolerance),
                 record=True,
                 spent=np.zeros(1),
@@ -146,19 +154,18 @@ class Solver:
                 return Trajectory(segment, row, start, length, curves, work)  # type: ignore[arg-type]
 
     def _run(
-        self, values: Floats, experiments: Ints, effort: Effort, record: bool, **given: Any
-    ) -> tuple[Ints, Floats, Ints, float]:
+        self, values: Floats, jobs: tuple[Ints, Ints], effort: Effort, record: bool, **given: Any
+    ) -> tuple[Ints, Floats, Ints, Ints, float]:
         system, tolerance = self._system, effort.tolerance
         steps = STEP_LIMIT * effort.patience * (1e-7 / tolerance) ** 0.25
-        # Experiment by experiment, so that a candidate that has lost skips the later ones.
-        queue = np.arange(len(values) * len(experiments))
-        place, candidate = np.divmod(queue, len(values))
+        queue = np.arange(len(jobs[0]))
         status, costs = np.full(len(queue), Status.REJECTED.value), np.zeros(len(queue))
-        recorded, work = np.zeros_like(queue), 0.0
+        recorded, signature, work = np.zeros_like(queue), np.zeros_like(queue), 0.0
         given |= {
             "values": values,
-            "job_candidate": candidate,
-            "job_experiment": experiments[place],
+            "job_candidate": jobs[0],
+            "job_experiment": jobs[1],
+            "signature": signature,
             "status": status,
             "costs": costs,
             "recorded": recorded,
@@ -168,18 +175,17 @@ class Solver:
             "error_weight": 1 / (tolerance**2 * len(system.states)),
             "first_step": 1.5 * tolerance**0.2,
             # The steps that the stiff method is likely to need, counted in explicit ones.
-            "break_even": 3 * tolerance**-0.25 * system.stiff_step / system.explicit_step,
+            "break_even": 3 * tolerance**-0.25 * self._operations[1] / self._operations[0],
         }
-        for stiff, operations in ((False, system.explicit_step), (True, system.stiff_step)):
+        for stiff, operations in zip((False, True), self._operations, strict=True):
             attempts = np.zeros_like(status)
-            size = self._scratch + stiff * len(system.elimination.keys)
-            lanes = self._lanes(len(queue), size, stiff)
+            lanes = system.lanes(len(queue), stiff)
             self._kernel(lanes, stiff, record)(
                 queue=queue,
                 queued=len(queue),
                 attempts=attempts,
-                error_floor=self.trace_amount / (30 * tolerance) if stiff else self._floor,
-                scratch=aligned(size * lanes),
+                error_floor=system.error_floor(self._scale, self._logged, tolerance, stiff),
+                scratch=aligned(system.scratch(stiff) * lanes),
                 **given,
             )
             rounds = max(attempts.sum() / 16, attempts.max())
@@ -188,18 +194,10 @@ class Solver:
             if not len(queue):
                 break
             status[queue] = Status.REJECTED
-        return status, costs, recorded, work
-
-    @staticmethod
-    def _lanes(jobs: int, scratch: int, stiff: bool) -> int:
-        """More registers per value hide latency, while jobs fill them and the cache holds them."""
-        width = register_width()
-        if jobs <= width or scratch >= 6000:
-            return width
-        return width * (4 if stiff and jobs >= 16 * width and scratch < 1500 else 2)
+        return status, costs, recorded, signature, work
 
     def _kernel(self, lanes: int, stiff: bool, record: bool) -> Callable[..., None]:
         if (lanes, stiff, record) not in self._kernels:
-            compiled = kernel(integrate, lanes, stiff, record)
-            self._kernels[lanes, stiff, record] = compiled.bind(**self._fixed)
+            bound = self._system.integrator(lanes, stiff, record, **self._fixed)
+            self._kernels[lanes, stiff, record] = bound
         return self._kernels[lanes, stiff, record]

@@ -5,11 +5,11 @@ import pyarrow as pa
 
 from skerry.models.arrays import Floats
 from skerry.models.errors import InputError, SimulationError
-from skerry.models.gma.system import System
 from skerry.models.objective import Status
 from skerry.models.ode.readout import Points
 from skerry.models.ode.simulation import Simulation
 from skerry.models.ode.solver import Effort
+from skerry.models.ode.system import System
 from skerry.models.study import Study
 
 MAX_VALUES = 50_000_000
@@ -27,8 +27,11 @@ def time_courses(
         _grid(study, place, curves) if times is None else np.unique(times)
         for place in range(len(study.experiments))
     ]
-    if not (len(grids[0]) and np.all(grids[0] >= 0)):
-        raise InputError("times: give one or more times, none of them negative or NaN.")
+    first = min(experiment.start for experiment in study.experiments)
+    if times is not None and not (len(times) and np.all(times >= first)):
+        early = f"before {first:g}" if first else "negative"
+        raise InputError(f"times: give one or more times, none of them {early} or NaN.")
+    grids = [grid[grid >= e.start] for grid, e in zip(grids, study.experiments, strict=True)]
     if (size := len(formulas) * sum(map(len, grids))) > MAX_VALUES:
         raise InputError(
             f"times: {size:,} values are asked for, and the limit is {MAX_VALUES:,}; "
@@ -41,7 +44,7 @@ def time_courses(
         np.concatenate([np.tile(grid, len(formulas)) for grid in grids]),
     )
     simulation = Simulation(study, system, points)
-    solver = simulation.solver(np.empty(0, np.int64), np.empty(0), np.empty(0))
+    solver = simulation.solver()
     solution = solver.solve(simulation.timetable.slots(x[None]), Effort(tolerance), keep=True)
     if status := Status(solution.status[0]):
         raise SimulationError(f"{study.source}: with these parameters the model {status.cause}.")
@@ -64,7 +67,9 @@ def _grid(study: Study, experiment: int, curves: int) -> Floats:
     data = study.measurements
     measured = np.unique(data.time[data.experiment == experiment])
     spanned = measured if len(measured) else data.time
-    end = spanned[np.isfinite(spanned)].max(initial=0.0)
-    even = np.linspace(0, end, int(np.clip(1_000_000 // curves, 21, 201)))
-    doses = np.array([d.time for d in study.experiments[experiment].doses if 0 < d.time <= end])
-    return np.unique(np.concatenate([even, measured, doses, doses * (1 - 1e-9)]))
+    own = study.experiments[experiment]
+    end = spanned[np.isfinite(spanned)].max(initial=own.start)
+    even = np.linspace(own.start, end, int(np.clip(1_000_000 // curves, 21, 201)))
+    jumps = [dose.time for dose in own.doses] + [change.time for change in own.changes]
+    doses = np.array([time for time in jumps if own.start < time <= end])
+    return np.unique(np.concatenate([even, measured, doses, doses - 1e-9 * np.abs(doses)]))

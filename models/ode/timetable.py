@@ -10,8 +10,8 @@ import numpy as np
 from skerry.models.arrays import Floats, Ints
 from skerry.models.expression import Apply, Expression, substitute
 from skerry.models.formula_set import FormulaSet
-from skerry.models.gma.system import System, slope_symbol
 from skerry.models.ode.sparse import starts
+from skerry.models.ode.system import Settings, System, slope_symbol
 from skerry.models.study import Experiment, Schedule, Study
 
 
@@ -23,7 +23,7 @@ class Segment:
     start: float
     end: float
     values: Mapping[str, Expression]  # of every symbol that is not a state
-    events: list[tuple[str, bool, Expression]]  # state, whether to add or to set, amount
+    events: Settings
     outputs: Floats  # an output on a boundary belongs to the later segment
 
 
@@ -58,7 +58,7 @@ class Timetable:
         column = {name: [place] for place, name in enumerate(study.box.names)}
         self.slots = FormulaSet((e, [slot], column.__getitem__) for e, slot in slot_of.items())
         self.segment_regime: Ints = np.array(regimes)
-        self.regime_slots: Ints = np.array(list(regime_of))
+        self.regime_slots: Ints = np.array(list(regime_of), dtype=np.int64)
         self.event_segment, self.event_state, self.event_adds, self.event_slot = np.array(
             events, dtype=np.int64
         ).T.copy()
@@ -73,7 +73,14 @@ class Timetable:
             np.arange(len(self.segments)), [len(s.outputs) for s in self.segments]
         )
         self.row_start = starts(self.segment_experiment[self.row_segment], len(study.experiments))
-        self.span = float(self.row_time[np.isfinite(self.row_time)].max(initial=0.0))
+        began = self.segment_from.min()
+        self.span = float(self.row_time[np.isfinite(self.row_time)].max(initial=began) - began)
+
+    def slots_of(self, experiment: int) -> Ints:
+        """Return the slots that an experiment reads."""
+        own = self.segment_experiment == experiment
+        coefficients = self.regime_slots[self.segment_regime[own]]
+        return np.union1d(coefficients, self.event_slot[own[self.event_segment]])
 
     def arguments(self) -> dict[str, Any]:
         """Return the tables that the integrator reads."""
@@ -101,30 +108,34 @@ def _segments(
     system: System,
     times: Floats,
 ) -> Iterator[Segment]:
+    begin, first = experiment.start, experiment.steady_state is None
     if experiment.steady_state is not None:
         before = by_name[experiment.steady_state]
-        before = replace(before, initial={**before.initial, **experiment.origin})
-        values, events = _opening(before, system, 0.0)
-        yield Segment(place, 0.0, np.inf, values, events, times[:0])
+        before = replace(before, initial={**before.initial, **experiment.origin}, start=begin)
+        values, events = _opening(before, system, begin, True)
+        yield Segment(place, begin, np.inf, values, events, times[:0])
     breaks = {time for schedule in experiment.schedules.values() for time in schedule.times}
-    breaks |= {dose.time for dose in experiment.doses}
+    breaks |= {dose.time for dose in experiment.doses} | {c.time for c in experiment.changes}
     if np.isinf(times[-1]):  # the search for a steady state begins after the last measurement
         breaks |= set(times[-2:-1].tolist())
-    begins = [0.0, *sorted(time for time in breaks if 0 < time <= times[-1])]
+    begins = [begin, *sorted(time for time in breaks if begin < time <= times[-1])]
     pieces = np.split(times, np.searchsorted(times, begins[1:]))
     for start, end, outputs in zip(begins, [*begins[1:], times[-1]], pieces, strict=True):
-        yield Segment(place, start, end, *_opening(experiment, system, start), outputs)
+        opening = _opening(experiment, system, start, first and start == begin)
+        yield Segment(place, start, end, *opening, outputs)
 
 
 def _opening(
-    experiment: Experiment, system: System, time: float
-) -> tuple[Mapping[str, Expression], list[tuple[str, bool, Expression]]]:
+    experiment: Experiment, system: System, time: float, first: bool
+) -> tuple[Mapping[str, Expression], Settings]:
     """Return the values that hold from this time on, and the events at this time."""
-    values = dict(experiment.values)
+    values, events = system.opening(experiment, time, first)
+    values |= experiment.values
     values |= {slope_symbol(ramp): 0.0 for ramp in system.ramps}
     for name, schedule in experiment.schedules.items():
         values[name], values[slope_symbol(name)] = _level_and_slope(schedule, time)
-    events = [(s, False, amount) for s, amount in experiment.initial.items()] if time == 0 else []
+    if time == experiment.start:
+        events += [(state, False, amount) for state, amount in experiment.initial.items()]
     events += [(ramp, False, values.pop(ramp)) for ramp in system.ramps]
     for dose in experiment.doses:
         if dose.time == time:

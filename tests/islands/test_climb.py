@@ -9,9 +9,9 @@ from skerry.islands import epoch
 from skerry.islands.plan import resolve, useful_workers
 from skerry.islands.settings import SearchSettings
 from skerry.islands.state import IslandState
-from skerry.models.gma.derivatives import Derivatives
 from skerry.models.least_squares import Accuracy
-from skerry.models.ode.misfit import Misfit
+from skerry.models.ode.derivatives import Derivatives
+from skerry.models.ode.engine import misfit_of
 from tests.models.reference import (
     FEATURES_TRUE,
     chain,
@@ -38,7 +38,7 @@ def test_every_feature_is_recovered_from_exact_data():
 def test_the_optimum_is_scipys_with_a_bound_active(stored):
     problem, true = simulated_chain(4, noise=0.05)
     problem.box.upper[3] = true[3] = 0.8 * true[3]
-    problem.__dict__["_derivatives"] = Derivatives(Misfit(problem.study), stored)
+    problem.__dict__["_derivatives"] = Derivatives(misfit_of(problem.study), stored)
     expected = least_squares(
         lambda x: problem.residuals(x, Accuracy(1e-11)).values,
         true,

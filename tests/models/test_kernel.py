@@ -72,7 +72,7 @@ def test_a_hub_is_eliminated_last_and_causes_no_fill():
 def test_narrower_registers_give_the_same_bits(monkeypatch, width):
     x = FEATURES_TRUE * np.random.default_rng(0).uniform(0.8, 1.2, (20, len(FEATURES_TRUE)))
     native = every_feature().costs(x)
-    monkeypatch.setattr("skerry.models.ode.solver.register_width", lambda: width)
+    monkeypatch.setattr("skerry.models.gma.system.register_width", lambda: width)
     assert np.isfinite(native).all()
     assert np.array_equal(every_feature().costs(x), native)
 

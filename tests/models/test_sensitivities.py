@@ -5,9 +5,9 @@ import pytest
 
 from skerry.models.formula import parse_formula
 from skerry.models.formula_set import FormulaSet
-from skerry.models.gma.derivatives import Derivatives
 from skerry.models.least_squares import Accuracy
-from skerry.models.ode.misfit import Misfit
+from skerry.models.ode.derivatives import Derivatives
+from skerry.models.ode.engine import misfit_of
 from tests.models.reference import (
     FEATURES_TRUE,
     every_feature,
@@ -22,7 +22,7 @@ TIMES = np.array([0.3, 1, 1.7, 3, 9])
 
 
 def jacobian(problem, x, stored=True, softened=False, tolerance=1e-8):
-    derivatives = Derivatives(Misfit(problem.study), stored)
+    derivatives = Derivatives(misfit_of(problem.study), stored)
     whole = np.zeros((derivatives.layout.measurements, len(x)))
     for number, part in enumerate(derivatives.layout.parts):
         block = derivatives.jacobian(number, np.array(x, float), Accuracy(tolerance, softened))
@@ -51,7 +51,7 @@ def test_every_feature_matches_finite_differences(stored, softened):
 
 def test_the_adjoint_is_the_transpose():
     problem, rng = every_feature(), np.random.default_rng(0)
-    block = Derivatives(Misfit(problem.study), False).jacobian(0, FEATURES_TRUE, Accuracy(1e-3))
+    block = Derivatives(misfit_of(problem.study), False).jacobian(0, FEATURES_TRUE, Accuracy(1e-3))
     direction, weights = rng.normal(size=13), rng.normal(size=problem.layout.measurements)
     forward = weights @ block.times(direction)
     assert block.transposed_times(weights) @ direction == pytest.approx(forward, rel=1e-10)

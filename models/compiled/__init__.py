@@ -1,0 +1,1 @@
+"""Rate laws of any form, with events, turned into straight-line code for the integrator."""

@@ -1,0 +1,72 @@
+"""Where a model's routines find things, and the program that they are finally written as."""
+
+from collections.abc import Mapping
+from itertools import accumulate
+
+from skerry.models.compiled.graph import Graph
+from skerry.models.kernel.compiled_law import Cell, Routine
+from skerry.models.kernel.routines import Node, Program, operands
+
+Stores = list[tuple[int, int]]  # address and node
+
+
+class Memory:
+    """The first address of each array, in vectors, in the order that `CompiledLaw` takes them.
+
+    The latches follow `x`. The matrix and the constants come last, as their sizes are known last.
+    """
+
+    def __init__(self, coefficients: int, states: int, latches: int) -> None:
+        sizes = [len(Cell), coefficients, *[states] * 5, states + latches]
+        (
+            self.coefficients,
+            self.point,
+            self.vector,
+            self.slopes,
+            self.turnover,
+            _,
+            self.x,
+            self.matrix,
+        ) = accumulate(sizes)
+
+
+def assemble(graph: Graph, routines: Mapping[Routine, Stores], free: int) -> tuple[Program, int]:
+    """Return the program, and how many constants it keeps from the address `free` on.
+
+    What does not vary is worked out on entering a segment, and only read by the other routines.
+    """
+    places: dict[Node, int] = {}
+    constants: dict[int, int] = {}
+
+    def export(stores: Stores, hoist: bool) -> tuple[tuple[int, int], ...]:
+        done: dict[int, int] = {}
+        pending = [place for _, place in stores]
+        while pending:
+            place = pending[-1]
+            node = _fused(graph, place)
+            if hoist and operands(node) and not graph.varying[place]:
+                node = ("load", constants.setdefault(place, free + len(constants)))
+            if missing := [each for each in operands(node) if each not in done]:
+                pending += missing
+                continue
+            if operands(node):
+                node = (node[0], *(done[each] for each in operands(node)))
+            done[pending.pop()] = places.setdefault(node, len(places))
+        return tuple((int(address), done[place]) for address, place in stores)
+
+    written: dict[Routine, tuple[tuple[int, int], ...]]
+    written = {r: export(routines[r], True) for r in Routine if r != Routine.ENTER}
+    kept = [(address, place) for place, address in constants.items()]
+    written[Routine.ENTER] = export(kept + routines[Routine.ENTER], False)
+    return Program(tuple(places), tuple(written[r] for r in Routine)), len(constants)
+
+
+def _fused(graph: Graph, place: int) -> Node:
+    node = graph.nodes[place]
+    if node[0] == "^":
+        return _fused(graph, node[1])
+    if node[0] == "+":
+        for term, other in (node[:0:-1], node[1:]):
+            if graph.nodes[term][0] == "*" and graph.varying[term]:
+                return ("fma", *graph.nodes[term][1:], other)
+    return node

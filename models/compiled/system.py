@@ -1,0 +1,130 @@
+"""A study's fluxes, events and changes as one compiled system."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from skerry.models.arrays import Floats
+from skerry.models.compiled.model import CHANGE, Model
+from skerry.models.expression import TIME, Expression, names, substitute
+from skerry.models.kernel.compiled_law import Routine
+from skerry.models.kernel.machine import kernel, register_width
+from skerry.models.kernel.routines import reached, routines
+from skerry.models.kernel.switching import SCRATCH_PER_STATE, integrate_switching
+from skerry.models.ode.elimination import Elimination
+from skerry.models.ode.system import Settings, System
+from skerry.models.study import Experiment, Flux, Study
+
+FLOOR, PEAK_SHARE = 1e-8, 1e-3
+"""A state's error is absolute below these shares of its scale and of its largest value so far."""
+
+_ESTIMATED = "estimated "  # marks an estimated parameter apart from a symbol
+_WIDE = 600  # nodes, up to which two registers to a value are worth compiling
+
+
+class CompiledSystem(System):
+    """If anything speaks of the time, the last state is a clock."""
+
+    def __init__(self, study: Study) -> None:
+        timed = any(TIME in names(formula) for formula in study.formulas())
+        super().__init__(study, (Flux(TIME, {TIME: 1.0}, ()),) * timed)
+        self._events, self._signed = study.events, study.signed
+        self._changes: list[Mapping[str, Expression]] = []
+        for experiment in study.experiments:
+            self._changes += [c.assign for c in experiment.changes if c.assign not in self._changes]
+        changes = [
+            {state: substitute(formula, self._marked) for state, formula in assign.items()}
+            for assign in self._changes
+        ]
+        formulas = [
+            *(flux.rate for flux in self.reactions),
+            *(event.trigger for event in study.events),
+            *(each for event in study.events for each in event.assign.values()),
+            *(each for assign in changes for each in assign.values()),
+            CHANGE if changes else 0.0,
+        ]
+        symbols = dict.fromkeys(n for each in formulas for n in names(each) if n not in self.index)
+        numbers = _numbers(study)
+        self._symbols = tuple(name for name in symbols if name not in numbers)
+        self.coefficients = self._symbols
+        self._model = Model(
+            self.states, self._symbols, numbers, self.reactions, study.events, changes
+        )
+        self.index |= {_trigger(n): len(self.states) + n for n in range(len(study.events))}
+        program = self._model.program
+        self._lengths = [
+            len(reached(program.nodes, [place for _, place in stores]))
+            for stores in program.routines
+        ]
+
+    @property
+    def elimination(self) -> Elimination:
+        return self._model.elimination
+
+    def step_operations(self, stiff: bool) -> float:
+        count, lu, lengths = len(self.states), self.elimination, self._lengths
+        if not stiff:
+            return 6.0 * (10 * count + lengths[Routine.SLOPES] + 40)
+        solve = lengths[Routine.SOLVE] if self._model.unrolled else 5 * len(lu.keys)
+        factor = lengths[Routine.MATRIX] + (0 if self._model.unrolled else 5 * lu.operations)
+        return 8.0 * (14 * count + lengths[Routine.SLOPES] + solve + 40) + factor
+
+    def scratch(self, stiff: bool) -> int:
+        return self._model.size + SCRATCH_PER_STATE * len(self.states)
+
+    def lanes(self, jobs: int, stiff: bool) -> int:
+        width = register_width()
+        return width * (2 if jobs > width and len(self._model.program.nodes) <= _WIDE else 1)
+
+    def integrator(
+        self, lanes: int, stiff: bool, record: bool, **fixed: Any
+    ) -> Callable[..., None]:
+        model, count, timed = self._model, len(self.states), TIME in self.index
+        unsigned = np.arange(count) < (0 if self._signed else count - timed)
+        return kernel(integrate_switching, lanes, stiff).bind(
+            routines=kernel(routines, lanes, model.program).address,
+            states=count,
+            settling=count - timed,
+            clock=count - 1 if timed else -1,
+            coefficients=len(self.coefficients),
+            latches=model.latches,
+            constants=model.constants,
+            unrolled=int(model.unrolled),
+            guard=unsigned / fixed["scale"],
+            peak_share=PEAK_SHARE * (1 - fixed["logged"]),
+            **self.elimination.arguments(),
+            **fixed,
+        )
+
+    def error_floor(self, scale: Floats, logged: Floats, tolerance: float, stiff: bool) -> Floats:
+        return scale * FLOOR * 1e-4**logged
+
+    def opening(
+        self, experiment: Experiment, time: float, first: bool
+    ) -> tuple[dict[str, Expression], Settings]:
+        values: dict[str, Expression] = {n: 0.0 for n in self._symbols if n.startswith(_ESTIMATED)}
+        values[CHANGE] = 0.0
+        for assign in (change.assign for change in experiment.changes if change.time == time):
+            values[CHANGE] = self._changes.index(assign) + 1.0
+            values |= {_ESTIMATED + name: name for each in assign.values() for name in names(each)}
+        settings: Settings = [(TIME, False, time)] if TIME in self.index else []
+        for number, event in enumerate(self._events if first else ()):
+            settings.append((_trigger(number), False, float(not event.fires_at_start)))
+        return values, settings
+
+    def _marked(self, name: str) -> str:
+        return name if name in self.index else _ESTIMATED + name
+
+
+def _trigger(number: int) -> str:
+    return f"trigger {number}"
+
+
+def _numbers(study: Study) -> dict[str, float]:
+    """Find the symbols that are the same number everywhere."""
+    return {
+        name: value
+        for name, value in study.experiments[0].values.items()
+        if isinstance(value, float) and all(e.values.get(name) == value for e in study.experiments)
+    }

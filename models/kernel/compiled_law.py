@@ -1,0 +1,108 @@
+"""The integrator's side of a model that has routines of its own; see models/compiled."""
+
+from enum import IntEnum
+
+from skerry.models.kernel.emit import Code, Value
+from skerry.models.kernel.sparse_lu import SparseLU
+from skerry.models.kernel.workspace import Workspace
+
+
+class Routine(IntEnum):
+    SLOPES = 0  # at `point`
+    SOLVE = 1  # in `vector`, if the LU is unrolled
+    MATRIX = 2  # `shift` I - the Jacobian at `point`, and its factors if the LU is unrolled
+    PROBE = 3  # `signal` whether a switch would change at `point`
+    TURNOVER = 4
+    ENTER = 5  # in the lanes of `mask`: work out constants, and make the segment's changes
+    REACT = 6  # in those lanes: set the switches, fire events and `signal` that, set the `alarm`
+
+
+class Cell(IntEnum):
+    MASK = 0
+    SIGNAL = 1
+    ALARM = 2  # the next time at which a switch on the clock changes
+    SHIFT = 3
+
+
+_CASCADE = 100  # rounds of events that trigger events
+
+
+class CompiledLaw:
+    """The memory that it shares with the routines is laid out as `compiled.memory.Memory` says."""
+
+    def __init__(self, code: Code, space: Workspace) -> None:
+        self.code, self._lu = code, SparseLU(code)
+        self.states, self.size = code.integer("states"), code.integer("coefficients")
+        self._cells = space.take(len(Cell))
+        self.coefficients = space.take(self.size)
+        self.point, self.vector, self._slopes, self._turnover, self._peak = (
+            space.take(self.states) for _ in range(5)
+        )
+        self.x = space.take(self.states + code.integer("latches"))
+        self._matrix = space.take(self._lu.size)
+        space.take(code.integer("constants"))
+        self._unrolled = code.integer("unrolled") > 0
+
+    def put(self, state: Value, value: Value) -> None:
+        self.point[state] = value
+
+    def update(self, live: Value) -> None:
+        self._run(Routine.SLOPES)
+
+    def slope(self, state: Value) -> Value:
+        return self._slopes[state]
+
+    def turnover(self, state: Value) -> Value:
+        return self._turnover[state]
+
+    def floor(self, state: Value) -> Value:
+        """A state that has been large need not be followed all the way down, or through zero."""
+        share, least = (self.code.reals(name)[state] for name in ("peak_share", "error_floor"))
+        return self.code.fma(share, self._peak[state], least)
+
+    def factor(self, shift: Value, live: Value) -> None:
+        self._cells[Cell.SHIFT] = shift
+        self._run(Routine.MATRIX)
+        with self.code.when(~self._unrolled):
+            self._lu.factor(self._matrix, self.vector)
+
+    def solve(self) -> None:
+        with self.code.when(self._unrolled):
+            self._run(Routine.SOLVE)
+        with self.code.when(~self._unrolled):
+            self._lu.solve(self._matrix, self.vector)
+
+    @property
+    def alarm(self) -> Value:
+        return self._cells[Cell.ALARM]
+
+    def begin(self, entering: Value, switching: Value) -> Value:
+        """Set up the lanes that enter a segment or have met a switch.
+
+        Return those whose events trigger each other without end.
+        """
+        code, cells = self.code, self._cells
+        with code.when(entering.any()):
+            cells[Cell.MASK] = code.select(entering, 1.0, 0.0)
+            self._run(Routine.ENTER)
+        cells[Cell.SIGNAL] = code.select(entering | switching, 1.0, 0.0)
+        rounds = code.variable(0)
+        with code.repeat(lambda: (cells[Cell.SIGNAL] > 0.0).any() & (rounds.now < _CASCADE)):
+            cells[Cell.MASK], rounds.now = cells[Cell.SIGNAL], rounds.now + 1
+            self._run(Routine.REACT)
+        self._run(Routine.TURNOVER)
+        return cells[Cell.SIGNAL] > 0.0
+
+    def note_peaks(self, afresh: Value | None = None) -> None:
+        for state in self.code.range(0, self.states):
+            peak = self._peak[state]
+            if afresh is not None:
+                peak = self.code.select(afresh, 0.0, peak)
+            self._peak[state] = self.code.at_least(peak, abs(self.x[state]))
+
+    def would_switch(self) -> Value:
+        self._run(Routine.PROBE)
+        return self._cells[Cell.SIGNAL] > 0.0
+
+    def _run(self, routine: Routine) -> None:
+        self.code.call(self.code.integer("routines"), self._cells, routine)

@@ -1,0 +1,34 @@
+"""What the steppers need of a model."""
+
+from typing import Protocol
+
+from skerry.models.kernel.emit import Array, Value
+
+
+class RateLaw(Protocol):
+    """Evaluate by calling `put` for every state, then `update`, then `slope`."""
+
+    states: Value
+    size: Value  # of `coefficients`
+    coefficients: Array
+    x: Array  # the states at the start of a step
+    point: Array  # as they were last `put`
+    vector: Array
+
+    def put(self, state: Value, value: Value) -> None: ...
+
+    def update(self, live: Value) -> None: ...
+
+    def slope(self, state: Value) -> Value: ...
+
+    def turnover(self, state: Value) -> Value:
+        """Return the sum of all flows into and out of a state."""
+
+    def floor(self, state: Value) -> Value:
+        """Return the size below which a state's error is absolute rather than relative."""
+
+    def factor(self, shift: Value, live: Value) -> None:
+        """Factor `shift` I - the Jacobian at the last `update`. This spoils `vector`."""
+
+    def solve(self) -> None:
+        """Solve in `vector`."""

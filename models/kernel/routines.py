@@ -1,0 +1,100 @@
+"""Writes one model's own routines: straight-line arithmetic on vectors in memory.
+
+A program holds only operators, numbers and addresses, so no text from a file reaches LLVM.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from skerry.models.kernel.elementary import exp2, log2
+from skerry.models.kernel.emit import Array, Code, Value
+
+Node: TypeAlias = tuple[Any, ...]
+"""("number", value), ("load", address), or an operator and the places of earlier nodes."""
+
+_LEAVES = ("number", "load")
+
+
+@dataclass(frozen=True)
+class Program:
+    """Each routine is a list of (address, node) to store. It reads memory as it was before."""
+
+    nodes: tuple[Node, ...]
+    routines: tuple[tuple[tuple[int, int], ...], ...]
+
+
+def operands(node: Node) -> tuple[int, ...]:
+    return () if node[0] in _LEAVES else node[1:]
+
+
+def _call(name: str) -> Callable[..., Value]:
+    return lambda a: a.code.intrinsic(name, a)
+
+
+_OPERATIONS: dict[str, Callable[..., Value]] = {
+    "+": lambda a, b: a + b,
+    "*": lambda a, b: a * b,
+    "/": lambda a, b: a / b,
+    "fma": lambda a, b, c: a.code.fma(a, b, c),
+    "exp2": lambda a: exp2(a.code.at_most(a.code.at_least(a, -2000.0), 2000.0)),
+    "log2": lambda a: a.code.select(a >= 0.0, log2(a), math.nan),
+    "abs": abs,
+    "min": lambda a, b: a.code.at_most(a, b),
+    "max": lambda a, b: a.code.at_least(a, b),
+    **{name: _call(name) for name in ("sqrt", "sin", "cos", "atan", "floor")},
+    "<": lambda a, b: a.code.select(a < b, 1.0, 0.0),
+    "<=": lambda a, b: a.code.select(a <= b, 1.0, 0.0),
+    "==": lambda a, b: a.code.select(a.equals(b), 1.0, 0.0),
+    "if": lambda a, b, c: a.code.select(a.equals(0.0), c, b),
+}
+
+
+def routines(code: Code, program: Program) -> None:
+    """Write the kernel that runs routine number `which` on `memory`."""
+    memory, which = code.reals("memory", code.lanes), code.integer("which")
+    for number, stores in enumerate(program.routines):
+        with code.when(which.equals(number)):
+            _Routine(code, memory, program.nodes).write(stores)
+
+
+class _Routine:
+    def __init__(self, code: Code, memory: Array, nodes: tuple[Node, ...]) -> None:
+        self._code, self._memory, self._nodes = code, memory, nodes
+        self._values: dict[int, Value] = {}
+
+    def write(self, stores: tuple[tuple[int, int], ...]) -> None:
+        """Store each result as soon as it is known, which frees its register."""
+        targets = {address for address, _ in stores}
+        for place in reached(self._nodes, [place for _, place in stores]):
+            if self._nodes[place][0] == "load" and self._nodes[place][1] in targets:
+                self._value(place)
+        for address, place in stores:
+            self._memory[address] = self._value(place)
+
+    def _value(self, root: int) -> Value:
+        pending = [root]
+        while pending:
+            operator, *arguments = node = self._nodes[place := pending[-1]]
+            if place in self._values:
+                pending.pop()
+            elif missing := [each for each in operands(node) if each not in self._values]:
+                pending += missing
+            elif operator == "number":
+                self._values[place] = self._code.constant(arguments[0])
+            elif operator == "load":
+                self._values[place] = self._memory[arguments[0]]
+            else:
+                self._values[place] = _OPERATIONS[operator](*map(self._values.get, arguments))
+        return self._values[root]
+
+
+def reached(nodes: list[Node] | tuple[Node, ...], roots: list[int]) -> list[int]:
+    """Return the places of the nodes that these need, themselves included, in order."""
+    seen, pending = set(roots), list(roots)
+    while pending:
+        new = set(operands(nodes[pending.pop()])) - seen
+        seen |= new
+        pending += new
+    return sorted(seen)

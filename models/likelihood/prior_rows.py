@@ -1,0 +1,37 @@
+"""The priors' part of the Jacobian, which is diagonal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skerry.models.arrays import Floats
+from skerry.models.least_squares import Accuracy
+from skerry.models.likelihood.priors import Priors
+
+
+@dataclass(frozen=True, eq=False)
+class _Diagonal:
+    slopes: Floats
+    work: float = 0.0
+    product_work: float = 0.0
+
+    @property
+    def matrix(self) -> Floats:
+        return np.diag(self.slopes)
+
+    def times(self, direction: Floats) -> Floats:
+        return self.slopes * direction
+
+    def transposed_times(self, weights: Floats) -> Floats:
+        return self.slopes * weights
+
+
+class PriorRows:
+    planned_bytes = 0
+
+    def __init__(self, priors: Priors, first: int) -> None:
+        self._priors, self.parameters = priors, priors.parameters
+        self.rows = slice(first, first + len(self.parameters))
+
+    def at(self, x: Floats, accuracy: Accuracy) -> _Diagonal:
+        return _Diagonal(self._priors.rows(x)[1])

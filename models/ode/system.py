@@ -1,0 +1,91 @@
+"""What the solver needs of a model, whatever its rate laws."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from skerry.models.arrays import Floats
+from skerry.models.expression import Expression
+from skerry.models.ode.elimination import Elimination
+from skerry.models.study import Experiment, Flux, Study
+
+Settings: TypeAlias = list[tuple[str, bool, Expression]]
+"""Each is a state, whether to add to it or to set it, and the amount."""
+
+
+def slope_symbol(ramp: str) -> str:
+    """Name the rate at which an input changes. No user's name has a prime."""
+    return f"{ramp}'"
+
+
+class System(ABC):
+    """dx/dt = N v.
+
+    An input that is ever interpolated linearly, a *ramp*, is carried as one more state with a
+    constant flux.
+    """
+
+    coefficients: tuple[Expression, ...]  # of symbols; constant within a segment
+
+    def __init__(self, study: Study, more: tuple[Flux, ...] = ()) -> None:
+        """Each of `more` drives a further state of its own name."""
+        self.ramps = tuple(
+            name
+            for name in study.inputs
+            for schedules in [[e.schedules[name] for e in study.experiments if name in e.schedules]]
+            if any(schedule.interpolation == "linear" for schedule in schedules)
+        )
+        self.states = (*study.states, *self.ramps, *(flux.name for flux in more))
+        self.index = index = {name: place for place, name in enumerate(self.states)}
+        ramps = (Flux(name, {name: 1.0}, ((slope_symbol(name), 1.0),)) for name in self.ramps)
+        # Neighbours with equally many terms make the power-law kernel's loops predictable.
+        self.reactions = fluxes = sorted(
+            [*study.fluxes, *ramps, *more],
+            key=lambda flux: sum(base in index for base, _ in flux.factors),
+        )
+        self.fluxes = len(fluxes)
+        # The entries of N, flux by flux.
+        self.change_flux = np.repeat(np.arange(self.fluxes), [len(f.stoichiometry) for f in fluxes])
+        self.change_state = np.array([index[s] for f in fluxes for s in f.stoichiometry], np.int64)
+        self.change_weight = np.array([w for f in fluxes for w in f.stoichiometry.values()], float)
+
+    @property
+    @abstractmethod
+    def elimination(self) -> Elimination: ...
+
+    @abstractmethod
+    def step_operations(self, stiff: bool) -> float:
+        """Count the vector operations of one step."""
+
+    @abstractmethod
+    def scratch(self, stiff: bool) -> int:
+        """Count the vectors of memory that the integrator needs."""
+
+    @abstractmethod
+    def lanes(self, jobs: int, stiff: bool) -> int:
+        """Choose how many jobs to run at once."""
+
+    @abstractmethod
+    def integrator(
+        self, lanes: int, stiff: bool, record: bool, **fixed: Any
+    ) -> Callable[..., None]:
+        """Return the kernel, bound to this system and the `fixed` arguments."""
+
+    @abstractmethod
+    def error_floor(self, scale: Floats, logged: Floats, tolerance: float, stiff: bool) -> Floats:
+        """Return the size below which each state's error is absolute rather than relative.
+
+        `logged` is 1 for the states that are observed on a log scale, and else 0.
+        """
+
+    def rates(self, coefficients: Floats, states: Floats) -> Floats:
+        """Guess each flux's size from a row of coefficients per regime; inf if it is unknown."""
+        return np.full(self.fluxes, np.inf)
+
+    def opening(
+        self, experiment: Experiment, time: float, first: bool
+    ) -> tuple[dict[str, Expression], Settings]:
+        """Return the system's own symbols and settings for a segment, perhaps a job's `first`."""
+        return {}, []
