@@ -26,6 +26,7 @@ from skerry.cluster.outcome import Outcome, Progress, SearchFailed
 from skerry.cluster.recorder import Recorder
 from skerry.cluster.status import write_status
 from skerry.cluster.tally import Tally
+from skerry.islands.yardstick import Yardstick
 from skerry.models.arrays import Floats
 from skerry.models.errors import HopelessError
 
@@ -203,6 +204,8 @@ class Coordinator:
             history=logs[0],
             migrations=logs[1],
             repeatable=len(tally.platforms) <= 1,
+            islands=self._job.islands,
+            agreeing_islands=tally.agreeing_islands(cost, Yardstick.of(self._job.objective)),
         )
 
     def _save(self, reason: str, **details: str) -> Outcome:

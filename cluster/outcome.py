@@ -37,6 +37,8 @@ class Outcome:
     history: pa.Table  # a row per island and epoch
     migrations: pa.Table  # a row per migrant
     repeatable: bool = True  # False if epochs ran on different processors or library versions
+    islands: int | None = None
+    agreeing_islands: int | None = None  # whose independent climbs reached the cost, if any ended
 
 
 class SearchFailed(RuntimeError):

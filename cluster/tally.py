@@ -10,6 +10,7 @@ import numpy as np
 from skerry.islands.convergence import Convergence
 from skerry.islands.report import EpochReport
 from skerry.islands.settings import StopSettings
+from skerry.islands.yardstick import Yardstick
 from skerry.models.objective import Status
 
 STALL_TOLERANCE = 1e-6  # a smaller relative gain is no progress
@@ -35,6 +36,7 @@ class Tally:
     seconds: float = 0.0
     platforms: list[str] = field(default_factory=list)
     convergence: Convergence = field(default_factory=Convergence)
+    own_summits: list[float] = field(default_factory=list)  # each island's best independent one
 
     def add(self, reports: Sequence[EpochReport]) -> None:
         """Count an epoch, given each island's report in island order."""
@@ -50,6 +52,16 @@ class Tally:
         self.outcomes = np.sum([report.outcomes for report in reports], axis=0).tolist()
         self.work = float(sum(report.work for report in reports))
         self.convergence.update(reports)
+        known = self.own_summits or [math.inf] * len(reports)
+        self.own_summits = [
+            min([earlier, *report.summits[report.independent].tolist()])
+            for report, earlier in zip(reports, known, strict=True)
+        ]
+
+    def agreeing_islands(self, cost: float, yardstick: Yardstick) -> int | None:
+        """Count the islands that reached this cost without immigrants. None if none has tried."""
+        summits = [summit for summit in self.own_summits if summit < math.inf]
+        return sum(not yardstick.beats(cost, summit) for summit in summits) if summits else None
 
     def stop_reason(self, stop: StopSettings) -> str | None:
         """Say why the run should stop now, if it should."""

@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from skerry.analysis.api import analyze as analyze
+    from skerry.analysis.running import AnalysisError as AnalysisError
+    from skerry.analysis.uncertainty import Uncertainty as Uncertainty
     from skerry.batch.submission import SlurmJob as SlurmJob
     from skerry.batch.submission import slurm as slurm
     from skerry.checking import Check as Check
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from skerry.cluster.outcome import Progress as Progress
     from skerry.evaluation import evaluate as evaluate
     from skerry.evaluation import simulate as simulate
+    from skerry.exporting import export as export
     from skerry.fitting import fit as fit
     from skerry.fitting import resume as resume
     from skerry.function_fitting import curve_fit as curve_fit
@@ -31,6 +35,7 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that `skerry --help` and Ray workers load only what they need.
 _MODULES = {
+    "AnalysisError": "analysis.running",
     "Check": "checking",
     "Client": "client.client",
     "FitError": "runner",
@@ -43,10 +48,13 @@ _MODULES = {
     "ScreenError": "screening.running",
     "SimulationError": "models.errors",
     "SlurmJob": "batch.submission",
+    "Uncertainty": "analysis.uncertainty",
+    "analyze": "analysis.api",
     "check": "checking",
     "curve_fit": "function_fitting",
     "curve_problem": "one_curve",
     "evaluate": "evaluation",
+    "export": "exporting",
     "fit": "fitting",
     "load": "loading",
     "resume": "fitting",

@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,8 @@ def curve_fit(
     fitted = pa.table(columns | {"residual": (y.ravel() - simulated) / noise})
     best = (signs * outcome.x, score) if found else None
     result = Result.assemble(box, best, fitted, sd is not None, outcome, seed, watcher.notes)
+    unmirrored = replace(box, log=log & (signs > 0))
+    result = result.appraised(FunctionFit(f, x, y, sd, unmirrored, np.abs(signs)), search)
     if cause:
         raise FitError(cause, result)
     return result

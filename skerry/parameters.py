@@ -19,7 +19,7 @@ from skerry.models.arrays import Floats
 from skerry.models.box import Box
 from skerry.models.errors import InputError
 from skerry.models.wording import listed, quoted, suggestion
-from skerry.result import RESULT, Record
+from skerry.record import RESULT, Record
 from skerry.stored import read_record
 from skerry.wording import count
 

@@ -1,59 +1,45 @@
-"""The result of a fit, in memory and as result.json."""
+"""The result of a fit, with its tables."""
 
 import math
 import platform
 import sys
-from typing import Annotated, Literal, Self
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from skerry import __version__
+from skerry.analysis.findings import BETTER, REFITS, UNCERTAINTY
+from skerry.analysis.subject import Subject
 from skerry.cluster.outcome import Outcome
 from skerry.cluster.store import RunStore
 from skerry.cluster.tables import to_parquet
+from skerry.islands.settings import SearchSettings
 from skerry.loading import Location
 from skerry.models.arrays import Bools, Floats
 from skerry.models.box import Box
+from skerry.models.errors import InputError
+from skerry.models.function_fit import FunctionFit
 from skerry.models.problem import Problem, Score
+from skerry.record import RESULT, Record, Side
 from skerry.stored import read_record, read_table
+from skerry.summary import summarise
 
-RESULT = "result.json"
-Side = Literal["lower", "upper"]
-# JSON has no infinity, so a failed candidate's scores are stored as null.
-Cost = Annotated[float, BeforeValidator(lambda value: math.inf if value is None else value)]
-Likelihood = Annotated[float, BeforeValidator(lambda value: -math.inf if value is None else value)]
+UNFINISHED = ("interrupted", "failed")
 
 
-class Record(BaseModel):
-    """What result.json holds."""
+@dataclass(frozen=True)
+class _Origin:
+    """It is no part of a result's value, and is not pickled, since a user's function may not be."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    search: tuple[Problem | FunctionFit, SearchSettings] | None = field(default=None, compare=False)
 
-    format: Literal[1]
-    parameters: dict[str, float]  # on the linear scale; empty if no candidate has succeeded yet
-    cost: Cost
-    chi2: Cost
-    log_likelihood: Likelihood
-    on_bound: dict[str, Side]
-    measurements: int
-    sd_given: bool  # if not, curves were scaled by their own size
-    stop_reason: str
-    epochs: int
-    evaluations: int
-    failures: dict[str, int]
-    seconds: float
-    seed: int
-    resumed_from_epoch: int | None
-    repeatable: bool  # false if workers differed in processor or library versions
-    notes: tuple[str, ...]
-    versions: dict[str, str]
-
-    @property
-    def x(self) -> Floats:
-        """The parameters as an array, in the order of `problem.parameter_names`."""
-        return np.array(list(self.parameters.values()))
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()
 
 
 class Result(Record):
@@ -64,6 +50,15 @@ class Result(Record):
     history: pa.Table = Field(exclude=True, repr=False)
     migrations: pa.Table = Field(exclude=True, repr=False)
     fitted: pa.Table = Field(exclude=True, repr=False)
+    _origin: _Origin = _Origin()
+
+    def __str__(self) -> str:
+        return summarise(self)
+
+    @property
+    def origin(self) -> tuple[Problem | FunctionFit, SearchSettings] | None:
+        """What was fitted and how, unless this result was loaded from a folder or a pickle."""
+        return self._origin.search
 
     @classmethod
     def load(cls, run: Location) -> Self:
@@ -117,13 +112,31 @@ class Result(Record):
             repeatable=outcome.repeatable,
             notes=notes,
             versions=_versions(),
+            islands=outcome.islands,
+            agreeing_islands=outcome.agreeing_islands,
             history=outcome.history,
             migrations=outcome.migrations,
             fitted=fitted,
         )
 
+    def appraised(self, objective: Problem | FunctionFit, settings: SearchSettings) -> Self:
+        """Add the cheap part of an analysis."""
+        from skerry.analysis.appraisal import appraise_unasked  # loads SciPy
+
+        found = None
+        if self.parameters:
+            subject = Subject(objective, self.x, bool(settings.sparsity))
+            found = appraise_unasked(subject, self.stop_reason not in UNFINISHED)
+        result = self.model_copy(update={"uncertainty": found})
+        result._origin = _Origin((copy(objective), settings))  # a problem's copy has no caches
+        return result
+
     def write(self, store: RunStore) -> None:
         """Write the files that the search has not. result.json comes last, and so implies all."""
+        with suppress(InputError):  # there is no earlier result, or none that can be read
+            if read_record(store, RESULT, Record).identity != self.identity:
+                for stale in (UNCERTAINTY, BETTER, REFITS):
+                    store.delete(stale)
         store.write("fitted.parquet", to_parquet(self.fitted))
         store.write(RESULT, self.model_dump_json(indent=2).encode() + b"\n")
 

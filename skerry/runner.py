@@ -15,12 +15,12 @@ from skerry.memory import affordable_workers
 from skerry.models.arrays import Floats
 from skerry.models.errors import HopelessError, InputError
 from skerry.models.problem import Problem
-from skerry.result import RESULT, Record, Result
+from skerry.record import RESULT, Record
+from skerry.result import UNFINISHED, Result
 from skerry.run_folder import Recipe
 from skerry.stored import read_record
 from skerry.watcher import Watcher
 
-UNFINISHED = ("interrupted", "failed")
 START_DRAWS = 24  # of the parameters that an earlier run has no value for
 
 
@@ -73,6 +73,7 @@ class Runner:
             }
             kept = {name: side for name, side in result.on_bound.items() if name not in pruned}
             result = result.model_copy(update={"on_bound": kept})
+        result = result.appraised(self.problem, recipe.search)
         if store:
             try:
                 self._save(result, store)

@@ -1,10 +1,9 @@
 """The closing words of a fit: its parameters, and how far to trust them."""
 
+from skerry.analysis.wording import appraisal_facts, page, parameter_table
 from skerry.models.objective import Status
-from skerry.result import Record
-from skerry.wording import count, duration, printable
-
-MOST_ROWS, EXCERPT_ROWS = 200, 30
+from skerry.record import RESULT, Record
+from skerry.wording import count, duration
 
 _REASONS = {
     "converged": "the search has stopped improving",
@@ -16,10 +15,11 @@ _REASONS = {
 
 
 def summarise(result: Record) -> str:
-    """Put the table first, so that the verdict stays on the screen after a long one."""
     reason = _REASONS.get(result.stop_reason, "a limit was reached; a longer search may do better")
+    found = result.uncertainty
     facts = [
         ("Cost", f"{result.cost:.7g} for {count(result.measurements, 'measurement')}"),
+        *(appraisal_facts(found) if found else ()),
         ("Stopped", f"{result.stop_reason} ({reason})"),
         (
             "Search",
@@ -27,6 +27,9 @@ def summarise(result: Record) -> str:
             f"{duration(result.seconds)}, seed {result.seed}",
         ),
     ]
+    if (agreeing := result.agreeing_islands) is not None:
+        reached = f"{agreeing:,} of {result.islands:,} reached this cost independently"
+        facts.append(("Islands", reached + ", so a better fit may exist" * (agreeing < 2)))
     if result.failures:
         facts.append(("Failures", failure_causes(result.failures)))
     if result.on_bound:
@@ -34,33 +37,19 @@ def summarise(result: Record) -> str:
         facts.append(("On a bound", f"{number}; the data may want wider bounds"))
     if result.parameters and not result.epochs:
         facts.append(("Note", "no epoch finished, so these may be no more than start values"))
-    if not result.sd_given:
+    if not result.sd_given and not (found and found.noise == "constant"):
         scaled = "curves without sd were scaled by their root mean square, or by 1 on a log scale"
         facts.append(("Note", scaled))
     if not result.repeatable:
         facts.append(
             ("Note", "workers differed in processor or versions; it may not repeat exactly")
         )
-    return "\n".join([*_table(result), "", *(f"{label:<12}{text}" for label, text in facts)])
+    if not result.parameters:
+        return page(["No candidate has been evaluated successfully yet."], facts)
+    estimates = found.parameters if found else {}
+    return page(parameter_table(result.parameters, estimates, result.on_bound, RESULT), facts)
 
 
 def failure_causes(failures: dict[str, int]) -> str:
     commonest = sorted(failures, key=lambda name: -failures[name])
     return ", ".join(f"{failures[name]:,} {Status[name.upper()].cause}" for name in commonest)
-
-
-def _table(result: Record) -> list[str]:
-    names = list(result.parameters)
-    if not names:
-        return ["No candidate has been evaluated successfully yet."]
-    if len(names) > MOST_ROWS:
-        names = sorted(names, key=lambda name: name not in result.on_bound)[:EXCERPT_ROWS]
-    rows = [("Parameter", "Value", "")]
-    for name in names:
-        mark = f"on {result.on_bound[name]} bound" if name in result.on_bound else ""
-        rows.append((printable(name), f"{result.parameters[name]:.6g}", mark))
-    width = max(len(name) for name, _, _ in rows)
-    lines = [f"{name:<{width}}  {value:>12}  {mark}".rstrip() for name, value, mark in rows]
-    if rest := len(result.parameters) - len(names):
-        lines.append(f"... and {rest:,} more in result.json")
-    return lines

@@ -12,8 +12,10 @@ from typing import Annotated
 import typer
 
 from skerry import __version__
+from skerry.cli.analyze import analyze
 from skerry.cli.check import check
 from skerry.cli.evaluate import evaluate, simulate
+from skerry.cli.export import export
 from skerry.cli.fit import fit, resume
 from skerry.cli.process import run
 from skerry.cli.remote import cancel, fetch, submit, wait
@@ -25,10 +27,12 @@ from skerry.cli.status import status
 COMMANDS = (
     fit,
     resume,
+    analyze,
     screen,
     check,
     evaluate,
     simulate,
+    export,
     status,
     serve,
     submit,

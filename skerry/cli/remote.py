@@ -1,6 +1,7 @@
-"""The commands that talk to a service: `submit`, `wait`, `cancel`, `fetch`, `screen --server`."""
+"""The commands that talk to a service: `submit`, `wait`, `cancel`, `fetch`, and `--server`."""
 
 import math
+import shlex
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -90,6 +91,16 @@ def screen_on(server: str, data: str, out: str, how: dict[str, Any], quiet: bool
             print(f"To collect the results: skerry fetch {run.id} --out DIR", file=sys.stderr)
             raise
     print(f"Results     {out}")
+
+
+def analyze_on(server: str, folder: str, asked: dict[str, Any], quiet: bool) -> None:
+    """Analyse a run folder on a service, and fetch the findings into it."""
+    with skerry.Client(server) as client:
+        run = client.analyze(folder, **asked)
+        again = f"skerry fetch {run.id} --out {shlex.quote(folder)}"
+        print(f"Submitted as {run.id}. If you stop waiting: {again}", file=sys.stderr)
+        _follow(run, math.inf, quiet)
+        run.fetch(folder)
 
 
 def _follow(run: "Run", timeout: float, quiet: bool) -> None:

@@ -94,6 +94,12 @@ class Client:
 
         return self._put(_new_id(id), screen_upload(data, **options))
 
+    def analyze(self, run: "Location", *, id: str | None = None, **options: Any) -> Run:
+        """Queue an analysis of a run folder, with the options of `skerry.analyze` that say what."""
+        from skerry.client.uploads import analysis_upload
+
+        return self._put(_new_id(id), analysis_upload(run, **options))
+
     def attach(self, id: str) -> Run:
         """Return the run with this id, or raise `InputError` if there is none."""
         run = Run(self._connection, id)

@@ -44,4 +44,6 @@ def listing(runs: Sequence[RunStatus]) -> str:
 def _extent(status: RunStatus) -> str:
     if status.curves:
         return f"{status.fitted:,} of {count(status.curves, 'curve')}"
+    if status.tasks:
+        return f"{status.tasks_done:,} of {count(status.tasks, 'task')}"
     return f"epoch {status.epoch:,}" if status.epoch else ""

@@ -78,7 +78,7 @@ class Run:
     def result(
         self, timeout: float | None = None, progress: bool | Callable[[RunStatus], None] = False
     ) -> Any:
-        """Wait, and return what `skerry.fit` or `skerry.screen` would, or raise `RunError`."""
+        """Wait, and return what `skerry.fit`, `screen` or `analyze` would, or raise `RunError`."""
         from skerry.client.outputs import RESULTS
 
         status = self.wait(timeout, progress)
@@ -95,8 +95,18 @@ class Run:
         return text
 
     def fetch(self, out: str | PathLike[str]) -> None:
-        """Copy the run folder, as it is now, to a new or empty folder or its URI."""
-        check_vacant(store := RunStore(out))
+        """Copy the run folder, as it is now, to a new or empty folder or its URI.
+
+        An analysis can also be fetched into the folder of its fit.
+        """
+        store = RunStore(out)
+        if not store.is_empty() and self.status().kind == "analysis":
+            from skerry.analysis.adoption import adopt
+
+            with tempfile.TemporaryDirectory() as folder:
+                self._download(theirs := RunStore(folder), ())
+                return adopt(theirs, store)
+        check_vacant(store)
         self._download(store, ())
 
     def cancel(self) -> RunStatus:

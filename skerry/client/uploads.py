@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from skerry.analysis.findings import REFITS
+from skerry.cluster.store import RunStore
 from skerry.fitting import check_counts, option_layers
 from skerry.islands.settings import merge_settings
 from skerry.loading import Location, as_problem
@@ -13,7 +15,10 @@ from skerry.models.errors import InputError
 from skerry.models.problem import Problem
 from skerry.models.problem_file import study_files
 from skerry.parameters import Named, named_values, starting_point
+from skerry.record import RESULT
+from skerry.run_folder import Recipe
 from skerry.screening.inputs import screen_files
+from skerry.stored import SETTINGS, read_file
 from skerry.wording import printable
 
 _THE_SERVICES = ("out", "workers", "address", "resume", "progress")
@@ -53,6 +58,20 @@ def fit_upload(
 def screen_upload(data: object, **options: Any) -> Upload:
     _refuse_placement(options)
     return Upload("screen", "{}", screen_files(data, **options))
+
+
+def analysis_upload(run: Location, **options: Any) -> Upload:
+    from skerry.analysis.tasks import Request  # loads SciPy
+
+    _refuse_placement(options)
+    request, store = Request.of(**options), RunStore(run)
+    recipe = Recipe.read(store)
+    if store.is_locked():
+        raise InputError(f"{store.location} is still being written. Wait for that to end.")
+    recipe.problem(store)  # which refuses files that have been edited
+    names = [*recipe.files, SETTINGS, RESULT] + [REFITS] * store.exists(REFITS)
+    files = {name: read_file(store, name) for name in names}
+    return Upload("analysis", request.model_dump_json(), files)
 
 
 def _refuse_placement(options: Mapping[str, Any]) -> None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from typing import Protocol
 
 from skerry.cluster.status import NAME
 from skerry.cluster.store import RunStore
@@ -41,8 +42,15 @@ def write_status(store: RunStore, state: str, progress: ScreenProgress, **detail
     store.write(NAME, json.dumps(status, indent=2).encode() + b"\n")
 
 
+class Timed(Protocol):
+    """Progress that prints as one line."""
+
+    @property
+    def seconds(self) -> float: ...
+
+
 @contextmanager
-def display() -> Iterator[Callable[[ScreenProgress], None]]:
+def display() -> Iterator[Callable[[Timed], None]]:
     """Show one live line on a terminal, and sparse lines in a log."""
     if sys.stderr.isatty():
         from rich.console import Console
@@ -55,7 +63,7 @@ def display() -> Iterator[Callable[[ScreenProgress], None]]:
             return
     due = 2.0
 
-    def log(progress: ScreenProgress) -> None:
+    def log(progress: Timed) -> None:
         nonlocal due
         if progress.seconds >= due:
             due = progress.seconds + min(max(2, progress.seconds / 4), 600)

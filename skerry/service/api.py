@@ -85,9 +85,12 @@ def application(scheduler: Scheduler, intake: Intake, token: str, max_bytes: int
     ) -> RunStatus:
         """Queue a run under an id of your choice. The same request again gets 200, and that run.
 
-        A fit's files are problem.toml and the tables that it names. Its options are `seed`,
-        `search` (a [search] table), `checkpoint_epochs` and `start_from` (name to value).
+        A fit's files are problem.toml, or PEtab's problem.yaml, and the files that it names. Its
+        options are `seed`, `search` (a [search] table), `checkpoint_epochs` and `start_from`
+        (name to value).
         A screen's files are the screen.json and points.parquet of a screen's folder.
+        An analysis's files are a run folder's problem, settings.json, result.json and any
+        refits.json. Its options are `profiles`, `bootstrap`, `seeds` and `leave_out`.
         """
 
         def accept() -> RunStatus:

@@ -8,7 +8,11 @@ from skerry.cluster.store import RunStore
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
 
-MODULES = {"fit": "skerry.service.fits", "screen": "skerry.service.screens"}
+MODULES = {
+    "fit": "skerry.service.fits",
+    "screen": "skerry.service.screens",
+    "analysis": "skerry.service.analyses",
+}
 
 
 class Kind(Protocol):

@@ -39,6 +39,8 @@ class RunStatus(BaseModel):
     stop_reason: str | None = None
     curves: int | None = None
     fitted: int | None = Field(None, description="Of a screen's curves.")
+    tasks: int | None = None
+    tasks_done: int | None = Field(None, description="Of an analysis's tasks.")
 
     @property
     def has_ended(self) -> bool:

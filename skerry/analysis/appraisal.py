@@ -1,0 +1,77 @@
+"""The cheap part of an analysis, which every fit does unasked."""
+
+import numpy as np
+
+from skerry.analysis.combinations import combinations
+from skerry.analysis.covariance import Covariance, covariance, noise_kind
+from skerry.analysis.derivatives import ACCURACY, Pause
+from skerry.analysis.findings import Appraisal
+from skerry.analysis.goodness import Goodness
+from skerry.analysis.information import Information
+from skerry.analysis.intervals import estimates
+from skerry.analysis.subject import Subject
+from skerry.cluster.blas import one_thread
+
+MOST_PARAMETERS, MOST_ENTRIES = 8_000, 600_000_000  # of a Jacobian that is held whole
+
+
+def appraise_unasked(subject: Subject, has_finished: bool) -> Appraisal:
+    """Give intervals only if they cost about as much as a step of the search."""
+    with one_thread():
+        if not has_finished:
+            return _without(subject, "the search was cut short; `skerry analyze` gives them")
+        if not (subject.objective.layout.stored or _excess(subject)):
+            return _without(subject, "they take a while at this size; `skerry analyze` gives them")
+        return appraise(subject, lambda: None)[0]
+
+
+def appraise(subject: Subject, pause: Pause) -> tuple[Appraisal, Covariance | None]:
+    if excess := _excess(subject):
+        return _without(subject, excess), None
+    if (information := Information.of(subject, pause)) is None:
+        return _without(subject, "the model has no finite derivatives at the fit"), None
+    if (spread := covariance(subject, information, pause)) is None:
+        reason = "no measurement is left over to estimate the noise from; give sd or more data"
+        return _without(subject, reason), None
+    found = estimates(spread, pause)
+    is_estimated = spread.noise not in ("stated", "likelihood")
+    appraisal = Appraisal(
+        parameters=found,
+        noise=spread.noise,
+        noise_scale=np.sqrt(subject.cost / spread.spare) if is_estimated else None,
+        at_minimum=_is_at_minimum(spread),
+        combinations=combinations(spread, found),
+        goodness=Goodness(subject, information.rank).overall(),
+    )
+    return appraisal, spread
+
+
+def planned_bytes(subject: Subject) -> int:
+    """Estimate the memory of `appraise`: the Jacobian, and a few square matrices."""
+    count, entry = len(subject.x), 8 if subject.objective.layout.stored else 4
+    return 0 if _excess(subject) else count * (entry * len(subject.sd) + 8 * 6 * count)
+
+
+def _excess(subject: Subject) -> str | None:
+    count = len(subject.x)
+    if count <= MOST_PARAMETERS and count * len(subject.sd) <= MOST_ENTRIES:
+        return None
+    return (
+        f"they are limited to {MOST_PARAMETERS:,} parameters, and to {MOST_ENTRIES:,} "
+        "parameters times measurements"
+    )
+
+
+def _without(subject: Subject, reason: str) -> Appraisal:
+    goodness = Goodness(subject, int(np.sum(~subject.pruned))).overall()
+    return Appraisal(parameters={}, omitted=reason, noise=noise_kind(subject), goodness=goodness)
+
+
+def _is_at_minimum(spread: Covariance) -> bool:
+    """Ask whether no parameter, moved alone and within its bounds, gains what ends an interval."""
+    subject, information = spread.subject, spread.information
+    box, matrix, lengths = subject.box, information.jacobian, information.lengths
+    residuals = subject.objective.residuals(subject.x, ACCURACY).values
+    slope = (residuals.astype(matrix.dtype) @ matrix) / lengths
+    move = np.clip(-slope, (box.lower - subject.x) * lengths, (box.upper - subject.x) * lengths)
+    return not np.any(-move * (2 * slope + move) > 4 * spread.scale)

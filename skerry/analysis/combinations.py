@@ -1,0 +1,123 @@
+"""Names what the data do determine of the parameters that they do not."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from skerry.analysis.covariance import Covariance
+from skerry.analysis.findings import Combination, Estimate
+from skerry.models.arrays import Bools, Floats, Ints
+
+_LARGEST = 12  # group of parameters whose formulas are worth reading
+_TIED = 0.9  # a correlation
+_TIGHT = 0.05  # an eigenvalue of a correlation matrix
+
+
+def combinations(covariance: Covariance, found: Mapping[str, Estimate]) -> tuple[Combination, ...]:
+    return (*_exact(covariance), *_near(covariance, found))
+
+
+def _exact(covariance: Covariance) -> Iterator[Combination]:
+    subject, information = covariance.subject, covariance.information
+    chosen = np.flatnonzero(information.redundant & ~subject.pruned)
+    projector = information.null[chosen] @ information.null[chosen].T
+    for group in _groups(np.abs(projector) > 1e-3):
+        members = chosen[group]
+        names = tuple(subject.box.names[j] for j in members)
+        values, vectors = np.linalg.eigh(projector[np.ix_(group, group)])
+        firm = vectors[:, values < 1e-3].T
+        formulas: tuple[str, ...] = ()
+        if not len(firm):
+            has_effect = information.jacobian[:, members].any()
+            text = "others can make up for it" if has_effect else "no effect on the fit"
+        elif len(group) > _LARGEST:
+            text = f"only {len(firm):,} combinations of these {len(group):,} can be determined"
+        else:
+            rows = _echelon(firm) * information.lengths[members]
+            formulas, simple = _formulas(rows, subject.x[members], names, 1e-3)
+            text = f"only {' and '.join(formulas)} can be determined" + " near the fit" * (
+                not simple
+            )
+        yield Combination(parameters=names, determined=formulas, exact=True, text=text)
+
+
+def _near(covariance: Covariance, found: Mapping[str, Estimate]) -> Iterator[Combination]:
+    subject, root, se = covariance.subject, covariance.information.root, covariance.se
+    chosen = np.flatnonzero([e.verdict in ("weak", "one-sided") for e in found.values()] & (se > 0))
+    scaled = root[chosen] / se[chosen, None]
+    correlations = covariance.whitened(scaled) @ scaled.T
+    for group in _groups(np.abs(correlations) > _TIED):
+        members = chosen[group]
+        if not 1 < len(group) <= _LARGEST:
+            continue
+        values, vectors = np.linalg.eigh(correlations[np.ix_(group, group)])
+        if not (values < _TIGHT).any():
+            continue
+        rows, x = _echelon(vectors[:, values < _TIGHT].T) / se[members], subject.x[members]
+        spread = np.sqrt(covariance.variances_of(rows @ root[members]))
+        rows = rows[4 * spread < np.abs(rows * x).max(axis=1)]  # known to half its size
+        if len(rows):
+            names = tuple(subject.box.names[j] for j in members)
+            formulas, _ = _formulas(rows, x, names, 0.1)
+            text = f"these data determine little more than {' and '.join(formulas)}"
+            yield Combination(parameters=names, determined=formulas, exact=False, text=text)
+
+
+def _groups(linked: Bools) -> Iterator[Ints]:
+    """Yield the connected components of a graph, in order."""
+    left = np.ones(len(linked), dtype=bool)
+    while left.any():
+        group = fresh = np.arange(len(left)) == left.argmax()
+        while fresh.any():
+            fresh = linked[fresh].any(axis=0) & ~group
+            group = group | fresh
+        left &= ~group
+        yield np.flatnonzero(group)
+
+
+def _echelon(rows: Floats) -> Floats:
+    """Combine orthonormal rows so that each has a leading entry that the others lack."""
+    rows, done = rows.copy(), 0
+    for column in range(rows.shape[1]):
+        sizes = np.abs(rows[done:, column])
+        if done < len(rows) and sizes.max() > 0.1 * np.abs(rows[done:]).max():
+            pivot = rows[done + sizes.argmax()].copy()
+            rows[done + sizes.argmax()] = rows[done]
+            pivot /= pivot[column]
+            rows -= np.outer(rows[:, column], pivot)
+            rows[done], done = pivot, done + 1
+    return np.where(np.abs(rows) > 1e-3, rows, 0.0)
+
+
+def _formulas(
+    rows: Floats, x: Floats, names: tuple[str, ...], tolerance: float
+) -> tuple[tuple[str, ...], bool]:
+    """Write each gradient as a product of powers or a sum, and say if all have simple numbers."""
+    formulas, all_simple = [], True
+    for row in rows:
+        used = np.flatnonzero(row)
+        own = [names[j] for j in used]
+        weights, is_sum = _tidied(row[used], tolerance)
+        powers, is_product = _tidied((row * x)[used], tolerance) if x[used].all() else (None, False)
+        if powers is None or (is_sum and not is_product):
+            terms = [
+                f"{'-' if w < 0 else '+'} {f'{abs(w):g} * ' * (abs(w) != 1)}{name}"
+                for name, w in zip(own, weights.tolist(), strict=True)
+            ]
+        else:
+            terms = [
+                f"{'/' if p < 0 else '*'} {name}{f'^{abs(p):g}' * (abs(p) != 1)}"
+                for name, p in zip(own, powers.tolist(), strict=True)
+            ]
+        formulas.append(" ".join(terms)[2:])
+        all_simple &= is_sum or is_product
+    return tuple(formulas), all_simple
+
+
+def _tidied(numbers: Floats, tolerance: float) -> tuple[Floats, bool]:
+    """Scale the first to 1, and tell whether all are then near small multiples of a half."""
+    numbers = numbers / numbers[0]
+    halves = np.round(2 * numbers) / 2
+    if np.all(np.abs(numbers - halves) <= tolerance * np.abs(halves)) and np.abs(halves).max() <= 4:
+        return halves, True
+    return np.array([float(f"{number:.3g}") for number in numbers]), False

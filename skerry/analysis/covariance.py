@@ -1,0 +1,129 @@
+"""The covariance of the parameters, under what is known of the noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc, stdtrit
+
+from skerry.analysis.derivatives import Pause, chunks
+from skerry.analysis.findings import LEVEL, Noise
+from skerry.analysis.information import Information
+from skerry.analysis.subject import Subject
+from skerry.models.arrays import Floats
+from skerry.models.problem import Problem
+
+POOR = 1e-3  # a p-value
+_KNOWN = 1e12  # the degrees of freedom of a variance that is not estimated
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """It is root M root^T, where M is the covariance of the residuals' components along J root."""
+
+    subject: Subject
+    information: Information
+    noise: Noise
+    spare: int  # measurements beyond the rank
+    scale: float  # the residuals' variance, as a whole
+    scatter: Floats  # each residual's variance
+    middle: Floats | None  # M, unless it is `scale` times the identity
+    dof: Floats  # of each parameter's variance
+
+    def whitened(self, components: Floats) -> Floats:
+        """Multiply rows by M."""
+        return components * self.scale if self.middle is None else components @ self.middle
+
+    def variances_of(self, components: Floats) -> Floats:
+        """Return the variance of quantities whose derivatives times `root` are these rows."""
+        return np.asarray(np.maximum(np.sum(self.whitened(components) * components, axis=1), 0))
+
+    @cached_property
+    def se(self) -> Floats:
+        return np.sqrt(self.variances_of(self.information.root))
+
+    def quantile(self, dof: Floats) -> Floats:
+        """Return the half-width of an interval, in standard errors."""
+        student = np.asarray(stdtrit(dof, (1 + LEVEL) / 2))
+        if self.subject.noise_is_fitted:  # its maximum-likelihood variance is too small by this
+            return np.asarray(student * np.sqrt(self.subject.observed.sum() / dof))
+        return student
+
+    @cached_property
+    def reach(self) -> Floats:
+        return self.quantile(self.dof) * self.se
+
+    @cached_property
+    def rises(self) -> Floats:
+        """For each parameter, the rise in its profile that ends its interval."""
+        information, squares = self.information, self.quantile(self.dof) ** 2
+        if self.subject.noise_is_fitted:  # exact for a linear model with one unknown variance
+            count = int(self.subject.observed.sum())
+            return np.asarray(count * np.log1p(squares / count) / 2)
+        if self.noise == "likelihood":
+            return squares / 2
+        with np.errstate(all="ignore"):
+            own = self.reach**2 / information.variances
+        pooled = self.scale * self.quantile(np.full(1, self.dof.max())) ** 2
+        return np.where(information.redundant, pooled, own)
+
+
+def noise_kind(subject: Subject) -> Noise:
+    if subject.likelihood:
+        return "likelihood"
+    if subject.data.sd_given:
+        return "stated"
+    return "residuals" if isinstance(subject.objective, Problem) else "constant"
+
+
+def covariance(subject: Subject, information: Information, pause: Pause) -> Covariance | None:
+    """Return None if the noise is unknown, and no measurement is left to estimate it from."""
+    noise, squares = noise_kind(subject), subject.residuals**2
+    spare, chi2 = int(subject.observed.sum()) - information.rank, float(squares.sum())
+    if noise == "stated" and spare > 0 and chdtrc(spare, chi2) < POOR:
+        noise = "inflated"
+    is_known = noise in ("stated", "likelihood")
+    if spare <= 0 and not is_known:
+        return None
+    # A perfect fit has residuals of no size, but its parameters still carry the numerical error.
+    least = subject.resolution**2
+    scale = max(1.0 if is_known else chi2 / spare, least)
+    dof = np.full(
+        len(subject.x), _KNOWN if is_known and not subject.noise_is_fitted else max(spare, 1)
+    )
+    if noise != "residuals" or scale == least:
+        scatter = np.full(len(squares), scale)
+        return Covariance(subject, information, noise, spare, scale, scatter, None, dof)
+    scatter, middle, dof = _sandwich(subject, information, spare, pause)
+    return Covariance(subject, information, noise, spare, scale, scatter, middle, dof)
+
+
+def _sandwich(
+    subject: Subject, information: Information, spare: int, pause: Pause
+) -> tuple[Floats, Floats, Floats]:
+    """Let each residual speak for its own variance, so that noise may vary in any way.
+
+    A residual of leverage h keeps only 1 - h of its variance. Dividing by that fails as h nears 1,
+    so r^2 (1 + h) stands for all but h^2, and the curve's pooled variance for the rest. Degrees of
+    freedom are Satterthwaite's: few, for a parameter that rests on few points.
+    """
+    matrix, root, squares = information.jacobian, information.root, subject.residuals**2
+    leverage = np.concatenate([np.square(r @ root).sum(axis=1) for _, r in chunks(matrix, pause)])
+    leverage, curve = np.minimum(leverage, 1.0), subject.curve
+    # One more degree of freedom, from all the data, serves a curve that has none.
+    pooled = (np.bincount(curve, squares) + squares.sum() / spare) / (
+        np.bincount(curve, 1 - leverage) + 1
+    )
+    scatter = squares * (1 + leverage) + pooled[curve] * leverage**2
+    middle = np.zeros((information.rank, information.rank))
+    own, shared = np.zeros(len(root)), np.zeros(len(root))
+    unit = root / np.sqrt(np.where(information.variances > 0, information.variances, 1.0))[:, None]
+    for rows, block in chunks(matrix, pause):
+        basis, h = block @ root, leverage[rows]
+        weighted = basis * np.sqrt(scatter[rows, None])
+        middle += weighted.T @ weighted
+        shares = np.square(basis @ unit.T)  # of each parameter's variance, by measurement
+        own += ((1 + h) ** 2 * (1 - h)) @ shares**2
+        shared += h**2 @ shares
+    dof = 1 / np.maximum(own + shared**2 / spare, 1 / spare)
+    return scatter, middle, np.maximum(dof, 1.0)

@@ -1,0 +1,196 @@
+"""What is known of a fit's uncertainty: the models of uncertainty.json and of result.json's part.
+
+Parameters are on the linear scale, and intervals hold 95%. None is an open end or an unknown.
+"""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+LEVEL = 0.95
+UNCERTAINTY = "uncertainty.json"
+BETTER = "better.json"
+REFITS = "refits.json"
+
+Noise = Literal[
+    "stated",  # by the data's sd
+    "inflated",  # the sd, widened until it explains a poor fit
+    "residuals",  # estimated point by point, since there is no sd
+    "constant",  # one estimated variance, as `curve_fit` without sigma assumes
+    "likelihood",  # by the problem's noise model
+]
+Verdict = Literal[
+    "determined",
+    "one-sided",  # one end is open
+    "weak",  # it affects the fit, but too little for either end
+    "redundant",  # others can make up for any change in it, or it has no effect
+    "pruned",  # held at zero by a sparse fit
+]
+
+
+class Finding(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Interval(Finding):
+    se: float | None
+    lower: float | None
+    upper: float | None
+
+
+class Estimate(Interval):
+    """One parameter. It is identifiable if both ends are closed."""
+
+    value: float
+    identifiable: bool
+    verdict: Verdict
+    method: Literal["fisher", "profile"] = "fisher"  # of the ends
+
+    @classmethod
+    def between(cls, value: float, ends: Interval, method: Literal["fisher", "profile"]) -> Self:
+        closed = (ends.lower is not None) + (ends.upper is not None)
+        verdicts: tuple[Verdict, ...] = ("weak", "one-sided", "determined")
+        return cls(
+            value=value,
+            identifiable=closed == 2,
+            verdict=verdicts[closed],
+            method=method,
+            **dict(ends),
+        )
+
+
+class Combination(Finding):
+    """Parameters that the data cannot tell apart, or one that has no effect."""
+
+    parameters: tuple[str, ...]
+    determined: tuple[str, ...]  # formulas such as "k1 * k2", where they are short enough to read
+    exact: bool  # whether more data of the same kind would not help
+    text: str
+
+
+class Misfit(Finding):
+    """How well some measurements are fitted. Residuals are in units of their sd."""
+
+    experiment: str | None = None  # None for all
+    observable: str | None = None
+    measurements: int
+    chi2: float
+    rms: float
+    mean: float  # above 0 where the data lie above the fit
+    dof: float  # the measurements, less their share of the parameters
+    p_value: float | None  # of a chi2 this large, where the noise is stated
+    trend: float  # a z-score of how alike neighbouring residuals are
+    poor: bool
+
+
+class Appraisal(Finding):
+    """The part that every fit works out."""
+
+    parameters: dict[str, Estimate]  # empty if `omitted`
+    omitted: str | None = None  # why there are no intervals
+    noise: Noise
+    noise_scale: float | None = None  # the residuals' size in units of sd, where it is estimated
+    at_minimum: bool = True  # false if moving one parameter would clearly lower the cost
+    combinations: tuple[Combination, ...] = ()
+    goodness: Misfit
+
+
+class Criteria(Finding):
+    """For choosing between models of the same data. Lower is better."""
+
+    parameters: int  # those estimated and not pruned, and the noise if it is estimated afterwards
+    log_likelihood: float
+    aic: float
+    aicc: float | None
+    bic: float
+
+
+class Correlations(Finding):
+    """Of up to 200 parameters that have a standard error: the most strongly correlated."""
+
+    names: tuple[str, ...]
+    matrix: tuple[tuple[float, ...], ...]
+
+
+class Band(Finding):
+    """One curve. For `curve_fit`, `time` numbers the points."""
+
+    experiment: str
+    observable: str
+    time: tuple[float | None, ...]  # None is the steady state
+    fit: tuple[float, ...]
+    lower: tuple[float | None, ...]  # of the true curve
+    upper: tuple[float | None, ...]
+    new_lower: tuple[float | None, ...]  # of a new measurement
+    new_upper: tuple[float | None, ...]
+
+
+class Profile(Finding):
+    """The lowest cost at each value of one parameter. The interval is where it is below `limit`."""
+
+    values: tuple[float, ...]  # rising, with the fit's own among them
+    costs: tuple[float, ...]
+    limit: float
+    lower: float | None
+    upper: float | None
+    remarks: tuple[str, ...]  # why an end is open, unless it is the parameter's own bound
+
+
+class Bootstrap(Finding):
+    """Refits to simulated data. An end is open wherever the parameter's own is."""
+
+    refits: int  # that succeeded
+    failed: int
+    parameters: dict[str, Interval]
+
+
+class Spread(Finding):
+    lowest: float
+    median: float
+    highest: float
+
+
+class Seeds(Finding):
+    """Whole searches from other seeds."""
+
+    seeds: tuple[int, ...]
+    costs: tuple[float | None, ...]  # None where every candidate failed
+    agreeing: int  # that reached the lowest cost known
+    parameters: dict[str, Spread]  # over the fit itself and the searches that succeeded
+
+
+class LeftOut(Finding):
+    """How well a refit to the other experiments predicts one. Errors are in units of sd."""
+
+    measurements: int
+    fitted_rms: float
+    predicted_rms: float | None  # None if the refit or the prediction failed
+    borrowed: tuple[str, ...]  # parameters that only it determines, which keep the fit's values
+
+
+class Better(Finding):
+    """A lower cost than the fit's, come upon on the way."""
+
+    cost: float
+    parameters: dict[str, float]
+    found_by: str
+
+
+class Findings(Appraisal):
+    """What uncertainty.json holds."""
+
+    format: Literal[1]
+    fit: str  # the `Record.identity` of the result that this is about
+    cost: float
+    criteria: Criteria | None
+    correlations: Correlations | None
+    experiments: tuple[Misfit, ...]
+    observables: tuple[Misfit, ...]
+    curves: tuple[Misfit, ...]
+    bands: tuple[Band, ...]
+    profiles: dict[str, Profile] = {}
+    bootstrap: Bootstrap | None = None
+    seeds: Seeds | None = None
+    left_out: dict[str, LeftOut] = {}
+    better: Better | None = None
+    unfinished: int = 0  # tasks that an interrupted analysis had left

@@ -1,0 +1,176 @@
+"""Joins the linear analysis and the finished refits into one account."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from skerry.analysis.appraisal import appraise
+from skerry.analysis.bands import bands
+from skerry.analysis.covariance import Covariance
+from skerry.analysis.derivatives import Pause
+from skerry.analysis.findings import (
+    LEVEL,
+    Better,
+    Bootstrap,
+    Correlations,
+    Estimate,
+    Interval,
+    Profile,
+    Seeds,
+    Spread,
+)
+from skerry.analysis.goodness import Goodness, criteria
+from skerry.analysis.refit import beats
+from skerry.analysis.refits import Refits
+from skerry.analysis.resampling import has_fixed_prior
+from skerry.analysis.subject import Subject
+from skerry.analysis.tasks import task_seed
+from skerry.analysis.uncertainty import Uncertainty
+from skerry.record import Record
+
+MOST_CORRELATED = 200
+FEWEST_REPLICATES = 39  # of which the lowest and the highest enclose 95%
+
+
+def linear_part(
+    subject: Subject, record: Record, pause: Pause
+) -> tuple[Uncertainty, Covariance | None]:
+    appraisal, covariance = appraise(subject, pause)
+    rank = covariance.information.rank if covariance else int(np.sum(~subject.pruned))
+    goodness = Goodness(subject, rank)
+    found = Uncertainty(
+        **dict(appraisal),
+        format=1,
+        fit=record.identity,
+        cost=record.cost,
+        criteria=criteria(subject, record.log_likelihood),
+        correlations=_correlations(covariance) if covariance else None,
+        experiments=goodness.by_experiment(),
+        observables=goodness.by_observable(),
+        curves=goodness.by_curve(),
+        bands=bands(covariance, pause) if covariance else (),
+    )
+    return found, covariance
+
+
+def with_refits(
+    linear: Uncertainty,
+    subject: Subject,
+    covariance: Covariance | None,
+    refits: Refits,
+    seed: int,
+    unfinished: int,
+) -> Uncertainty:
+    profiles = _profiles(subject, refits)
+    parameters = {
+        name: _profiled(estimate, profiles[name]) if name in profiles else estimate
+        for name, estimate in linear.parameters.items()
+    }
+    changes: dict[str, Any] = {
+        "parameters": parameters,
+        "profiles": profiles,
+        "bootstrap": _bootstrap(covariance, refits, parameters)
+        if covariance and refits.replicates
+        else None,
+        "seeds": _seeds(subject, refits, seed) if refits.searches else None,
+        "left_out": {subject.experiments[i]: each for i, each in sorted(refits.left_out.items())},
+        "better": _better(subject, refits, seed),
+        "unfinished": unfinished,
+    }
+    return linear.model_copy(update=changes)
+
+
+def _correlations(covariance: Covariance) -> Correlations:
+    chosen = np.flatnonzero(~covariance.information.redundant & (covariance.se > 0))
+    scaled = covariance.information.root[chosen] / covariance.se[chosen, None]
+    matrix = covariance.whitened(scaled) @ scaled.T
+    np.fill_diagonal(matrix, 0.0)
+    strongest = np.abs(matrix).max(axis=1, initial=0.0)
+    kept = np.sort(np.argsort(-strongest, kind="stable")[:MOST_CORRELATED])
+    matrix = np.clip(matrix[np.ix_(kept, kept)], -1, 1) + np.eye(len(kept))
+    names = [covariance.subject.box.names[j] for j in chosen[kept]]
+    return Correlations(names=names, matrix=matrix.round(6).tolist())
+
+
+def _profiles(subject: Subject, refits: Refits) -> dict[str, Profile]:
+    found = {}
+    for j, name in enumerate(subject.box.names):
+        low, high = refits.branches.get(2 * j), refits.branches.get(2 * j + 1)
+        if low and high:
+            values, costs = zip(*sorted({*low.points, *high.points}), strict=True)
+            found[name] = Profile(
+                values=values,
+                costs=costs,
+                limit=low.limit,
+                lower=low.end,
+                upper=high.end,
+                remarks=[each.remark for each in (low, high) if each.remark],
+            )
+    return found
+
+
+def _profiled(estimate: Estimate, profile: Profile) -> Estimate:
+    ends = Interval(se=estimate.se, lower=profile.lower, upper=profile.upper)
+    found = Estimate.between(estimate.value, ends, "profile")
+    if estimate.verdict != "redundant":
+        return found
+    # A refit can lose a valley, so no profile overrules the rank.
+    return estimate if found.identifiable else found.model_copy(update={"verdict": "redundant"})
+
+
+def _bootstrap(
+    covariance: Covariance, refits: Refits, estimates: Mapping[str, Estimate]
+) -> Bootstrap:
+    """Refits stay near the fit wherever the cost is flat, which must not pass for precision."""
+    subject, box = covariance.subject, covariance.subject.box
+    samples = np.array([each.x for _, each in sorted(refits.replicates.items()) if each])
+    se, ends = np.full(len(box), np.nan), np.full((2, len(box)), np.nan)
+    if len(samples) > 1:
+        se = np.std(samples, axis=0, ddof=1)
+    if len(samples) >= FEWEST_REPLICATES:
+        levels = [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2]
+        low, middle, high = box.to_unit(np.quantile(samples, levels, axis=0, method="weibull"))
+        # Replicates take the estimated noise for the true one, so widen as Student's t does.
+        wider = np.maximum(covariance.quantile(covariance.dof) / ndtri(levels[2]), 1.0)
+        unit = middle + wider * (np.array([low, high]) - middle)
+        ends = np.where((unit > 1e-12) & (unit < 1 - 1e-12), box.from_unit(unit), np.nan)
+    fixed, found = has_fixed_prior(subject), {}
+    for j, (name, own) in enumerate(estimates.items()):
+        known = {"se": own.verdict in ("determined", "one-sided")}
+        known |= {"lower": own.lower is not None, "upper": own.upper is not None}
+        values = zip(known, (se[j], *ends[:, j]), strict=True)
+        found[name] = Interval(
+            **{k: v if known[k] and np.isfinite(v) and not fixed[j] else None for k, v in values}
+        )
+    failed = len(refits.replicates) - len(samples)
+    return Bootstrap(refits=len(samples), failed=failed, parameters=found)
+
+
+def _seeds(subject: Subject, refits: Refits, seed: int) -> Seeds:
+    numbers = sorted(refits.searches)
+    summits = [refits.searches[number] for number in numbers]
+    reached = [each for each in summits if each]
+    lowest = min([subject.cost, *(each.cost for each in reached)])
+    spreads = np.quantile([subject.x, *(each.x for each in reached)], [0, 0.5, 1], axis=0).T
+    return Seeds(
+        seeds=[task_seed(seed, "searches", number) for number in numbers],
+        costs=[each.cost if each else None for each in summits],
+        agreeing=sum(not beats(subject.objective, lowest, each.cost) for each in reached),
+        parameters={
+            name: Spread(lowest=low, median=middle, highest=high)
+            for name, (low, middle, high) in zip(subject.box.names, spreads, strict=True)
+        },
+    )
+
+
+def _better(subject: Subject, refits: Refits, seed: int) -> Better | None:
+    names = subject.box.names
+    found = [(b.better, f"the profile of {names[n // 2]}") for n, b in refits.branches.items()]
+    if not subject.sparse:  # where a lower cost may only have more kinetic orders
+        found += [(s, f"seed {task_seed(seed, 'searches', n)}") for n, s in refits.searches.items()]
+    cost, source, x = min(((s.cost, by, s.x) for s, by in found if s), default=(np.inf, "", ()))
+    if not (x and beats(subject.objective, cost, subject.cost)):
+        return None
+    return Better(cost=cost, parameters=dict(zip(names, x, strict=True)), found_by=source)

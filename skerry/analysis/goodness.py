@@ -1,0 +1,114 @@
+"""How well the model fits, in all and in parts, and the criteria for comparing models."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc, ndtri_exp
+
+from skerry.analysis.covariance import POOR
+from skerry.analysis.findings import Criteria, Misfit
+from skerry.analysis.subject import Subject
+from skerry.models.arrays import Floats, Ints
+from skerry.models.problem import Problem
+
+_TREND = 3.5  # a z-score
+_SLIGHT = 1e-3  # of the data's size: smaller residuals are no poor fit, however smooth
+_GROSS = 0.5  # of the curves' own size
+
+
+@dataclass(frozen=True)
+class Goodness:
+    """Censored measurements are left out, having no residual."""
+
+    subject: Subject
+    fitted: int  # parameters
+
+    def overall(self) -> Misfit:
+        return self._misfits(np.zeros_like(self.subject.curve), False, False)[0]
+
+    def by_experiment(self) -> tuple[Misfit, ...]:
+        return self._misfits(self.subject.data.experiment, True, False)
+
+    def by_observable(self) -> tuple[Misfit, ...]:
+        return self._misfits(self.subject.data.observable, False, True)
+
+    def by_curve(self) -> tuple[Misfit, ...]:
+        return self._misfits(self.subject.curve, True, True)
+
+    @cached_property
+    def _scores(self) -> Floats:
+        return normal_scores(self.subject)
+
+    @cached_property
+    def _neighbours(self) -> Floats:
+        """Each time's mean residual times the next's in its curve, at that time's first row."""
+        subject = self.subject
+        curve, time = subject.curve, subject.data.time
+        firsts = np.flatnonzero(np.r_[True, (curve[1:] != curve[:-1]) | (time[1:] != time[:-1])])
+        means = np.add.reduceat(self._scores, firsts) / np.diff(firsts, append=len(time))
+        products = np.zeros(len(time))
+        products[firsts[:-1]] = means[:-1] * means[1:] * (np.diff(curve[firsts]) == 0)
+        return products
+
+    def _misfits(self, key: Ints, experiment: bool, observable: bool) -> tuple[Misfit, ...]:
+        subject, data = self.subject, self.subject.data
+        _, firsts, group = np.unique(key, return_index=True, return_inverse=True)
+        counts = np.bincount(group, subject.observed)
+        chi2, sums = np.bincount(group, self._scores**2), np.bincount(group, self._scores)
+        rms = np.sqrt(chi2 / np.maximum(counts, 1))
+        dof = counts * max(0.0, 1 - self.fitted / max(counts.sum(), 1))
+        spread = np.sqrt(np.bincount(group, self._neighbours**2))
+        trend = np.bincount(group, self._neighbours) / np.where(spread > 0, spread, 1.0)
+        poor = (trend > _TREND) & (rms > _SLIGHT * subject.signal / math.sqrt(len(key)))
+        p_values = np.full(len(counts), np.nan)
+        if data.sd_given or subject.likelihood:
+            p_values = np.where(dof > 0, chdtrc(dof, chi2), np.nan)
+            poor |= p_values < POOR / len(counts)
+        elif isinstance(subject.objective, Problem):
+            sizes = np.where(subject.log_base > 0, 2.0, data.value / data.sd)
+            poor |= chi2 > _GROSS**2 * np.maximum(np.bincount(group, sizes**2), counts)
+        return tuple(
+            Misfit(
+                experiment=subject.experiments[data.experiment[first]] if experiment else None,
+                observable=subject.observables[data.observable[first]] if observable else None,
+                measurements=int(counts[i]),
+                chi2=chi2[i],
+                rms=rms[i],
+                mean=sums[i] / max(counts[i], 1),
+                dof=dof[i],
+                p_value=None if np.isnan(p_values[i]) else p_values[i],
+                trend=trend[i],
+                poor=bool(poor[i]),
+            )
+            for i, first in enumerate(firsts)
+        )
+
+
+def normal_scores(subject: Subject) -> Floats:
+    """Return the residuals, with a Laplace one as the normal one that is as likely to be passed."""
+    scores = np.where(subject.observed, subject.residuals, 0.0)
+    if subject.likelihood:
+        matched = -np.sign(scores) * ndtri_exp(-np.abs(scores) - math.log(2))
+        return np.where(subject.likelihood.laplace, matched, scores)
+    return scores
+
+
+def criteria(subject: Subject, log_likelihood: float) -> Criteria | None:
+    """Return None for a perfect fit with unknown noise, whose likelihood has no maximum."""
+    count, fitted = len(subject.sd), int(np.sum(~subject.pruned))
+    if not (subject.data.sd_given or subject.likelihood):
+        if not (chi2 := subject.cost):
+            return None
+        # The best common factor of the sd is one more parameter.
+        log_likelihood += chi2 / 2 - count / 2 * (math.log(chi2 / count) + 1)
+        fitted += 1
+    aic, spare = 2 * fitted - 2 * log_likelihood, count - fitted - 1
+    return Criteria(
+        parameters=fitted,
+        log_likelihood=log_likelihood,
+        aic=aic,
+        aicc=aic + 2 * fitted * (fitted + 1) / spare if spare > 0 else None,
+        bic=fitted * math.log(count) - 2 * log_likelihood,
+    )

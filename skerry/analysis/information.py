@@ -1,0 +1,89 @@
+"""The Fisher information at a fit, split into what the data determine and what they cannot."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.linalg import eigh
+
+from skerry.analysis.derivatives import Pause, chunks, jacobian
+from skerry.analysis.subject import Subject
+from skerry.models.arrays import Bools, Floats
+from skerry.models.problem import Problem
+
+# A singular value of the Jacobian, with columns of length 1, that is below this may be nothing but
+# its error. Integrated derivatives are good to 1e-6 or better; for a function's, the limit is the
+# rounding of J^T J.
+_PROBLEM_FLOOR, _FUNCTION_FLOOR = 1e-5, 1e-6
+_NULL_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Information:
+    """Columns are scaled to length 1, so neither units nor bounds have a say in the rank."""
+
+    jacobian: Floats
+    lengths: Floats  # of the columns; 1 for those that are zero or pruned
+    root: Floats  # (parameters, rank): root root^T inverts J^T J, and J root is orthonormal
+    null: Floats  # (parameters, the rest): orthonormal directions of no effect, in scaled columns
+    floor: float
+
+    @classmethod
+    def of(cls, subject: Subject, pause: Pause = lambda: None) -> Self | None:
+        """Return None if there are no derivatives at the fit."""
+        if (matrix := jacobian(subject, pause)) is None:
+            return None
+        matrix[:, subject.pruned] = 0.0
+        # Scaled twice, so that the squares of extreme units neither overflow nor vanish.
+        sizes = np.maximum(matrix.max(axis=0), -matrix.min(axis=0)).astype(np.float64)
+        sizes[sizes < 1e-100] = np.inf
+        normal = np.zeros((len(sizes), len(sizes)))
+        for _, rows in chunks(matrix, pause):
+            scaled = rows / sizes
+            normal += scaled.T @ scaled
+        norms = np.sqrt(np.where(np.isinf(sizes), 1.0, normal.diagonal()))
+        normal /= norms
+        normal /= norms[:, None]
+        values, vectors = eigh(normal.T, overwrite_a=True, driver="evd")
+        floor = _PROBLEM_FLOOR if isinstance(subject.objective, Problem) else _FUNCTION_FLOOR
+        lost = int(np.sum(values < floor**2))
+        lengths = np.where(np.isinf(sizes), 1.0, sizes * norms)
+        root = vectors[:, lost:] / np.sqrt(values[lost:]) / lengths[:, None]
+        return cls(matrix, lengths, root, vectors[:, :lost].copy(), floor)
+
+    @property
+    def rank(self) -> int:
+        return int(self.root.shape[1])
+
+    @cached_property
+    def variances(self) -> Floats:
+        """Of each parameter, for noise of unit variance."""
+        return np.asarray(np.einsum("ij,ij->i", self.root, self.root))
+
+    @cached_property
+    def redundant(self) -> Bools:
+        return self._is_lost(self.null * (1 / self.lengths)[:, None], self.variances)
+
+    def cannot_predict(self, gradients: Floats) -> Bools:
+        """Tell which quantities, given as rows of derivatives, the data leave open."""
+        variances = np.square(gradients @ self.root).sum(axis=1)
+        return self._is_lost((gradients / self.lengths) @ self.null, variances)
+
+    def direction(self, j: int) -> Floats:
+        """Return how all parameters best follow a change of 1 in one."""
+        return np.asarray(self.root @ self.root[j] / self.variances[j])
+
+    def free_direction(self, j: int) -> Floats:
+        """Return how the others make up for a change of 1 in a redundant parameter."""
+        along = self.null @ self.null[j] / self.lengths
+        return np.asarray(along / along[j])
+
+    def _is_lost(self, along_null: Floats, variances: Floats) -> Bools:
+        """Ask whether the null directions would matter even if they were as firm as the floor.
+
+        Error tilts them toward the others, but by an amount that then adds only
+        (error / floor)^2 to a variance, whatever its size.
+        """
+        added = np.square(along_null).sum(axis=1) / self.floor**2
+        return np.asarray(added > _NULL_SHARE * variances)

@@ -1,0 +1,111 @@
+"""Refits to other data: simulated ones, or all but one experiment's."""
+
+from dataclasses import fields, replace
+from typing import TypeVar
+
+import numpy as np
+
+from skerry.analysis.derivatives import Pause
+from skerry.analysis.findings import LeftOut
+from skerry.analysis.goodness import normal_scores
+from skerry.analysis.information import Information
+from skerry.analysis.refit import refit
+from skerry.analysis.refits import Summit
+from skerry.analysis.subject import Subject, displaced
+from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.problem import Problem
+from skerry.models.study import Likelihood, Measurements, Prior
+
+Rows = TypeVar("Rows", Measurements, Likelihood)
+# Priors whose first two arguments are a location and a width, and how their noise is drawn.
+_SHIFTED = {
+    "normal": "normal",
+    "log-normal": "normal",
+    "laplace": "laplace",
+    "log-laplace": "laplace",
+}
+
+
+def replicate(
+    subject: Subject, scatter: Floats, own: bool, rng: np.random.Generator, pause: Pause
+) -> Summit | None:
+    """Refit to the fit plus new noise, whose variances in units of sd are `scatter`.
+
+    If those are each residual's `own`, they are random already, and only the signs are drawn.
+    """
+    fit, data, likelihood = subject.objective, subject.data, subject.likelihood
+    noise = rng.standard_normal(len(scatter))
+    if likelihood:
+        noise = np.where(likelihood.laplace, rng.laplace(size=len(noise)), noise)
+    noise = (np.sign(noise) if own else noise) * np.sqrt(scatter) * subject.sd
+    value = displaced(subject.predicted, noise, subject.log_base)
+    if not isinstance(fit, Problem):
+        fit = replace(fit, y=value.reshape(fit.y.shape), _latest={})
+    else:
+        if likelihood:
+            value, censored = _censor(value, data, likelihood.censored)
+            priors = tuple(_redrawn(prior, subject, rng) for prior in likelihood.priors)
+            likelihood = replace(likelihood, censored=censored, priors=priors)
+        data = replace(data, value=value)
+        fit = Problem.from_study(replace(fit.study, measurements=data, likelihood=likelihood))
+    return Summit.of(*refit(fit, subject.x, subject.pruned, pause))
+
+
+def _censor(value: Floats, data: Measurements, censored: Ints) -> tuple[Floats, Ints]:
+    """Apply each row's own limit or, if it has none, the laxest of its observable's."""
+    now = np.zeros_like(censored)
+    for side in (-1, 1):
+        laxest = np.full(data.observable.max() + 1, np.nan)
+        np.fmax.at(laxest, data.observable[censored == side], side * data.value[censored == side])
+        limit = np.where(censored == side, data.value, side * laxest[data.observable])
+        beyond = side * (value - limit) > 0
+        value, now = np.where(beyond, limit, value), np.where(beyond, side, now)
+    return value, now
+
+
+def _redrawn(prior: Prior, subject: Subject, rng: np.random.Generator) -> Prior:
+    """Treat a prior as one more measurement. Left alone, it would seem to have no error."""
+    if prior.distribution not in _SHIFTED:
+        return prior
+    value = subject.x[subject.box.names.index(prior.parameter)]
+    centre = {"linear": np.positive, "log": np.log, "log10": np.log10}[prior.scale](value)
+    centre = np.log(centre) if prior.distribution.startswith("log-") else centre
+    width = prior.arguments[1]
+    return replace(
+        prior, arguments=(getattr(rng, _SHIFTED[prior.distribution])(centre, width), width)
+    )
+
+
+def has_fixed_prior(subject: Subject) -> Bools:
+    """Tell which parameters have a prior that replicates do not redraw."""
+    priors = subject.likelihood.priors if subject.likelihood else ()
+    fixed = {p.parameter for p in priors if p.distribution not in (*_SHIFTED, "uniform")}
+    return np.array([name in fixed for name in subject.box.names])
+
+
+def leave_out(subject: Subject, experiment: int, redundant: Bools, pause: Pause) -> LeftOut:
+    """`redundant` are the parameters that even all the data do not determine."""
+    assert isinstance(subject.objective, Problem)
+    study, own = subject.objective.study, subject.data.experiment == experiment
+    likelihood = study.likelihood and _rows(study.likelihood, ~own)
+    rest = replace(study, measurements=_rows(study.measurements, ~own), likelihood=likelihood)
+    others = replace(subject, objective=Problem.from_study(rest))
+    x, _ = refit(others.objective, subject.x, subject.pruned, pause)
+    information = Information.of(others, pause)
+    borrowed = np.flatnonzero(information.redundant & ~redundant) if information else ()
+    scored = own & subject.observed
+    fitted, predicted = (
+        float(np.sqrt(np.sum(normal_scores(each)[scored] ** 2) / max(scored.sum(), 1)))
+        for each in (subject, subject.at(x))
+    )
+    return LeftOut(
+        measurements=int(scored.sum()),
+        fitted_rms=fitted,
+        predicted_rms=predicted if np.isfinite(predicted) else None,
+        borrowed=[subject.box.names[j] for j in borrowed],
+    )
+
+
+def _rows(table: Rows, kept: Bools) -> Rows:
+    columns = {field.name: getattr(table, field.name) for field in fields(table)}
+    return replace(table, **{k: v[kept] for k, v in columns.items() if isinstance(v, np.ndarray)})

@@ -1,0 +1,148 @@
+"""Runs or resumes an analysis."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+
+from skerry.analysis.covariance import Covariance
+from skerry.analysis.gathering import linear_part, with_refits
+from skerry.analysis.refits import Kind, Refits
+from skerry.analysis.subject import Subject
+from skerry.analysis.tasks import Request, Task, Worker
+from skerry.analysis.uncertainty import Uncertainty
+from skerry.cluster.batches import BatchesFailed, BatchMap
+from skerry.cluster.blas import one_thread
+from skerry.cluster.lease import LockLost
+from skerry.cluster.signals import stop_requests
+from skerry.cluster.store import RunStore
+from skerry.islands.settings import SearchSettings
+from skerry.models.errors import InputError
+from skerry.record import Record
+from skerry.screening.progress import display
+from skerry.wording import count, duration, printable
+
+SAVE_SECONDS, SAVE_SHARE = 2.0, 0.02  # the least gap between saves, and the most of the time
+
+
+class AnalysisError(RuntimeError):
+    """An analysis that could not go on. In a run folder, its finished tasks are kept."""
+
+
+@dataclass(frozen=True)
+class AnalysisProgress:
+    tasks: int
+    tasks_done: int
+    seconds: float
+    workers: int
+
+    def __str__(self) -> str:
+        work = f"{self.tasks_done:,} of {count(self.tasks, 'task')}"
+        parts = [duration(self.seconds), work if self.tasks else "working out the intervals"]
+        return " | ".join(parts + [count(self.workers, "Ray worker")] * bool(self.workers))
+
+
+@dataclass
+class Analysis:
+    """A `store` must be locked. `workers` and `address` are those of a `BatchMap`."""
+
+    subject: Subject
+    record: Record
+    settings: SearchSettings
+    store: RunStore | None
+    workers: int | Callable[[], int] | None
+    address: str | None
+
+    def run(
+        self, request: Request, progress: bool | Callable[[AnalysisProgress], None]
+    ) -> Uncertainty:
+        """SIGINT and SIGTERM raise `KeyboardInterrupt`, with the finished tasks saved."""
+        wanted, began = request.tasks(self.subject), time.monotonic()
+        refits = Refits.read(self.store, self.record.identity)
+        left = [(kind, number) for kind, number in wanted if number not in getattr(refits, kind)]
+        shown = display() if progress is True else nullcontext(progress)
+        with stop_requests() as interrupted, one_thread(), shown as watch:
+
+            def report(tasks: int = 0, done: int = 0, workers: int = 0) -> None:
+                if interrupted():
+                    raise KeyboardInterrupt
+                if callable(watch):
+                    seconds = round(time.monotonic() - began, 3)
+                    watch(AnalysisProgress(tasks, done, seconds, workers))
+
+            linear, covariance = linear_part(self.subject, self.record, report)
+            if not covariance and (request.profiles or request.bootstrap):
+                raise InputError(
+                    f"There are no intervals, profiles or bootstrap: {linear.omitted}."
+                )
+            complete = len(refits) + len(left)
+            try:
+                self._work(
+                    left,
+                    refits,
+                    covariance,
+                    lambda workers: report(
+                        len(wanted), len(wanted) - complete + len(refits), workers
+                    ),
+                )
+            except (BatchesFailed, LockLost) as error:
+                raise AnalysisError(str(error)) from None
+            finally:
+                unfinished = complete - len(refits)
+                found = with_refits(
+                    linear, self.subject, covariance, refits, self.record.seed, unfinished
+                )
+                if self.store:
+                    if left:
+                        refits.write(self.store)
+                    found.write(self.store)
+        return found
+
+    def _work(
+        self,
+        left: list[tuple[Kind, int]],
+        refits: Refits,
+        covariance: Covariance | None,
+        report: Callable[[int], None],
+    ) -> None:
+        worker = Worker(
+            self.subject,
+            self.record.identity,
+            self.record.seed,
+            _repeatable(self.settings, self.record),
+            covariance.scatter if covariance else np.ones(0),
+            bool(covariance and covariance.middle is not None),
+            covariance.information.redundant if covariance else self.subject.pruned,
+        )
+        batches = BatchMap(
+            worker,
+            lambda number: Task.of(*left[number], covariance).model_dump_json().encode(),
+            self.workers,
+            self.address,
+            lambda text: logging.getLogger("skerry").warning("%s", printable(text)),
+        )
+        due, saved = time.monotonic() + SAVE_SECONDS, len(refits)
+        try:
+            with closing(batches.run(range(len(left)))) as rounds:
+                for finished in rounds:
+                    for _, answer in finished:
+                        refits.add(Refits.model_validate_json(answer))
+                    if self.store and len(refits) > saved and (now := time.monotonic()) >= due:
+                        refits.write(self.store)
+                        due = now + max(SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE)
+                        saved = len(refits)
+                    report(batches.remote_workers)
+        finally:
+            worker.abandoned = True
+        report(0)
+
+
+def _repeatable(settings: SearchSettings, record: Record) -> SearchSettings:
+    """Give other seeds the fit's epochs in place of its seconds, which depend on the machine."""
+    stop = {"max_seconds": None} | (
+        {"max_epochs": max(record.epochs, 1)} if "max_seconds" in record.stop_reason else {}
+    )
+    return settings.model_copy(update={"stop": settings.stop.model_copy(update=stop)})

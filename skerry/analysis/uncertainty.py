@@ -1,0 +1,39 @@
+"""The result of an analysis, in memory and as uncertainty.json."""
+
+from typing import Self
+
+from skerry.analysis.findings import BETTER, UNCERTAINTY, Findings
+from skerry.analysis.wording import describe
+from skerry.cluster.store import RunStore
+from skerry.loading import Location
+from skerry.models.errors import InputError
+from skerry.record import RESULT, Record
+from skerry.stored import read_record
+
+
+class Uncertainty(Findings):
+    """How far a fit can be trusted. It prints as `skerry analyze` does."""
+
+    def __str__(self) -> str:
+        return describe(self)
+
+    @classmethod
+    def load(cls, run: Location) -> Self:
+        """Read the analysis of the run in a folder."""
+        if (found := cls.current(store := RunStore(run))) is None:
+            raise InputError(
+                f"{store.location} holds no analysis of its present result. Run `skerry analyze`."
+            )
+        return found
+
+    @classmethod
+    def current(cls, store: RunStore) -> Self | None:
+        """Return None if there is none, or if the run has since found other parameters."""
+        identity = read_record(store, RESULT, Record).identity
+        found = read_record(store, UNCERTAINTY, cls) if store.exists(UNCERTAINTY) else None
+        return found if found and found.fit == identity else None
+
+    def write(self, store: RunStore) -> None:
+        if self.better:
+            store.write(BETTER, self.better.model_dump_json(indent=2).encode() + b"\n")
+        store.write(UNCERTAINTY, self.model_dump_json(indent=2).encode() + b"\n")

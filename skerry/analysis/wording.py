@@ -1,0 +1,190 @@
+"""How findings read on a terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from skerry.analysis.findings import BETTER, Appraisal, Estimate, Findings, Interval, Misfit
+from skerry.wording import count, printable
+
+MOST_ROWS, EXCERPT_ROWS = 200, 30
+_LISTED = 8
+
+Fact = tuple[str, str]
+
+_MARKS = {
+    "determined": "",
+    "one-sided": "",
+    "weak": "undetermined",
+    "redundant": "undetermined",
+    "pruned": "pruned",
+}
+_NOISE = {
+    "stated": "from the stated sd",
+    "inflated": "with the sd multiplied by {:.3g}, to match the poor fit",
+    "residuals": "with noise estimated from the residuals",
+    "constant": "with an sd of {:.3g}, estimated from the residuals",
+    "likelihood": "from the likelihood",
+}
+
+
+def page(table: Sequence[str], facts: Sequence[Fact]) -> str:
+    """Put the table first, so that the verdict stays on the screen after a long one."""
+    return "\n".join([*table, "", *(f"{label:<14}{_line(text)}" for label, text in facts)])
+
+
+def parameter_table(
+    values: Mapping[str, float],
+    estimates: Mapping[str, Estimate],
+    on_bound: Mapping[str, str],
+    file: str,
+    bootstrap: Mapping[str, Interval] | None = None,
+) -> list[str]:
+    """List the parameters or, of very many, the first of those that need a look."""
+    names = list(values)
+    if len(names) > MOST_ROWS:
+        doubtful = {n for n, e in estimates.items() if not e.identifiable and e.verdict != "pruned"}
+        names = sorted(names, key=lambda n: (n not in on_bound, n not in doubtful))[:EXCERPT_ROWS]
+    headers = ["Std. error", "95% interval"] * bool(estimates) + ["Bootstrap"] * bool(bootstrap)
+    rows = [["Parameter", "Value", *headers, ""]]
+    for name in names:
+        cells, marks = [], [f"on {on_bound[name]} bound"] if name in on_bound else []
+        if estimate := estimates.get(name):
+            cells += ["" if estimate.se is None else f"{estimate.se:.3g}", _span(estimate)]
+            marks.append(_MARKS[estimate.verdict])
+        if bootstrap:
+            cells.append(_span(bootstrap[name]))
+        rows.append([_line(name), f"{values[name]:.6g}", *cells, ", ".join(filter(None, marks))])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(
+            cell.rjust(width) if 0 < place < len(row) - 1 else cell.ljust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+    if rest := len(values) - len(names):
+        lines.append(f"... and {rest:,} more in {file}")
+    return lines
+
+
+def appraisal_facts(found: Appraisal) -> Iterator[Fact]:
+    yield ("Poor fit" if found.goodness.poor else "Fit"), _quality(found.goodness)
+    if found.omitted:
+        yield "Intervals", f"none: {found.omitted}"
+        return
+    pruned = any(each.verdict == "pruned" for each in found.parameters.values())
+    profiled = sum(each.method == "profile" for each in found.parameters.values())
+    basis = _NOISE[found.noise].format(found.noise_scale)
+    basis += f"; {profiled:,} by profile" * bool(profiled)
+    yield "Intervals", basis + "; they take the pruned orders to be truly zero" * pruned
+    if not found.at_minimum:
+        yield "Not a minimum", "a longer search would lower the cost, and move the intervals"
+    for each in found.combinations[:_LISTED]:
+        yield "Undetermined", f"{_some(each.parameters)}: {each.text}"
+    if rest := len(found.combinations[_LISTED:]):
+        yield "Undetermined", f"and {count(rest, 'more group')}"
+    named = {name for each in found.combinations for name in each.parameters}
+    for verdict, label, text in (
+        ("weak", "Undetermined", "too little effect on these data for an interval"),
+        ("one-sided", "One-sided", "the data set a limit on one side only"),
+    ):
+        if names := [
+            n for n, e in found.parameters.items() if e.verdict == verdict and n not in named
+        ]:
+            yield label, f"{_some(names)}: {text}"
+
+
+def describe(found: Findings) -> str:
+    values = {name: each.value for name, each in found.parameters.items()}
+    bootstrap = found.bootstrap.parameters if found.bootstrap else None
+    table = parameter_table(values, found.parameters, {}, "uncertainty.json", bootstrap)
+    facts = [*appraisal_facts(found), *_linear_facts(found), *_refit_facts(found)]
+    return page(table if values else [], facts).lstrip("\n")
+
+
+def _linear_facts(found: Findings) -> Iterator[Fact]:
+    parts = (*found.experiments, *found.observables, *found.curves)
+    if poor := sorted((each for each in parts if each.poor), key=lambda each: -each.rms):
+        names = [" in ".join(filter(None, (each.observable, each.experiment))) for each in poor]
+        yield "Fitted poorly", _some(list(dict.fromkeys(filter(None, names))))
+    if found.correlations:
+        names, matrix = list(found.correlations.names), found.correlations.matrix
+        pairs = [
+            (row[j], j, i) for i, row in enumerate(matrix) for j in range(i) if abs(row[j]) > 0.95
+        ]
+        if pairs := sorted(pairs, key=lambda pair: -abs(pair[0])):
+            yield (
+                "Correlated",
+                _some([f"{names[i]} with {names[j]} ({r:.3f})" for r, i, j in pairs], 3),
+            )
+    if c := found.criteria:
+        yield (
+            "Criteria",
+            f"AIC {c.aic:.2f}, BIC {c.bic:.2f}, for {count(c.parameters, 'parameter')}",
+        )
+
+
+def _refit_facts(found: Findings) -> Iterator[Fact]:
+    remarks = [f"{n}: {remark}" for n, each in found.profiles.items() for remark in each.remarks]
+    yield from (("Profile", remark) for remark in remarks[:_LISTED])
+    if b := found.bootstrap:
+        few = "; intervals need 39" * (b.refits < 39)
+        yield (
+            "Bootstrap",
+            count(b.refits, "refit") + f", {b.failed:,} failed" * bool(b.failed) + few,
+        )
+    if s := found.seeds:
+        costs = [cost for cost in s.costs if cost is not None]
+        span = f"; costs from {min(costs):.7g} to {max(costs):.7g}" if costs else ""
+        yield "Seeds", f"{s.agreeing:,} of {len(s.seeds):,} reached the lowest cost{span}"
+    worst = sorted(found.left_out.items(), key=lambda item: -(item[1].predicted_rms or 1e300))
+    for name, each in worst[:_LISTED]:
+        error = "cannot be" if each.predicted_rms is None else f"{each.predicted_rms:.3g} when"
+        borrowed = f", given its own {_some(each.borrowed)}" if each.borrowed else ""
+        yield (
+            "Left out",
+            f"{name}: rms residual {each.fitted_rms:.3g} when fitted, {error} predicted{borrowed}",
+        )
+    if found.unfinished:
+        yield "Unfinished", f"{count(found.unfinished, 'task')}; repeat the command to go on"
+    if found.better:
+        yield (
+            "Better fit",
+            f"{found.better.found_by} found a cost of {found.better.cost:.7g}, below "
+            f"{found.cost:.7g}, so the above is not about the best fit. Fit again with "
+            f"`--start-from RUN/{BETTER}`, or `start_from=uncertainty.better.parameters`",
+        )
+
+
+def _quality(misfit: Misfit) -> str:
+    text = f"rms residual {misfit.rms:.3g}"
+    if misfit.p_value is not None:
+        p = f"= {misfit.p_value:.2g}" if misfit.p_value >= 1e-6 else "< 1e-06"
+        text = f"chi2 {misfit.chi2:.5g} on {misfit.dof:,.0f} degrees of freedom (p {p})"
+        if misfit.p_value < 1e-3:
+            return f"{text}; the model, the sd or the search falls short"
+    if misfit.poor:
+        return f"{text}; the curves miss the data systematically, so the intervals mean little"
+    return text
+
+
+def _span(interval: Interval) -> str:
+    """Give enough digits to tell the ends apart."""
+    lower, upper = interval.lower, interval.upper
+    if lower is None or upper is None:
+        return (
+            f"below {upper:.4g}"
+            if upper is not None
+            else ""
+            if lower is None
+            else f"above {lower:.4g}"
+        )
+    digits = next((n for n in range(3, 15) if f"{lower:.{n - 1}g}" != f"{upper:.{n - 1}g}"), 15)
+    return f"{lower:.{max(digits, 4)}g} to {upper:.{max(digits, 4)}g}"
+
+
+def _some(names: Sequence[str], most: int = _LISTED) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def _line(text: str) -> str:
+    return printable(text).replace("\n", r"\n")

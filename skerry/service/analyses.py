@@ -1,0 +1,87 @@
+"""Analyses of finished fits as a kind of work: see `kinds.Kind`."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from skerry.analysis.api import analyze_folder, subject_of
+from skerry.analysis.appraisal import planned_bytes
+from skerry.analysis.findings import REFITS
+from skerry.analysis.refits import Refits
+from skerry.analysis.running import AnalysisProgress
+from skerry.analysis.tasks import Request
+from skerry.cluster.store import RunStore
+from skerry.memory import MemoryPlan
+from skerry.models.errors import InputError
+from skerry.models.problem import Problem
+from skerry.models.problem_file import main_file, study_from_files
+from skerry.record import RESULT, Record
+from skerry.run_folder import Recipe
+from skerry.service.options import parse_options
+from skerry.service.protocol import Epoch
+from skerry.service.shares import Needs
+from skerry.stored import SETTINGS, Model, read_record
+
+REQUEST, PROGRESS = "analysis.json", "progress.json"
+PROGRESS_SECONDS = 1.0
+
+
+def prepare(
+    options: str, files: Mapping[str, bytes], store: RunStore, address: str | None
+) -> Needs:
+    request = parse_options(options, Request)
+    recipe, record = _uploaded(files, SETTINGS, Recipe), _uploaded(files, RESULT, Record)
+    own = {name: files[name] for name in files.keys() - {SETTINGS, RESULT, REFITS}}
+    problem = Problem.from_study(study_from_files(own, main_file(own)))
+    subject = subject_of(problem, record, recipe.search)
+    tasks, plan = request.tasks(subject), MemoryPlan.of(problem, recipe.search)
+    recipe, canonical = recipe.describing(problem)  # so the upload names no file that is written
+    recipe.write(store, canonical)
+    kept: dict[str, BaseModel] = {RESULT: record, REQUEST: request}
+    if REFITS in files:
+        kept[REFITS] = _uploaded(files, REFITS, Refits)
+    for name, content in kept.items():
+        store.write(name, content.model_dump_json().encode())
+    held = planned_bytes(subject)
+    worker = plan.worker + plan.populations * bool(request.seeds) + held * request.leave_out
+    return Needs(cpus=max(1, len(tasks)), worker_bytes=worker, held_bytes=held)
+
+
+def run(store: RunStore, share: Callable[[], int], address: str | None, needs: Needs) -> bool:
+    due = -math.inf
+
+    def note(now: AnalysisProgress) -> None:
+        nonlocal due
+        if now.tasks and (now.seconds >= due or now.tasks_done == now.tasks):
+            due = now.seconds + PROGRESS_SECONDS
+            store.write(PROGRESS, json.dumps({"format": 1, **asdict(now)}).encode())
+
+    try:
+        analyze_folder(store, read_record(store, REQUEST, Request), share, address, note)
+    except KeyboardInterrupt:
+        return False
+    return True
+
+
+def progress(store: RunStore) -> dict[str, Any]:
+    status = json.loads(store.read(PROGRESS)) if store.exists(PROGRESS) else {}
+    return {key: value for key, value in status.items() if key != "format"}
+
+
+def saved(store: RunStore) -> int:
+    return len(read_record(store, REFITS, Refits)) if store.exists(REFITS) else 0
+
+
+def history(store: RunStore) -> list[Epoch]:
+    return []
+
+
+def _uploaded(files: Mapping[str, bytes], name: str, model: type[Model]) -> Model:
+    try:
+        return model.model_validate_json(files[name])
+    except (KeyError, ValidationError):
+        raise InputError(f"An analysis needs {name}, as it is in the fit's run folder.") from None
