@@ -39,6 +39,14 @@ _ROUGH_ERROR = 2e-4  # relative to the cost, at most
 _HOPE = 50  # a climb is given up if it needs more windows than this to reach the record
 
 
+def _accuracy(stage: int) -> Accuracy:
+    """An inexact Jacobian only slows a climb, or stops it a little short."""
+    tolerance, looser = {Stage.SOFT: (1e-3, 1), Stage.FINE: (1e-7, 10)}.get(
+        Stage(stage), (1e-5, 100)
+    )
+    return Accuracy(tolerance, stage == Stage.SOFT, reweighted=True, looser=looser)
+
+
 @dataclass(frozen=True)
 class Climber:
     """Takes steps on behalf of one island."""
@@ -57,7 +65,9 @@ class Climber:
         stage = Stage.SOFT
         if rng.random() > _SOFT_SHARE:
             start = self._measure(unit, stage).residuals
-            if start.assessment.costs[0] < _LOPSIDED * start.cost:
+            if self.yardstick.squares_per_cost * start.assessment.costs[0] - start.cost < (
+                _LOPSIDED * start.size
+            ):
                 stage = Stage.ROUGH
         return Climb(unit, stage, 0, np.nan, np.zeros(0), penalty)
 
@@ -74,7 +84,7 @@ class Climber:
         point = self._measure(climb.unit, climb.stage)
         while np.isfinite(point.residuals.cost):
             if np.isnan(climb.damping):
-                climb = replace(climb, damping=point.residuals.cost + self.yardstick.exact)
+                climb = replace(climb, damping=point.residuals.size + self.yardstick.exact)
             try:
                 point, gain, damping = self._step(climb, point)
             except BreakdownError:
@@ -85,7 +95,7 @@ class Climber:
             )
             if (stage := self._next_stage(climb, point, record)) != climb.stage:
                 unit = self._orders.pruned(climb.unit) if stage == Stage.REFIT else climb.unit
-                damping = min(damping, 1e-2 * point.residuals.cost)
+                damping = min(damping, 1e-2 * point.residuals.size)
                 climb = Climb(unit, stage, 0, damping, np.zeros(0), climb.penalty)
                 if stage != Stage.DONE:
                     point = self._measure(unit, stage)
@@ -100,22 +110,19 @@ class Climber:
         return Orders(self.objective.box, self.objective.kinetic_orders)
 
     def _measure(self, unit: Floats, stage: int, cutoff: float = np.inf) -> Point:
-        tolerance = {Stage.SOFT: 1e-3, Stage.FINE: 1e-7}.get(Stage(stage), 1e-5)
-        accuracy = Accuracy(tolerance, stage == Stage.SOFT)
-        residuals = self.objective.residuals(self.position(unit), accuracy, cutoff)
+        residuals = self.objective.residuals(self.position(unit), _accuracy(stage), cutoff)
         self.evaluator.count(residuals.assessment)
         return Point(unit, residuals)
 
     def _step(self, climb: Climb, point: Point) -> tuple[Point, float, float]:
-        # An inexact Jacobian only slows a climb, or stops it a little short.
-        tolerance = 1e-6 if climb.stage == Stage.FINE else 1e-3
-        accuracy = Accuracy(tolerance, climb.stage == Stage.SOFT)
+        accuracy = _accuracy(climb.stage)
         model = linearise(self.objective, self.team, self.position(point.unit), accuracy)
         try:
             pull = model.pull(point.residuals.values)
             region = self._region(climb, point, pull)
             # A trial that is somewhat worse may be mended by a correction, but not one far worse.
-            cutoff = np.inf if accuracy.softened else 1000 * point.residuals.cost
+            lenient = accuracy.softened or self.objective.is_likelihood
+            cutoff = np.inf if lenient else 1000 * point.residuals.cost
             measure = partial(self._measure, stage=climb.stage, cutoff=cutoff)
             return step(point, climb.damping, model, pull, region, measure)
         finally:
@@ -125,7 +132,7 @@ class Climber:
         unit, none = point.unit, np.zeros(len(pull))
         if climb.stage in (Stage.SHRINK, Stage.REWEIGHT):
             count = self.objective.layout.measurements
-            price = climb.penalty * np.log(count) * point.residuals.cost / count
+            price = climb.penalty * np.log(count) * point.residuals.size / count
             return self._orders.penalised(unit, pull, price, climb.stage == Stage.REWEIGHT)
         if self.sparsity and climb.stage >= Stage.REFIT:
             pruned = self._orders.are_zero(unit)
@@ -133,7 +140,7 @@ class Climber:
         return Region(none, none + 1.0, none)
 
     def _next_stage(self, climb: Climb, point: Point, record: float) -> int:
-        cost, stage, yardstick = point.residuals.cost, climb.stage, self.yardstick
+        size, stage, yardstick = point.residuals.size, climb.stage, self.yardstick
         score = float(point.residuals.assessment.costs[0])
         progress = climb.gains.sum() if len(climb.gains) == _WINDOW else np.inf
         if not climb.gains[-1] or climb.steps >= _MAX_STEPS:
@@ -141,20 +148,21 @@ class Climber:
         elif len(climb.gains) > 1 and climb.gains[-1] < 0.1 * climb.gains[-2]:
             progress = min(progress, climb.gains[-2])  # converging fast
         if stage == Stage.SOFT:
-            alike = abs(score - cost) < 0.05 * cost and climb.gains[-1] < 0.1 * cost
-            over = alike or progress < _SOFT_PROGRESS * cost or climb.steps >= _SOFT_STEPS
+            softened = abs(yardstick.squares_per_cost * score - point.residuals.cost)
+            alike = softened < 0.05 * size and climb.gains[-1] < 0.1 * size
+            over = alike or progress < _SOFT_PROGRESS * size or climb.steps >= _SOFT_STEPS
             return stage + over
         if stage == Stage.FINE:
-            return stage + (progress <= yardstick.precision * cost + 1e-8 * yardstick.exact)
+            return stage + (progress <= yardstick.precision * size + 1e-8 * yardstick.exact)
         settled = (
             progress
-            <= max(0.1 * yardstick.agreement, yardstick.precision) * cost + 100 * yardstick.exact
+            <= max(0.1 * yardstick.agreement, yardstick.precision) * size + 100 * yardstick.exact
         )
         if self.sparsity and stage < Stage.REFIT:
             return stage + settled
-        behind = score - record - yardstick.margin(score)
+        behind = yardstick.squares_per_cost * (score - record - yardstick.margin(score))
         # Where the precision wanted is coarser than the rough stage's errors, it is the last.
-        coarse = yardstick.precision > _ROUGH_ERROR and cost > 1e8 * yardstick.exact
+        coarse = yardstick.precision > _ROUGH_ERROR and size > 1e8 * yardstick.exact
         if settled and not coarse and not behind > 1e4 * yardstick.exact:
             return Stage.FINE
         return Stage.DONE if settled or behind > _HOPE * progress else stage

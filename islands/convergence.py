@@ -73,7 +73,7 @@ class Convergence:
         self.agreeing += independent and not yardstick.beats(self.summit, cost)
 
     def _confirmed(self, summit: float, work_per_climb: float, yardstick: Yardstick) -> bool:
-        if summit <= yardstick.exact:
+        if yardstick.is_perfect(summit):
             return True
         care = min(8.0, max(1.0, sqrt(8.0 / work_per_climb)))
         care *= 2 if summit > yardstick.plausible else 1

@@ -63,7 +63,7 @@ def step(
         if found := _bounded(unit, gradient, damping, model, region):
             move, curved, solve = found
             promised = -float(move @ (2 * gradient + curved))
-            if 0 <= promised <= 1e-12 * abs(start.residuals.cost):
+            if 0 <= promised <= 1e-12 * start.residuals.size:
                 break
             best = measure(region.clip(unit + move))
             for _ in range(model.corrections):

@@ -25,7 +25,8 @@ _TYPICAL, _SMALL = 0.5, 0.05  # sizes of kinetic orders
 class Priced:
     """The same objective, assessed as cost * n ^ (price * orders in use / n) for n measurements.
 
-    At a price of 1 that ranks candidates as BIC does when the noise is unknown.
+    At a price of 1 that ranks candidates as BIC does when the noise is unknown. A likelihood
+    gains the like term, price * orders in use * log(n) / 2.
     """
 
     objective: LeastSquares
@@ -47,6 +48,8 @@ class Priced:
     def _priced(self, x: Floats, plain: Assessment) -> Assessment:
         count = self.objective.layout.measurements
         used = np.count_nonzero(x[:, self.objective.kinetic_orders], axis=1)
+        if self.objective.is_likelihood:
+            return replace(plain, costs=plain.costs + self.price * used * np.log(count) / 2)
         factor = count ** (self.price * used / count)
         return Assessment(
             (plain.costs + self.objective.exact_cost) * factor, plain.status, plain.work

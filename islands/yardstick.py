@@ -9,12 +9,14 @@ from skerry.models.objective import Objective
 
 @dataclass(frozen=True)
 class Yardstick:
-    """Tolerances are relative to the cost."""
+    """Tolerances are relative to a sum of squared residuals."""
 
     agreement: float = 1e-4  # two summits this close are equally good
     precision: float = 1e-6  # the best summit is refined until a few steps gain less
     exact: float = 0.0  # a cost this low cannot be told from a perfect fit
     plausible: float = inf  # a cost above this is more than the stated noise explains
+    # A negative log-likelihood has no natural zero. This stands in for its size.
+    typical: float | None = None
 
     @classmethod
     def of(cls, objective: Objective) -> "Yardstick":
@@ -29,11 +31,22 @@ class Yardstick:
         count, variance = len(problem.box), 1 / problem.layout.measurements
         agreement = variance * max(0.05, count * min(0.05, 4e-4 * count))
         precision = variance * count * min(0.02, 2e-6 * count * (1 + count / 125))
-        return cls(max(agreement, 1e-5), precision, problem.exact_cost, problem.plausible_cost)
+        typical = problem.layout.measurements / 2 if problem.is_likelihood else None
+        limits = problem.exact_cost, problem.plausible_cost
+        return cls(max(agreement, 1e-5), precision, *limits, typical)
+
+    @property
+    def squares_per_cost(self) -> float:
+        return 1.0 if self.typical is None else 2.0
+
+    def is_perfect(self, cost: float) -> bool:
+        return self.typical is None and cost <= self.exact
 
     def margin(self, cost: float) -> float:
         """Return how far another cost may be from this one and still agree with it."""
-        return self.agreement * abs(cost) + self.exact
+        if self.typical is None:
+            return self.agreement * abs(cost) + self.exact
+        return self.agreement * self.typical + 1e-5 * abs(cost)
 
     def beats(self, cost: float, other: float | None) -> bool:
         """Tell whether a cost is below another, if there is one, by enough to matter."""

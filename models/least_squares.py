@@ -40,6 +40,11 @@ class Residuals:
     cost: float  # their sum of squares, or twice the negative log-likelihood; inf on failure
     assessment: Assessment  # with the cost that is not softened
 
+    @property
+    def size(self) -> float:
+        """Their sum of squares, against which a change of `cost` is judged."""
+        return float(self.values @ self.values)
+
 
 @dataclass(frozen=True, eq=False)
 class Part:

@@ -82,7 +82,9 @@ def check(
     if cores is not None and cores < 1:
         raise InputError(f"cores cannot be {cores}. Make it 1 or more.")
     problem = as_problem(problem)
-    search = resolve(merge_settings(*search_layers(problem, config, settings, {})), problem)
+    search = resolve(
+        merge_settings(*search_layers(problem, config, settings, {})), problem.searched
+    )
     study, box, data = problem.study, problem.box, problem.study.measurements
     available = cores or usable_cores()
     workers, plan = min(available, useful_workers(search, problem)), MemoryPlan.of(problem, search)

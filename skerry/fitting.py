@@ -166,7 +166,7 @@ def new_recipe(
     return Recipe(
         format=1,
         seed=chosen_seed(seed),
-        search=resolve(merge_settings(*layers), problem),
+        search=resolve(merge_settings(*layers), problem.searched),
         checkpoint_epochs=checkpoint_epochs,
         start=None,
     )
