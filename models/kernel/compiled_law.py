@@ -90,6 +90,8 @@ class CompiledLaw:
         with code.repeat(lambda: (cells[Cell.SIGNAL] > 0.0).any() & (rounds.now < _CASCADE)):
             cells[Cell.MASK], rounds.now = cells[Cell.SIGNAL], rounds.now + 1
             self._run(Routine.REACT)
+        for state in code.range(0, self.states):
+            self.put(state, self.x[state])
         self._run(Routine.TURNOVER)
         return cells[Cell.SIGNAL] > 0.0
 
