@@ -7,10 +7,12 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from scipy import stats
 
 from skerry.models.expression import TIME, Apply
 from skerry.models.files import File
 from skerry.models.parameters import unmeasured_parameters
+from skerry.models.problem import Problem
 from skerry.models.problem_file import fingerprint, study_files, study_from_files
 from skerry.models.study import Prior
 from tests.models.decay import decay, refusal, rows
@@ -185,6 +187,20 @@ def test_saved_files_hold_the_whole_likelihood_and_the_fingerprint_covers_it(nam
         build(prior="normal(1, 3)"),
     ]
     assert len({fingerprint(study) for study in (build(), *others)}) == 5
+
+
+@pytest.mark.parametrize(("noise", "law"), [("normal", stats.norm), ("laplace", stats.laplace)])
+def test_the_cost_is_the_negative_log_of_densities_tails_and_priors(noise, law):
+    study = decay(
+        {"time": [1, 2, 3], "A": [">1", "0.7", "<0.5"]},
+        observables={"A": {"sd": "s + 0.1 * A", "noise": noise}},
+        parameters={"s": SIGMA | {"prior": "exponential(2)"}},
+    )
+    mean = 2 * np.exp(-0.6 * np.array([1, 2, 3]))
+    first, second, third = (law(each, 0.2 + 0.1 * each) for each in mean)
+    prior = stats.truncexpon(0.99 / 2, loc=0.01, scale=2)
+    expected = first.logsf(1) + second.logpdf(0.7) + third.logcdf(0.5) + prior.logpdf(0.2)
+    assert Problem.from_study(study).evaluate([0.6, 0.2]).cost == pytest.approx(-expected, abs=1e-5)
 
 
 def test_the_documented_likelihood_loads():

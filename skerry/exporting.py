@@ -1,0 +1,116 @@
+"""Write a problem or a result in the formats that other tools read."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+
+from skerry.cluster.store import RunStore
+from skerry.loading import Location, as_problem
+from skerry.models.arrays import Floats
+from skerry.models.errors import InputError
+from skerry.models.export.petab import parameter_table, petab_files
+from skerry.models.export.sbml import experiment_sbml
+from skerry.models.problem import Problem
+from skerry.models.study import Experiment, Study
+from skerry.models.wording import listed, quoted, suggestion
+from skerry.parameters import Parameters, parameter_vector
+from skerry.run_folder import Recipe
+
+_SBML = (".xml", ".sbml")
+_MISLEADING = (".yaml", ".yml", ".csv", ".xlsx", ".json", ".toml", ".txt", ".zip", ".omex")
+
+
+def export(
+    source: Problem | Location,
+    out: Location,
+    parameters: Parameters | None = None,
+    *,
+    experiment: str | None = None,
+) -> Path:
+    """Write a problem, or a run folder's problem with its fitted values, and return the main file.
+
+    `out` names a new .xml file for the SBML model of one `experiment`, a new .tsv file for a PEtab
+    parameter table, or else a new or empty folder for a whole PEtab problem. `parameters` is as in
+    `evaluate`.
+    """
+    path, suffix = Path(out), Path(out).suffix.lower()
+    _check_destination(out, experiment)
+    if isinstance(source, str | PathLike) and ("://" in str(source) or Path(source).is_dir()):
+        store = RunStore(source)
+        problem = Recipe.read(store).problem(store)
+        parameters = source if parameters is None else parameters
+    else:
+        problem = as_problem(source)
+    study, x = problem.study, parameter_vector(problem.box, parameters)
+    if suffix == ".tsv":
+        _write({path: _table(study, x)})
+    elif study.petab:
+        raise InputError(
+            f"{study.source} is PEtab and SBML already. To export its parameter table with new "
+            "values, name a .tsv file."
+        )
+    elif suffix in _SBML:
+        _write({path: experiment_sbml(problem, _chosen(study, experiment), x)})
+    else:
+        _write({path / name: content for name, content in petab_files(study, x).items()})
+        return path / "problem.yaml"
+    return path
+
+
+def _check_destination(out: Location, experiment: str | None) -> None:
+    path, suffix = Path(out), Path(out).suffix.lower()
+    if "://" in str(out):
+        raise InputError(f"{out}: an export cannot be written to a URI. Give a local path.")
+    if suffix in _MISLEADING:
+        raise InputError(
+            f"{path}: there is no export to {suffix}. Name an .xml file for SBML, a .tsv file for "
+            "a PEtab parameter table, or a folder for a whole PEtab problem."
+        )
+    if experiment is not None and suffix not in _SBML:
+        raise InputError(
+            f"{path}: only an SBML model is of one experiment. Name an .xml file, or no experiment."
+        )
+    is_folder = suffix not in (*_SBML, ".tsv")
+    if path.exists() and not (is_folder and path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{path} exists already. Remove it, or choose another name.")
+
+
+def _table(study: Study, x: Floats) -> bytes:
+    if not study.petab:
+        return parameter_table(study, x)
+    from skerry.models.export.own_table import own_table  # needs the extra
+
+    return own_table(study.petab.files, dict(zip(study.box.names, x.tolist(), strict=True)))
+
+
+def _chosen(study: Study, name: str | None) -> Experiment:
+    known = {each.name: each for each in study.experiments}
+    if name is None and len(known) > 1:
+        raise InputError(
+            f"{study.source}: an SBML model holds one experiment. Choose one of {listed(known)} "
+            "with --experiment, or export all of them to a folder, as PEtab."
+        )
+    if name is not None and name not in known:
+        raise InputError(
+            f"{study.source}: unknown experiment {quoted(name)}.{suggestion(name, known)}"
+        )
+    return study.experiments[0] if name is None else known[name]
+
+
+def _write(files: Mapping[Path, bytes]) -> None:
+    """Write new files: all of them, or none."""
+    made = []
+    try:
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                made.append(path)
+                file.write(content)
+    except BaseException as error:
+        for each in made:
+            each.unlink()
+        if isinstance(error, OSError):
+            raise InputError(
+                f"{path}: cannot be made ({error.strerror}). Choose another."
+            ) from None
+        raise
