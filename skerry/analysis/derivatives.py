@@ -31,7 +31,7 @@ def sensitivities(problem: Problem, x: Floats, pause: Pause) -> Floats | None:
     """One too large to be stored by the search is built column by column, in single precision."""
     layout = problem.layout
     precision = np.float64 if layout.stored else np.float32
-    matrix = np.zeros((layout.measurements, len(x)), precision, order="F")
+    matrix = np.zeros((layout.parts[-1].rows.stop, len(x)), precision, order="F")
     for number, part in enumerate(layout.parts):
         if (block := problem.jacobian(number, x, ACCURACY)) is None:
             return None
