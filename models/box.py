@@ -20,6 +20,8 @@ class Box:
     upper: Floats
     log: Bools
     start: Floats
+    # What a PEtab problem is evaluated at by default: `start`, before it was put within bounds.
+    stated: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.names)

@@ -7,10 +7,13 @@ import numpy as np
 
 from skerry.islands.settings import SearchSettings
 from skerry.models.arrays import Floats
+from skerry.models.likelihood.priors import Priors
 from skerry.models.objective import Status
 from skerry.models.parameters import unmeasured_parameters
 from skerry.models.problem import Problem
 from skerry.models.wording import listed, quoted
+
+_NOTES = 3
 
 
 def first_failure(problem: Problem, x: Floats) -> str | None:
@@ -22,10 +25,17 @@ def first_failure(problem: Problem, x: Floats) -> str | None:
         rows = np.sort(order[: last + 1])
         columns = ("experiment", "observable", "time", "value", "sd")
         early = replace(data, **{name: getattr(data, name)[rows] for name in columns})
-        return Problem.from_study(replace(study, measurements=early)).evaluate(x).status
+        if (likelihood := study.likelihood) is not None:
+            terms = ("mean", "noise", "laplace", "censored")
+            likelihood = replace(likelihood, **{n: getattr(likelihood, n)[rows] for n in terms})
+        cut = replace(study, measurements=early, likelihood=likelihood)
+        return Problem.from_study(cut).evaluate(x).status
 
     if not problem.evaluate(x).status:
         return None
+    for prior in study.likelihood.priors if study.likelihood else ():
+        if np.isinf(Priors([prior], study.box).cost(x)):
+            return f"the prior of {quoted(prior.parameter)} rules its value out"
     last = bisect_left(range(len(order) - 1), True, key=lambda last: bool(status(last)))
     row, cause = order[last], status(last)
     experiment = study.experiments[data.experiment[row]]
@@ -38,6 +48,8 @@ def first_failure(problem: Problem, x: Floats) -> str | None:
         text += f", where {quoted(observable.name)} is measured"
         if observable.transform != "linear":
             text += " on a log scale, which needs a simulated value above 0"
+        if study.likelihood is not None and study.likelihood.noise[row] >= 0:
+            text += "; its noise must be above 0 too"
     return text
 
 
@@ -46,11 +58,18 @@ def doubts(problem: Problem, search: SearchSettings) -> list[str]:
     study, found = problem.study, []
     if search.sparsity and not problem.kinetic_orders.any():
         found.append("A sparse fit has nothing to prune: no kinetic order has 0 within its bounds.")
-    if loose := unmeasured_parameters(study):
+    priors = study.likelihood.priors if study.likelihood else ()
+    held = {prior.parameter for prior in priors if prior.distribution != "uniform"}
+    if loose := [name for name in unmeasured_parameters(study) if name not in held]:
         found.append(
             f"No measurement depends on {listed(loose)}, so any fitted value is arbitrary. "
             "Fix it at a number, or add data."
         )
+    if notes := study.petab.notes if study.petab else ():
+        more = (
+            f" There are {len(notes) - _NOTES:,} more such changes." if len(notes) > _NOTES else ""
+        )
+        found.append(" ".join(notes[:_NOTES]) + more)
     data = study.measurements
     ends = np.full(len(study.experiments), -np.inf)
     np.maximum.at(ends, data.experiment, data.time)
@@ -58,7 +77,7 @@ def doubts(problem: Problem, search: SearchSettings) -> list[str]:
         (experiment, name, schedule.times[0])
         for experiment in study.experiments
         for name, schedule in experiment.schedules.items()
-        if schedule.interpolation == "step" and schedule.times[0] > 0
+        if schedule.interpolation == "step" and schedule.times[0] > experiment.start
     ]
     for experiment, name, time in early[:1]:
         found.append(

@@ -11,6 +11,7 @@ from skerry.diagnosis import first_failure
 from skerry.loading import Location, as_problem
 from skerry.models.arrays import Floats
 from skerry.models.errors import InputError, SimulationError
+from skerry.models.petab.simulation_table import simulation_table
 from skerry.models.problem import Problem, Score
 from skerry.parameters import Parameters, parameter_vector
 from skerry.table_file import check_destination, write_table
@@ -31,23 +32,30 @@ def simulate(
     parameters: Parameters | None = None,
     *,
     times: Sequence[float] | Floats | None = None,
+    measured: bool = False,
     out: Location | None = None,
 ) -> pa.Table:
     """Return every state, flux and observable in every experiment, as a table in long form.
 
     `parameters` is as in `evaluate`. `times` defaults to a fine grid over each experiment's
-    data. `out` names a new .csv, .tsv or .parquet file to write the table to.
+    data. `out` names a new .csv, .tsv or .parquet file to write the table to. With `measured`,
+    a PEtab problem gives its simulation table instead, with a row for each measurement.
     """
     if out is not None:
         check_destination(Path(out))
     problem = as_problem(problem)
     x = parameter_vector(problem.box, parameters)
+    if measured and (times is not None or problem.study.petab is None):
+        raise InputError(
+            "measured gives the simulation table of a PEtab problem, at the times of its "
+            "measurements. Leave it out, or give a PEtab problem and no times."
+        )
     try:
         grid = None if times is None else np.asarray(times, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(f"times cannot be {brief(times)}. Give a list of numbers.") from None
     try:
-        table = problem.simulate(x, grid)
+        table = _simulation_table(problem, x) if measured else problem.simulate(x, grid)
     except SimulationError as error:
         if where := first_failure(problem, x):
             raise SimulationError(f"{error} Among the measurements, {where}.") from None
@@ -55,3 +63,11 @@ def simulate(
     if out is not None:
         write_table(table, Path(out))
     return table
+
+
+def _simulation_table(problem: Problem, x: Floats) -> pa.Table:
+    study, simulated = problem.study, problem.predict(x)
+    if np.isnan(simulated).any():
+        cause = problem.evaluate(x).status.cause
+        raise SimulationError(f"{study.source}: with these parameters the model {cause}.")
+    return simulation_table(study, simulated)

@@ -14,7 +14,7 @@ Layer: TypeAlias = tuple[str, Mapping[str, Any]]  # a raw [search] table and whe
 
 
 def load(path: Location) -> Problem:
-    """Read and validate a problem file and its data tables."""
+    """Read and validate a problem file and its data tables, or a PEtab problem (.yaml)."""
     return Problem.load(_path(path, "problem"))
 
 

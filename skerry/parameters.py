@@ -30,7 +30,8 @@ Parameters: TypeAlias = Named | Sequence[float] | Floats
 def parameter_vector(box: Box, parameters: Parameters | None) -> Floats:
     """Put a value for every estimated parameter in the box's order."""
     if parameters is None:
-        return box.nominal()
+        stated = box.start if box.stated is None else box.stated
+        return np.where(np.isnan(stated), box.nominal(), stated)
     if not isinstance(parameters, Record | str | PathLike) and not hasattr(parameters, "keys"):
         if np.shape(parameters) != (len(box),):
             raise InputError(

@@ -13,7 +13,7 @@ from skerry.islands.settings import SearchSettings
 from skerry.loading import Location
 from skerry.models.errors import InputError
 from skerry.models.problem import Problem
-from skerry.models.problem_file import fingerprint, study_files, study_from_files
+from skerry.models.problem_file import fingerprint, main_file, study_files, study_from_files
 from skerry.stored import SETTINGS, read_file, read_record
 
 # What a search writes beside the recipe and the problem.
@@ -56,7 +56,7 @@ class Recipe(BaseModel):
 
     def problem(self, store: RunStore) -> Problem:
         files = {name: read_file(store, name) for name in self.files}
-        study = study_from_files(files, f"{store.location.rstrip('/')}/problem.toml")
+        study = study_from_files(files, f"{store.location.rstrip('/')}/{main_file(files)}")
         if fingerprint(study) != self.fingerprint:
             raise InputError(
                 f"{study.source} or its data has been edited since the run began. Undo that, or "

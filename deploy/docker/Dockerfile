@@ -8,7 +8,7 @@ RUN apt-get update \
 
 # ray[default] adds the job server and the health checks that KubeRay needs.
 RUN --mount=type=bind,target=/source,rw \
-    pip install --no-cache-dir --constraint /source/constraints.txt /source 'ray[default]'
+    pip install --no-cache-dir --constraint /source/constraints.txt '/source[petab]' 'ray[default]'
 
 RUN useradd --create-home --uid 1000 skerry && install -d -o skerry -g skerry /data
 USER 1000

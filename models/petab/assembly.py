@@ -31,6 +31,9 @@ from skerry.models.sbml.rate_laws import (
 )
 from skerry.models.sbml.reading import read_model, within
 from skerry.models.study import Experiment, Likelihood, Measurements, Observable, Origin, Study
+from skerry.models.wording import quoted
+
+_IDLE = "constant()"
 
 
 def assemble(manifest: Manifest, source: str, stored_as: str) -> Study:
@@ -53,10 +56,6 @@ def assemble(manifest: Manifest, source: str, stored_as: str) -> Study:
         equations = protocol.equations
         fluxes, events = tuple(equations.fluxes()), tuple(equations.events())
         states = tuple(equations.state_of.values())
-        if not states:
-            raise InputError(
-                "nothing in the model changes with time. Give it a reaction or a rate rule."
-            )
         curves = _Curves(templates, readings, chosen, equations.expand)
         variables = {TIME, *states, *protocol.inputs}
         shown = _shown(model, {*states, *(flux.name for flux in fluxes)}, equations.expand)
@@ -73,6 +72,9 @@ def assemble(manifest: Manifest, source: str, stored_as: str) -> Study:
             for name, design in designs.items()
         )
 
+    if not states:  # the integrator needs one
+        states = (_IDLE,)
+        experiments = tuple(replace(each, initial={_IDLE: 1.0}) for each in experiments)
     columns = _columns(rows, chosen, readings, list(designs), [o.name for o in observables], curves)
     order = np.lexsort(columns[::-1])
     experiment, observable, time, value, sd, mean, noise, laplace = (c[order] for c in columns)

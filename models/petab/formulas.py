@@ -17,12 +17,14 @@ from skerry.models.sbml.algebra import apply, bounded
 from skerry.models.sbml.functions import call
 from skerry.models.wording import quoted
 
+ID = r"[A-Za-z_][A-Za-z0-9_]*"
+
 _SIGNS = {
     "*": "times", "/": "divide", "^": "power", "&&": "and", "||": "or", "!": "not", "+": "plus",
     "-": "minus", "==": "eq", "!=": "neq", "<": "lt", "<=": "leq", ">": "gt", ">=": "geq",
 }  # fmt: skip
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf}
-_ATOM = re.compile(rf"([-+]?{NUMBER})|[A-Za-z_][A-Za-z0-9_]*")
+_ATOM = re.compile(rf"([-+]?{NUMBER})|{ID}")
 
 
 def parse(text: str) -> Expression:

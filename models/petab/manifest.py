@@ -1,5 +1,6 @@
 """Reads a PEtab problem's YAML file, and gathers the files that it names."""
 
+import posixpath
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -130,12 +131,13 @@ def _names(table: Mapping[str, Any], key: str) -> list[str]:
     if len(names) > MAX_FILES:
         raise InputError(f"{key} lists {len(names):,} files, and the limit is {MAX_FILES}.")
     names = [name.replace("\\", "/") for name in names]
+    paths = [posixpath.normpath(name) for name in names]
     for name in names:
         if re.match(r"[A-Za-z][\w+.-]+://", name):
             raise InputError(
                 f"{key}: {quoted(name)} is a URL, and skerry reads only files. Download it, and "
                 "give its path."
             )
-        if names.count(name) > 1:
+        if paths.count(posixpath.normpath(name)) > 1:
             raise InputError(f"{key}: {quoted(name)} is listed twice. List it once.")
     return names

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from skerry.models.expression import Expression
@@ -10,7 +10,7 @@ from skerry.models.petab.manifest import Manifest
 from skerry.models.petab.parameters import SCALES
 from skerry.models.petab.rows import Columns, Row, by_id, read_rows
 from skerry.models.petab.scope import Scope
-from skerry.models.sbml.algebra import rewrite, symbols
+from skerry.models.sbml.algebra import filled, symbols
 from skerry.models.study import Transform
 from skerry.models.wording import quoted
 
@@ -102,7 +102,7 @@ def _template(name: str, row: Row, scope: Scope, version: int) -> Template:
                 )
     mean = scope.formula(row, "observableFormula", local=own)
     noise = scope.formula(row, "noiseFormula", local=[name, *own, *noisy])
-    noise = rewrite(noise, _filling({name: mean}))
+    noise = filled(noise, {name: mean})
     return Template(name, mean, noise, (own, noisy), transform, distribution == "laplace")
 
 
@@ -115,10 +115,6 @@ def _numbered(row: Row, prefix: str, names: Sequence[str]) -> list[str]:
         if name not in found:
             raise row.error("observableId", f"{name} is skipped. Number the placeholders from 1.")
     return wanted
-
-
-def _filling(values: Mapping[str, Expression]) -> Callable[[str], Expression]:
-    return lambda name: values.get(name, name)
 
 
 def read_readings(
@@ -138,7 +134,7 @@ def read_readings(
         if value <= 0 and distinct[key].template.transform != "linear":
             raise row.error(
                 "measurement",
-                f"{value:g} has no logarithm. Remove the row, or use the observable's linear scale.",
+                f"{value:g} has no logarithm. Remove the row, or use a linear scale.",
             )
         readings.append(distinct[key])
     return readings
@@ -161,5 +157,5 @@ def _reading(row: Row, template: Template, scope: Scope) -> Reading:
             )
         for name, part in zip(placeholders, parts, strict=True):
             overrides[name] = scope.formula(row, column, part)
-    mean, noise = (rewrite(each, _filling(overrides)) for each in (template.mean, template.noise))
+    mean, noise = (filled(each, overrides) for each in (template.mean, template.noise))
     return Reading(template, overrides, mean, noise)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skerry.models.box import Box
-from skerry.models.errors import InputError
 from skerry.models.likelihood.priors import ARGUMENTS, check_prior, prior_mass
 from skerry.models.petab.manifest import Manifest
 from skerry.models.petab.rows import Columns, Row, by_id, read_rows
@@ -87,15 +86,13 @@ def read_parameters(manifest: Manifest) -> Parameters:
                 f"{name} is searched from {low:g} to {high:g}, not {lower:g} to {upper:g}."
             )
         if abs(start - nominal) > 1e-9 * abs(start):
-            notes.append(f"{name} starts at {start:g}: its nominal value is outside its bounds.")
+            notes.append(f"{name} starts at {start:g} in a fit, as {nominal:g} is out of bounds.")
         log = scale != "linear" if scale else low > 0 and high >= 100 * low
-        entries[name] = (low, high, log, start)
-    if not entries:
-        source = manifest.tables["parameter"][0].name
-        raise InputError(f"{source}: no parameter is estimated. Set 'estimate' for one or more.")
+        entries[name] = (low, high, log, start, nominal)
     if version == 2 and priors:
         priors += implicit
-    box = Box(tuple(entries), *(np.array(each) for each in zip(*entries.values(), strict=True)))
+    lows, highs, logs, *values = np.array([*entries.values()], float).reshape(-1, 5).T.copy()
+    box = Box(tuple(entries), lows, highs, logs.astype(bool), *values)
     return Parameters(rows, box, fixed, tuple(priors), tuple(notes))
 
 

@@ -11,14 +11,13 @@ from skerry.models.expression import Expression
 from skerry.models.files import File
 from skerry.models.headers import Expected, Names, tidy
 from skerry.models.numerals import read_numbers
-from skerry.models.petab.formulas import parse
+from skerry.models.petab.formulas import ID, parse
 from skerry.models.table import Limits, Table
 from skerry.models.tables import read_table
 from skerry.models.wording import closest, quoted, suggestion
 
 LIMITS = Limits(file_bytes=200_000_000, cells=20_000_000)
 
-_ID = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _BLANK = ("", "nan", "NaN", "NA", "N/A", "#N/A", "NULL")  # as pandas, R and Excel write one
 
 
@@ -97,7 +96,7 @@ class Row:
         return self.sheet.numbers[column][self.index] if column in self.sheet.place else math.nan
 
     def id(self, column: str) -> str:
-        if not _ID.fullmatch(text := self.text(column)):
+        if not re.fullmatch(ID, text := self.text(column)):
             raise self.error(
                 column,
                 f"{quoted(text)} is not an id. Use letters, digits and _, and no digit first.",

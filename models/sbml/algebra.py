@@ -82,6 +82,11 @@ def rewrite(expression: Expression, meaning: Callable[[str], Expression]) -> Exp
     return visit(expression)
 
 
+def filled(expression: Expression, values: Mapping[str, Expression]) -> Expression:
+    """Replace the names that have a value."""
+    return rewrite(expression, lambda name: values.get(name, name))
+
+
 def nodes(expressions: Iterable[Expression]) -> Iterator[Expression]:
     """Yield every part of the formulas, and a shared branch only once."""
     seen, waiting = dict[int, Apply](), list(expressions)[::-1]

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 
+from skerry.models.errors import InputError
 from skerry.models.expression import TIME, Expression
-from skerry.models.sbml.algebra import Expansion, apply, operands, rewrite, symbols
+from skerry.models.sbml.algebra import Expansion, apply, filled, operands, symbols
 from skerry.models.sbml.model import Model
 from skerry.models.sbml.rate_laws import factorised, multiplied
 from skerry.models.study import Event, Flux
+from skerry.models.wording import quoted
 
 
 def moving_ids(model: Model) -> set[str]:
@@ -47,12 +49,8 @@ class Equations:
         symbol: Callable[[str], Expression],
     ) -> None:
         self._model = model
-        self.state_of = {
-            name: f"amount({name})" if name in amounts else f"state({name})" if renamed else name
-            for name in model.initial
-            if name in moving
-            for renamed in [name in estimated]
-        }
+        renamed = {n: f"state({n})" for n in estimated} | {n: f"amount({n})" for n in amounts}
+        self.state_of = {name: renamed.get(name, name) for name in model.initial if name in moving}
         self._home = {name: str(model.species[name].compartment) for name in sorted(amounts)}
         self._variables = {*self.state_of.values(), *inputs}
         concentrations = {n: apply("/", self.state_of[n], home) for n, home in self._home.items()}
@@ -78,9 +76,10 @@ class Equations:
                 home = None if name in self._home else self._model.species[name].compartment
                 above, multiplier = _number_and_rest(self.expand(count))
                 below, size = _number_and_rest(self.expand(home or 1.0))
+                if not below:
+                    raise InputError(f"compartment {quoted(home)} has size 0. Give it a size.")
                 if above:
-                    change = apply("/", above, below)
-                    groups[multiplier, size][self.state_of[name]] = float(change)  # type: ignore[arg-type]
+                    groups[multiplier, size][self.state_of[name]] = above / below
             rate = self.expand(reaction.name)
             for (multiplier, size), changes in groups.items():
                 whole = multiplier == size == 1.0
@@ -99,13 +98,15 @@ class Equations:
                 self.state_of[name]: self.expand(apply("*", value, self._home.get(name, 1.0)))
                 for name, value in event.assign.items()
             }
+            own = dict(assign)
             for name, species in self._model.species.items():
                 if species.compartment is not None and name in self._model.rates:
                     before = self.expand(species.compartment)
-                    after = rewrite(before, lambda each, new=assign: new.get(each, each))  # type: ignore[misc]
+                    after = filled(before, own)
                     if after != before:
-                        amount = apply("*", assign.get(name, name), before)
-                        assign[name] = apply("/", amount, after)
+                        state = self.state_of[name]
+                        amount = apply("*", own.get(state, state), before)
+                        assign[state] = apply("/", amount, after)
             yield Event(event.name, self.expand(event.trigger), assign, event.fires_at_start)
 
     def setting(

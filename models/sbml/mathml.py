@@ -8,7 +8,7 @@ import libsbml
 
 from skerry.models.errors import InputError
 from skerry.models.expression import TIME, Expression
-from skerry.models.sbml.algebra import bounded, rewrite
+from skerry.models.sbml.algebra import bounded, filled
 from skerry.models.sbml.functions import call
 from skerry.models.wording import quoted
 
@@ -51,10 +51,12 @@ class Translator:
             return float(node.getValue())
         if kind in _CONSTANTS:
             return _CONSTANTS[kind]
+        if kind in (libsbml.AST_UNKNOWN, libsbml.AST_LAMBDA):
+            raise InputError("the MathML has an operator that SBML does not allow. Correct it.")
         arguments = [self._tree(child) for child in _children(node, kind)]
         if kind == libsbml.AST_FUNCTION:
             return self._defined(node.getName(), arguments)
-        return call(_NAMES.get(kind) or node.getName() or "lambda", arguments)
+        return call(_NAMES.get(kind) or node.getName(), arguments)
 
     def _defined(self, name: str, arguments: list[Expression]) -> Expression:
         definition = self._definitions.get(name)
@@ -71,13 +73,12 @@ class Translator:
             self._bodies[name] = self(definition.getBody())
         if (body := self._bodies[name]) is None:
             raise InputError(f"the function {quoted(name)} calls itself. Break the cycle.")
-        given = dict(zip(own, arguments, strict=True))
-        return bounded(rewrite(body, lambda each: given.get(each, each)))
+        return bounded(filled(body, dict(zip(own, arguments, strict=True))))
 
 
 def _children(node: Any, kind: int) -> list[Any]:
     """Return the arguments. libsbml reads a long sum or product as pairs nested to the left."""
-    later = []
+    later: list[Any] = []
     while True:
         children = [node.getChild(i) for i in range(node.getNumChildren())]
         chains = kind in (libsbml.AST_PLUS, libsbml.AST_TIMES)

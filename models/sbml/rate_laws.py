@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from skerry.models.expression import TIME, Apply, Expression
-from skerry.models.sbml.algebra import apply, nodes, operands, rewrite, symbols
+from skerry.models.sbml.algebra import apply, nodes, operands, symbols
 from skerry.models.study import Flux
 
 Factors = tuple[tuple[Expression, Expression], ...]
@@ -104,7 +104,7 @@ def drains_no_empty_state(flux: Flux, known: Callable[[str], bool]) -> bool:
 
     def emptied(part: Expression, state: str) -> Expression:
         if not isinstance(part, Apply):
-            return rewrite(part, lambda name: 0.0 if name == state else name)
+            return 0.0 if part == state else part
         arguments = [emptied(each, state) for each in part.arguments]
         if part.operator == "^" and arguments[0] == 0.0 and never_negative(arguments[1], known):
             return 0.0

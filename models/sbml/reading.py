@@ -12,7 +12,8 @@ import libsbml
 from skerry.models.errors import InputError
 from skerry.models.expression import TIME, Apply, Expression
 from skerry.models.files import File
-from skerry.models.sbml.algebra import Expansion, apply, nodes, rewrite, symbols
+from skerry.models.formula import NUMBER
+from skerry.models.sbml.algebra import Expansion, apply, filled, nodes, symbols
 from skerry.models.sbml.functions import truth
 from skerry.models.sbml.mathml import Translator
 from skerry.models.sbml.model import Model, Reaction, Species
@@ -47,8 +48,12 @@ def read_model(file: File) -> Model:
         body = re.sub(r"^<\?xml\s[^>]*>", "", text)
         document = libsbml.readSBMLFromString(f'<?xml version="1.0" encoding="UTF-8"?>{body}')
         for error in map(document.getError, range(document.getNumErrors())):
-            if error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR and error.getPackage() == "core":
-                cause = " ".join(error.getMessage().split())
+            is_grave = error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR
+            if is_grave and error.getPackage() not in _HARMLESS[1:]:
+                # The rule comes first, and what breaks it last.
+                cause = error.getMessage().strip().splitlines()[-1].strip()
+                if cause.startswith("Reference:"):
+                    cause = error.getShortMessage()
                 raise InputError(f"line {error.getLine()}: this is not valid SBML. {cause}")
         if document.getModel() is None:
             raise InputError("there is no model in it. Give an SBML file with a <model>.")
@@ -56,10 +61,18 @@ def read_model(file: File) -> Model:
 
 
 def _screen(text: str) -> None:
-    """Refuse packages, and XML that would make libsbml read other files or overflow its stack."""
+    """Refuse packages, and XML on which libsbml would misread a number or overflow its stack."""
     counts = [0]  # of the children of each open element
+    digits: list[str] = []  # the text of the open <cn>
+    is_whole = False
 
-    def start(name: str, attributes: object) -> None:
+    def start(name: str, attributes: dict[str, str]) -> None:
+        nonlocal is_whole
+        if name.endswith("/MathML cn"):
+            is_whole = attributes.get("type") in ("integer", "rational")
+            parser.CharacterDataHandler = digits.append
+        elif name.endswith("/MathML sep"):
+            digits.append(" ")
         counts[-1] += 1
         if len(counts) > MAX_NESTING or (counts[-1] > MAX_SIBLINGS and "/MathML " in name):
             raise InputError(
@@ -73,12 +86,24 @@ def _screen(text: str) -> None:
                 "supported. Export the model as core SBML, flattened if it has submodels."
             )
 
+    def end(name: str) -> None:
+        counts.pop()
+        if name.endswith("/MathML cn"):
+            number, written = "[0-9]+" if is_whole else NUMBER, "".join(digits).strip()
+            if not re.fullmatch(rf"[-+]?{number}(\s+[-+]?[0-9]+)?", written):
+                raise InputError(
+                    f"line {parser.CurrentLineNumber}: {quoted(written)} is not a number of the "
+                    "type that its <cn> states. Write decimals with a point, in a plain <cn>."
+                )
+            parser.CharacterDataHandler = None
+            digits.clear()
+
     def doctype(*declared: object) -> None:
         raise InputError("SBML has no <!DOCTYPE>. Remove it.")
 
     parser = expat.ParserCreate(namespace_separator=" ")
     parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, doctype
-    parser.EndElementHandler = lambda name: counts.pop()
+    parser.EndElementHandler = end
     try:
         parser.Parse(text, True)
     except expat.ExpatError as error:
@@ -143,7 +168,7 @@ class _Reader:
                 raise InputError("there is no formula. Give one.")
             formula = self.translate(element.getMath())
             if local:
-                formula = rewrite(formula, lambda name: local.get(name, name))
+                formula = filled(formula, local)
         self.used |= {name: place for name in symbols(formula) if name not in self.used}
         return formula
 

@@ -37,11 +37,14 @@ def simulate(
             help="Such as 0,0.5,2, or FIRST:LAST:COUNT. Default: a fine grid over the data.",
         ),
     ] = None,
+    measured: Annotated[
+        bool, typer.Option("--measured", help="Write a PEtab problem's simulation table.")
+    ] = False,
 ) -> None:
     """Write the time courses of every state, flux and observable."""
     skip_pandas()
     grid = None if times is None else _times(times)
-    table = skerry.simulate(problem, parameters, times=grid, out=out)
+    table = skerry.simulate(problem, parameters, times=grid, measured=measured, out=out)
     print(f"Wrote {count(len(table), 'row')} to {out}")
 
 

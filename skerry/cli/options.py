@@ -9,7 +9,10 @@ def option(metavar: str, description: str) -> Any:
     return typer.Option(metavar=metavar, help=description, show_default=False)
 
 
-ProblemFile = Annotated[str, typer.Argument(metavar="PROBLEM", help="A problem file (.toml).")]
+ProblemFile = Annotated[
+    str,
+    typer.Argument(metavar="PROBLEM", help="A problem file (.toml) or a PEtab problem (.yaml)."),
+]
 RunFolder = Annotated[str, typer.Argument(metavar="RUN", help="A run folder, or its URI.")]
 ParametersFile = Annotated[
     str | None,

@@ -16,7 +16,7 @@ from skerry.islands.plan import useful_workers
 from skerry.loading import search_layers
 from skerry.memory import MemoryPlan
 from skerry.models.problem import Problem
-from skerry.models.problem_file import PROBLEM_FILE, study_from_files
+from skerry.models.problem_file import main_file, study_from_files
 from skerry.parameters import starting_point
 from skerry.run_folder import Recipe
 from skerry.runner import Runner
@@ -43,7 +43,7 @@ def prepare(
     options: str, files: Mapping[str, bytes], store: RunStore, address: str | None
 ) -> Needs:
     asked = parse_options(options, Options)
-    problem = Problem.from_study(study_from_files(files, PROBLEM_FILE))
+    problem = Problem.from_study(study_from_files(files, main_file(files)))
     layers = search_layers(problem, None, asked.search, {})
     recipe = new_recipe(problem, layers, asked.seed, asked.checkpoint_epochs)
     if asked.start_from is not None:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -21,6 +22,13 @@ def writer(service, run):
     """The process that holds a run's lock, once there is one."""
     lease = service.root / "runs" / run.id / "run/.lease"
     return lease.exists() and json.loads(lease.read_text())["pid"]
+
+
+def test_a_served_petab_problem_has_the_bits_of_a_local_one(client):
+    path = Path(__file__).parents[2] / "examples/petab/problem.yaml"
+    served = client.submit(path, seed=1, **BRIEF).result(60)
+    local = skerry.fit(path, seed=1, workers=0, **BRIEF)
+    assert (served.parameters, served.cost) == (local.parameters, local.cost)
 
 
 def test_a_served_fit_has_the_bits_of_a_local_one_whatever_its_options(client, problem, tmp_path):

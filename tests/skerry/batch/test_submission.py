@@ -19,6 +19,12 @@ def test_other_options_reach_sbatch_unchanged_and_last(slurm, cli, here):
     assert json.loads((here / "run/settings.json").read_text())["seed"] == 5
 
 
+def test_a_petab_problem_is_copied_into_the_run_folder(slurm, root, here):
+    path = root / "examples/petab/problem.yaml"
+    skerry.slurm(path, out="run", nodes=1, time=10)
+    assert skerry.evaluate(here / "run/problem.yaml") == skerry.evaluate(path)
+
+
 @pytest.mark.parametrize("cpus", ["-c4", "--cpus-per-task 4", "--ntasks-per-node=8", "-n 16"])
 def test_whole_nodes_are_asked_for_only_if_no_cpus_are(slurm, cli, cpus):
     cli(f"{SUBMIT} {cpus}")

@@ -1,0 +1,46 @@
+"""PEtab's simulation table: the measurement table, with what the model gives for each row."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+
+from skerry.models.arrays import Floats
+from skerry.models.files import File
+from skerry.models.headers import Names
+from skerry.models.study import Study
+from skerry.models.tables import read_table
+
+_HEADERS = ("observableId", "time", "measurement")
+
+
+def simulation_table(study: Study, simulated: Floats) -> pa.Table:
+    """Return the rows in their files' order. `simulated` is in the study's order."""
+    origin = study.petab
+    assert origin is not None
+    tables = [
+        read_table(File(name, content), _HEADERS, empty=True)
+        for name, content in origin.files.items()
+        if name.startswith("petab-measurements")
+    ]
+    names = Names(_HEADERS)
+    parts = [
+        {names.find(h) or h: table.text(i).to_pylist() for i, h in enumerate(table.headers) if h}
+        for table in tables
+    ]
+    places = np.argsort(origin.rows)
+    numbers = {"time": study.measurements.time[places], "measurement": simulated[places]}
+    columns = {}
+    for header in dict.fromkeys(header for part in parts for header in part):
+        cells = [
+            cell or None
+            for part, table in zip(parts, tables, strict=True)
+            for cell in part.get(header, [None] * len(table))
+        ]
+        column = pa.array(numbers[header]) if header in numbers else pa.array(cells, pa.string())
+        if header.endswith("Parameters"):
+            # As text, a negative number would be written with a guard against spreadsheets.
+            with suppress(pa.ArrowInvalid):
+                column = column.cast(pa.float64())
+        columns["simulation" if header == "measurement" else header] = column
+    return pa.table(columns)
