@@ -66,9 +66,7 @@ def doubts(problem: Problem, search: SearchSettings) -> list[str]:
             "Fix it at a number, or add data."
         )
     if notes := study.petab.notes if study.petab else ():
-        more = (
-            f" There are {len(notes) - _NOTES:,} more such changes." if len(notes) > _NOTES else ""
-        )
+        more = f" Changes like these: {len(notes):,} in all." if len(notes) > _NOTES else ""
         found.append(" ".join(notes[:_NOTES]) + more)
     data = study.measurements
     ends = np.full(len(study.experiments), -np.inf)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from skerry.models.expression import Expression
 from skerry.models.petab.manifest import Manifest
-from skerry.models.petab.rows import Columns, Row, by_id, read_rows
+from skerry.models.petab.rows import Columns, Row, by_id, read_rows, refuse_twins
 from skerry.models.petab.scope import Scope
 from skerry.models.wording import quoted
 
@@ -71,7 +71,9 @@ def _version_1(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> lis
 def _version_2(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> list[Design]:
     conditions: dict[str, dict[str, Expression]] = defaultdict(dict)
     columns = Columns(("conditionId", "targetId", "targetValue"))
+    defined: dict[str, Row] = {}
     for row in read_rows(manifest.tables["condition"], columns):
+        defined[row.id("conditionId")] = row
         settings = conditions[row.id("conditionId")]
         if row.text("targetId") or row.text("targetValue"):
             target = scope.target(row, "targetId", row.text("targetId"))
@@ -79,21 +81,25 @@ def _version_2(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> lis
     timetables: dict[str, dict[float, dict[str, Expression]]] = defaultdict(dict)
     applied: dict[tuple[str, float], list[str]] = defaultdict(list)
     columns = Columns(("experimentId", "time"), ("conditionId",), numeric=("time",))
+    listed: dict[str, Row] = {}
     for row in read_rows(manifest.tables["experiment"], columns):
         name, time = row.id("experimentId"), row.number("time")
+        listed[name] = row
         if not time < math.inf:
             raise row.error("time", "give the time at which the period starts, or -inf.")
         settings = timetables[name].setdefault(time, {})
         if row.text("conditionId"):
             applied[name, time].append(row.known("conditionId", conditions, "condition"))
             _add(settings, conditions[row.text("conditionId")], row, "conditionId")
+    refuse_twins(defined, {name for names in applied.values() for name in names}, "conditionId")
+    refuse_twins(listed, {row.text("experimentId") for row in measured}, "experimentId")
     designs = {"": Design(f"({DEFAULT})" if DEFAULT in timetables else DEFAULT, (Period(0.0, {}),))}
     for name, timetable in timetables.items():
         before = timetable.pop(-math.inf, None)
         periods = tuple(Period(time, timetable[time]) for time in sorted(timetable))
         periods = periods or (Period(0.0, {}),)
-        # Experiments that share an equilibration give it the same name, so it is run once.
-        start, label = periods[0].time, "+".join(sorted(applied[name, -math.inf])) or DEFAULT
+        # Experiments that share an equilibration give it the same name.
+        start, label = periods[0].time, "+".join(sorted(applied[name, -math.inf]))
         label = f"equilibration({label}{f', from {start!r}' if start else ''})"
         shared = None if before is None else Design(label, (Period(start, before),))
         designs[name] = Design(name, periods, shared)

@@ -96,10 +96,10 @@ def _contents(document: Any) -> tuple[int, str, str, dict[str, list[str]]]:
         models = _mapping(document.get("model_files"), "model_files")
         model_id = _only(list(models), "model_files")
         entry = _mapping(models[model_id], "a model")
-        language = entry.get("language")
-        if not isinstance(language, str) or language.lower() != "sbml":
-            named = quoted(language) if isinstance(language, str) else "that it has"
-            raise InputError(f"the model language {named} is not supported. Export it as SBML.")
+        if not isinstance(language := entry.get("language"), str):
+            raise InputError("the model has no language. Add 'language: sbml'.")
+        if language.lower() != "sbml":
+            raise InputError(f"the model language {quoted(language)} is not supported. Use SBML.")
         model = _only(_names(entry, "location"), "location")
         names = {kind: _names(document, f"{kind}_files") for kind in _TABLES[2]}
     for kind in ("parameter", "observable", "measurement"):

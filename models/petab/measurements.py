@@ -34,9 +34,9 @@ _MEASUREMENTS = {
     ),
     2: Columns(
         ("observableId", *_NUMBERS),
-        ("experimentId", "modelId", *_OVERRIDES),
+        ("experimentId", "modelId", *_OVERRIDES, *_NOISE),
         _NUMBERS,
-        foreign=(*_CONDITIONS, *_NOISE, *_CENSORING),
+        foreign=(*_CONDITIONS, *_CENSORING),
     ),
 }
 _DISTRIBUTIONS = ("normal", "laplace")

@@ -18,7 +18,7 @@ from skerry.models.wording import closest, quoted, suggestion
 
 LIMITS = Limits(file_bytes=200_000_000, cells=20_000_000)
 
-_BLANK = ("", "nan", "NaN", "NA", "N/A", "#N/A", "NULL")  # as pandas, R and Excel write one
+_BLANK = ("", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "NULL")  # as pandas, R and Excel write one
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class Row:
         if re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", text):
             raise self.error(column, f"{quoted(text)} has a comma. Write decimals with a point.")
         try:
-            return parse(text.replace("\N{MINUS SIGN}", "-"))
+            return parse(" ".join(text.replace("\N{MINUS SIGN}", "-").split()))
         except InputError as error:
             raise self.error(column, str(error)) from None
 
@@ -150,3 +150,11 @@ def by_id(rows: Iterator[Row], column: str) -> Mapping[str, Row]:
         if found.setdefault(row.id(column), row) is not row:
             raise row.error(column, f"{quoted(row.id(column))} is defined twice. Keep one row.")
     return found
+
+
+def refuse_twins(rows: Mapping[str, Row], used: Collection[str], column: str) -> None:
+    """Refuse an id that nothing uses, if it is a used one in another letter case."""
+    folded = {name.lower(): name for name in used}
+    for name, row in rows.items():
+        if name not in used and (twin := folded.get(name.lower())):
+            raise row.error(column, f"nothing uses {quoted(name)}. Did you mean {quoted(twin)}?")

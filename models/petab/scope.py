@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from skerry.models.expression import TIME, Expression
 from skerry.models.petab.manifest import Manifest
-from skerry.models.petab.rows import Columns, Row, by_id, read_rows
+from skerry.models.petab.rows import Columns, Row, by_id, read_rows, refuse_twins
 from skerry.models.sbml.algebra import rewrite
 from skerry.models.sbml.model import Model
 from skerry.models.wording import quoted, suggestion
@@ -15,7 +15,7 @@ class Scope:
 
     def __init__(self, manifest: Manifest, model: Model, parameters: Mapping[str, Row]) -> None:
         self._model = model
-        self._version = manifest.version
+        self._version, self._rows = manifest.version, parameters
         columns = Columns(("petabEntityId",), ("modelEntityId", "name"))
         mapping = by_id(read_rows(manifest.tables.get("mapping", []), columns), "petabEntityId")
         self._aliases = {}
@@ -59,7 +59,9 @@ class Scope:
         return name
 
     def check_targets(self) -> None:
-        """Refuse a condition that sets what nothing reads, once all formulas are known."""
+        """Refuse values that are given to misspelt ids, once all formulas are known."""
+        used = {*self._used, *self._aliases, *self._model.initial}
+        refuse_twins(self._rows, used, "parameterId")
         for name, (row, column) in self._outputs.items():
             if name not in self._used:
                 near = suggestion(name, self._model.initial)

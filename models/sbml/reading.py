@@ -1,31 +1,20 @@
 """Reads an SBML file, and refuses by name what cannot be simulated."""
 
 import itertools
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from xml.parsers import expat
-
-import libsbml
 
 from skerry.models.errors import InputError
 from skerry.models.expression import TIME, Apply, Expression
 from skerry.models.files import File
-from skerry.models.formula import NUMBER
 from skerry.models.sbml.algebra import Expansion, apply, filled, nodes, symbols
+from skerry.models.sbml.document import parse_sbml
 from skerry.models.sbml.functions import truth
 from skerry.models.sbml.mathml import Translator
 from skerry.models.sbml.model import Model, Reaction, Species
 from skerry.models.study import Event
 from skerry.models.wording import quoted, suggestion
-
-MAX_NESTING = 300
-MAX_SIBLINGS = 10_000
-
-# These packages draw or group a model. Any other gives it meaning.
-_HARMLESS = ("core", "layout", "render", "groups")
-_PACKAGE = re.compile(r"http://www\.sbml\.org/sbml/level3/version\d+/(\w+)")
 
 
 @contextmanager
@@ -43,71 +32,8 @@ def read_model(file: File) -> Model:
     """Read an SBML model of any level."""
     text = file.text().lstrip()
     with within(file.name):
-        _screen(text)
-        # libsbml takes only a declaration in the form that it writes itself.
-        body = re.sub(r"^<\?xml\s[^>]*>", "", text)
-        document = libsbml.readSBMLFromString(f'<?xml version="1.0" encoding="UTF-8"?>{body}')
-        for error in map(document.getError, range(document.getNumErrors())):
-            is_grave = error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR
-            if is_grave and error.getPackage() not in _HARMLESS[1:]:
-                # The rule comes first, and what breaks it last.
-                cause = error.getMessage().strip().splitlines()[-1].strip()
-                if cause.startswith("Reference:"):
-                    cause = error.getShortMessage()
-                raise InputError(f"line {error.getLine()}: this is not valid SBML. {cause}")
-        if document.getModel() is None:
-            raise InputError("there is no model in it. Give an SBML file with a <model>.")
+        document = parse_sbml(text)  # it owns the model, so it must outlive the reader
         return _Reader(document.getModel()).model(file.name)
-
-
-def _screen(text: str) -> None:
-    """Refuse packages, and XML on which libsbml would misread a number or overflow its stack."""
-    counts = [0]  # of the children of each open element
-    digits: list[str] = []  # the text of the open <cn>
-    is_whole = False
-
-    def start(name: str, attributes: dict[str, str]) -> None:
-        nonlocal is_whole
-        if name.endswith("/MathML cn"):
-            is_whole = attributes.get("type") in ("integer", "rational")
-            parser.CharacterDataHandler = digits.append
-        elif name.endswith("/MathML sep"):
-            digits.append(" ")
-        counts[-1] += 1
-        if len(counts) > MAX_NESTING or (counts[-1] > MAX_SIBLINGS and "/MathML " in name):
-            raise InputError(
-                f"line {parser.CurrentLineNumber}: elements are nested more than {MAX_NESTING} "
-                f"deep, or an operation has more than {MAX_SIBLINGS:,} arguments. Simplify it."
-            )
-        counts.append(0)
-        if (package := _PACKAGE.match(name)) and package[1] not in _HARMLESS:
-            raise InputError(
-                f"line {parser.CurrentLineNumber}: the SBML package {quoted(package[1])} is not "
-                "supported. Export the model as core SBML, flattened if it has submodels."
-            )
-
-    def end(name: str) -> None:
-        counts.pop()
-        if name.endswith("/MathML cn"):
-            number, written = "[0-9]+" if is_whole else NUMBER, "".join(digits).strip()
-            if not re.fullmatch(rf"[-+]?{number}(\s+[-+]?[0-9]+)?", written):
-                raise InputError(
-                    f"line {parser.CurrentLineNumber}: {quoted(written)} is not a number of the "
-                    "type that its <cn> states. Write decimals with a point, in a plain <cn>."
-                )
-            parser.CharacterDataHandler = None
-            digits.clear()
-
-    def doctype(*declared: object) -> None:
-        raise InputError("SBML has no <!DOCTYPE>. Remove it.")
-
-    parser = expat.ParserCreate(namespace_separator=" ")
-    parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, doctype
-    parser.EndElementHandler = end
-    try:
-        parser.Parse(text, True)
-    except expat.ExpatError as error:
-        raise InputError(f"this is not XML ({error}). Give the model as SBML.") from None
 
 
 class _Reader:

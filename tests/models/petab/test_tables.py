@@ -193,10 +193,21 @@ def test_the_first_measurement_without_a_positive_noise_is_named(load):
     assert "by time 2, where 'y' is measured; its noise" in first_failure(problem, np.array([0.5]))
 
 
+@pytest.mark.parametrize(("condition", "experiment"), [("C", "e"), ("c", "E")])
+def test_a_row_whose_id_slipped_in_letter_case_is_not_left_out(load, condition, experiment):
+    with pytest.raises(skerry.InputError, match=r"line 3.*nothing uses"):
+        load(
+            condition=f"{CONDITION}\nc|A|1\n{condition}|cell|2",
+            experiment=f"{EXPERIMENT}\ne|0|\n{experiment}|1|c",
+            measurement=f"{IN_EXPERIMENT}\ny|e|2|1",
+        )
+
+
 def test_tables_as_a_spreadsheet_saves_them_give_the_same_study(load, tmp_path):
     clean = skerry.evaluate(load(1))
     saved = "\ufeffParameterID;parameterScale;lowerBound;upperBound;nominalValue;estimate;\r\n"
     (tmp_path / "parameters.tsv").write_text(saved + " k ;LOG10;0,01;10;0,5;TRUE;\r\n;;;;;;\r\n")
+    (tmp_path / "observables.tsv").write_text(f"{OBSERVABLE}\ny|1\xa0*\xa0A|1".replace("|", ","))
     assert skerry.evaluate(tmp_path / "problem.yaml") == clean
 
 
@@ -215,6 +226,7 @@ REFUSED = [
     (1, "condition", "conditionId|A\nc|1,5", "Write decimals with a point"),
     (2, "condition", f"{CONDITION}\nc|A|1\nc|A|2", "line 3.*set twice"),
     (2, "experiment", f"{EXPERIMENT}\ne|0|c", "'c' is not in the condition table"),
+    (2, "parameter", f"{V2}\nK|||3|false", "nothing uses 'K'. Did you mean 'k'"),
     (2, "observable", f"{OBSERVABLE}\ny|B|1", "line 2, column 'observableFormula': 'B' is in"),
     (2, "observable", f"{OBSERVABLE}\ny|A|0", "the noise of 'y' is 0"),
     (2, "observable", f"{OBSERVABLE}\nA|A|1", "'A' is also in the model"),
