@@ -59,20 +59,28 @@ MODELS: dict[str, Callable[..., Any]] = {
 }
 
 
-def attempt(folder: Path, name: str, seed: int) -> tuple[bool, float]:
-    """Tell whether the certified sum of squares is reached, and return the ratio to it."""
+def attempt(folder: Path, name: str, seed: int) -> tuple[bool, float, float]:
+    """Tell whether the certified sum of squares is reached, and return the ratio to it.
+
+    The third value is the largest relative error of a standard error. They are compared in order of
+    size, since the terms of a sum can change places.
+    """
     text = (folder / f"{name}.dat").read_text()
-    certified = np.array(re.findall(r"^ +b\d+ = +\S+ +\S+ +(\S+)", text, re.MULTILINE), float)
+    rows = re.findall(r"^ +b\d+ = +\S+ +\S+ +(\S+) +(\S+)", text, re.MULTILINE)
+    certified, errors = np.array(rows, float).T
     least = float(text.split("Residual Sum of Squares:")[1].split()[0])
     y, *x = np.loadtxt(text.splitlines()[60:], unpack=True)
     y = np.log(y) if name == "Nelson" else y
     shift = np.random.default_rng([seed, *name.encode()]).uniform(0.2, 1.8, len(certified))
     lower, upper = np.sort([certified * 10**-shift, certified * 10 ** (2 - shift)], axis=0)
-    cost = skerry.curve_fit(
+    result = skerry.curve_fit(
         MODELS[name], np.squeeze(x), y, bounds=(lower, upper), seed=seed, workers=0
-    ).cost
+    )
+    assert result.uncertainty
+    found = np.array([each.se or np.inf for each in result.uncertainty.parameters.values()])
+    cost, error = result.cost, float(np.abs(np.sort(found) / np.sort(errors) - 1).max())
     rounding = 2 * np.sqrt(least * (y @ y)) * np.finfo(float).eps
-    return bool(cost <= least * (1 + 5e-7) + rounding), cost / least
+    return bool(cost <= least * (1 + 5e-7) + rounding), cost / least, error
 
 
 def main() -> None:
@@ -82,13 +90,18 @@ def main() -> None:
     arguments = parser.parse_args()
     folder = Path(os.environ["SKERRY_REFERENCE_DATA"], "curves", "nist")
     for seed in range(1, arguments.seeds + 1):
-        began, missed = time.process_time(), []
+        began, missed, errors = time.process_time(), [], {}
         for name in arguments.sets:
-            reached, excess = attempt(folder, name, seed)
+            reached, excess, error = attempt(folder, name, seed)
             missed += [f"{name} ({excess:.7g} times)"] * (not reached)
+            if reached and name != "Lanczos1":  # whose residuals are rounding errors
+                errors[name] = error
+        worst = [f"{n} ({errors[n]:.1g})" for n in sorted(errors, key=lambda n: -errors[n])[:3]]
         print(
             f"seed {seed}: {len(arguments.sets) - len(missed)} of {len(arguments.sets)} in "
-            f"{time.process_time() - began:.0f} CPU s; missed: {', '.join(missed) or 'none'}",
+            f"{time.process_time() - began:.0f} CPU s; missed: {', '.join(missed) or 'none'}; "
+            f"standard errors match to 3 digits in {sum(e < 5e-4 for e in errors.values())} of "
+            f"{len(errors)}, and differ most in {', '.join(worst)}",
             flush=True,
         )
 

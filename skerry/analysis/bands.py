@@ -7,7 +7,7 @@ import numpy as np
 from skerry.analysis.covariance import Covariance
 from skerry.analysis.derivatives import Pause, sensitivities
 from skerry.analysis.findings import Band
-from skerry.analysis.subject import Subject, displaced
+from skerry.analysis.subject import displaced
 from skerry.models.arrays import Floats, Ints
 from skerry.models.problem import Problem
 from skerry.models.study import Measurements, Observable
@@ -41,11 +41,10 @@ def _thinned(items: Ints) -> Ints:
 
 def _times(problem: Problem, data: Measurements, rows: Ints) -> Floats:
     """Return the measured times and, unless the formula differs between them, an even grid."""
-    study, measured = problem.study, data.time[_thinned(rows)]
-    if study.likelihood and np.ptp(study.likelihood.mean[rows]):
-        return np.unique(
-            measured[study.likelihood.mean[_thinned(rows)] == study.likelihood.mean[rows[0]]]
-        )
+    study, rows = problem.study, _thinned(rows)
+    measured = data.time[rows]
+    if study.likelihood and np.ptp(formulas := study.likelihood.mean[rows]):
+        return np.unique(measured[formulas == formulas[0]])
     finite = measured[np.isfinite(measured)]
     start = study.experiments[data.experiment[rows[0]]].start
     return np.union1d(measured, np.linspace(start, finite.max(), GRID) if len(finite) else [])
@@ -98,14 +97,12 @@ def _band(
 
 def _noise(covariance: Covariance, rows: Ints, times: Floats) -> Floats:
     """Return the variance of a new measurement's noise at each time."""
-    subject: Subject = covariance.subject
+    subject = covariance.subject
     variance = covariance.scatter[rows] * subject.sd[rows] ** 2
-    if covariance.noise == "residuals":  # one residual says too little, so the curve's are pooled
-        variance = np.full(len(rows), variance.mean())
     if subject.likelihood:  # 95% of Laplace noise lies within ln 20 widths
         variance = variance * np.where(subject.likelihood.laplace[rows], np.log(20) / 1.96, 1) ** 2
-    return np.interp(*(np.minimum(t, 1e300) for t in (times, subject.data.time[rows])), variance)
+    return np.interp(np.minimum(times, 1e300), np.minimum(subject.data.time[rows], 1e300), variance)
 
 
-def _listed(values: Floats) -> list[float | None]:
-    return [value if np.isfinite(value) else None for value in values.tolist()]
+def _listed(values: Floats) -> tuple[float | None, ...]:
+    return tuple(value if np.isfinite(value) else None for value in values.tolist())

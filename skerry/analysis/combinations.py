@@ -7,6 +7,7 @@ import numpy as np
 from skerry.analysis.covariance import Covariance
 from skerry.analysis.findings import Combination, Estimate
 from skerry.models.arrays import Bools, Floats, Ints
+from skerry.wording import count
 
 _LARGEST = 12  # group of parameters whose formulas are worth reading
 _TIED = 0.9  # a correlation
@@ -21,23 +22,23 @@ def _exact(covariance: Covariance) -> Iterator[Combination]:
     subject, information = covariance.subject, covariance.information
     chosen = np.flatnonzero(information.redundant & ~subject.pruned)
     projector = information.null[chosen] @ information.null[chosen].T
-    for group in _groups(np.abs(projector) > 1e-3):
+    shares = np.sqrt(projector.diagonal())
+    for group in _groups(np.abs(projector) > 0.01 * np.outer(shares, shares)):
         members = chosen[group]
         names = tuple(subject.box.names[j] for j in members)
         values, vectors = np.linalg.eigh(projector[np.ix_(group, group)])
-        firm = vectors[:, values < 1e-3].T
+        firm = vectors[:, values < 1e-3 * values.max()].T
         formulas: tuple[str, ...] = ()
+        text = f"only {count(len(firm), 'combination')} of these {len(group):,} can be determined"
         if not len(firm):
             has_effect = information.jacobian[:, members].any()
-            text = "others can make up for it" if has_effect else "no effect on the fit"
-        elif len(group) > _LARGEST:
-            text = f"only {len(firm):,} combinations of these {len(group):,} can be determined"
-        else:
+            text = "others can make up for any change" if has_effect else "no effect on the fit"
+        elif len(group) <= _LARGEST:
             rows = _echelon(firm) * information.lengths[members]
-            formulas, simple = _formulas(rows, subject.x[members], names, 1e-3)
-            text = f"only {' and '.join(formulas)} can be determined" + " near the fit" * (
-                not simple
-            )
+            written, simple = _formulas(rows, subject.x[members], names, 1e-3, 4)
+            if simple or len(group) <= 3:
+                formulas, where = written, "" if simple else "near the fit, "
+                text = f"{where}only {' and '.join(formulas)} can be determined"
         yield Combination(parameters=names, determined=formulas, exact=True, text=text)
 
 
@@ -47,20 +48,22 @@ def _near(covariance: Covariance, found: Mapping[str, Estimate]) -> Iterator[Com
     scaled = root[chosen] / se[chosen, None]
     correlations = covariance.whitened(scaled) @ scaled.T
     for group in _groups(np.abs(correlations) > _TIED):
+        if len(group) == 1:
+            continue
         members = chosen[group]
-        if not 1 < len(group) <= _LARGEST:
-            continue
+        names = tuple(subject.box.names[j] for j in members)
         values, vectors = np.linalg.eigh(correlations[np.ix_(group, group)])
-        if not (values < _TIGHT).any():
-            continue
-        rows, x = _echelon(vectors[:, values < _TIGHT].T) / se[members], subject.x[members]
-        spread = np.sqrt(covariance.variances_of(rows @ root[members]))
-        rows = rows[4 * spread < np.abs(rows * x).max(axis=1)]  # known to half its size
-        if len(rows):
-            names = tuple(subject.box.names[j] for j in members)
-            formulas, _ = _formulas(rows, x, names, 0.1)
-            text = f"these data determine little more than {' and '.join(formulas)}"
-            yield Combination(parameters=names, determined=formulas, exact=False, text=text)
+        formulas: tuple[str, ...] = ()
+        text = "these data cannot tell them apart"
+        if len(group) <= _LARGEST and values[0] < _TIGHT:
+            rows, x = _echelon(vectors[:, values < _TIGHT].T) / se[members], subject.x[members]
+            spread = np.sqrt(covariance.variances_of(rows @ root[members]))
+            is_known = np.all(4 * spread < np.abs(rows * x).max(axis=1))  # to half its size
+            written, simple = _formulas(rows, x, names, 0.1, 1)
+            if simple and is_known and not subject.objective.kinetic_orders[members].any():
+                formulas = written
+                text = f"these data determine little more than {' and '.join(formulas)}"
+        yield Combination(parameters=names, determined=formulas, exact=False, text=text)
 
 
 def _groups(linked: Bools) -> Iterator[Ints]:
@@ -86,19 +89,21 @@ def _echelon(rows: Floats) -> Floats:
             pivot /= pivot[column]
             rows -= np.outer(rows[:, column], pivot)
             rows[done], done = pivot, done + 1
-    return np.where(np.abs(rows) > 1e-3, rows, 0.0)
+    return np.where(np.abs(rows) > 1e-5, rows, 0.0)
 
 
 def _formulas(
-    rows: Floats, x: Floats, names: tuple[str, ...], tolerance: float
+    rows: Floats, x: Floats, names: tuple[str, ...], tolerance: float, most: int
 ) -> tuple[tuple[str, ...], bool]:
     """Write each gradient as a product of powers or a sum, and say if all have simple numbers."""
     formulas, all_simple = [], True
     for row in rows:
         used = np.flatnonzero(row)
         own = [names[j] for j in used]
-        weights, is_sum = _tidied(row[used], tolerance)
-        powers, is_product = _tidied((row * x)[used], tolerance) if x[used].all() else (None, False)
+        weights, is_sum = _tidied(row[used], tolerance, most)
+        powers, is_product = (
+            _tidied((row * x)[used], tolerance, most) if x[used].all() else (None, False)
+        )
         if powers is None or (is_sum and not is_product):
             terms = [
                 f"{'-' if w < 0 else '+'} {f'{abs(w):g} * ' * (abs(w) != 1)}{name}"
@@ -114,10 +119,13 @@ def _formulas(
     return tuple(formulas), all_simple
 
 
-def _tidied(numbers: Floats, tolerance: float) -> tuple[Floats, bool]:
-    """Scale the first to 1, and tell whether all are then near small multiples of a half."""
+def _tidied(numbers: Floats, tolerance: float, most: int) -> tuple[Floats, bool]:
+    """Scale the first to 1, and tell if all are then near multiples of a half, up to `most`."""
     numbers = numbers / numbers[0]
     halves = np.round(2 * numbers) / 2
-    if np.all(np.abs(numbers - halves) <= tolerance * np.abs(halves)) and np.abs(halves).max() <= 4:
+    if (
+        np.all(np.abs(numbers - halves) <= tolerance * np.abs(halves))
+        and np.abs(halves).max() <= most
+    ):
         return halves, True
     return np.array([float(f"{number:.3g}") for number in numbers]), False

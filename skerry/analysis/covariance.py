@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, stdtrit
 
-from skerry.analysis.derivatives import Pause, chunks
+from skerry.analysis.derivatives import Pause
 from skerry.analysis.findings import LEVEL, Noise
 from skerry.analysis.information import Information
+from skerry.analysis.scatter import Scatter
 from skerry.analysis.subject import Subject
 from skerry.models.arrays import Floats
 from skerry.models.problem import Problem
@@ -94,36 +95,5 @@ def covariance(subject: Subject, information: Information, pause: Pause) -> Cova
     if noise != "residuals" or scale == least:
         scatter = np.full(len(squares), scale)
         return Covariance(subject, information, noise, spare, scale, scatter, None, dof)
-    scatter, middle, dof = _sandwich(subject, information, spare, pause)
-    return Covariance(subject, information, noise, spare, scale, scatter, middle, dof)
-
-
-def _sandwich(
-    subject: Subject, information: Information, spare: int, pause: Pause
-) -> tuple[Floats, Floats, Floats]:
-    """Let each residual speak for its own variance, so that noise may vary in any way.
-
-    A residual of leverage h keeps only 1 - h of its variance. Dividing by that fails as h nears 1,
-    so r^2 (1 + h) stands for all but h^2, and the curve's pooled variance for the rest. Degrees of
-    freedom are Satterthwaite's: few, for a parameter that rests on few points.
-    """
-    matrix, root, squares = information.jacobian, information.root, subject.residuals**2
-    leverage = np.concatenate([np.square(r @ root).sum(axis=1) for _, r in chunks(matrix, pause)])
-    leverage, curve = np.minimum(leverage, 1.0), subject.curve
-    # One more degree of freedom, from all the data, serves a curve that has none.
-    pooled = (np.bincount(curve, squares) + squares.sum() / spare) / (
-        np.bincount(curve, 1 - leverage) + 1
-    )
-    scatter = squares * (1 + leverage) + pooled[curve] * leverage**2
-    middle = np.zeros((information.rank, information.rank))
-    own, shared = np.zeros(len(root)), np.zeros(len(root))
-    unit = root / np.sqrt(np.where(information.variances > 0, information.variances, 1.0))[:, None]
-    for rows, block in chunks(matrix, pause):
-        basis, h = block @ root, leverage[rows]
-        weighted = basis * np.sqrt(scatter[rows, None])
-        middle += weighted.T @ weighted
-        shares = np.square(basis @ unit.T)  # of each parameter's variance, by measurement
-        own += ((1 + h) ** 2 * (1 - h)) @ shares**2
-        shared += h**2 @ shares
-    dof = 1 / np.maximum(own + shared**2 / spare, 1 / spare)
-    return scatter, middle, np.maximum(dof, 1.0)
+    model = Scatter(subject, information, pause)
+    return Covariance(subject, information, noise, spare, scale, model.variances, *model.spread())

@@ -15,7 +15,7 @@ REFITS = "refits.json"
 Noise = Literal[
     "stated",  # by the data's sd
     "inflated",  # the sd, widened until it explains a poor fit
-    "residuals",  # estimated point by point, since there is no sd
+    "residuals",  # by a model fitted to the residuals, since there is no sd
     "constant",  # one estimated variance, as `curve_fit` without sigma assumes
     "likelihood",  # by the problem's noise model
 ]

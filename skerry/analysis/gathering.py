@@ -90,7 +90,7 @@ def _correlations(covariance: Covariance) -> Correlations:
     strongest = np.abs(matrix).max(axis=1, initial=0.0)
     kept = np.sort(np.argsort(-strongest, kind="stable")[:MOST_CORRELATED])
     matrix = np.clip(matrix[np.ix_(kept, kept)], -1, 1) + np.eye(len(kept))
-    names = [covariance.subject.box.names[j] for j in chosen[kept]]
+    names = tuple(covariance.subject.box.names[j] for j in chosen[kept])
     return Correlations(names=names, matrix=matrix.round(6).tolist())
 
 
@@ -106,7 +106,7 @@ def _profiles(subject: Subject, refits: Refits) -> dict[str, Profile]:
                 limit=low.limit,
                 lower=low.end,
                 upper=high.end,
-                remarks=[each.remark for each in (low, high) if each.remark],
+                remarks=tuple(each.remark for each in (low, high) if each.remark),
             )
     return found
 
@@ -155,8 +155,8 @@ def _seeds(subject: Subject, refits: Refits, seed: int) -> Seeds:
     lowest = min([subject.cost, *(each.cost for each in reached)])
     spreads = np.quantile([subject.x, *(each.x for each in reached)], [0, 0.5, 1], axis=0).T
     return Seeds(
-        seeds=[task_seed(seed, "searches", number) for number in numbers],
-        costs=[each.cost if each else None for each in summits],
+        seeds=tuple(task_seed(seed, "searches", number) for number in numbers),
+        costs=tuple(each.cost if each else None for each in summits),
         agreeing=sum(not beats(subject.objective, lowest, each.cost) for each in reached),
         parameters={
             name: Spread(lowest=low, median=middle, highest=high)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc, ndtri_exp
+from scipy.special import chdtrc, ndtri, ndtri_exp
 
 from skerry.analysis.covariance import POOR
 from skerry.analysis.findings import Criteria, Misfit
@@ -13,7 +13,6 @@ from skerry.analysis.subject import Subject
 from skerry.models.arrays import Floats, Ints
 from skerry.models.problem import Problem
 
-_TREND = 3.5  # a z-score
 _SLIGHT = 1e-3  # of the data's size: smaller residuals are no poor fit, however smooth
 _GROSS = 0.5  # of the curves' own size
 
@@ -61,11 +60,12 @@ class Goodness:
         dof = counts * max(0.0, 1 - self.fitted / max(counts.sum(), 1))
         spread = np.sqrt(np.bincount(group, self._neighbours**2))
         trend = np.bincount(group, self._neighbours) / np.where(spread > 0, spread, 1.0)
-        poor = (trend > _TREND) & (rms > _SLIGHT * subject.signal / math.sqrt(len(key)))
+        level = POOR / len(counts)
+        poor = (trend > -ndtri(level)) & (rms > _SLIGHT * subject.signal / math.sqrt(len(key)))
         p_values = np.full(len(counts), np.nan)
         if data.sd_given or subject.likelihood:
             p_values = np.where(dof > 0, chdtrc(dof, chi2), np.nan)
-            poor |= p_values < POOR / len(counts)
+            poor |= p_values < level
         elif isinstance(subject.objective, Problem):
             sizes = np.where(subject.log_base > 0, 2.0, data.value / data.sd)
             poor |= chi2 > _GROSS**2 * np.maximum(np.bincount(group, sizes**2), counts)

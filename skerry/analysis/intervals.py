@@ -4,7 +4,7 @@ import numpy as np
 
 from skerry.analysis.covariance import Covariance
 from skerry.analysis.derivatives import Pause
-from skerry.analysis.findings import Estimate, Interval
+from skerry.analysis.findings import Estimate, Interval, Verdict
 from skerry.models.least_squares import Accuracy
 
 _CHECKED = 50  # parameters, at a simulation each
@@ -21,17 +21,19 @@ def estimates(covariance: Covariance, pause: Pause) -> dict[str, Estimate]:
     # A rate that is uncertain by its own size could be zero if the model is linear in it, or
     # infinite if the model is linear in its inverse, as in a Michaelis constant.
     one_signed = ((box.lower >= 0) | (box.upper <= 0)) & ~subject.objective.kinetic_orders
-    for rank, j in enumerate(np.flatnonzero(one_signed & (reach >= np.abs(x)) & ~redundant)):
+    for rank, j in enumerate(
+        np.flatnonzero(one_signed & (reach >= np.abs(x)) & ~redundant).tolist()
+    ):
         pause()
         ends[:, j], outward = np.nan, int(box.lower[j] >= 0)
         step = reach[j] if outward else -reach[j]
-        if rank < _CHECKED and _stays_linear(covariance, int(j), step):
+        if rank < _CHECKED and _stays_linear(covariance, j, step):
             ends[outward, j] = x[j] + step
     closed = (ends > box.lower) & (ends < box.upper)
     found = {}
     for j, name in enumerate(box.names):
         if redundant[j]:
-            verdict = "pruned" if subject.pruned[j] else "redundant"
+            verdict: Verdict = "pruned" if subject.pruned[j] else "redundant"
             found[name] = Estimate(
                 value=x[j], se=None, lower=None, upper=None, identifiable=False, verdict=verdict
             )

@@ -43,7 +43,7 @@ class Walk:
         if beats(subject.objective, lowest.cost, subject.cost):
             better = Summit.of(*refit(subject.objective, lowest.x, subject.pruned, self.pause))
         return Branch(
-            points=[(point.x[j], point.cost) for point in self._points],
+            points=tuple((point.x[j], point.cost) for point in self._points),
             limit=subject.cost + self.rise,
             end=end,
             remark=remark,

@@ -1,7 +1,7 @@
 """Refits to other data: simulated ones, or all but one experiment's."""
 
 from dataclasses import fields, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -27,17 +27,14 @@ _SHIFTED = {
 
 
 def replicate(
-    subject: Subject, scatter: Floats, own: bool, rng: np.random.Generator, pause: Pause
+    subject: Subject, scatter: Floats, rng: np.random.Generator, pause: Pause
 ) -> Summit | None:
-    """Refit to the fit plus new noise, whose variances in units of sd are `scatter`.
-
-    If those are each residual's `own`, they are random already, and only the signs are drawn.
-    """
+    """Refit to the fit plus new noise, whose variances in units of sd are `scatter`."""
     fit, data, likelihood = subject.objective, subject.data, subject.likelihood
     noise = rng.standard_normal(len(scatter))
     if likelihood:
         noise = np.where(likelihood.laplace, rng.laplace(size=len(noise)), noise)
-    noise = (np.sign(noise) if own else noise) * np.sqrt(scatter) * subject.sd
+    noise *= np.sqrt(scatter) * subject.sd
     value = displaced(subject.predicted, noise, subject.log_base)
     if not isinstance(fit, Problem):
         fit = replace(fit, y=value.reshape(fit.y.shape), _latest={})
@@ -102,10 +99,11 @@ def leave_out(subject: Subject, experiment: int, redundant: Bools, pause: Pause)
         measurements=int(scored.sum()),
         fitted_rms=fitted,
         predicted_rms=predicted if np.isfinite(predicted) else None,
-        borrowed=[subject.box.names[j] for j in borrowed],
+        borrowed=tuple(subject.box.names[j] for j in borrowed),
     )
 
 
 def _rows(table: Rows, kept: Bools) -> Rows:
     columns = {field.name: getattr(table, field.name) for field in fields(table)}
-    return replace(table, **{k: v[kept] for k, v in columns.items() if isinstance(v, np.ndarray)})
+    cut: dict[str, Any] = {k: v[kept] for k, v in columns.items() if isinstance(v, np.ndarray)}
+    return replace(table, **cut)

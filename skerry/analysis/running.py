@@ -114,7 +114,6 @@ class Analysis:
             self.record.seed,
             _repeatable(self.settings, self.record),
             covariance.scatter if covariance else np.ones(0),
-            bool(covariance and covariance.middle is not None),
             covariance.information.redundant if covariance else self.subject.pruned,
         )
         batches = BatchMap(

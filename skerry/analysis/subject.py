@@ -8,7 +8,8 @@ import numpy as np
 from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.box import Box
 from skerry.models.function_fit import FunctionFit
-from skerry.models.problem import TOLERANCE, Problem
+from skerry.models.ode.engine import TOLERANCE
+from skerry.models.problem import Problem
 from skerry.models.study import Likelihood, Measurements
 
 _LOG_BASES = {"linear": 0.0, "log": 1.0, "log10": float(np.log(10))}

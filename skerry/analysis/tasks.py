@@ -117,7 +117,6 @@ class Worker:
     seed: int
     settings: SearchSettings
     scatter: Floats
-    scatter_is_own: bool
     redundant: Bools
     abandoned: bool = False  # reaches only a task in this process; Ray's are killed
 
@@ -134,7 +133,7 @@ class Worker:
                 return Walk(subject, task.number // 2, task.rise, guide, self._pause).branch()
             case "replicates":
                 rng = np.random.default_rng(seed)
-                return replicate(subject, self.scatter, self.scatter_is_own, rng, self._pause)
+                return replicate(subject, self.scatter, rng, self._pause)
             case "left_out":
                 return leave_out(subject, task.number, self.redundant, self._pause)
             case "searches":
