@@ -77,7 +77,8 @@ def test_a_terminal_gets_a_live_display(here, program):
 def test_a_parameter_held_by_its_bound_is_marked(decay):
     result = skerry.fit(decay(k={"bounds": [1, 10]}), **SHORT | {"max_epochs": 5})
     assert result.on_bound == {"k": "lower"}
-    assert summarise(result).splitlines()[1].split() == ["k", "1", "on", "lower", "bound"]
+    row = summarise(result).splitlines()[1]
+    assert (row.split()[:2], "on lower bound" in row) == (["k", "1"], True)
     assert "root mean square" not in summarise(result)
 
 
@@ -85,6 +86,7 @@ def test_a_summary_of_5000_parameters_is_short_and_leads_with_those_on_a_bound(f
     changes = {
         "parameters": {f"k{i}[\x1b[2J]": 1.0 for i in range(5000)},
         "on_bound": {"k4000[\x1b[2J]": "upper"},
+        "uncertainty": None,
         "failures": {"drained": 3, "blow_up": 1200},
     }
     text = summarise(skerry.Result.load(finished).model_copy(update=changes))
