@@ -1,7 +1,6 @@
 
-// The table. Only the rows in view exist, and users' text is only ever set as text.
+// The table. Only the rows in view exist.
 
-const byId = (id) => document.getElementById(id);
 const [about, stored, doseLists, plots] = JSON.parse(byId("data").textContent);
 const columns = new Map(stored);
 const ROW_HEIGHT = 44, HEAD_HEIGHT = 32, SPARE_ROWS = 4;
@@ -36,12 +35,6 @@ const searched = plots.map((_, index) => {
 });
 const scroller = byId("scroller");
 let sorted = plots.map((_, index) => index), listed = sorted, chosen;
-
-function add(parent, tag, text = "") {
-  const node = parent.appendChild(document.createElement(tag));
-  node.textContent = text;
-  return node;
-}
 
 function define(list, pairs) {
   list.replaceChildren();
@@ -117,15 +110,8 @@ function filter() {
   choose(listed[0]);
 }
 
-// Empty cells come last in either direction.
 function sortBy(name, header) {
-  const sign = header.getAttribute("aria-sort") === "ascending" ? -1 : 1, cells = columns.get(name);
-  for (const other of byId("head").children) other.removeAttribute("aria-sort");
-  header.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-  const isText = ["curve", "model", "flags"].includes(name);
-  const compare = isText ? new Intl.Collator("en", { numeric: true }).compare : (a, b) => a - b;
-  const isEmpty = (index) => cells[index] === null || cells[index] === "";
-  sorted.sort((a, b) => isEmpty(a) - isEmpty(b) || (isEmpty(a) ? 0 : sign * compare(cells[a], cells[b])));
+  sortRows(sorted, header, columns.get(name), ["curve", "model", "flags"].includes(name));
   filter();
 }
 

@@ -1,10 +1,6 @@
 """curves.html: one file, with its data, that draws each curve when it is looked at."""
 
 import base64
-import hashlib
-import json
-import math
-from importlib import resources
 from typing import Any
 
 import numpy as np
@@ -14,6 +10,7 @@ from skerry.models.arrays import Floats
 from skerry.models.curves.batch import DISCOUNTED, FLAGS
 from skerry.models.curves.formulas import PARAMETERS, predict
 from skerry.models.curves.options import CurveOptions
+from skerry.pages.assembly import assemble, compact, rounded
 from skerry.screening.rows import numbers
 from skerry.screening.summary import ScreenSummary
 from skerry.screening.worker import WEIGHTS, as_curves
@@ -39,23 +36,23 @@ class Page:
         for index, line in enumerate(lines):
             span = slice(*curves.offsets[index : index + 2])
             kept = present[span]
-            doses = _json(_rounded(curves.dose[span][kept], 6))
+            doses = compact(rounded(curves.dose[span][kept], 6))
             plot: dict[str, Any] = {
                 "x": self._dose_lists.setdefault(doses, len(self._dose_lists)),
-                "y": _rounded(curves.response[span][kept], 6),
+                "y": rounded(curves.response[span][kept], 6),
             }
             if curves.sd is not None:
-                plot["sd"] = _rounded(curves.sd[span][kept], 4)
+                plot["sd"] = rounded(curves.sd[span][kept], 4)
             if weights:
                 plot["out"] = np.flatnonzero(np.array(weights[index])[kept] < DISCOUNTED).tolist()
             if np.isfinite(line).all():
                 low, high = line.min(), line.max()
                 levels = np.rint((line - low) / (high - low or 1) * _LEVELS).astype("<u2")
                 plot["fit"] = [
-                    *_rounded(np.array([low, high]), 7),
+                    *rounded(np.array([low, high]), 7),
                     base64.b64encode(levels).decode(),
                 ]
-            self._plots.append(_json(plot))
+            self._plots.append(compact(plot))
 
     def rows(self) -> pa.Table:
         return pa.concat_tables(self._rows)
@@ -71,23 +68,14 @@ class Page:
             "level": self._options.ic50_level,
         }
         columns = [
-            _json([name, _rounded(numbers(rows, name), 6)])
+            compact([name, rounded(numbers(rows, name), 6)])
             if pa.types.is_floating(rows[name].type)
-            else _json([name, rows[name].to_pylist()])
+            else compact([name, rows[name].to_pylist()])
             for name in rows.column_names
         ]
         lists = (f"[{','.join(each)}]" for each in (columns, self._dose_lists, self._plots))
-        data = f"[{_json(about)},{','.join(lists)}]"
-        folder = resources.files(__package__)
-        shell, style, *scripts = (
-            folder.joinpath(name).read_text(encoding="utf-8")
-            for name in ("page.html", "page.css", "plot.js", "page.js")
-        )
-        script = "".join(scripts)
-        digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-        # With no "<" left in it, nothing in the data can end its element.
-        data = data.replace("<", "\\u003c")
-        return shell.format(digest=digest, style=style, script=script, data=data).encode()
+        data = f"[{compact(about)},{','.join(lists)}]"
+        return assemble(__package__, ("plot.js", "page.js"), data)
 
 
 def _lines(rows: pa.Table) -> Floats:
@@ -101,16 +89,3 @@ def _lines(rows: pa.Table) -> Floats:
         parameters = {name: numbers(rows, name)[own, None] for name in names}
         lines[own] = predict(model, parameters, doses[own])
     return lines
-
-
-def _rounded(values: Floats, digits: int) -> list[float | str | None]:
-    """JSON has neither NaN nor infinity."""
-    special = {math.inf: "Infinity", -math.inf: "-Infinity"}
-    return [
-        float(f"{value:.{digits}g}") if math.isfinite(value) else special.get(value)
-        for value in values.tolist()
-    ]
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"), allow_nan=False)

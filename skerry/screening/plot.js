@@ -1,25 +1,5 @@
-"use strict";
 
 // Draws one curve as SVG: a thumbnail for its row, or a full plot with axes.
-
-function shape(parent, tag, attributes, text) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  if (text !== undefined) node.textContent = text;
-  parent?.append(node);
-  return node;
-}
-
-function figure(value, digits = 4) {
-  if (value === null || value === undefined) return "";
-  const number = Number(value), size = Math.abs(number);
-  if (size === Infinity) return number > 0 ? "∞" : "-∞";
-  const rounded = Number(number.toPrecision(digits));
-  return size && (size < 1e-3 || size >= 1e6) ? rounded.toExponential() : String(rounded);
-}
-
-const least = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
-const most = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
 
 // The fitted response at dose zero, and then evenly in log dose.
 function fittedLine([low, high, packed]) {
@@ -28,23 +8,6 @@ function fittedLine([low, high, packed]) {
     const level = bytes.charCodeAt(2 * i) + 256 * bytes.charCodeAt(2 * i + 1);
     return low + ((high - low) * level) / 65535;
   });
-}
-
-function roundTicks(low, high) {
-  const rough = (high - low) / 6, unit = 10 ** Math.floor(Math.log10(rough));
-  const step = unit * [1, 2, 5, 10].find((size) => size * unit >= rough * 0.999);
-  const first = Math.ceil(low / step);
-  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
-}
-
-function doseTicks(low, high) {
-  const span = high - low, factors = span > 2.5 ? [1] : span > 0.8 ? [1, 2, 5] : null;
-  if (!factors) return roundTicks(10 ** low, 10 ** high);
-  const ticks = [];
-  for (let power = Math.floor(low); power <= high; power += Math.ceil(span / 7)) {
-    ticks.push(...factors.map((factor) => factor * 10 ** power));
-  }
-  return ticks.filter((tick) => Math.log10(tick) >= low && Math.log10(tick) <= high);
 }
 
 // `curve` has the points x, y and sd, the discounted ones `out`, the line `fit`, and its `row`.
@@ -81,7 +44,7 @@ function drawCurve({ x, y, sd, out = [], fit, row }, full) {
       path("grid", `M${left} ${atValue(tick)}H${right}`);
       label(left - 6, atValue(tick) + 4, "end", figure(tick, 7));
     }
-    const ticks = logs.length ? doseTicks(first - margin, last + margin) : [];
+    const ticks = logs.length ? logTicks(first - margin, last + margin) : [];
     for (const tick of hasZero ? [0, ...ticks] : ticks) {
       path("axis", `M${atDose(tick)} ${bottom}v5`);
       label(atDose(tick), bottom + 18, "middle", figure(tick));

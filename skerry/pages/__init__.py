@@ -1,0 +1,1 @@
+"""What the offline pages of screens and of fits have in common."""

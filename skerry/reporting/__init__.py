@@ -1,0 +1,1 @@
+"""Reports, figures and notebook displays of a fit."""
