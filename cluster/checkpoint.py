@@ -5,6 +5,7 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -24,6 +25,7 @@ from skerry.models.errors import InputError
 
 FORMAT = 1
 FOLDER = "checkpoints"
+_DAMAGE = (pa.ArrowException, OSError, ValueError, KeyError, TypeError)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,7 @@ def load_checkpoint(store: RunStore, job: Job, notify: Callable[[str], None]) ->
         data = store.read(name)
         try:
             manifest, arrays = _decode(data)
-        except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
+        except _DAMAGE:
             notify(f"{name} is damaged, so the run goes on from before it.")
             store.delete(name)
             continue
@@ -75,6 +77,19 @@ def load_checkpoint(store: RunStore, job: Job, notify: Callable[[str], None]) ->
                     "change when a run is resumed; for other changes, start a new run."
                 )
         return _assemble(Tally.from_json(manifest["tally"]), arrays)
+    return None
+
+
+def read_tally(store: RunStore) -> Tally | None:
+    """Return the totals of the newest whole checkpoint. It changes nothing, and needs no lock."""
+    tried: set[str] = set()
+    # Listed afresh each time, since a live run removes its older checkpoints.
+    while names := set(_names(store)) - tried:
+        tried.add(name := max(names))
+        with suppress(*_DAMAGE):
+            manifest, _ = _decode(store.read(name))
+            if manifest["format"] == FORMAT:
+                return Tally.from_json(manifest["tally"])
     return None
 
 

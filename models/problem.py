@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 from skerry.models.arrays import Floats
 from skerry.models.errors import InputError
 from skerry.models.likelihood.concentrated import Concentrated
+from skerry.models.markup import problem_html
 from skerry.models.objective import Status
 from skerry.models.ode.engine import TOLERANCE, Engine
 from skerry.models.ode.misfit import Comparison
+from skerry.models.ode.readout import Points
 from skerry.models.ode.solver import Effort
 from skerry.models.problem_file import build_study, load_study
 from skerry.models.study import Study
@@ -97,6 +99,9 @@ class Problem(Engine):
             f"{len(study.experiments)} experiments, {len(study.measurements.value)} measurements>"
         )
 
+    def _repr_html_(self) -> str:
+        return problem_html(self.study)
+
     @property
     def parameter_names(self) -> list[str]:
         """The estimated parameters, in file order."""
@@ -134,6 +139,12 @@ class Problem(Engine):
         wanted = None if times is None else np.asarray(times, dtype=float).ravel()
         system = self._misfit.simulation.system
         return time_courses(self.study, system, self._rows(x)[0], wanted, TOLERANCE)
+
+    def values_at(self, x: Floats, points: Points) -> Floats:
+        """Simulate any formulas at any times, or raise `SimulationError`."""
+        from skerry.models.ode.time_courses import values_at
+
+        return values_at(self.study, self._misfit.simulation.system, x, points, TOLERANCE)
 
     def footprint(self) -> Footprint:
         """Plan the memory of one worker."""

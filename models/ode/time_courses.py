@@ -22,9 +22,9 @@ def time_courses(
     formulas = {name: name for name in (*study.states, *(flux.name for flux in study.fluxes))} | {
         observable.name: observable.formula for observable in study.observables
     }
-    curves = len(formulas) * len(study.experiments)
+    even = int(np.clip(1_000_000 // (len(formulas) * len(study.experiments)), 21, 201))
     grids = [
-        _grid(study, place, curves) if times is None else np.unique(times)
+        time_grid(study, place, even) if times is None else np.unique(times)
         for place in range(len(study.experiments))
     ]
     first = min(experiment.start for experiment in study.experiments)
@@ -43,33 +43,37 @@ def time_courses(
         np.concatenate([np.repeat(np.arange(len(formulas)), len(grid)) for grid in grids]),
         np.concatenate([np.tile(grid, len(formulas)) for grid in grids]),
     )
-    simulation = Simulation(study, system, points)
-    solver = simulation.solver()
-    solution = solver.solve(simulation.timetable.slots(x[None]), Effort(tolerance), keep=True)
-    if status := Status(solution.status[0]):
-        raise SimulationError(f"{study.source}: with these parameters the model {status.cause}.")
     return pa.table(
         {
             "experiment": _labels([e.name for e in study.experiments], points.experiment),
             "time": points.time,
             "observable": _labels(list(formulas), points.formula),
-            "value": simulation.formulas(np.hstack([x[None], solution.outputs]))[0],
+            "value": values_at(study, system, x, points, tolerance),
         }
     )
+
+
+def values_at(study: Study, system: System, x: Floats, points: Points, tolerance: float) -> Floats:
+    simulation = Simulation(study, system, points)
+    solver = simulation.solver()
+    solution = solver.solve(simulation.timetable.slots(x[None]), Effort(tolerance), keep=True)
+    if status := Status(solution.status[0]):
+        raise SimulationError(f"{study.source}: with these parameters the model {status.cause}.")
+    return simulation.formulas(np.hstack([x[None], solution.outputs]))[0]
 
 
 def _labels(names: list[str], index: object) -> pa.Array:
     return pa.DictionaryArray.from_arrays(index, names).dictionary_decode()
 
 
-def _grid(study: Study, experiment: int, curves: int) -> Floats:
+def time_grid(study: Study, experiment: int, count: int) -> Floats:
     """Span an experiment's data evenly, and add the measured times and both sides of each dose."""
     data = study.measurements
     measured = np.unique(data.time[data.experiment == experiment])
     spanned = measured if len(measured) else data.time
     own = study.experiments[experiment]
     end = spanned[np.isfinite(spanned)].max(initial=own.start)
-    even = np.linspace(own.start, end, int(np.clip(1_000_000 // curves, 21, 201)))
+    even = np.linspace(own.start, end, count)
     jumps = [dose.time for dose in own.doses] + [change.time for change in own.changes]
     doses = np.array([time for time in jumps if own.start < time <= end])
     return np.unique(np.concatenate([even, measured, doses, doses - 1e-9 * np.abs(doses)]))
