@@ -6,6 +6,7 @@ import numpy as np
 
 from skerry.analysis.covariance import Covariance
 from skerry.analysis.findings import Combination, Estimate
+from skerry.analysis.subject import Subject
 from skerry.models.arrays import Bools, Floats, Ints
 from skerry.wording import count
 
@@ -21,6 +22,8 @@ def combinations(covariance: Covariance, found: Mapping[str, Estimate]) -> tuple
 def _exact(covariance: Covariance) -> Iterator[Combination]:
     subject, information = covariance.subject, covariance.information
     chosen = np.flatnonzero(information.redundant & ~subject.pruned)
+    is_idle = information.idle[chosen]
+    idle, chosen = tuple(subject.box.names[j] for j in chosen[is_idle]), chosen[~is_idle]
     projector = information.null[chosen] @ information.null[chosen].T
     shares = np.sqrt(projector.diagonal())
     for group in _groups(np.abs(projector) > 0.01 * np.outer(shares, shares)):
@@ -31,15 +34,18 @@ def _exact(covariance: Covariance) -> Iterator[Combination]:
         formulas: tuple[str, ...] = ()
         text = f"only {count(len(firm), 'combination')} of these {len(group):,} can be determined"
         if not len(firm):
-            has_effect = information.jacobian[:, members].any()
-            text = "others can make up for any change" if has_effect else "no effect on the fit"
+            text = "others can make up for any change"
         elif len(group) <= _LARGEST:
             rows = _echelon(firm) * information.lengths[members]
-            written, simple = _formulas(rows, subject.x[members], names, 1e-3, 4)
+            straight = _is_straight(subject, members, vectors[:, -1] / information.lengths[members])
+            written, simple = _formulas(rows, subject.x[members], names, straight, exact=True)
             if simple or len(group) <= 3:
                 formulas, where = written, "" if simple else "near the fit, "
                 text = f"{where}only {' and '.join(formulas)} can be determined"
         yield Combination(parameters=names, determined=formulas, exact=True, text=text)
+    if idle:
+        text = "small changes have no effect on the fit"
+        yield Combination(parameters=idle, determined=(), exact=True, text=text)
 
 
 def _near(covariance: Covariance, found: Mapping[str, Estimate]) -> Iterator[Combination]:
@@ -59,7 +65,8 @@ def _near(covariance: Covariance, found: Mapping[str, Estimate]) -> Iterator[Com
             rows, x = _echelon(vectors[:, values < _TIGHT].T) / se[members], subject.x[members]
             spread = np.sqrt(covariance.variances_of(rows @ root[members]))
             is_known = np.all(4 * spread < np.abs(rows * x).max(axis=1))  # to half its size
-            written, simple = _formulas(rows, x, names, 0.1, 1)
+            straight = _is_straight(subject, members, vectors[:, -1] * se[members])
+            written, simple = _formulas(rows, x, names, straight, exact=False)
             if simple and is_known and not subject.objective.kinetic_orders[members].any():
                 formulas = written
                 text = f"these data determine little more than {' and '.join(formulas)}"
@@ -78,6 +85,21 @@ def _groups(linked: Bools) -> Iterator[Ints]:
         yield np.flatnonzero(group)
 
 
+def _is_straight(subject: Subject, members: Ints, along: Floats) -> bool:
+    """Tell whether a valley is that of a sum. At a = b, its slope is that of a product too."""
+    x, box = subject.x, subject.box
+    if not x[members].all():
+        return True
+    move = np.zeros(len(x))
+    move[members] = along / x[members] / np.abs(along / x[members]).max()
+    for size in (0.3, -0.3, 0.03, -0.03):
+        ends = x * np.array([1 + size * move, np.exp(size * move)])
+        if np.all((box.lower <= ends) & (ends <= box.upper)):
+            straight, curved = np.abs(subject.objective.assess(ends).costs - subject.cost)
+            return bool(straight < curved)
+    return False
+
+
 def _echelon(rows: Floats) -> Floats:
     """Combine orthonormal rows so that each has a leading entry that the others lack."""
     rows, done = rows.copy(), 0
@@ -93,10 +115,11 @@ def _echelon(rows: Floats) -> Floats:
 
 
 def _formulas(
-    rows: Floats, x: Floats, names: tuple[str, ...], tolerance: float, most: int
+    rows: Floats, x: Floats, names: tuple[str, ...], straight: bool, exact: bool
 ) -> tuple[tuple[str, ...], bool]:
     """Write each gradient as a product of powers or a sum, and say if all have simple numbers."""
     formulas, all_simple = [], True
+    tolerance, most = (1e-3, 4) if exact else (0.1, 1)
     for row in rows:
         used = np.flatnonzero(row)
         own = [names[j] for j in used]
@@ -104,7 +127,7 @@ def _formulas(
         powers, is_product = (
             _tidied((row * x)[used], tolerance, most) if x[used].all() else (None, False)
         )
-        if powers is None or (is_sum and not is_product):
+        if powers is None or (is_sum if is_sum != is_product else straight):
             terms = [
                 f"{'-' if w < 0 else '+'} {f'{abs(w):g} * ' * (abs(w) != 1)}{name}"
                 for name, w in zip(own, weights.tolist(), strict=True)

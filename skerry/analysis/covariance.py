@@ -45,10 +45,13 @@ class Covariance:
 
     def quantile(self, dof: Floats) -> Floats:
         """Return the half-width of an interval, in standard errors."""
-        student = np.asarray(stdtrit(dof, (1 + LEVEL) / 2))
-        if self.subject.noise_is_fitted:  # its maximum-likelihood variance is too small by this
-            return np.asarray(student * np.sqrt(self.subject.observed.sum() / dof))
-        return student
+        return np.asarray(stdtrit(dof, (1 + LEVEL) / 2) * np.sqrt(self.shortfall))
+
+    @property
+    def shortfall(self) -> float:
+        """The factor by which a variance that was fitted by maximum likelihood is too small."""
+        count = max(int(self.subject.observed.sum()), 1)
+        return count / max(self.spare, 1) if self.subject.noise_is_fitted else 1.0
 
     @cached_property
     def reach(self) -> Floats:

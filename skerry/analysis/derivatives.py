@@ -73,7 +73,7 @@ def _column(fit: FunctionFit, subject: Subject, j: int) -> Floats:
     step = min(6e-6 * abs(x[j]) or 1e-6 * longest, longest)
     for _ in range(8):
         column = slope(step)
-        effect = step * float(np.linalg.norm(column)) / (subject.signal or 1.0)
+        effect = step * float(np.linalg.norm(column)) / subject.signal
         if effect > 1e-4:  # curvature would show
             step *= max(1e-5 / effect, 1e-3)
         elif effect < 1e-8 and step < longest:  # rounding would show

@@ -60,7 +60,7 @@ class Estimate(Interval):
 
 
 class Combination(Finding):
-    """Parameters that the data cannot tell apart, or one that has no effect."""
+    """Parameters that the data cannot tell apart, or that have no effect."""
 
     parameters: tuple[str, ...]
     determined: tuple[str, ...]  # formulas such as "k1 * k2", where they are short enough to read

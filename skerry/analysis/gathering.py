@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from skerry.analysis.appraisal import appraise
 from skerry.analysis.bands import bands
@@ -65,11 +65,18 @@ def with_refits(
 ) -> Uncertainty:
     profiles = _profiles(subject, refits)
     parameters = {
-        name: _profiled(estimate, profiles[name]) if name in profiles else estimate
-        for name, estimate in linear.parameters.items()
+        name: _profiled(estimate, profiles[name], covariance.information.idle[j])
+        if covariance and name in profiles
+        else estimate
+        for j, (name, estimate) in enumerate(linear.parameters.items())
     }
     changes: dict[str, Any] = {
         "parameters": parameters,
+        "combinations": tuple(
+            each
+            for each in linear.combinations
+            if not any(parameters[name].identifiable for name in each.parameters)
+        ),
         "profiles": profiles,
         "bootstrap": _bootstrap(covariance, refits, parameters)
         if covariance and refits.replicates
@@ -111,12 +118,12 @@ def _profiles(subject: Subject, refits: Refits) -> dict[str, Profile]:
     return found
 
 
-def _profiled(estimate: Estimate, profile: Profile) -> Estimate:
+def _profiled(estimate: Estimate, profile: Profile, is_idle: bool) -> Estimate:
     ends = Interval(se=estimate.se, lower=profile.lower, upper=profile.upper)
     found = Estimate.between(estimate.value, ends, "profile")
-    if estimate.verdict != "redundant":
+    if estimate.verdict != "redundant" or (is_idle and found.identifiable):  # as a threshold is
         return found
-    # A refit can lose a valley, so no profile overrules the rank.
+    # A refit can lose a valley, so no profile overrules a valley that the rank has shown.
     return estimate if found.identifiable else found.model_copy(update={"verdict": "redundant"})
 
 
@@ -133,7 +140,7 @@ def _bootstrap(
         levels = [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2]
         low, middle, high = box.to_unit(np.quantile(samples, levels, axis=0, method="weibull"))
         # Replicates take the estimated noise for the true one, so widen as Student's t does.
-        wider = np.maximum(covariance.quantile(covariance.dof) / ndtri(levels[2]), 1.0)
+        wider = stdtrit(covariance.dof, levels[2]) / ndtri(levels[2])
         unit = middle + wider * (np.array([low, high]) - middle)
         ends = np.where((unit > 1e-12) & (unit < 1 - 1e-12), box.from_unit(unit), np.nan)
     fixed, found = has_fixed_prior(subject), {}

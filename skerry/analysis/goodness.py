@@ -47,6 +47,7 @@ class Goodness:
         curve, time = subject.curve, subject.data.time
         firsts = np.flatnonzero(np.r_[True, (curve[1:] != curve[:-1]) | (time[1:] != time[:-1])])
         means = np.add.reduceat(self._scores, firsts) / np.diff(firsts, append=len(time))
+        means /= np.abs(means).max() or 1.0  # their fourth powers must not overflow
         products = np.zeros(len(time))
         products[firsts[:-1]] = means[:-1] * means[1:] * (np.diff(curve[firsts]) == 0)
         return products
@@ -65,6 +66,8 @@ class Goodness:
         p_values = np.full(len(counts), np.nan)
         if data.sd_given or subject.likelihood:
             p_values = np.where(dof > 0, chdtrc(dof, chi2), np.nan)
+            if subject.noise_is_fitted:  # which makes chi2 the count, unless something holds it
+                p_values = np.where((p := chdtrc(counts, chi2)) < level, p, np.nan)
             poor |= p_values < level
         elif isinstance(subject.objective, Problem):
             sizes = np.where(subject.log_base > 0, 2.0, data.value / data.sd)

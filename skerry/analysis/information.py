@@ -37,7 +37,7 @@ class Information:
         matrix[:, subject.pruned] = 0.0
         # Scaled twice, so that the squares of extreme units neither overflow nor vanish.
         sizes = np.maximum(matrix.max(axis=0), -matrix.min(axis=0)).astype(np.float64)
-        sizes[sizes < 1e-100] = np.inf
+        sizes[sizes < 1e-140] = np.inf
         normal = np.zeros((len(sizes), len(sizes)))
         for _, rows in chunks(matrix, pause):
             scaled = rows / sizes
@@ -64,6 +64,11 @@ class Information:
     @cached_property
     def redundant(self) -> Bools:
         return self._is_lost(self.null * (1 / self.lengths)[:, None], self.variances)
+
+    @cached_property
+    def idle(self) -> Bools:
+        """Which parameters have no derivative at all."""
+        return np.asarray(~self.jacobian.any(axis=0))
 
     def cannot_predict(self, gradients: Floats) -> Bools:
         """Tell which quantities, given as rows of derivatives, the data leave open."""

@@ -113,7 +113,7 @@ class Analysis:
             self.record.identity,
             self.record.seed,
             _repeatable(self.settings, self.record),
-            covariance.scatter if covariance else np.ones(0),
+            covariance.scatter * covariance.shortfall if covariance else np.ones(0),
             covariance.information.redundant if covariance else self.subject.pruned,
         )
         batches = BatchMap(

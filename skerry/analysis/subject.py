@@ -107,7 +107,7 @@ class Subject:
     def signal(self) -> float:
         """The length of the change in the residuals that a relative change of 1 would make."""
         sizes = np.where(self.log_base > 0, 1.0, self.data.value)
-        return float(np.linalg.norm(sizes / self.sd))
+        return float(np.linalg.norm(sizes / self.sd)) or 1.0
 
     @property
     def resolution(self) -> float:

@@ -91,6 +91,8 @@ def appraisal_facts(found: Appraisal) -> Iterator[Fact]:
             n for n, e in found.parameters.items() if e.verdict == verdict and n not in named
         ]:
             yield label, f"{_some(names)}: {text}"
+    if any(e.verdict == "weak" and e.method == "fisher" for e in found.parameters.values()):
+        yield "Note", "profiles may find limits that these linear intervals cannot vouch for"
 
 
 def describe(found: Findings) -> str:

@@ -9,6 +9,7 @@ from scipy import stats
 import skerry
 from benchmarks import coverage, nist
 from skerry.analysis.appraisal import appraise
+from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
 from skerry.cluster.tally import Tally
 from skerry.islands.population import Population
@@ -116,6 +117,13 @@ def test_a_combination_is_named_as_a_modeller_would_write_it(rate, determined):
     assert tuple(f for each in found.combinations for f in each.determined) == determined
 
 
+@pytest.mark.parametrize("formula", ["a * b", "a + b"])
+def test_a_sum_and_a_product_are_told_apart_where_their_terms_are_equal(formula):
+    problem = decay(f"({formula} + 0.1) * X", {"a": WIDE, "b": WIDE})
+    found, _ = appraise(Subject(problem, np.array([0.4, 0.4])), lambda: None)
+    assert found.combinations[0].determined == (formula,)
+
+
 @pytest.mark.parametrize("unit", [1e-9, 1.0, 1e9])
 def test_a_symmetry_that_only_the_integration_shows_is_found_in_any_units(unit):
     parameters = {"k": WIDE, "x0": {"bounds": [0, 10 * unit]}, "gain": {"bounds": [0, 10 / unit]}}
@@ -192,6 +200,13 @@ def test_an_estimated_sd_gives_the_intervals_of_regression():
         assert sigma.se == pytest.approx(sigma.value / np.sqrt(40), rel=1e-3)
 
 
+def test_a_fitted_sd_makes_no_poor_fit_of_many_parameters():
+    problem = line(sd=None, observable={"sd": "sigma"}, sigma=WIDE)
+    goodness = Goodness(Subject(problem, fitted(problem).x), 18).overall()
+    assert goodness.chi2 == pytest.approx(20, rel=1e-3)
+    assert (goodness.p_value, goodness.poor) == (None, False)
+
+
 def test_laplace_noise_has_the_information_of_its_scale():
     found = fitted(line(observable={"noise": "laplace"})).uncertainty
     assert errors(found) == pytest.approx(0.1 * UNIT_SE, rel=1e-4)
@@ -238,7 +253,7 @@ def test_a_function_has_its_product_and_its_unused_parameter_named():
     result = quick_curve_fit(lambda t, a, b, c: np.exp(-a * b * t), TIMES, y, (0.1, 10))
     assert all(map(is_open, result.uncertainty.parameters.values()))
     texts = [each.text for each in result.uncertainty.combinations]
-    assert texts == ["only a * b can be determined", "no effect on the fit"]
+    assert texts == ["only a * b can be determined", "small changes have no effect on the fit"]
 
 
 def test_only_islands_that_found_the_best_cost_themselves_are_counted():
