@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from skerry.models.errors import SimulationError as SimulationError
     from skerry.models.problem import Problem as Problem
     from skerry.one_curve import curve_problem as curve_problem
+    from skerry.reporting.api import report as report
     from skerry.result import Result as Result
     from skerry.runner import FitError as FitError
     from skerry.screening.api import screen as screen
@@ -57,6 +58,7 @@ _MODULES = {
     "export": "exporting",
     "fit": "fitting",
     "load": "loading",
+    "report": "reporting.api",
     "resume": "fitting",
     "screen": "screening.api",
     "simulate": "evaluation",

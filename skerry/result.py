@@ -3,17 +3,18 @@
 import math
 import platform
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 from pydantic import ConfigDict, Field
 
 from skerry import __version__
-from skerry.analysis.findings import BETTER, REFITS, UNCERTAINTY
+from skerry.analysis.findings import BETTER, REFITS, UNCERTAINTY, Findings
 from skerry.analysis.subject import Subject
 from skerry.cluster.outcome import Outcome
 from skerry.cluster.store import RunStore
@@ -26,8 +27,13 @@ from skerry.models.errors import InputError
 from skerry.models.function_fit import FunctionFit
 from skerry.models.problem import Problem, Score
 from skerry.record import RESULT, Record, Side
-from skerry.stored import read_record, read_table
+from skerry.run_folder import Recipe
+from skerry.stored import SETTINGS, read_record, read_table
 from skerry.summary import summarise
+
+if TYPE_CHECKING:
+    from skerry.pictures import Picture
+    from skerry.reporting.account import Account
 
 UNFINISHED = ("interrupted", "failed")
 
@@ -37,6 +43,7 @@ class _Origin:
     """It is no part of a result's value, and is not pickled, since a user's function may not be."""
 
     search: tuple[Problem | FunctionFit, SearchSettings] | None = field(default=None, compare=False)
+    folder: str | None = field(default=None, compare=False)  # that it was loaded from
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()
@@ -69,7 +76,59 @@ class Result(Record):
             name: read_table(store, f"{name}.parquet")
             for name in ("history", "migrations", "fitted")
         }
-        return cls(**dict(record), **tables)
+        result = cls(**dict(record), **tables)
+        result._origin = _Origin(folder=store.location)
+        return result
+
+    def to_pandas(self, analysis: Findings | None = None) -> Any:
+        """Return a data frame with a row per parameter, and the intervals of any `analysis`."""
+        from skerry.reporting.parameter_table import parameter_columns
+
+        found = self._account(analysis, None).appraisal
+        columns = pa.table(parameter_columns(self.parameters, self.on_bound, found))
+        return columns.to_pandas().set_index("parameter")
+
+    def plot(
+        self,
+        kind: str = "fit",
+        analysis: Findings | None = None,
+        *,
+        problem: Problem | None = None,
+        experiments: str | Collection[str] = (),
+        observables: str | Collection[str] = (),
+        parameters: str | Collection[str] = (),
+    ) -> "Picture":
+        """Return a matplotlib figure, of the named things or else of as many as can be read.
+
+        The kinds are fit, residuals, convergence, migration, parameters, correlations and profiles.
+        The last two need an `analysis`, which also adds bands to the fit. A loaded result finds
+        its analysis and its problem in its folder.
+        """
+        from skerry.pictures import draw  # matplotlib is slow to load
+        from skerry.reporting.figures import sheet
+
+        objective = problem or (self.origin and self.origin[0])
+        store = RunStore(folder) if (folder := self._origin.folder) else None
+        if not objective and store and store.exists(SETTINGS):
+            objective = Recipe.read(store).problem(store)
+        named = [
+            [n] if isinstance(n, str) else list(n) for n in (experiments, observables, parameters)
+        ]
+        return draw(sheet(self._account(analysis, objective), kind, *named))
+
+    def _account(self, analysis: Findings | None, fit: Problem | FunctionFit | None) -> "Account":
+        from skerry.reporting.account import Account, stored_analysis
+        from skerry.reporting.course import Course
+
+        if analysis is None and self._origin.folder:
+            analysis = stored_analysis(RunStore(self._origin.folder), self)
+        subject = Subject(fit, self.x) if fit and self.parameters else None
+        return Account(self, Course(self.history, self.migrations), subject, analysis)
+
+    def _repr_html_(self) -> str:
+        from skerry.reporting.notebook import result_html
+
+        return result_html(self)
 
     @classmethod
     def of(cls, problem: Problem, outcome: Outcome, seed: int, notes: tuple[str, ...]) -> Self:
@@ -78,7 +137,7 @@ class Result(Record):
         # The score has the plain cost, without the price of a sparse search.
         best = (outcome.x, problem.evaluate(outcome.x)) if found else None
         predicted = problem.predict(outcome.x) if found else np.full(len(data.value), np.nan)
-        fitted = _fitted(problem, predicted)
+        fitted = _fitted(problem, predicted, problem.noise(outcome.x) if found else data.sd)
         return cls.assemble(problem.box, best, fitted, data.sd_given, outcome, seed, notes)
 
     @classmethod
@@ -154,7 +213,7 @@ def bounds_reached(box: Box, x: Floats) -> dict[str, Side]:
     return {box.names[i]: "lower" if low[i] else "upper" for i in np.flatnonzero(low | high)}
 
 
-def _fitted(problem: Problem, simulated: Floats) -> pa.Table:
+def _fitted(problem: Problem, simulated: Floats, sd: Floats) -> pa.Table:
     study, data = problem.study, problem.study.measurements
     transform = np.array([each.transform for each in study.observables])[data.observable]
     with np.errstate(all="ignore"):
@@ -166,9 +225,9 @@ def _fitted(problem: Problem, simulated: Floats) -> pa.Table:
             "time": data.time,
             "observable": np.array([o.name for o in study.observables], object)[data.observable],
             "value": data.value,
-            "sd": data.sd,
+            "sd": sd,
             "simulated": simulated,
-            "residual": difference / data.sd,
+            "residual": difference / sd,
         },
         metadata={"format": "1"},
     )

@@ -85,8 +85,8 @@ class Runner:
 
     def _search(self, recipe: Recipe, store: RunStore | None) -> tuple[Outcome, str | None]:
         try:
-            return self.watcher.search(
-                self.problem,
+            outcome, cause = self.watcher.search(
+                self.problem.searched,
                 recipe.search,
                 seed=recipe.seed,
                 workers=self.workers,
@@ -94,27 +94,27 @@ class Runner:
                 start_here=self.start_here,
                 store=store,
                 checkpoint_epochs=recipe.checkpoint_epochs,
-                starts=_starts(recipe),
+                starts=_starts(recipe, self.problem),
             )
         except HopelessError as error:
             where = first_failure(self.problem, self.problem.box.nominal())
             detail = f" At the start values, {where}." if where else ""
             raise InputError(f"{self.problem.study.source}: {error}{detail}") from None
+        return replace(outcome, x=self.problem.completed(outcome.x)), cause
 
     def _save(self, result: Result, store: RunStore) -> None:
         result.write(store)
         if result.parameters:
-            from skerry.pictures import draw  # matplotlib is slow to load
-
-            for name, picture in draw(self.problem, result).items():
-                store.write(name, picture)
+            for kind in ("fit", "convergence"):
+                store.write(f"{kind}.png", result.plot(kind, problem=self.problem).saved("png"))
 
 
-def _starts(recipe: Recipe) -> Floats | None:
+def _starts(recipe: Recipe, problem: Problem) -> Floats | None:
     if recipe.start is None:
         return None
     row = np.array(recipe.start, dtype=np.float64)  # None becomes NaN, which islands draw
-    return np.tile(row, (START_DRAWS if None in recipe.start else 1, 1))
+    row = row[np.isin(problem.box.names, problem.searched.box.names)]
+    return np.tile(row, (START_DRAWS if np.isnan(row).any() else 1, 1))
 
 
 def _no_worse(outcome: Outcome, store: RunStore) -> Outcome:

@@ -59,7 +59,7 @@ def values_at(study: Study, system: System, x: Floats, points: Points, tolerance
     solution = solver.solve(simulation.timetable.slots(x[None]), Effort(tolerance), keep=True)
     if status := Status(solution.status[0]):
         raise SimulationError(f"{study.source}: with these parameters the model {status.cause}.")
-    return simulation.formulas(np.hstack([x[None], solution.outputs]))[0]
+    return simulation.formulas(np.hstack([x[None], solution.outputs])).ravel()
 
 
 def _labels(names: list[str], index: object) -> pa.Array:

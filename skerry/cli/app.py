@@ -19,6 +19,7 @@ from skerry.cli.export import export
 from skerry.cli.fit import fit, resume
 from skerry.cli.process import run
 from skerry.cli.remote import cancel, fetch, submit, wait
+from skerry.cli.report import report
 from skerry.cli.screen import screen
 from skerry.cli.serve import serve
 from skerry.cli.slurm import SLURM_SETTINGS, slurm
@@ -28,6 +29,7 @@ COMMANDS = (
     fit,
     resume,
     analyze,
+    report,
     screen,
     check,
     evaluate,

@@ -1,0 +1,24 @@
+"""`skerry report`."""
+
+import os
+from typing import Annotated
+
+import skerry
+from skerry.cli import options
+from skerry.cli.options import option
+from skerry.cli.process import skip_pandas
+
+
+def report(
+    run: options.RunFolder,
+    figures: Annotated[
+        str | None, option("FORMAT", "Also write each figure as a pdf, svg or png file.")
+    ] = None,
+    out: Annotated[str | None, option("DIR", "Write into this folder. Default: RUN.")] = None,
+) -> None:
+    """Write report.html, one offline page on a run, even while it is in progress."""
+    skip_pandas()
+    page = skerry.report(run, out=out, figures=figures)
+    if figures:
+        print(f"Figures: {os.path.join(os.path.dirname(page), 'figures')}")
+    print(f"Report: {page}")

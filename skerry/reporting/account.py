@@ -1,0 +1,46 @@
+"""All that is known of one fit."""
+
+from dataclasses import dataclass
+
+from skerry.analysis.findings import UNCERTAINTY, Appraisal, Estimate, Findings
+from skerry.analysis.subject import Subject
+from skerry.cluster.store import RunStore
+from skerry.models.errors import InputError
+from skerry.record import Record
+from skerry.reporting.course import Course
+from skerry.stored import read_record
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    record: Record
+    course: Course
+    subject: Subject | None  # None without parameters, or without the problem
+    findings: Findings | None  # of a full analysis
+
+    def __post_init__(self) -> None:
+        if self.findings and getattr(self.findings, "fit", None) != self.record.identity:
+            raise InputError("The analysis is not of this result. Give `skerry.analyze(result)`.")
+        if self.subject and self.subject.box.names != tuple(self.record.parameters):
+            raise InputError("The problem has other parameters. Give the one that was fitted.")
+
+    @property
+    def appraisal(self) -> Appraisal | None:
+        return self.findings or self.record.uncertainty
+
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        return self.appraisal.parameters if self.appraisal else {}
+
+    @property
+    def is_likelihood(self) -> bool:
+        """A sum of squares is its own chi2."""
+        if self.subject:
+            return self.subject.likelihood is not None
+        return not abs(self.record.cost - self.record.chi2) <= 1e-9 * abs(self.record.cost)
+
+
+def stored_analysis(store: RunStore, record: Record) -> Findings | None:
+    """Return the folder's analysis, unless it is of other parameters."""
+    found = read_record(store, UNCERTAINTY, Findings) if store.exists(UNCERTAINTY) else None
+    return found if found and found.fit == record.identity else None

@@ -1,0 +1,115 @@
+"""`report`: write a run's page and, if asked, its figures."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from skerry import __version__
+from skerry.analysis.findings import UNCERTAINTY
+from skerry.analysis.wording import appraisal_facts
+from skerry.cluster.store import RunStore
+from skerry.loading import Location
+from skerry.models.errors import InputError
+from skerry.reporting.figures import KINDS, Undrawable, sheet
+from skerry.reporting.fit_sections import fit_sections
+from skerry.reporting.page import Page
+from skerry.reporting.parameter_sections import analysis_facts, parameter_sections
+from skerry.reporting.reading import Run, read_run
+from skerry.reporting.search_sections import repeat_section, search_sections
+from skerry.reporting.verdict import verdict
+from skerry.summary import failure_causes
+from skerry.wording import count
+
+REPORT = "report.html"
+FORMATS = ("pdf", "svg", "png")
+PRINT_DPI = 300
+
+
+def report(run: Location, *, out: Location | None = None, figures: str | None = None) -> str:
+    """Write report.html for the run in a folder, which may be in progress, and return its path.
+
+    `out` is another folder to write into. `figures` is "pdf", "svg" or "png", and also writes each
+    figure that the run has as a file under figures/.
+    """
+    if not isinstance(run, str | os.PathLike):
+        raise InputError(
+            "A report is made from a run folder. Give the `out` of `skerry.fit`, or use "
+            "`result.plot()` for the figures of a result."
+        )
+    if figures not in (None, *FORMATS):
+        raise InputError(f"figures cannot be {figures!r}. Use one of: {', '.join(FORMATS)}.")
+    store = RunStore(run)
+    if store.exists("screen.json"):
+        raise InputError(
+            f"{store.location} is a screen. Its report is curves.html, in that folder."
+        )
+    found, target = read_run(store), store if out is None else RunStore(out)
+    try:
+        target.write(REPORT, _page(store, found).render())
+        if figures:
+            _write_figures(target, found, figures)
+    except OSError as error:
+        raise InputError(
+            f"{target.location} cannot be written: {error.strerror or error}. "
+            "Give --out a folder that you may write to."
+        ) from None
+    return os.path.join(target.location, REPORT)
+
+
+def _write_figures(target: RunStore, run: Run, form: str) -> None:
+    from skerry.pictures import draw  # matplotlib is slow to load
+
+    for kind in KINDS:
+        target.delete(name := f"figures/{kind}.{form}")  # it may be of an earlier result
+        with suppress(Undrawable):
+            target.write(name, draw(sheet(run.account, kind)).saved(form, PRINT_DPI))
+
+
+def _page(store: RunStore, run: Run) -> Page:
+    account, study = run.account, run.problem.study
+    subject, found = account.subject, account.findings
+    sizes = (
+        count(len(study.states), "state"),
+        count(len(study.box), "parameter"),
+        count(len(set(study.measurements.experiment.tolist())), "experiment"),
+        count(len(study.measurements.value), "measurement"),
+    )
+    made = f"Reported by skerry {__version__} on {time.strftime('%Y-%m-%d at %H:%M %Z')}"
+    page = Page(Path(os.path.abspath(store.location)).name, f"{', '.join(sizes)}. {made}.")
+    page.section("Verdict")
+    page.verdict(verdict(account.record, account.appraisal, found.better if found else None))
+    page.facts(_facts(run, is_stale=not found and store.exists(UNCERTAINTY)))
+    if subject:
+        fit_sections(page, subject, found)
+        parameter_sections(page, account, subject)
+    search_sections(page, run)
+    repeat_section(page, run)
+    return page
+
+
+def _facts(run: Run, is_stale: bool) -> Iterator[tuple[str, str]]:
+    account, record = run.account, run.account.record
+    if run.from_checkpoint:
+        checkpoint = f"the checkpoint after {count(record.epochs, 'epoch')}"
+        yield (
+            "Made from",
+            f"{checkpoint if record.epochs else 'no checkpoint'}; report again for later ones",
+        )
+    if record.parameters:
+        likelihood = run.problem.study.likelihood
+        kind = "the sum of squared residuals, each divided by its sd"
+        if likelihood:
+            kind = "the negative log-likelihood" + " and log-prior" * bool(likelihood.priors)
+        elif not record.sd_given:
+            kind = "the sum of squared residuals; without an sd, each is scaled by its curve's size"
+        yield "Cost", f"{record.cost:.7g}: {kind}"
+    if account.appraisal:
+        yield from list(appraisal_facts(account.appraisal))[2:]  # the verdict has the first two
+    if account.findings:
+        yield from analysis_facts(account.findings)
+    if is_stale:
+        yield "Analysis", f"left out, since {UNCERTAINTY} is of an earlier result"
+    if record.failures:
+        yield "Failed candidates", failure_causes(record.failures)

@@ -1,0 +1,83 @@
+"""Charts as plain data. matplotlib and the report's script draw the same ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skerry.models.arrays import Floats, Ints
+
+# Tableau's ten, which read on white and on black.
+COLOURS = (
+    "#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd",
+    "#8c564b", "#e377c2", "#7f7f7f", "#bcbd22", "#17becf",
+)  # fmt: skip
+BLUE, ORANGE, GREEN, RED, GREY = *COLOURS[:4], COLOURS[7]
+INK = "ink"  # the colour of the text
+
+Legend = tuple[tuple[str, str], ...]  # of label and colour
+Kind = Literal[
+    "line", "faint", "dashed",  # broken at NaN
+    "points", "below", "above", "levels",  # dots, the limits of censored values, and short dashes
+    "bars", "band", "halo",  # from y to z; a halo is a paler band
+    "cells",  # of a matrix, with values z from -1 to 1
+]  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    kind: Kind
+    colour: str
+    x: Floats
+    y: Floats
+    z: Floats | None = None
+    framed: bool = True  # whether the axes must reach all of it
+
+
+@dataclass(frozen=True)
+class Scale:
+    label: str = ""
+    log: bool = False
+    least: float = 0.0  # if positive, a log scale is linear below it, so that 0 stays in view
+    names: tuple[str, ...] = ()  # of the places 0, 1, 2..., which run downwards on a y axis
+    whole: bool = False  # whether only whole numbers are ticks
+
+    @classmethod
+    def spanning(cls, label: str, values: Floats, ratio: float) -> "Scale":
+        """Go logarithmic if no value is negative, and the positive ones are this far apart."""
+        values = values[np.isfinite(values)]
+        positive = values[values > 0]
+        if not len(positive) or values.min() < 0 or positive.max() <= ratio * positive.min():
+            return cls(label)
+        return cls(label, True, float(positive.min()) if values.min() == 0 else 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    title: str
+    x: Scale
+    y: Scale
+    marks: Sequence[Mark]
+    subtitle: str = ""
+    legend: Legend = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The charts of one figure."""
+
+    title: str
+    charts: Sequence[Chart]
+    legend: Legend = ()
+
+
+def guide(x: ArrayLike, y: ArrayLike, colour: str = GREY) -> Mark:
+    """A dashed line, broken at NaN."""
+    return Mark("dashed", colour, np.asarray(x, np.float64), np.asarray(y, np.float64))
+
+
+def spaced(total: int, most: int) -> Ints:
+    """Return up to `most` evenly spaced indices, with the first and the last."""
+    return np.linspace(0, total - 1, min(total, most)).round().astype(np.int64)

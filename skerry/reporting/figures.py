@@ -1,0 +1,92 @@
+"""The figures that can be asked for by name."""
+
+from collections.abc import Collection, Sequence
+
+from skerry.models.errors import InputError
+from skerry.models.wording import quoted, suggestion
+from skerry.reporting.account import Account
+from skerry.reporting.charts import Sheet
+from skerry.reporting.fit_charts import FitCharts
+from skerry.reporting.parameter_charts import (
+    ROWS,
+    correlation_chart,
+    interval_charts,
+    profile_chart,
+)
+from skerry.reporting.residual_charts import residual_sheet
+from skerry.wording import count
+
+KINDS = ("fit", "residuals", "convergence", "migration", "parameters", "correlations", "profiles")
+MOST_PARAMETERS, MOST_PROFILES = 4 * ROWS, 36
+
+
+class Undrawable(InputError):
+    """A figure for which the fit has nothing to show."""
+
+
+def sheet(
+    account: Account,
+    kind: str,
+    experiments: Collection[str] = (),
+    observables: Collection[str] = (),
+    parameters: Collection[str] = (),
+) -> Sheet:
+    """Lay out a figure of the named things, or else of as many as can be read."""
+    record, subject, found = account.record, account.subject, account.findings
+    if kind not in KINDS:
+        raise InputError(f"There is no figure {quoted(kind)}. Use one of: {', '.join(KINDS)}.")
+    if kind in ("convergence", "migration"):
+        title, course = (
+            f"{count(record.evaluations, 'evaluation')}, seed {record.seed}",
+            account.course,
+        )
+        if kind == "migration":
+            return Sheet(title, [course.migration_chart()])
+        return Sheet(title, [course.convergence_chart(account.is_likelihood)])
+    if not record.parameters:
+        raise Undrawable("The fit has no parameters yet. Resume it first.")
+    if not subject:
+        raise Undrawable("This result was copied, so it does not know its problem. Give `problem`.")
+    box = subject.box
+    _check("experiment", experiments, subject.experiments)
+    _check("observable", observables, subject.observables)
+    _check("estimated parameter", parameters, box.names)
+
+    def chosen(names: Sequence[str], what: str, option: str) -> list[int]:
+        places = [j for j, name in enumerate(names) if not parameters or name in parameters]
+        if not places:
+            raise Undrawable(f"There are no {what} to draw. Give `skerry.analyze({option})`.")
+        return places
+
+    if kind == "fit":
+        return FitCharts(subject, found.bands if found else ()).overview(experiments, observables)
+    if kind == "residuals":
+        return residual_sheet(subject)
+    if kind == "parameters":
+        places = chosen(box.names, kind, "result")
+        charts = interval_charts(box, subject.x, account.estimates, places[:MOST_PARAMETERS])
+        return Sheet(_first(MOST_PARAMETERS, len(places), kind), charts)
+    if kind == "correlations":
+        correlations = found.correlations if found else None
+        places = chosen(correlations.names if correlations else (), kind, "result")
+        assert correlations
+        return Sheet("", [correlation_chart(correlations, places)])
+    profiles = list(found.profiles.items()) if found else []
+    places = chosen([name for name, _ in profiles], kind, "result, profiles=True")
+    charts = [
+        profile_chart(
+            name, each, record.parameters[name], record.cost, box.log[box.names.index(name)]
+        )
+        for name, each in (profiles[place] for place in places[:MOST_PROFILES])
+    ]
+    title = "Profiles: the 95% interval is where the cost stays below the dashed line"
+    return Sheet(f"{title}\n{_first(MOST_PROFILES, len(places), kind)}".strip(), charts)
+
+
+def _check(noun: str, asked: Collection[str], known: Sequence[str]) -> None:
+    for name in set(asked).difference(known):
+        raise InputError(f"There is no {noun} {quoted(name)}.{suggestion(str(name), known)}")
+
+
+def _first(most: int, total: int, nouns: str) -> str:
+    return f"The first {most} of {total:,} {nouns}" if total > most else ""

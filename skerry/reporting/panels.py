@@ -1,0 +1,154 @@
+"""Sorts measurements into the panels that show them: time courses, or responses to a dose."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from skerry.analysis.subject import Subject
+from skerry.models.arrays import Floats, Ints
+from skerry.models.function_fit import FunctionFit
+from skerry.models.study import Experiment, Study
+from skerry.reporting.charts import COLOURS, Scale
+
+DOSE_RATIO = 30  # doses that are this many times apart get a log scale
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Measurements that one line passes through."""
+
+    label: str
+    rows: Ints
+    x: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    observable: int
+    experiment: int | None  # of a time course
+    subtitle: str
+    x: Scale
+    series: Sequence[Series]
+
+    @property
+    def rows(self) -> Ints:
+        return np.concatenate([each.rows for each in self.series])
+
+
+def formula_numbers(subject: Subject) -> Ints:
+    """Tell apart the measurements that PEtab gives their own scale or offset."""
+    return subject.likelihood.mean if subject.likelihood else np.full(len(subject.curve), -1)
+
+
+def panels(subject: Subject) -> list[Panel]:
+    """Steady states, and what experiments measure only once, are compared across experiments."""
+    if isinstance(problem := subject.objective, FunctionFit):
+        return [_function_panel(problem)]
+    data, formula = subject.data, formula_numbers(subject)
+    steady = np.isinf(data.time)
+    courses, once = [], defaultdict(list)
+    for rows in _groups(subject.curve, formula, steady):
+        first = rows[0]
+        if data.time[first] == data.time[rows[-1]]:
+            once[data.observable[first], data.time[first], formula[first]].append(rows)
+        else:
+            courses.append(rows)
+    across = []
+    strays: dict[tuple[int, float], list[Ints]] = defaultdict(list)
+    for (observable, time, _), members in once.items():
+        if len(members) > 1:
+            across.append(members)
+        else:
+            strays[observable, time] += members
+    for (_, time), members in strays.items():
+        measured = {data.experiment[rows[0]] for rows in members}
+        if len(measured) > 1 or time in (np.inf, problem.study.experiments[min(measured)].start):
+            across.append(members)
+        else:
+            courses += members
+
+    by_curve, scales = defaultdict(list), {}
+    for rows in sorted(courses, key=lambda rows: rows[0]):
+        key = int(data.experiment[rows[0]]), int(data.observable[rows[0]])
+        by_curve[key].append(Series("", rows, data.time[rows]))
+    for e in {e for e, _ in by_curve}:
+        scales[e] = _time_scale(data.time[(data.experiment == e) & ~steady])
+    return [
+        *(Panel(o, e, subject.experiments[e], scales[e], s) for (e, o), s in by_curve.items()),
+        *(_across(problem.study, members) for members in across),
+    ]
+
+
+def _groups(*keys: Ints) -> list[Ints]:
+    order = np.lexsort(keys[::-1])
+    return np.split(order, np.flatnonzero(np.diff(np.array(keys)[:, order]).any(axis=0)) + 1)
+
+
+def _time_scale(times: Floats) -> Scale:
+    sampled = np.unique(times[times > 0])
+    crowded = len(sampled) > 4 and times.min() >= 0 and np.median(sampled) < sampled[-1] / 12
+    return Scale("time", True, float(sampled[0])) if crowded else Scale("time")
+
+
+def _function_panel(fit: FunctionFit) -> Panel:
+    is_plain = isinstance(fit.x, np.ndarray) and fit.x.dtype.kind in "fiu"
+    is_plain = is_plain and fit.x.shape == fit.y.shape == (fit.y.size,)
+    x = np.array(fit.x if is_plain else range(fit.y.size), np.float64)
+    rows = np.argsort(x, kind="stable")
+    return Panel(0, None, "", Scale("x" if is_plain else "point"), [Series("", rows, x[rows])])
+
+
+def _across(study: Study, members: Sequence[Ints]) -> Panel:
+    """Draw against the setting with most levels, with a line for each mix of the others.
+
+    Where that makes no lines, draw against the experiments' names.
+    """
+    data, firsts = study.measurements, [rows[0] for rows in members]
+    experiments = [study.experiments[e] for e in data.experiment[firsts]]
+    time = data.time[firsts[0]]
+    when = "at steady state" if np.isinf(time) else f"at time {time:g}"
+    observable = int(data.observable[firsts[0]])
+
+    def series(label: str, places: Sequence[int], x: Floats) -> Series:
+        places = sorted(places, key=lambda place: x[place])
+        sizes = [len(members[place]) for place in places]
+        return Series(
+            label, np.concatenate([members[p] for p in places]), np.repeat(x[places], sizes)
+        )
+
+    settings = [dict(_settings(each)) for each in experiments]
+    varied: dict[tuple[object, ...], str] = {}  # settings that go together count once
+    for name in dict.fromkeys(name for each in settings for name in each):
+        if len(set(levels := tuple(each.get(name, 0.0) for each in settings))) > 1:
+            varied.setdefault(levels, name)
+    numeric = [levels for levels in varied if all(isinstance(v, float) for v in levels)]
+    if len(set(doses := max(numeric, key=lambda levels: len(set(levels)), default=()))) > 2:
+        name, x, lines = varied.pop(doses), np.array(doses, np.float64), defaultdict(list)
+        for place in range(len(members)):
+            lines[tuple(levels[place] for levels in varied)].append(place)
+        if len(lines) <= min(len(COLOURS), len(members) / 2):
+            labelled = [
+                series(_mix(list(varied.values()), mix) or experiments[places[0]].name, places, x)
+                for mix, places in lines.items()
+            ]
+            return Panel(observable, None, when, Scale.spanning(name, x, DOSE_RATIO), labelled)
+    scale = Scale("experiment", names=tuple(each.name for each in experiments))
+    everyone = series("", range(len(members)), np.arange(len(members), dtype=np.float64))
+    return Panel(observable, None, when, scale, [everyone])
+
+
+def _settings(experiment: Experiment) -> Iterator[tuple[str, object]]:
+    yield from experiment.values.items()
+    yield from ((f"initial {name}", value) for name, value in experiment.initial.items())
+    for name, schedule in experiment.schedules.items():
+        steps = zip(schedule.times, schedule.values, strict=True)
+        yield from ((f"{name} at time {time:g}", value) for time, value in steps)
+    for dose in experiment.doses:
+        yield from ((f"{name} added at time {dose.time:g}", v) for name, v in dose.add.items())
+
+
+def _mix(names: Sequence[str], levels: Sequence[object]) -> str:
+    pairs = zip(names, levels, strict=True)
+    return ", ".join(f"{name} = {level:g}" for name, level in pairs if isinstance(level, float))

@@ -1,0 +1,72 @@
+"""Charts of the parameters: their intervals, correlations and profiles."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from skerry.analysis.findings import Correlations, Estimate, Profile
+from skerry.models.arrays import Floats
+from skerry.models.box import Box
+from skerry.reporting.charts import BLUE, GREY, INK, ORANGE, Chart, Mark, Scale, guide
+
+ROWS = 30  # of one chart
+
+
+def interval_charts(
+    box: Box, x: Floats, estimates: Mapping[str, Estimate], chosen: Sequence[int]
+) -> list[Chart]:
+    """Parameters with a log scale go apart from the rest. An open end is dashed to its bound."""
+    charts = []
+    for log in (True, False):
+        alike = [j for j in chosen if box.log[j] == log]
+        for columns in np.array_split(alike, -(-len(alike) // ROWS)) if alike else ():
+            names = tuple(box.names[j] for j in columns)
+            value, place = x[columns], np.arange(len(columns), dtype=np.float64)
+            marks, known = [], np.ones(len(columns), bool)
+            if estimates:
+                pairs = [(estimates[name].lower, estimates[name].upper) for name in names]
+                ends, bounds = np.array(pairs, np.float64).T, (box.lower, box.upper)
+                known = np.array([estimates[name].identifiable for name in names])
+                loose = np.array([estimates[name].verdict != "pruned" for name in names])
+                gap, y = np.full(len(place), np.nan), np.repeat(place, 3)
+                for end, bound in zip(ends, bounds, strict=True):
+                    out = np.where(np.isnan(end) & loose, bound[columns], np.nan)
+                    marks.append(Mark("line", BLUE, np.ravel([value, end, gap], "F"), y))
+                    dashes = np.ravel([value, out, gap], "F")
+                    marks.append(Mark("dashed", ORANGE, dashes, y, framed=False))
+                known |= ~loose
+            marks.append(Mark("points", BLUE, value[known], place[known]))
+            marks.append(Mark("points", ORANGE, value[~known], place[~known]))
+            title = f"Parameters on a {'log' if log else 'linear'} scale"
+            label = "value and 95% interval" if estimates else "value"
+            legend = () if known.all() else (("determined", BLUE), ("has an open end", ORANGE))
+            charts.append(Chart(title, Scale(label, log), Scale(names=names), marks, legend=legend))
+    return charts
+
+
+def correlation_chart(found: Correlations, chosen: Sequence[int]) -> Chart:
+    """Of more than fit on a chart, keep the most strongly correlated pairs."""
+    matrix = np.array(found.matrix)[np.ix_(chosen, chosen)]
+    strongest = np.abs(matrix - np.eye(len(matrix))).max(axis=1)
+    kept = np.sort(np.argsort(-strongest, kind="stable")[:ROWS])
+    scale = Scale(names=tuple(found.names[chosen[i]] for i in kept))
+    y, x = np.indices((len(kept), len(kept)), np.float64).reshape(2, -1)
+    cells = Mark("cells", INK, x, y, matrix[np.ix_(kept, kept)].ravel())
+    some = f"the {ROWS} most strongly correlated" if len(kept) < len(chosen) else ""
+    return Chart("Correlations", scale, scale, [cells], some)
+
+
+def profile_chart(name: str, profile: Profile, value: float, cost: float, log: bool) -> Chart:
+    x, y, limit = np.array(profile.values), np.array(profile.costs) - cost, profile.limit - cost
+    ends = [end for end in (profile.lower, profile.upper) if end is not None]
+    near = y <= 3 * limit  # a last step may overshoot by far
+    marks = [
+        guide(x[[0, -1]], [limit, limit]),
+        Mark("bars", GREY, np.array(ends), np.zeros(len(ends)), np.full(len(ends), limit)),
+        Mark("line", BLUE, x, y, framed=False),
+        Mark("points", BLUE, x[near], y[near]),
+        Mark("points", ORANGE, np.array([value]), np.zeros(1)),
+    ]
+    open_ends = ("open at both ends", "open at one end", "")[len(ends)]
+    scale = Scale(log=log and bool(x[-1] > 10 * x[0]))
+    return Chart(name, scale, Scale("rise in cost"), marks, open_ends)
