@@ -4,12 +4,14 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python;
 	&& echo $$python && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
 .PHONY: demo install test lint
 
 demo: install
-	$(BIN)/skerry fit examples/pathway/problem.toml --seed 1 --workers 2 \
-		--out runs/demo-$$(date +%Y%m%d-%H%M%S)
+	$(BIN)/skerry fit examples/pathway/problem.toml --seed 1 --workers 2 --out $(DEMO)
+	$(BIN)/skerry analyze $(DEMO) --profiles --bootstrap 40 --leave-out --workers 0
+	$(BIN)/skerry report $(DEMO)
 
 install: .venv/installed
 

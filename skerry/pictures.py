@@ -6,6 +6,7 @@ axes, ticks and artists. Nothing is typeset as mathematics: names are shown as t
 
 import io
 import math
+import re
 import warnings
 from typing import Any
 
@@ -75,8 +76,12 @@ def draw(sheet: Sheet) -> Picture:
     below = 0.75 * left if is_matrix else 0.5
     above = 0.5 if any(chart.subtitle for chart in charts) else 0.35
     columns = min(math.ceil(math.sqrt(len(charts))), 2 if rows_named else 6) or 1
+    columns = 3 if len(charts) == 3 and not rows_named else columns
     rows = math.ceil(len(charts) / columns) or 1
-    wide, high = max(2.3, 8 / columns - 1), max(1.65, 4.4 / rows - 0.85)  # of the axes, in inches
+    wide, high = (
+        max(2.3, 8 / columns - 1),
+        max(1.65, 4.4 / max(rows, columns) - 0.85),
+    )  # of the axes, in inches
     if rows_named:
         high = max(3.0 if is_matrix else 1.2, _ROW * rows_named)
         wide = high + 0.8 if is_matrix else wide
@@ -178,7 +183,7 @@ def _ticks(axis: Axis, scale: Scale, most: int) -> None:
 
 
 def _number(value: float, _: float) -> str:
-    return min(f"{value:.7g}", f"{value:e}".replace(".000000", ""), key=len)
+    return min(f"{value:.12g}", re.sub(r"\.?0*e", "e", f"{value:.11e}"), key=len)
 
 
 def _keys(legend: Legend) -> tuple[list[Line2D], list[str]]:

@@ -20,7 +20,7 @@ from skerry.cluster.outcome import Outcome
 from skerry.cluster.store import RunStore
 from skerry.cluster.tables import to_parquet
 from skerry.islands.settings import SearchSettings
-from skerry.loading import Location
+from skerry.loading import Location, as_problem
 from skerry.models.arrays import Bools, Floats
 from skerry.models.box import Box
 from skerry.models.errors import InputError
@@ -93,7 +93,7 @@ class Result(Record):
         kind: str = "fit",
         analysis: Findings | None = None,
         *,
-        problem: Problem | None = None,
+        problem: Problem | Location | None = None,
         experiments: str | Collection[str] = (),
         observables: str | Collection[str] = (),
         parameters: str | Collection[str] = (),
@@ -107,7 +107,7 @@ class Result(Record):
         from skerry.pictures import draw  # matplotlib is slow to load
         from skerry.reporting.figures import sheet
 
-        objective = problem or (self.origin and self.origin[0])
+        objective = as_problem(problem) if problem else self.origin and self.origin[0]
         store = RunStore(folder) if (folder := self._origin.folder) else None
         if not objective and store and store.exists(SETTINGS):
             objective = Recipe.read(store).problem(store)

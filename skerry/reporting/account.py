@@ -19,7 +19,8 @@ class Account:
     findings: Findings | None  # of a full analysis
 
     def __post_init__(self) -> None:
-        if self.findings and getattr(self.findings, "fit", None) != self.record.identity:
+        found: object = self.findings
+        if found and not (isinstance(found, Findings) and found.fit == self.record.identity):
             raise InputError("The analysis is not of this result. Give `skerry.analyze(result)`.")
         if self.subject and self.subject.box.names != tuple(self.record.parameters):
             raise InputError("The problem has other parameters. Give the one that was fitted.")

@@ -6,7 +6,7 @@ const paint = (colour) => (colour === "ink" ? "currentColor" : colour);
 const clipped = (text, size) =>
   text.length <= size ? text : `${text.slice(0, Math.ceil(size / 2))}…${text.slice(text.length + 1 - Math.floor(size / 2))}`;
 const tickText = (value) => {
-  const [plain, power] = [figure(value, 8), Number(value.toPrecision(8)).toExponential()];
+  const [plain, power] = [figure(value, 12), Number(value.toPrecision(12)).toExponential()];
   return (plain.length > 5 && power.length < plain.length ? power : plain).replace("e+", "e");
 };
 let clips = 0;

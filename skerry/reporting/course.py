@@ -84,7 +84,10 @@ class Course:
                 for i in islands
             ]
             marks.append(Mark("line", INK, x, np.fmin.reduce(costs[epochs], axis=1)))
-            legend = [(f"{len(islands):,} of {total:,} islands", BLUE), ("best of all", INK)]
+            legend = [
+                (f"{len(islands):,} of " * (len(islands) < total) + f"{total:,} islands", BLUE),
+                ("best of all", INK),
+            ]
         if len(helped := np.flatnonzero(self.helped)):
             helped = helped[spaced(len(helped), MOST_EPOCHS)]
             arrival = migrants["epoch"][helped].astype(np.float64), migrants["cost"][helped] - floor

@@ -80,6 +80,10 @@ def _curves(page: Page, subject: Subject, found: Findings | None, curves: Sequen
     page.charts(
         fit.apart([fit.panels[place] for place in kept]),
         notes=[f"rms {rms[p]:.2g}" + ", poor" * bad for p, bad in zip(kept, poor, strict=True)],
+        keywords=[
+            " ".join(subject.experiments[e] for e in set(subject.data.experiment[rows[p]].tolist()))
+            for p in kept
+        ],
         filters={"Poorly fitted": poor},
         orders={"Worst fit first": (-rms[kept]).tolist()},
     )

@@ -2,7 +2,7 @@
 // Tables and galleries of charts. Only one page of each exists at a time.
 
 const [arrays, blocks] = JSON.parse(byId("data").textContent);
-const PRINTED_ROWS = 200, PRINTED_CHARTS = 60;
+const PRINTED_CHARTS = 120;
 const grouped = (number) => number.toLocaleString("en");
 const redraws = [];
 let isPrinting = false;
@@ -48,10 +48,10 @@ function pager(node, { title, filters, orders = [] }, words, size, printed, draw
   return view;
 }
 
-// Parameters and costs keep six digits or more, and other figures three.
+// Costs and parameters keep more digits than other figures, and counts keep all.
 function cellText(name, cell) {
-  if (cell === null || Number.isSafeInteger(cell) && Math.abs(cell) < 1e9) return cell === null ? "" : grouped(cell);
-  return figure(cell, /cost|best|later/.test(name) ? 8 : /Value|from$|to$|est$|Median/.test(name) ? 6 : /χ|Corr/.test(name) ? 4 : 3);
+  const digits = /cost|best|later/.test(name) ? 8 : /Value|from$|to$|est$|Median/.test(name) ? 6 : /χ|Corr/.test(name) ? 4 : 3;
+  return digits === 3 && Number.isInteger(cell) && cell < 1e12 ? grouped(cell) : figure(cell, digits);
 }
 
 function table(node, block) {
@@ -60,7 +60,7 @@ function table(node, block) {
   const words = columns[0][1].map((_, row) =>
     columns.filter((_, place) => isText[place] || !place).map(([, cells]) => cells[row]).join(" "));
   if (columns.length < 7) node.style.maxWidth = "860px";
-  const view = pager(node, block, words, block.size, PRINTED_ROWS, (shown) => {
+  const view = pager(node, block, words, block.size, block.printed, (shown) => {
     body.replaceChildren();
     for (const row of shown) {
       const line = add(body, "tr");
@@ -89,9 +89,9 @@ function save(svg) {
 }
 
 function gallery(node, block) {
-  const { charts, wide, notes } = block;
-  const words = charts.map(([title, subtitle, x, y]) => [title, subtitle, ...x[3], ...y[3]].join(" "));
-  const view = pager(node, block, words, wide ? 4 : 12, wide ? PRINTED_CHARTS / 10 : PRINTED_CHARTS, (shown) => {
+  const { charts, wide, notes, keywords } = block;
+  const words = charts.map(([title, subtitle, , y], index) => [title, subtitle, keywords[index], ...y[3]].join(" "));
+  const view = pager(node, block, words, wide ? 4 : 12, wide ? PRINTED_CHARTS / 15 : PRINTED_CHARTS, (shown) => {
     grid.replaceChildren();
     for (const index of shown) {
       const frame = add(grid, "figure"), draw = (note) => drawChart(charts[index], arrays, wide, note);

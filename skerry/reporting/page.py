@@ -58,11 +58,12 @@ class Page:
         title: str,
         columns: Mapping[str, Sequence[Any] | Floats],
         filters: Filters | None = None,
-        rows: int = 10,
+        is_main: bool = False,
     ) -> None:
-        """Add a table that shows so many rows at a time."""
+        """Add a table. The main one shows more rows at a time, and prints more."""
+        size, printed = (25, 200) if is_main else (10, 40)
         cells = [[name, _cells(values)] for name, values in columns.items()]
-        self._block(title=title, columns=cells, filters=_kept(filters), size=rows)
+        self._block(title=title, columns=cells, filters=_kept(filters), size=size, printed=printed)
 
     def charts(
         self,
@@ -70,6 +71,7 @@ class Page:
         *,
         wide: bool = False,
         notes: Sequence[str] = (),
+        keywords: Sequence[str] = (),
         filters: Filters | None = None,
         orders: Orders | None = None,
     ) -> None:
@@ -77,6 +79,7 @@ class Page:
             charts=[self._chart(chart) for chart in charts],
             wide=wide,
             notes=notes,
+            keywords=keywords,
             filters=_kept(filters),
             orders=[[k, np.argsort(v, kind="stable").tolist()] for k, v in (orders or {}).items()],
         )

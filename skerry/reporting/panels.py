@@ -37,6 +37,15 @@ class Panel:
         return np.concatenate([each.rows for each in self.series])
 
 
+@dataclass(frozen=True, eq=False)
+class _Design:
+    """How some experiments differ."""
+
+    scale: Scale
+    x: Floats  # of each
+    lines: Sequence[tuple[str, Sequence[int]]]  # a label, and the places of its experiments
+
+
 def formula_numbers(subject: Subject) -> Ints:
     """Tell apart the measurements that PEtab gives their own scale or offset."""
     return subject.likelihood.mean if subject.likelihood else np.full(len(subject.curve), -1)
@@ -75,10 +84,13 @@ def panels(subject: Subject) -> list[Panel]:
         by_curve[key].append(Series("", rows, data.time[rows]))
     for e in {e for e, _ in by_curve}:
         scales[e] = _time_scale(data.time[(data.experiment == e) & ~steady])
-    return [
-        *(Panel(o, e, subject.experiments[e], scales[e], s) for (e, o), s in by_curve.items()),
-        *(_across(problem.study, members) for members in across),
-    ]
+    found = [Panel(o, e, subject.experiments[e], scales[e], s) for (e, o), s in by_curve.items()]
+    study, designs = problem.study, {}
+    for members in across:
+        if (numbers := tuple(data.experiment[rows[0]] for rows in members)) not in designs:
+            designs[numbers] = _design([study.experiments[e] for e in numbers])
+        found.append(_across(study, members, designs[numbers]))
+    return found
 
 
 def _groups(*keys: Ints) -> list[Ints]:
@@ -100,24 +112,24 @@ def _function_panel(fit: FunctionFit) -> Panel:
     return Panel(0, None, "", Scale("x" if is_plain else "point"), [Series("", rows, x[rows])])
 
 
-def _across(study: Study, members: Sequence[Ints]) -> Panel:
+def _across(study: Study, members: Sequence[Ints], design: _Design) -> Panel:
+    data, first = study.measurements, members[0][0]
+    when = "at steady state" if np.isinf(data.time[first]) else f"at time {data.time[first]:g}"
+    series = []
+    for label, places in design.lines:
+        places = sorted(places, key=lambda place: design.x[place])
+        rows = [members[place] for place in places]
+        x = np.repeat(design.x[places], [len(each) for each in rows])
+        series.append(Series(label, np.concatenate(rows), x))
+    return Panel(int(data.observable[first]), None, when, design.scale, series)
+
+
+def _design(experiments: Sequence[Experiment]) -> _Design:
     """Draw against the setting with most levels, with a line for each mix of the others.
 
     Where that makes no lines, draw against the experiments' names.
     """
-    data, firsts = study.measurements, [rows[0] for rows in members]
-    experiments = [study.experiments[e] for e in data.experiment[firsts]]
-    time = data.time[firsts[0]]
-    when = "at steady state" if np.isinf(time) else f"at time {time:g}"
-    observable = int(data.observable[firsts[0]])
-
-    def series(label: str, places: Sequence[int], x: Floats) -> Series:
-        places = sorted(places, key=lambda place: x[place])
-        sizes = [len(members[place]) for place in places]
-        return Series(
-            label, np.concatenate([members[p] for p in places]), np.repeat(x[places], sizes)
-        )
-
+    places = range(len(experiments))
     settings = [dict(_settings(each)) for each in experiments]
     varied: dict[tuple[object, ...], str] = {}  # settings that go together count once
     for name in dict.fromkeys(name for each in settings for name in each):
@@ -126,17 +138,16 @@ def _across(study: Study, members: Sequence[Ints]) -> Panel:
     numeric = [levels for levels in varied if all(isinstance(v, float) for v in levels)]
     if len(set(doses := max(numeric, key=lambda levels: len(set(levels)), default=()))) > 2:
         name, x, lines = varied.pop(doses), np.array(doses, np.float64), defaultdict(list)
-        for place in range(len(members)):
+        for place in places:
             lines[tuple(levels[place] for levels in varied)].append(place)
-        if len(lines) <= min(len(COLOURS), len(members) / 2):
+        if len(lines) <= min(len(COLOURS), len(places) / 2):
             labelled = [
-                series(_mix(list(varied.values()), mix) or experiments[places[0]].name, places, x)
-                for mix, places in lines.items()
+                (_mix(list(varied.values()), mix) or experiments[some[0]].name, some)
+                for mix, some in lines.items()
             ]
-            return Panel(observable, None, when, Scale.spanning(name, x, DOSE_RATIO), labelled)
+            return _Design(Scale.spanning(name, x, DOSE_RATIO), x, labelled)
     scale = Scale("experiment", names=tuple(each.name for each in experiments))
-    everyone = series("", range(len(members)), np.arange(len(members), dtype=np.float64))
-    return Panel(observable, None, when, scale, [everyone])
+    return _Design(scale, np.array(places, np.float64), [("", places)])
 
 
 def _settings(experiment: Experiment) -> Iterator[tuple[str, object]]:

@@ -57,7 +57,7 @@ def parameter_sections(page: Page, account: Account, subject: Subject) -> None:
         "In the charts it is dashed, as far as the parameter's bound."
         * any(filters["With an open end"]),
     )
-    page.table("", columns, filters, rows=25)
+    page.table("", columns, filters, is_main=True)
     page.charts(interval_charts(box, subject.x, account.estimates, range(len(box))), wide=True)
     if account.appraisal and (groups := account.appraisal.combinations):
         names = [", ".join(each.parameters) for each in groups]

@@ -38,7 +38,7 @@ def read_run(store: RunStore) -> Run:
     recipe = Recipe.read(store)
     problem = recipe.problem(store)
     result = Result.load(store.location) if store.exists(RESULT) else None
-    status: dict[str, Any] = {"state": "finished" if result else "killed"}
+    status: dict[str, Any] = {"state": "finished" if result else "waiting"}
     if store.exists(STATUS) or store.is_locked():
         status = read_status(store)
     state, tally = status["state"], None
@@ -57,7 +57,8 @@ def read_run(store: RunStore) -> Run:
     if subject and not result.uncertainty:
         changes["uncertainty"] = Appraisal(
             parameters={},
-            omitted="`skerry analyze` gives them once the search has stopped",
+            omitted="once the search has stopped, " * from_checkpoint
+            + "run `skerry analyze` for them",
             noise=noise_kind(subject),
             goodness=Goodness(subject, int(np.sum(~subject.pruned))).overall(),
         )

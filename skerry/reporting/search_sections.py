@@ -25,7 +25,10 @@ def search_sections(page: Page, run: Run) -> None:
     if not islands:
         return page.text("No epoch has been recorded.")
     migrants, helped = course.migrants, course.helped
-    page.text("An island's line is the lowest cost that it has seen, an immigrant's included.")
+    page.text(
+        "An island's line is the lowest cost that it has seen, an immigrant's included.",
+        "These costs include the price of each kinetic order." * bool(run.recipe.search.sparsity),
+    )
     charts = [course.convergence_chart(run.account.is_likelihood), course.migration_chart()]
     page.charts(charts[: 1 + bool(len(helped))], wide=True)
     last = course.history.slice(len(course.history) - islands)

@@ -13,6 +13,7 @@ from skerry.wording import count, duration
 Level = Literal["good", "doubtful", "bad"]
 
 CUT_SHORT = {
+    "waiting": "The search has not begun",
     "running": "The search is still running",
     "killed": "The search was killed",
     "interrupted": "The search was interrupted",
@@ -61,9 +62,9 @@ def _search(record: Record, better: Better | None) -> Point:
         gain = f"{better.found_by} found a cost of {better.cost:.7g}"
         return Point("bad", "A better fit exists", (gain, f"fit again, --start-from {BETTER}"))
     if reason in CUT_SHORT:
-        next_step = "" if reason == "running" else "; `skerry resume` goes on"
+        advice = "" if reason in ("running", "waiting") else "to go on, run `skerry resume`"
         return Point(
-            "doubtful", CUT_SHORT[reason], (f"this is the best so far{next_step}", *details)
+            "doubtful", CUT_SHORT[reason], (*details, advice or "this is how far it has come")
         )
     ends = [_ENDS[each] for each in reason.split("+") if each in _ENDS]
     if not ends:

@@ -8,6 +8,7 @@ import pytest
 import skerry
 from skerry.cli.app import app
 from skerry.cli.process import run
+from tests.skerry.browser import chromium
 
 ROOT = Path(__file__).parents[2]
 
@@ -50,6 +51,14 @@ def finished(tmp_path_factory):
     options = {"seed": 1, "islands": 2, "max_epochs": 3, "workers": 0}
     skerry.fit(ROOT / "examples/chain/problem.toml", out=folder, **options)
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not installed")
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
-"""Progress, the closing summary and the pictures."""
+"""Progress and the closing summary."""
 
-import io
 import os
 import pty
 import subprocess
@@ -8,10 +7,8 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from matplotlib.image import imread
 
 import skerry
-from skerry.pictures import convergence_figure, draw, fit_figure
 from skerry.progress import Display, island_rows
 from skerry.summary import summarise
 
@@ -94,68 +91,3 @@ def test_a_summary_of_5000_parameters_is_short_and_leads_with_those_on_a_bound(f
     assert text.splitlines()[1].startswith(r"k4000[\x1b[2J]")
     assert "4,970 more" in text
     assert "1,200 blew up, 3 drained an empty state" in text
-
-
-def test_the_pictures_show_the_data_the_curve_and_the_history(decay):
-    result = skerry.fit(decay(), **SHORT | {"max_epochs": 3})
-    (axes,) = fit_figure(decay(), result).axes
-    curve, points = axes.lines
-    assert points.get_xdata().tolist() == [1, 2, 4]
-    exact = 2 * np.exp(-result.parameters["k"] * curve.get_xdata())
-    assert len(exact) > 50
-    assert curve.get_ydata() == pytest.approx(exact, rel=1e-5)
-    assert convergence_figure(result).axes[0].lines[0].get_ydata()[-1] == result.cost
-
-
-def test_a_large_problem_shows_a_sample_from_the_worst_fit_and_every_point_once(decay):
-    experiments = [f"e{i}" for i in range(15)]
-    data = {"experiment": experiments, "time": [1] * 15}
-    data |= {f"Y{i}": [1.2 if i != 17 else 0.001] * 15 for i in range(30)}
-    problem = decay(experiments, data=data, observables={f"Y{i}": "X" for i in range(30)})
-    figure = fit_figure(problem, skerry.fit(problem, **SHORT))
-    assert len(figure.axes) == 12
-    assert len(figure.legends[0].texts) == 10
-    assert len(figure.axes[-1].lines[0].get_xdata()) == 450
-    assert "11 of 30 observables" in figure.texts[0].get_text()
-
-
-@pytest.mark.filterwarnings("error")
-def test_any_name_is_drawn_as_text(decay):
-    names = (r"$\frac{$", "_hidden", "対照")
-    result = skerry.fit(decay(names), **SHORT)
-    for png in draw(decay(names), result).values():
-        assert imread(io.BytesIO(png)).std() > 0.01
-    legend = fit_figure(decay(names), result).legends[0]
-    assert tuple(text.get_text() for text in legend.texts) == names
-
-
-def test_steady_states_alone_can_be_drawn(decay):
-    fluxes = {
-        "make": {"reaction": "-> X", "rate": "1"},
-        "loss": {"reaction": "X ->", "rate": "k * X"},
-    }
-    problem = decay(fluxes=fluxes, data={"time": [np.inf], "X": [4.0]})
-    result = skerry.fit(problem, **SHORT)
-    (axes,) = fit_figure(problem, result).axes
-    assert axes.lines[0].get_ydata() == pytest.approx([1 / result.parameters["k"]], rel=1e-4)
-
-
-@pytest.mark.parametrize(("doses", "label"), [([10, 0, 0.1], "u"), ([1, 1, 2], "experiment")])
-def test_steady_states_are_drawn_against_the_dose_that_tells_them_apart(doses, label):
-    problem = skerry.Problem(
-        states={"X": 1},
-        inputs={"u": 0},
-        fluxes={
-            "in": {"reaction": "-> X", "rate": "u"},
-            "out": {"reaction": "X ->", "rate": "k*X"},
-        },
-        parameters={"k": {"bounds": [0.1, 10]}},
-        experiments={name: {"u": dose} for name, dose in zip("abc", doses, strict=True)},
-        data={"experiment": list("abc"), "time": np.inf, "X": np.array(doses) / 2},
-    )
-    result = skerry.fit(problem, **SHORT)
-    (axes,) = fit_figure(problem, result).axes
-    x, y = axes.lines[0].get_data()
-    assert axes.get_xlabel() == label
-    assert list(x) == (sorted(doses) if label == "u" else [0, 1, 2])
-    assert y == pytest.approx(np.sort(doses) / result.parameters["k"], abs=1e-4)

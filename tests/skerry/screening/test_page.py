@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 
 import numpy as np
 import openpyxl
@@ -8,7 +7,6 @@ import pandas as pd
 import pytest
 
 import skerry
-from tests.skerry.screening.browser import chromium
 from tests.skerry.screening.tables import DOSES, curve, many_curves
 
 MARKUP = "</script><img src=x onerror=\"document.title='run'\"><!--{data}"
@@ -27,14 +25,6 @@ def screen(tmp_path_factory):
         many_curves(400),
     ]
     return folder / "curves.html", skerry.screen(pd.concat(frames), out=folder, models="hill,flat")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not installed")
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture
