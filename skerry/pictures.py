@@ -6,7 +6,6 @@ axes, ticks and artists. Nothing is typeset as mathematics: names are shown as t
 
 import io
 import math
-import re
 import warnings
 from typing import Any
 
@@ -20,7 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from skerry.reporting.charts import INK, Chart, Legend, Mark, Scale, Sheet, spaced
+from skerry.reporting.charts import INK, Chart, Legend, Mark, Scale, Sheet
 from skerry.wording import printable
 
 _DPI = 100
@@ -135,8 +134,9 @@ def _chart(axes: Axes, chart: Chart, wide: float, high: float) -> None:
         labels = [_label(name) for name in names]
         axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
     else:
-        shown = spaced(len(names), int(wide / (_LETTER * (min(8, max(map(len, names))) + 1))))
-        letters = int(wide / len(shown) / _LETTER) - 1
+        room = wide / len(names) / _LETTER  # letters
+        step = math.ceil((min(8, max(map(len, names))) + 1) / room)
+        shown, letters = range(0, len(names), step), int(step * room) - 1
         axes.set_xticks(shown, [_label(names[place], letters) for place in shown])
     if names:
         axes.set_xlim(-0.5, len(names) - 0.5)
@@ -183,7 +183,9 @@ def _ticks(axis: Axis, scale: Scale, most: int) -> None:
 
 
 def _number(value: float, _: float) -> str:
-    return min(f"{value:.12g}", re.sub(r"\.?0*e", "e", f"{value:.11e}"), key=len)
+    mantissa, power = f"{value:.11e}".split("e")
+    plain, short = f"{value:.12g}", f"{float(mantissa):.12g}e{int(power)}"
+    return plain if len(plain) <= 5 and "e" not in plain else min(plain, short, key=len)
 
 
 def _keys(legend: Legend) -> tuple[list[Line2D], list[str]]:
@@ -197,4 +199,5 @@ def _colour(colour: str) -> str:
 
 def _label(name: str, most: int = 32) -> str:
     text = printable(name).replace("\n", " ")
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    half = max(2, most // 2)
+    return text if len(text) <= max(most, 4) else f"{text[:half]}…{text[1 - half :]}"

@@ -168,13 +168,18 @@ class FitCharts:
         if base[0]:  # a curve that starts from nothing would stretch a log scale without end
             line = np.where(line > low / 10, line, np.nan)
         if bands := self._band(panel, rows, x):
-            at, *ends = bands
+            # A band has few times, so its width is carried over to the line's own.
+            at, middle, *known = bands
+            with np.errstate(all="ignore"):
+                widths = [np.log(e / middle) if base[0] else e - middle for e in known]
+            moves = [np.interp(along, at, width, np.nan, np.nan) for width in widths]
+            ends = [displaced(line, move, np.sign(base[:1])) for move in moves]
             # One that is far wider than the data runs off the chart.
             reach = (low / 10, high * 10) if base[0] else (2 * low - high, 2 * high - low)
             kinds: tuple[Kind, ...] = ("band", "halo") if alone else ("band",)
             for kind, lower, upper in zip(kinds, ends[::2], ends[1::2], strict=False):
                 framed = not ((lower < reach[0]).any() or (upper > reach[1]).any())
-                yield Mark(kind, colour, at, lower, upper, framed)
+                yield Mark(kind, colour, along, lower, upper, framed)
         yield Mark("levels" if panel.x.names or not np.ptp(along) else "line", colour, along, line)
         ink, exact = INK if alone else colour, subject.observed[rows]
         if subject.data.sd_given or subject.likelihood:
@@ -186,12 +191,12 @@ class FitCharts:
                 yield Mark(kind, ink, x[these], value[these])
 
     def _band(self, panel: Panel, rows: Ints, x: Floats) -> list[Floats]:
-        """Return places, then the ends for the curve and for a new measurement; NaN if unknown."""
+        """Return places, the fit, and the ends for the curve and for a new measurement."""
         if not self._bands or panel.x.names:
             return []
         if panel.experiment is not None:
             whole = self._own_band(rows[0])
-            return list(whole[:, whole[0] <= x[-1]]) if whole.size else []
+            return list(whole) if whole.size else []
         columns, time = [], self.subject.data.time
         for place, row in zip(*np.unique(x, return_index=True), strict=True):
             whole = self._own_band(rows[row])
@@ -205,9 +210,10 @@ class FitCharts:
         key = subject.experiments[data.experiment[row]], subject.observables[data.observable[row]]
         first = np.searchsorted(subject.curve, subject.curve[row])
         if not (band := self._bands.get(key)) or self._formula[row] != self._formula[first]:
-            return np.empty((5, 0))
+            return np.empty((6, 0))
         times = [np.inf if time is None else time for time in band.time]
-        return np.array([times, band.lower, band.upper, band.new_lower, band.new_upper], np.float64)
+        ends = band.lower, band.upper, band.new_lower, band.new_upper
+        return np.array([times, band.fit, *ends], np.float64)  # None becomes NaN
 
 
 def _places(names: Sequence[str], asked: Collection[str]) -> list[int]:

@@ -70,7 +70,7 @@ def _curves(page: Page, subject: Subject, found: Findings | None, curves: Sequen
         bars * bool(subject.data.sd_given or subject.likelihood),
         "A triangle is a limit, and points to where the value lies." * (not subject.observed.all()),
         *_bands(found, len(curves)),
-        "What experiments measure only once is drawn across them."
+        "Steady states and lone time points are compared across experiments."
         * any(panel.experiment is None for panel in fit.panels),
         f"These are the {len(kept):,} worst fitted of {len(rows):,} curves; fitted.parquet has all."
         * (len(kept) < len(rows)),
@@ -79,7 +79,10 @@ def _curves(page: Page, subject: Subject, found: Findings | None, curves: Sequen
     )
     page.charts(
         fit.apart([fit.panels[place] for place in kept]),
-        notes=[f"rms {rms[p]:.2g}" + ", poor" * bad for p, bad in zip(kept, poor, strict=True)],
+        notes=[
+            f"rms {rms[p]:.{2 if rms[p] < 10 else 3}g}" + ", poor" * bad
+            for p, bad in zip(kept, poor, strict=True)
+        ],
         keywords=[
             " ".join(subject.experiments[e] for e in set(subject.data.experiment[rows[p]].tolist()))
             for p in kept

@@ -41,6 +41,9 @@ def verdict(record: Record, found: Appraisal | None, better: Better | None) -> l
         quality, *others = (text for _, text in appraisal_facts(found))
         if found.goodness.poor:
             points.append(Point("bad", "The fit is poor", (quality,)))
+        elif found.goodness.dof <= 0:
+            why = "no measurement is left over once the parameters are fitted"
+            points.append(Point("doubtful", "The fit cannot be tested", (why,)))
         elif found.goodness.p_value is not None:
             points.append(Point("good", "The fit is within the stated noise", (quality,)))
         else:
@@ -89,11 +92,10 @@ def _parameters(record: Record, found: Appraisal, basis: str) -> Point:
         if any(tallies.values()):
             yield ", ".join(f"{number:,} {what}" for what, number in tallies.items() if number)
         yield found.omitted or basis
-        if not found.at_minimum:
-            yield "this is not a minimum, so the intervals will move"
 
     if found.omitted:
         return Point("doubtful", "The parameters have no intervals", tuple(details()))
-    claim = f"{known:,} of {count(total, 'parameter')} {'is' if known == 1 else 'are'} determined"
+    verb = "is" if 1 in (known, total) else "are"
+    claim = f"{known:,} of {count(total, 'parameter')} {verb} determined"
     is_sound = found.at_minimum and not (found.goodness.poor or record.on_bound)
     return Point("good" if known == total and is_sound else "doubtful", claim, tuple(details()))

@@ -138,6 +138,8 @@ def test_the_verdict_passes_nothing_that_is_in_doubt(decay):
     )
     assert levels(sound, Better(cost=0, parameters={}, found_by="seed 2"))[0] == "bad"
     assert levels(skerry.fit(decay(k={"bounds": [5, 10]}), **SHORT))[1:] == ["bad", "doubtful"]
+    exact = decay(data={"time": [1], "observable": "X", "value": [1.2], "sd": [0.1]})
+    assert levels(skerry.fit(exact, **SHORT))[1] == "doubtful"
     product = decay(
         fluxes={"loss": {"reaction": "X ->", "rate": "a * b * X"}},
         parameters={name: {"bounds": [0.1, 10]} for name in "ab"},
