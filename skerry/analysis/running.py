@@ -135,7 +135,7 @@ class Analysis:
                         saved = len(refits)
                     report(batches.remote_workers)
         finally:
-            worker.abandoned = True
+            worker.abandon()
         report(0)
 
 

@@ -1,5 +1,6 @@
 """The work of an analysis that can be spread out. Each task is a function of its number alone."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
@@ -21,6 +22,7 @@ from skerry.models.problem import Problem
 from skerry.models.wording import quoted, suggestion
 
 MOST_REPEATS = 100_000
+ABANDON_SECONDS = 3.0
 Repeats = Annotated[int, Field(ge=0, le=MOST_REPEATS)]
 
 
@@ -118,12 +120,23 @@ class Worker:
     settings: SearchSettings
     scatter: Floats
     redundant: Bools
-    abandoned: bool = False  # reaches only a task in this process; Ray's are killed
+    _is_abandoned: bool = False
+    _is_busy: bool = False
 
     def __call__(self, order: bytes) -> bytes:
-        task = Task.model_validate_json(order)
-        answer = {"fit": self.fit, task.kind: {task.number: self._answer(task)}}
+        task, self._is_busy = Task.model_validate_json(order), True
+        try:
+            self._pause()
+            answer = {"fit": self.fit, task.kind: {task.number: self._answer(task)}}
+        finally:
+            self._is_busy = False
         return Refits.model_validate(answer).model_dump_json().encode()
+
+    def abandon(self) -> None:
+        """End a task that runs in this process, and give it a moment to go. Ray's are killed."""
+        self._is_abandoned, deadline = True, time.monotonic() + ABANDON_SECONDS
+        while self._is_busy and time.monotonic() < deadline:
+            time.sleep(0.01)
 
     def _answer(self, task: Task) -> Finding | None:
         subject, seed = self.subject, task_seed(self.seed, task.kind, task.number)
@@ -150,5 +163,5 @@ class Worker:
         return Summit.of(x, self.subject.at(x).cost)
 
     def _pause(self, *_: object) -> None:
-        if self.abandoned:
+        if self._is_abandoned:
             raise Abandoned

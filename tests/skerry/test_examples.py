@@ -40,7 +40,9 @@ def test_the_python_example_recovers_logistic_growth(root):
     assert {name: found[name] for name in truth} == pytest.approx(truth, rel=0.05)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/api.md", "docs/petab.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/api.md", "docs/uncertainty.md", "docs/petab.md"]
+)
 def test_the_code_on_a_page_runs(root, tmp_path, monkeypatch, page):
     shutil.copytree(root / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
