@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo install test lint
+.PHONY: demo install test lint papers-mga papers-eadrm
 
 demo: install
 	$(BIN)/skerry fit examples/pathway/problem.toml --seed 1 --workers 2 --out $(DEMO)
@@ -23,6 +23,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+papers-mga papers-eadrm: papers-%: install
+	$(BIN)/python -m benchmarks.papers.$* $(OPTIONS)
 
 $(BIN)/pip:
 	$(or $(PYTHON),$(error skerry needs Python 3.11 or later; name one with PYTHON=...)) -m venv .venv
