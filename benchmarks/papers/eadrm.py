@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.curves_data import on_one_design
 from benchmarks.papers import hill
 from benchmarks.papers.hill import DOSES, NAMES, SIZES
 from benchmarks.papers.tables import count, figure, options, show
 from skerry.models.arrays import Floats
+from skerry.models.curves.batch import Curves
 from skerry.models.curves.fitting import fit_curves
 from skerry.models.curves.options import CurveOptions
 
-Rows = Iterator[list[object]]
+Rows = Iterator[Sequence[object]]
 
 GOOD = 0.999  # an R²; the lowest of the paper's own in its Table 7 is 0.9991
 TABLE_1 = (5000, 200, 10)  # in the order of SIZES
@@ -158,7 +158,8 @@ def _screen(doses: Floats, data: Sequence[Floats], **asked: Any) -> tuple[dict[s
     """Fit as `skerry screen` does. Return its columns, and the CPU seconds of one curve alone."""
 
     def fit(y: Floats, seed: int) -> dict[str, Any]:
-        return fit_curves(on_one_design(doses, y[None]), CurveOptions(**asked), seed).columns
+        curve = Curves(np.array([0, len(y)]), doses, y)
+        return fit_curves(curve, CurveOptions(**asked), seed).columns
 
     fit(data[0], 0)  # loads the kernels
     fits, seconds = _timed(fit, data)

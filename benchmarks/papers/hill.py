@@ -24,11 +24,13 @@ def response(curves: Floats) -> Floats:
     """The paper's equation 2.1 at each dose, for one curve or a row of each."""
     emax, emin, ec50, slope = curves.T[..., None]
     with np.errstate(all="ignore"):
-        return emax - (emax - emin) / (1 + (DOSES / ec50) ** slope)
+        y: Floats = emax - (emax - emin) / (1 + (DOSES / ec50) ** slope)
+    return y
 
 
 def r_squared(curves: Floats, y: Floats) -> Floats:
-    return 1 - np.sum((response(curves) - y) ** 2, axis=-1) / np.sum((y - y.mean()) ** 2)
+    r2: Floats = 1 - np.sum((response(curves) - y) ** 2, axis=-1) / np.sum((y - y.mean()) ** 2)
+    return r2
 
 
 def start(y: Floats, ec50: float = np.sqrt(DOSES[0] * DOSES[-1])) -> Floats:

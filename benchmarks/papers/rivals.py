@@ -37,7 +37,8 @@ def simple_ga(
         children = _reflect(children + step * mutated * rng.standard_normal(children.shape))
         x = np.concatenate([x[order[:ELITES]], children])
         cost = np.concatenate([cost[order[:ELITES]], costs(children)])
-    return x[cost.argmin()]
+    best: Floats = x[cost.argmin()]
+    return best
 
 
 def annealing(
@@ -49,7 +50,8 @@ def annealing(
     """
     x = rng.random((population, parameters))
     cost, step = costs(x), np.full(population, FIRST_STEP)
-    best, lowest = x[cost.argmin()], cost.min()
+    best: Floats = x[cost.argmin()]
+    lowest = cost.min()
     for temperature in np.geomspace(HOT, COLD, evaluations // population - 1):
         trial = _reflect(x + step[:, None] * rng.standard_normal(x.shape))
         tried = costs(trial)
