@@ -1,6 +1,7 @@
 """CPU time to come within 0.1 of Boehm's best known cost, beside pygmo's sade on libRoadRunner.
 
-skerry has default settings, one process, random nominal values and no target, and stops by itself.
+skerry has default settings, one process and random nominal values. It runs twice, and both must
+come within the margin: told to stop there, as the peer is, and left to stop by itself.
 The peer restarts whenever it stalls, and has no rule for stopping, so its whole fit ends with the
 restart that came within the margin. It runs twice: on the problem as stated, and with the noise
 parameters solved in closed form.
@@ -18,7 +19,6 @@ from threadpoolctl import threadpool_limits
 
 import skerry
 from benchmarks.petab_problems import Published, published, table
-from skerry.cluster.outcome import Progress
 from skerry.models.arrays import Floats
 
 WITHIN = 0.1
@@ -117,19 +117,15 @@ def peer(case: Published, seed: int, solves_noise: bool, size: int, cap: float) 
 
 
 def own(case: Published, seed: int) -> Timing:
-    """A hit is seen at the next progress report, so late by up to 0.1 s and one epoch."""
-    hits = [math.inf]
-
-    def note(progress: Progress) -> None:
-        if progress.cost <= case.best + WITHIN:
-            hits.append(time.process_time())
-
     with case.blinded(seed) as path:
         opened = time.process_time()
         problem = skerry.load(path)
         began = time.process_time()
-        skerry.fit(problem, seed=seed, workers=0, progress=note)
-        return Timing(began - opened, min(hits) - began, time.process_time() - began)
+        aimed = skerry.fit(problem, seed=seed, workers=0, target=case.best + WITHIN)
+        reached = time.process_time()
+        cost = max(aimed.cost, skerry.fit(problem, seed=seed, workers=0).cost)
+        whole = time.process_time() - reached
+    return Timing(began - opened, reached - began if cost <= case.best + WITHIN else math.inf, whole)
 
 
 def summarise(label: str, timings: list[Timing]) -> Timing:

@@ -8,7 +8,8 @@ import numpy as np
 
 from skerry.islands.evaluator import Evaluator
 from skerry.islands.gauss_newton import BreakdownError, linearise
-from skerry.islands.levenberg_marquardt import Point, Region, step
+from skerry.islands.levenberg_marquardt import Point, Region, Stride, step
+from skerry.islands.secant import Secant
 from skerry.islands.sparsity import Orders
 from skerry.islands.state import Climb
 from skerry.islands.team import Team
@@ -29,14 +30,18 @@ class Stage(IntEnum):
     DONE = 6
 
 
+_FIRST_REACH = 0.1
+_LEAST_TETHER = 3.0
+_STEP_WORK = 4e-4  # what Python spends on a step
 _WINDOW = 4  # steps over which progress is judged
 _MAX_STEPS = 1000
 _SOFT_STEPS = 60
 _SOFT_SHARE = 0.75  # of climbs; softened residuals have minima of their own
 _LOPSIDED = 30  # a start whose cost is this many times its softened cost cannot do without
 _SOFT_PROGRESS = 0.02
+_TETHERED_PROGRESS = 0.003
 _ROUGH_ERROR = 2e-4  # relative to the cost, at most
-_HOPE = 50  # a climb is given up if it needs more windows than this to reach the record
+_HOPE = 150  # a climb is given up if it needs more windows than this to reach the record
 
 
 def _accuracy(stage: int) -> Accuracy:
@@ -65,45 +70,60 @@ class Climber:
         stage = Stage.SOFT
         if rng.random() > _SOFT_SHARE:
             start = self._measure(unit, stage).residuals
-            if self.yardstick.squares_per_cost * start.assessment.costs[0] - start.cost < (
-                _LOPSIDED * start.size
-            ):
+            plain = self.yardstick.squares_per_cost * float(start.assessment.costs[0])
+            if plain - start.cost < _LOPSIDED * start.size:
                 stage = Stage.ROUGH
-        return Climb(unit, stage, 0, np.nan, np.zeros(0), penalty)
+        return Climb(unit, stage, 0, np.nan, np.zeros(0), penalty, _FIRST_REACH)
 
     def position(self, unit: Floats) -> Floats:
         """Return the parameters, with each pruned order exactly zero."""
         x = self.objective.box.from_unit(unit)
         return np.where(self._orders.are_zero(unit), 0.0, x) if self.sparsity else x
 
-    def advance(self, climb: Climb, record: float, budget: float) -> Climb:
+    def advance(self, climb: Climb, record: float, budget: float, rival: float = np.nan) -> Climb:
         """Step until the climb is done or the island's work reaches the budget, at least once.
 
-        `record` is the lowest summit that the island knows of.
+        `record` is the lowest summit that the island knows of. A climb is given up when it has no
+        hope of reaching that, or else its `rival`.
         """
-        point = self._measure(climb.unit, climb.stage)
+        rival = record if np.isnan(rival) else rival
+        point, secant = self._measure(climb.unit, climb.stage), Secant()
         while np.isfinite(point.residuals.cost):
             if np.isnan(climb.damping):
                 climb = replace(climb, damping=point.residuals.size + self.yardstick.exact)
             try:
-                point, gain, damping = self._step(climb, point)
+                point, gain, stride = self._step(climb, point, secant)
             except BreakdownError:
-                gain, damping = 0.0, climb.damping
+                gain, stride = 0.0, Stride(climb.damping, 0.0)
             gains = np.append(climb.gains, gain)[-_WINDOW:]
             climb = replace(
-                climb, unit=point.unit, steps=climb.steps + 1, damping=damping, gains=gains
+                climb, unit=point.unit, steps=climb.steps + 1, gains=gains, **stride._asdict()
             )
-            if (stage := self._next_stage(climb, point, record)) != climb.stage:
+            if climb.tether and climb.stage == Stage.ROUGH:
+                if (
+                    self._progress(climb) < _TETHERED_PROGRESS * point.residuals.size
+                    or climb.steps >= 40
+                ):
+                    slacker = climb.tether / 10
+                    climb = self._afresh(
+                        replace(climb, tether=slacker * (slacker > _LEAST_TETHER)), point
+                    )
+            elif (stage := self._next_stage(climb, point, record, rival)) != climb.stage:
                 unit = self._orders.pruned(climb.unit) if stage == Stage.REFIT else climb.unit
-                damping = min(damping, 1e-2 * point.residuals.size)
-                climb = Climb(unit, stage, 0, damping, np.zeros(0), climb.penalty)
+                climb = self._afresh(replace(climb, unit=unit, stage=stage), point)
                 if stage != Stage.DONE:
-                    point = self._measure(unit, stage)
+                    point, secant = self._measure(unit, stage), Secant()
             arrived = point.residuals.assessment.costs[0] <= self.target
             if climb.stage == Stage.DONE or self.evaluator.tally.work >= budget or arrived:
                 return climb
         # A loose tolerance has a low step limit too, so a candidate may yet succeed at a tight one.
         return replace(climb, stage=Stage.FINE if climb.stage < Stage.FINE else Stage.DONE)
+
+    @staticmethod
+    def _afresh(climb: Climb, point: Point) -> Climb:
+        damping = min(climb.damping, 1e-2 * point.residuals.size)
+        reach = max(climb.reach, _FIRST_REACH / 5) * (climb.stage < Stage.FINE)
+        return replace(climb, steps=0, damping=damping, gains=np.zeros(0), reach=reach)
 
     @cached_property
     def _orders(self) -> Orders:
@@ -114,19 +134,20 @@ class Climber:
         self.evaluator.count(residuals.assessment)
         return Point(unit, residuals)
 
-    def _step(self, climb: Climb, point: Point) -> tuple[Point, float, float]:
+    def _step(self, climb: Climb, point: Point, secant: Secant) -> tuple[Point, float, Stride]:
         accuracy = _accuracy(climb.stage)
         model = linearise(self.objective, self.team, self.position(point.unit), accuracy)
         try:
             pull = model.pull(point.residuals.values)
+            secant.improve(model, point.unit, point.residuals.values, pull, point.residuals.cost)
             region = self._region(climb, point, pull)
             # A trial that is somewhat worse may be mended by a correction, but not one far worse.
             lenient = accuracy.softened or self.objective.is_likelihood
             cutoff = np.inf if lenient else 1000 * point.residuals.cost
             measure = partial(self._measure, stage=climb.stage, cutoff=cutoff)
-            return step(point, climb.damping, model, pull, region, measure)
+            return step(point, Stride(climb.damping, climb.reach), model, pull, region, measure)
         finally:
-            self.evaluator.spend(model.work)
+            self.evaluator.spend(model.work + _STEP_WORK)
 
     def _region(self, climb: Climb, point: Point, pull: Floats) -> Region:
         unit, none = point.unit, np.zeros(len(pull))
@@ -137,16 +158,25 @@ class Climber:
         if self.sparsity and climb.stage >= Stage.REFIT:
             pruned = self._orders.are_zero(unit)
             return Region(np.where(pruned, unit, 0.0), np.where(pruned, unit, 1.0), none)
-        return Region(none, none + 1.0, none)
+        variance = point.residuals.size / len(point.residuals.values)
+        return Region(
+            none, none + 1.0, none, climb.tether * variance * (climb.stage <= Stage.ROUGH)
+        )
 
-    def _next_stage(self, climb: Climb, point: Point, record: float) -> int:
+    @staticmethod
+    def _progress(climb: Climb) -> float:
+        """Say how much the next few steps are likely to gain."""
+        gains = climb.gains
+        progress = float(gains.sum()) if len(gains) == _WINDOW else np.inf
+        if not gains[-1] or climb.steps >= _MAX_STEPS:
+            return 0.0
+        converging = len(gains) > 1 and gains[-1] < 0.1 * gains[-2]
+        return min(progress, float(gains[-2])) if converging else progress
+
+    def _next_stage(self, climb: Climb, point: Point, record: float, rival: float) -> int:
         size, stage, yardstick = point.residuals.size, climb.stage, self.yardstick
         score = float(point.residuals.assessment.costs[0])
-        progress = climb.gains.sum() if len(climb.gains) == _WINDOW else np.inf
-        if not climb.gains[-1] or climb.steps >= _MAX_STEPS:
-            progress = 0.0
-        elif len(climb.gains) > 1 and climb.gains[-1] < 0.1 * climb.gains[-2]:
-            progress = min(progress, climb.gains[-2])  # converging fast
+        progress = self._progress(climb)
         if stage == Stage.SOFT:
             softened = abs(yardstick.squares_per_cost * score - point.residuals.cost)
             alike = softened < 0.05 * size and climb.gains[-1] < 0.1 * size
@@ -165,4 +195,6 @@ class Climber:
         coarse = yardstick.precision > _ROUGH_ERROR and size > 1e8 * yardstick.exact
         if settled and not coarse and not behind > 1e4 * yardstick.exact:
             return Stage.FINE
-        return Stage.DONE if settled or behind > _HOPE * progress else stage
+        hopeless = behind + yardstick.squares_per_cost * (record - rival) > _HOPE * progress
+        quickening = climb.gains[-1] > 2 * climb.gains[0]  # as on leaving a plateau
+        return Stage.DONE if settled or (hopeless and not quickening) else stage

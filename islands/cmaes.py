@@ -43,7 +43,8 @@ class Cmaes:
         if last:
             size = min(GROWTH * size, last.offspring * (2 if last.headway.exhausted else 1))
         ones, zeros = np.ones(n), np.zeros(n)
-        step, shape = self.settings.step * evaluator.spread, np.eye(n) if n <= FULL else ones
+        step = self.settings.step * float(evaluator.spread.mean())
+        shape = np.eye(n) if n <= FULL else ones
         nobody = Population.of(np.empty((0, n)), np.empty(0))
         self.memory = Distribution(size, zeros, step, shape, ones, zeros, zeros, nobody)
         return evaluator.evaluate(evaluator.sample(self.settings.population, rng)).sorted()

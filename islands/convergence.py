@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from math import isfinite, sqrt
+from math import inf, isfinite, sqrt
 from typing import Any, Self
 
 from skerry.islands.report import EpochReport
@@ -18,7 +18,8 @@ class Convergence:
 
     That is so when a climb has found a perfect fit, or several independent climbs have ended on
     the lowest summit, or many climbs have failed to better it. The cheaper a climb, the more of
-    them are asked for.
+    them are asked for. Where climbs seldom end on that summit without hops, and the stated noise
+    does not vouch for it, the search must also have worked in vain for some time.
     """
 
     record: float | None = None  # the lowest cost, as it stood at the last progress that mattered
@@ -29,6 +30,9 @@ class Convergence:
     independent: int = 0
     agreeing: int = 0  # independent climbs that ended on that summit
     reached: bool = False
+    progress_work: float = 0.0  # when the summit was found
+    firsts: int = 0  # first climbs of lives
+    direct: int = 0  # those that ended on the summit
 
     def update(self, reports: Sequence[EpochReport]) -> None:
         """Take every island's report of the next epoch."""
@@ -36,11 +40,17 @@ class Convergence:
         best = min(float(report.best.cost[0]) for report in reports)
         if isfinite(best) and yardstick.beats(best, self.record):
             self.record, self.progress_generation = best, generation
+        earlier, spent = self.summit, sum(report.work for report in reports)
         for report in reports:
             for cost, fresh in zip(
                 report.summits.tolist(), report.independent.tolist(), strict=True
             ):
                 self._count(cost, fresh, yardstick)
+        if self.summit != earlier:
+            self.progress_work, self.direct = spent, 0
+        for cost in (cost for report in reports for cost in report.first_climbs.tolist()):
+            self.firsts += 1
+            self.direct += isfinite(cost) and not yardstick.beats(best, cost)
         if self.summit is None:
             climbing = any(isfinite(report.climbing) for report in reports)
             stalled = generation - self.progress_generation
@@ -49,10 +59,12 @@ class Convergence:
             # A climb that is under way and leads must first be finished.
             leading = any(yardstick.beats(report.climbing, self.summit) for report in reports)
             begun = self.climbs + sum(isfinite(report.climbing) for report in reports)
-            work = sum(report.work for report in reports) / begun
             exchanged = reports[0].epoch >= FIRST_EXCHANGE
             self.reached = (
-                exchanged and not leading and self._confirmed(self.summit, work, yardstick)
+                exchanged
+                and not leading
+                and self._confirmed(self.summit, spent / begun, yardstick)
+                and spent - self.progress_work >= self._wait(self.summit, yardstick)
             )
 
     def to_json(self) -> dict[str, Any]:
@@ -71,6 +83,13 @@ class Convergence:
         assert self.summit is not None
         self.independent += independent
         self.agreeing += independent and not yardstick.beats(self.summit, cost)
+
+    def _wait(self, summit: float, yardstick: Yardstick) -> float:
+        if yardstick.is_perfect(summit) or summit <= yardstick.plausible < inf or not self.firsts:
+            return 0.0
+        rugged = (1 - self.direct / self.firsts) ** 6
+        doubtful = summit > yardstick.plausible or self.agreeing < 4
+        return yardstick.patience * rugged * (4 if doubtful else 1)
 
     def _confirmed(self, summit: float, work_per_climb: float, yardstick: Yardstick) -> bool:
         if yardstick.is_perfect(summit):

@@ -14,7 +14,7 @@ from skerry.islands.population import Population
 from skerry.islands.random_climb import adopt, random_climb
 from skerry.islands.report import EpochReport
 from skerry.islands.residents import Residents
-from skerry.islands.seeding import data_start, found, given_starts, spread
+from skerry.islands.seeding import data_start, found, given_starts, homeland
 from skerry.islands.settings import SearchSettings
 from skerry.islands.sparsity import Priced
 from skerry.islands.state import IslandState, Life
@@ -28,6 +28,7 @@ GENERATION_WORK = 0.05
 """Where Levenberg-Marquardt runs, an epoch ends at the first chance after this much work for
 each of its generations."""
 
+_EAGER_WORK = 0.005  # with a target, epochs grow by this much, so that an early hit ends the run
 _LONG_WAIT = 10  # generations; a life that is over ends with the epoch, unless that is further off
 
 
@@ -49,7 +50,7 @@ def run_epoch(
     to begin with, NaN where unknown.
     """
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(island, epoch)))
-    work = _Epoch(objective, settings, state, island, team or Alone(objective), rng)
+    work = _Epoch(objective, settings, state, island, epoch, team or Alone(objective), rng)
     if state is None:
         work.begin(given_starts(starts, settings, island, objective.box.start))
     elif state.life.over:
@@ -73,6 +74,7 @@ def run_epoch(
         summits=np.array(climbs.summits),
         climbing=climbs.underway,
         independent=np.array(climbs.independent, dtype=bool),
+        first_climbs=np.array(climbs.first_climbs),
         yardstick=work.yardstick,
     )
     memory = work.algorithm.memory
@@ -86,6 +88,7 @@ class _Epoch:
         settings: SearchSettings,
         state: IslandState | None,
         island: int,
+        epoch: int,
         team: Team,
         rng: np.random.Generator,
     ) -> None:
@@ -102,11 +105,13 @@ class _Epoch:
         if self._method == "lm":
             self.evaluator.assess = cast(LeastSquares, objective).survey
         allowed = GENERATION_WORK * settings.migration.interval if self._method == "lm" else np.inf
+        stop = settings.stop
+        if epoch and stop.target is not None and self._method == "lm":
+            allowed = min(allowed, _EAGER_WORK * epoch)
         self._budget = self.evaluator.tally.work + allowed
         nobody = Residents.of(np.empty((0, len(objective.box))), np.empty(0))
         self.population = state.population if state else nobody
         self.generations = state.generations if state else 0
-        stop = settings.stop
         self._climber = Climber(
             cast(LeastSquares, objective),
             self.evaluator,
@@ -136,14 +141,15 @@ class _Epoch:
     def found(self, life: int, starts: Floats) -> None:
         """Draw a new population. The island's best stays on in it, as a foreigner."""
         evaluator, box, best = self.evaluator, self.evaluator.box, self.evaluator.best
+        known = float(best.cost[0])
         if self._method == "lm":
-            evaluator.spread, evaluator.anchor = spread(len(box), life), box.to_unit(box.nominal())
+            evaluator.spread, evaluator.anchor = homeland(box, self._island, life)
             if not len(starts):
                 starts = data_start(
                     self._climber.objective, evaluator, self._island, life, self._rng
                 )
         self.population, seeds = found(self.algorithm, starts, evaluator, self._rng)
-        self.expeditions.life = Life(life, starts[:0], seeds[: self._method == "lm"])
+        self.expeditions.life = Life(life, starts[:0], seeds[: self._method == "lm"], known=known)
         if np.isfinite(best.cost[0]):
             elder = Residents(best.x, best.cost, best.family, np.ones(1, dtype=bool))
             self.population = Residents.join([elder, self.population[:-1]]).sorted()
@@ -160,6 +166,10 @@ class _Epoch:
         )
         self.evaluator.remember(self.population)
         if self._method == "lm":
+            life = self.expeditions.life
+            self.expeditions.life = replace(
+                life, known=min(life.known, *immigrants.cost[accepted], np.inf)
+            )
             self.expeditions.visit(immigrants.x[accepted])
         # The first climb of a life must owe nothing to other islands.
         if self._method != "lm" or self.expeditions.life.climbs:
@@ -203,13 +213,15 @@ class _Epoch:
     def _generation(self) -> None:
         algorithm, climb, rng = self.algorithm, self._own.climb, self._rng
         pool = algorithm.breed(self.population, self.evaluator, rng)
-        due = self.generations % climb.interval == 0
+        due, life = self.generations % climb.interval == 0, self.expeditions.life
         if self._method == "random" and due:
             rows = algorithm.climbers(pool, climb.count, rng)
             summits = random_climb(pool[rows], climb, self.evaluator, rng)
             algorithm.learn(summits[(summits.cost < pool.cost[rows]) & ~summits.foreign].plain())
             pool = adopt(pool, rows, summits)
-        elif self._method == "lm" and (due or exhausted(algorithm)):
+        elif self._method == "lm" and (
+            due or exhausted(algorithm) or life.number + life.climbs == 0
+        ):
             self.expeditions.choose(pool, algorithm, rng)
         pool = limit_foreigners(pool, self.population, self._settings.migration)
         self.population = algorithm.survivors(pool, rng)

@@ -38,7 +38,7 @@ class Evaluator:
         self.tally = tally or Tally()
         self.best = best or Population.of(self.box.nominal()[None], np.array([np.inf]))
         # Random draws fill the box, shrunk by this factor toward this point of the unit cube.
-        self.spread, self.anchor = 1.0, np.zeros(len(self.box))
+        self.spread, self.anchor = np.ones(len(self.box)), np.zeros(len(self.box))
 
     def evaluate(self, x: Floats) -> Residents:
         """Make founders from the rows of `x`, in order."""

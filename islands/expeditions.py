@@ -1,8 +1,9 @@
 """Decides where an island's Levenberg-Marquardt climbs begin, and when it starts afresh.
 
-Each life of an island has one independent climb, from its own founders. Later ones begin at
-what evolution has made of that summit and of immigrants, but never near a known point, since
-they would only end there again. When they stop gaining, the life is over.
+A life has *rounds*. A round is a climb from an individual that the algorithm chooses, and then
+hops from the best summit for as long as they gain. The first round owes nothing to other islands.
+Later ones begin at what evolution has made of that summit and of immigrants, but never near a
+known point, since they would only end there again. When they stop gaining, the life is over.
 """
 
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ import numpy as np
 
 from skerry.islands.algorithm import Algorithm
 from skerry.islands.climb import Climber, Stage
+from skerry.islands.hops import hop, tether
 from skerry.islands.residents import Residents
 from skerry.islands.seeding import spread
 from skerry.islands.settings import ClimbSettings
@@ -19,6 +21,8 @@ from skerry.models.arrays import Floats
 
 _NEAR = 0.1  # root mean square, in the part of the unit cube from which founders are drawn
 _MEMORY = 24  # visited points
+TETHERED = 0.5
+SHARED = 0.5
 
 
 @dataclass
@@ -28,9 +32,10 @@ class Expeditions:
     climber: Climber
     settings: ClimbSettings
     life: Life
-    summits: list[float] = field(default_factory=list)
+    summits: list[float] = field(default_factory=list)  # the best of each round
     independent: list[bool] = field(default_factory=list)
-    underway: float = np.inf  # the cost reached by an unfinished climb
+    first_climbs: list[float] = field(default_factory=list)  # where each life's first one ended
+    underway: float = np.inf  # the cost reached by an unfinished round
 
     def visit(self, x: Floats) -> None:
         """Mark points from which no climb need begin."""
@@ -46,41 +51,106 @@ class Expeditions:
         unit = box.to_unit(pool.x)
         for point in life.visited if life.climbs else ():
             eligible &= np.mean((unit - point) ** 2, axis=1) > (_NEAR * spread(len(box), 0)) ** 2
-        if not eligible.any():
+        if eligible.any():
+            rows = np.unique(algorithm.climbers(pool[eligible], self.settings.count, rng))
+            self.life = replace(life, waiting=pool[eligible][rows])
+        else:
             self.life = replace(life, over=True)
-            return
-        rows = np.unique(algorithm.climbers(pool[eligible], self.settings.count, rng))
-        self.life = replace(life, waiting=pool[eligible][rows])
 
     def pursue(self, population: Residents, budget: float, rng: np.random.Generator) -> Residents:
         """Climb from the waiting starts until the budget is spent. Summits join the population."""
         climber, evaluator = self.climber, self.climber.evaluator
         while len(self.life.waiting) and evaluator.tally.work < budget:
+            if self.life.climb is None:
+                self._set_out(population, rng)
             life, start = self.life, self.life.waiting[:1]
-            climb = life.climb or climber.begin(start.x[0], rng)
-            climb = climber.advance(climb, float(evaluator.best.cost[0]), budget)
+            assert life.climb is not None
+            record = rival = float(evaluator.best.cost[0])
+            if life.base is not None:  # a hop that only finds the record again is not refined
+                record, rival = (
+                    record - 2 * climber.yardstick.margin(record),
+                    float(life.base.cost[0]),
+                )
+            climb = climber.advance(life.climb, record, budget, rival)
             reached = evaluator.vary(start, climber.position(climb.unit)[None])
             if climb.stage != Stage.DONE:
                 self.life, self.underway = replace(life, climb=climb), float(reached.cost[0])
                 break
-            self._conclude(start, reached)
-            if reached.cost[0] < start.cost[0]:
-                population = Residents.join([reached, population[:-1]]).sorted()
+            if reached.cost[0] < (start if life.base is None else life.base).cost[0]:
+                population = self._joined(population, reached)
+            self._conclude(Residents.join([start, reached]).sorted()[:1], rng)
+            if reached.cost[0] <= climber.target:
+                break
+        if self.life.base is not None:
+            self.underway = min(self.underway, float(self.life.base.cost[0]))
         return population
 
-    def _conclude(self, start: Residents, summit: Residents) -> None:
-        life, cost = self.life, float(min(summit.cost[0], start.cost[0]))
+    def _set_out(self, population: Residents, rng: np.random.Generator) -> None:
+        life, climber = self.life, self.climber
+        if life.base is None:
+            climb = climber.begin(life.waiting.x[0], rng)
+            if life.number > 0 and rng.random() < TETHERED:
+                climb = replace(climb, tether=tether(rng))
+            self.life = replace(life, climb=climb)
+            self.visit(life.waiting.x[:1])
+            return
+        box, cost = climber.objective.box, float(life.base.cost[0])
+        others = population[: min(4, population.viable) * bool(life.climbs)]
+        donors = others.x[np.abs(others.cost - cost) > climber.yardstick.margin(cost)]
+        start, pull = hop(life.base, box.to_unit(donors), climber.evaluator, rng)
+        waiting = Residents.join([start, life.waiting[1:]])
+        self.life = replace(
+            life, waiting=waiting, climb=replace(climber.begin(start.x[0], rng), tether=pull)
+        )
+
+    def _joined(self, population: Residents, summit: Residents) -> Residents:
+        """A hop's summit takes the place of the one that it betters."""
+        base = self.life.base
+        same = np.flatnonzero(population.cost == base.cost[0]) if base else np.zeros(0, np.int64)
+        leaves = same[0] if len(same) else len(population) - 1
+        return Residents.join([summit, population[np.arange(len(population)) != leaves]]).sorted()
+
+    def _conclude(self, summit: Residents, rng: np.random.Generator) -> None:
+        life, yardstick, cost = self.life, self.climber.yardstick, float(summit.cost[0])
+        base, misses = life.base, 0
+        if base is None:
+            if not life.climbs:
+                self.first_climbs.append(cost)
+                # In a first life, what other islands have sent may be no summit yet.
+                better = life.number > 0 and yardstick.beats(cost, life.known)
+                self.life = life = replace(life, rugged=better or yardstick.beats(life.known, cost))
+            best = self.climber.evaluator.best
+            if life.climbs and yardstick.beats(best.cost[0], cost) and rng.random() < SHARED:
+                summit = Residents(best.x, best.cost, best.family, np.ones(1, dtype=bool))
+            base = summit
+        else:
+            misses = 0 if yardstick.beats(cost, float(base.cost[0])) else life.misses + 1
+            base = summit if cost < base.cost[0] else base
+        cost = float(base.cost[0])
+        known = not life.climbs and abs(cost - life.known) <= yardstick.margin(cost)
+        hops = self.settings.hops * life.rugged
+        if misses < hops and np.isfinite(cost) and not (known or yardstick.is_perfect(cost)):
+            self.life = replace(life, climb=None, base=base, misses=misses)
+        else:
+            self._end_round(base)
+
+    def _end_round(self, summit: Residents) -> None:
+        life, cost = self.life, float(summit.cost[0])
         self.summits.append(cost)
         self.independent.append(not life.climbs)
-        gained = self.climber.yardstick.beats(cost, life.record)
+        gained = self.climber.yardstick.beats(
+            cost, min(life.record, life.known) if life.climbs else None
+        )
         fruitless = 0 if gained else life.fruitless + 1
         self.life = replace(
             life,
             waiting=life.waiting[1:],
             climb=None,
+            base=None,
+            misses=0,
             climbs=life.climbs + 1,
             record=min(life.record, cost),
             fruitless=fruitless,
             over=fruitless >= self.settings.patience and len(life.waiting) == 1,
         )
-        self.visit(np.concatenate([start.x, summit.x]))
+        self.visit(summit.x)

@@ -19,6 +19,7 @@ from skerry.models.least_squares import Accuracy, Jacobian, LeastSquares, Part
 Solver = Callable[[Floats], Floats]
 
 _FLOPS_PER_WORK = 4e10
+_SMALL, _SMALL_ROWS = 100, 4000  # parameters and residuals
 _SKETCHES = 24  # random products from which the preconditioner is estimated
 _MAX_PRODUCTS, _MIN_PRODUCTS = 150, 25
 # A solution stops early where stiffness makes products dear: this much work for each parameter of
@@ -52,6 +53,11 @@ def _normal(jacobian: Jacobian) -> tuple[Floats, float]:
     return matrix.T @ matrix, jacobian.work + matrix.size * matrix.shape[1] / _FLOPS_PER_WORK
 
 
+def _itself(jacobian: Jacobian) -> tuple[Floats, float]:
+    matrix = jacobian.matrix
+    return matrix, jacobian.work + matrix.size * matrix.shape[1] / _FLOPS_PER_WORK
+
+
 def _sketch(jacobian: Jacobian, rows: slice) -> tuple[Floats, float]:
     signs = np.random.default_rng(rows.start).choice(
         [-1.0, 1.0], (_SKETCHES, rows.stop - rows.start)
@@ -72,6 +78,7 @@ class GaussNewton:
     """Stands for H = J^T J. Its `work` grows as it is used."""
 
     corrections: int  # further solutions with one matrix that are cheaper than a new model
+    is_small = False  # then J is held whole, and a factorisation costs less than a simulation
 
     def __init__(self, objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> None:
         self._layout, self._team, self._point = objective.layout, team, (x, accuracy)
@@ -81,8 +88,12 @@ class GaussNewton:
         """Return J^T residuals."""
         return self._sum(_pull, lambda part: residuals[part.rows])
 
-    def times(self, step: Floats) -> Floats:
-        """Return H step."""
+    def times(self, step: Floats, plain: bool = False) -> Floats:
+        """Return H step, or J^T J step if `plain`."""
+        raise NotImplementedError
+
+    def augment(self, matrix: Floats) -> None:
+        """Add a term to H, if the model `is_small`."""
         raise NotImplementedError
 
     def solver(self, ridge: float, free: Bools) -> Solver | None:
@@ -91,6 +102,10 @@ class GaussNewton:
         Return None if that matrix is singular to working precision.
         """
         raise NotImplementedError
+
+    def damping_for(self, length: float, gradient: Floats, free: Bools) -> float:
+        """Return the ridge that gives a step of about this length; inf if that is dear to find."""
+        return np.inf
 
     def _each(
         self, action: Callable[..., tuple[Any, float]], *arguments: Callable[[Part], Any]
@@ -122,19 +137,58 @@ class Stored(GaussNewton):
 
     def __init__(self, objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> None:
         super().__init__(objective, team, x, accuracy)
-        self._matrix = np.zeros((len(x), len(x)))
-        for part, share in self._each(_normal):
-            self._matrix[np.ix_(part.parameters, part.parameters)] += share
-        self._matrix *= np.outer(self._slope, self._slope)
+        self.is_small = len(x) <= _SMALL and self._layout.parts[-1].rows.stop <= _SMALL_ROWS
+        if self.is_small:
+            self._whole = np.zeros((self._layout.parts[-1].rows.stop, len(x)))
+            for part, matrix in self._each(_itself):
+                self._whole[part.rows, part.parameters] = matrix
+            with np.errstate(all="ignore"):
+                self._whole *= self._slope
+                self._matrix = self._whole.T @ self._whole
+            if not np.isfinite(self._matrix).all():
+                raise BreakdownError
+        else:
+            self._matrix = np.zeros((len(x), len(x)))
+            for part, share in self._each(_normal):
+                self._matrix[np.ix_(part.parameters, part.parameters)] += share
+            self._matrix *= np.outer(self._slope, self._slope)
+        self._plain = self._matrix
 
-    def times(self, step: Floats) -> Floats:
-        return self._matrix @ step
+    def pull(self, residuals: Floats) -> Floats:
+        return np.asarray(residuals @ self._whole) if self.is_small else super().pull(residuals)
+
+    def times(self, step: Floats, plain: bool = False) -> Floats:
+        return (self._plain if plain else self._matrix) @ step
+
+    def augment(self, matrix: Floats) -> None:
+        self._matrix = self._plain + matrix
 
     def solver(self, ridge: float, free: Bools) -> Solver | None:
-        matrix = self._matrix * np.outer(free, free) + np.diag(np.where(free, ridge, 1.0))
+        matrix = self._matrix * (free[:, None] & free)
+        matrix.flat[:: len(free) + 1] += np.where(free, ridge, 1.0)
         self.work += 1e-4 + len(matrix) ** 3 / _FLOPS_PER_WORK
         factor, fault = dpotrf(matrix.T, overwrite_a=True)
         return None if fault else lambda right: np.asarray(dpotrs(factor, right * free)[0])
+
+    def damping_for(self, length: float, gradient: Floats, free: Bools) -> float:
+        """Newton's method on the reciprocal of the step's length, which is nearly linear (Moré)."""
+        pull = gradient * free
+        low, high = 1e-15 * self._plain.diagonal().max(), float(np.sqrt(pull @ pull)) / length
+        if not self.is_small or not high > low:
+            return np.inf
+        ridge = np.sqrt(low * high)
+        for _ in range(6):
+            if (solve := self.solver(ridge, free)) is None:
+                low, ridge = ridge, np.sqrt(ridge * high)
+                continue
+            move = solve(pull)
+            size = float(np.sqrt(move @ move))
+            if 0.75 * length < size < 1.1 * length:
+                return float(ridge)
+            low, high = (ridge, high) if size > length else (low, ridge)
+            ridge += (size / length - 1) * size**2 / float(move @ solve(move))
+            ridge = ridge if low < ridge < high else np.sqrt(low * high)
+        return float(ridge)
 
 
 class MatrixFree(GaussNewton):
@@ -160,7 +214,7 @@ class MatrixFree(GaussNewton):
             sketch[groups[own], place[own]] = share * self._slope[own, None]
             self._blocks += sketch @ sketch.swapaxes(1, 2) / _SKETCHES
 
-    def times(self, step: Floats) -> Floats:
+    def times(self, step: Floats, plain: bool = False) -> Floats:
         direction = step * self._slope
         return self._sum(_product, lambda part: direction[part.parameters])
 

@@ -8,6 +8,7 @@ simulation (the geodesic acceleration of Transtrum and Sethna, measured over the
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,11 +30,16 @@ class Point:
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Where a step may go, and the slope of a penalty that is linear there."""
+    """Where a step may go, and a penalty there: a slope, and a pull to the middle of the cube."""
 
     lower: Floats
     upper: Floats
     slope: Floats
+    pull: float = 0.0
+
+    def penalty(self, unit: Floats) -> float:
+        offset = unit - 0.5
+        return float(offset @ (self.slope + self.pull * offset))
 
     def clip(self, unit: Floats) -> Floats:
         """Move a point inside. One within rounding error of a face lands on it."""
@@ -41,36 +47,47 @@ class Region:
         return np.where(inside > self.upper - 1e-15, self.upper, inside)
 
 
+class Stride(NamedTuple):
+    damping: float
+    reach: float  # the damping is lowered for a step of this length, where that is cheap
+
+
 def step(
     start: Point,
-    damping: float,
+    stride: Stride,
     model: GaussNewton,
     pull: Floats,
     region: Region,
     measure: Callable[[Floats], Point],
-) -> tuple[Point, float, float]:
-    """Return a better point, or the start if none is found, the gain and the next damping.
+) -> tuple[Point, float, Stride]:
+    """Return a better point, or the start if none is found, the gain and the next stride.
 
     `pull` is J^T r at the start.
     """
-    unit, gradient = start.unit, pull + region.slope / 2
+    unit, damping = start.unit, stride.damping
+    gradient = pull + region.slope / 2 + region.pull * (unit - 0.5)
+    if stride.reach:
+        damping = min(
+            damping, model.damping_for(stride.reach, gradient, _free(unit, gradient, region))
+        )
 
     def gain_at(point: Point) -> float:
-        penalty = float(region.slope @ (point.unit - unit))
+        penalty = region.penalty(point.unit) - region.penalty(unit)
         return start.residuals.cost - point.residuals.cost - penalty
 
     for trial in range(_TRIALS):
-        if found := _bounded(unit, gradient, damping, model, region):
+        if found := _bounded(unit, gradient, damping + region.pull, model, region):
             move, curved, solve = found
-            promised = -float(move @ (2 * gradient + curved))
+            promised = -float(move @ (2 * gradient + curved + region.pull * move))
             if 0 <= promised <= 1e-12 * start.residuals.size:
                 break
             best = measure(region.clip(unit + move))
+            linear = model.times(move, plain=True) if model.is_small else curved
             for _ in range(model.corrections):
                 if not -np.inf < gain_at(best) < 0.75 * promised:
                     break
                 # What the residuals did beyond their linear model is taken as a fixed offset.
-                bend = -solve(model.pull(best.residuals.values) - pull - curved)
+                bend = -solve(model.pull(best.residuals.values) - pull - linear)
                 if not bend @ bend < 0.6 * (move @ move):
                     break
                 bent = measure(region.clip(unit + move + bend))
@@ -78,9 +95,28 @@ def step(
                     break
                 best = bent
             if (gain := gain_at(best)) > 0 and promised > 0:
-                return best, gain, damping * max(0.2, 1 - (2 * min(gain / promised, 1) - 1) ** 3)
+                kept = min(gain / promised, 1)
+                reach = float(np.sqrt(move @ move)) * (2 if kept > 0.6 else kept > 0.25)
+                return (
+                    best,
+                    gain,
+                    Stride(damping * max(0.2, 1 - (2 * kept - 1) ** 3), min(reach, 1.0)),
+                )
+            if stride.reach:  # a low damping may have to rise a long way before it shortens a step
+                shorter = model.damping_for(
+                    float(np.sqrt(move @ move)) / 4, gradient, _free(unit, gradient, region)
+                )
+                damping = (
+                    max(damping, shorter / 2.0 ** (trial + 2)) if shorter < np.inf else damping
+                )
         damping *= 2.0 ** (trial + 2)
-    return start, 0.0, damping
+    return start, 0.0, Stride(damping, 0.0)
+
+
+def _free(unit: Floats, gradient: Floats, region: Region) -> Bools:
+    return ~(
+        ((unit <= region.lower) & (gradient >= 0)) | ((unit >= region.upper) & (gradient <= 0))
+    )
 
 
 def _bounded(
@@ -91,9 +127,7 @@ def _bounded(
     If cutting the move at the bounds spoils it, the coordinates that were cut are held there and
     the others solved for again.
     """
-    free: Bools = ~(
-        ((unit <= region.lower) & (gradient >= 0)) | ((unit >= region.upper) & (gradient <= 0))
-    )
+    free = _free(unit, gradient, region)
     move, slope, gain = np.zeros(len(unit)), gradient, 0.0
     for _ in range(_BOUND_ROUNDS):
         if (solve := model.solver(ridge, free)) is None:

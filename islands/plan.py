@@ -25,7 +25,7 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
             "eadrm": {"population": size, "initial_population": 2 * size, "tournaments": 4},
             "cmaes": {"population": size},
             "de": {"population": size},
-            "climb": {"interval": generations},
+            "climb": {"interval": generations} | ({"hops": 4} if count > 100 else {}),
         }
     given = settings.model_dump(exclude_unset=True)
     if settings.islands is None:

@@ -23,8 +23,9 @@ class EpochReport:
     evaluations: int
     outcomes: Ints  # evaluations, indexed by Status
     work: float  # in the units of Assessment.work
-    summits: Floats  # the costs at which Levenberg-Marquardt climbs ended in this epoch
+    summits: Floats  # the costs at which rounds of Levenberg-Marquardt climbs ended in this epoch
     climbing: float  # the cost of a hill-climb that goes on into the next epoch, or inf
     # For each summit, whether its climb began from a new population that owed nothing to others.
     independent: Bools = field(default_factory=lambda: np.zeros(0, dtype=bool))
+    first_climbs: Floats = field(default_factory=lambda: np.zeros(0))  # of lives, before any hop
     yardstick: Yardstick = field(default_factory=Yardstick)

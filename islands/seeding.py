@@ -7,10 +7,12 @@ from skerry.islands.evaluator import Evaluator
 from skerry.islands.residents import Residents
 from skerry.islands.settings import SearchSettings
 from skerry.models.arrays import Floats
+from skerry.models.box import Box
 from skerry.models.least_squares import LeastSquares
 
 SPACING = 3  # one island in this many is given starts, so that a poor one cannot mislead them all
 FEW = 30  # parameters, up to which a fair share of random candidates can be simulated
+_CORE = 3.0
 
 
 def given_starts(
@@ -34,6 +36,23 @@ def spread(parameters: int, life: int) -> float:
     slowly. So the draws begin near the start or the middle, and widen from life to life.
     """
     return float(min(1.0, FEW / parameters) ** (0.5 / (1 + life / 8)))
+
+
+def core(box: Box) -> Floats:
+    """Return the share of each range that holds its middle three decades, if it has more."""
+    with np.errstate(all="ignore"):
+        return np.where(box.log, np.minimum(1.0, _CORE / np.log10(box.upper / box.lower)), 1.0)
+
+
+def homeland(box: Box, island: int, life: int) -> tuple[Floats, Floats]:
+    """Return the share of each range that founders are drawn from, and the point it shrinks to.
+
+    Most of a range of many decades is plateau, so half of the lives begin in the core of the box.
+    """
+    shares = np.full(len(box), spread(len(box), life))
+    if (island // 2 + island // 4 + life) % 2 and (core(box) < 1).any():
+        return np.minimum(shares, core(box)), np.full(len(box), 0.5)
+    return shares, box.to_unit(box.nominal())
 
 
 def data_start(

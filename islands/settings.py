@@ -97,12 +97,13 @@ class DeSettings(_Table):
 
 
 class ClimbSettings(_Table):
-    """`[search.climb]`. `patience` is Levenberg-Marquardt's, and the rest the random climber's."""
+    """`[search.climb]`. `patience` and `hops` are Levenberg-Marquardt's; the last three are not."""
 
     method: Literal["lm", "random", "none"] = "lm"
     interval: Count = 10  # generations
     count: Count = 1  # individuals
-    patience: Count = 1  # climbs that gain nothing, before the island begins again
+    patience: Count = 1  # rounds that gain nothing, before the island begins again
+    hops: Annotated[Whole, Field(ge=0, le=100_000)] = 20  # that gain nothing, before a round ends
     steps: Count = 20
     size: Share = 0.01  # the largest change, as a fraction of each parameter's range
     outside: Literal["clip", "reject"] = "clip"

@@ -24,6 +24,10 @@ class Climb:
     damping: float  # NaN before the first step
     gains: Floats  # of the last few steps
     penalty: float  # on kinetic orders
+    reach: float = 0.0  # the length that the next step should have, if the model allows
+    # A cost of this many residual variances for each squared unit of distance from the middle of
+    # the bounds, which keeps parameters off plateaus. It is slackened as the climb settles.
+    tether: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +38,14 @@ class Life:
     visited: Floats  # (points, parameters) in the unit cube: where climbs began or ended
     waiting: Residents  # individuals to climb from; the first is under way if there is a `climb`
     climb: Climb | None = None
-    climbs: int = 0
+    climbs: int = 0  # rounds that have ended
     record: float = np.inf  # the lowest of their summits
-    fruitless: int = 0  # climbs since that fell
+    fruitless: int = 0  # rounds since that fell
     over: bool = False  # the next epoch draws a new population
+    base: Residents | None = None  # the summit that the round is hopping from
+    misses: int = 0  # hops since that was bettered
+    known: float = np.inf  # the lowest cost from earlier lives and from other islands
+    rugged: bool = False  # whether its first climb ended elsewhere, without which it does not hop
 
 
 @dataclass(frozen=True, eq=False)

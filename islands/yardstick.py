@@ -17,6 +17,7 @@ class Yardstick:
     plausible: float = inf  # a cost above this is more than the stated noise explains
     # A negative log-likelihood has no natural zero. This stands in for its size.
     typical: float | None = None
+    patience: float = 0.0  # the work that a rugged problem is given to yield a better summit
 
     @classmethod
     def of(cls, objective: Objective) -> "Yardstick":
@@ -33,7 +34,7 @@ class Yardstick:
         precision = variance * count * min(0.02, 2e-6 * count * (1 + count / 125))
         typical = problem.layout.measurements / 2 if problem.is_likelihood else None
         limits = problem.exact_cost, problem.plausible_cost
-        return cls(max(agreement, 1e-5), precision, *limits, typical)
+        return cls(max(agreement, 1e-5), precision, *limits, typical, min(200.0, count**2 / 10))
 
     @property
     def squares_per_cost(self) -> float:

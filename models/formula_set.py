@@ -1,18 +1,21 @@
 """Evaluates many formulas, and their derivatives, for many candidates at once.
 
 Formulas of one shape, such as all those of the form `name * name ^ number`, are computed
-together, so the time spent in Python depends on the number of shapes and not of formulas.
+together, so the time spent in Python depends on the number of shapes and not of formulas. Values
+come from a kernel, and derivatives from NumPy.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
 from skerry.models.expression import Apply, Expression
+from skerry.models.kernel.machine import kernel
+from skerry.models.kernel.tape import OPERATORS, play
 
 _NAME, _NUMBER = "name", 0.0
 
@@ -99,19 +102,64 @@ class FormulaSet:
             if leaf.dtype.kind == "i"
         ]
         self.rows, self.columns = np.hstack([np.empty((2, 0), np.int64), *pairs])
-        self._leaves = sum(len(group.leaves) for group in self._groups)
 
     def work(self, candidates: int) -> float:
         """Count the work of one call."""
-        return 2e-6 * self._leaves + 2e-9 * candidates * len(self.rows)
+        return 2e-5 + 2e-9 * candidates * len(self.rows)
 
     def __call__(self, inputs: Floats) -> Floats:
         """Return (candidates, size) results for (candidates, inputs); NaN where undefined."""
-        results = np.empty((len(inputs), self.size))
-        with np.errstate(all="ignore"):
-            for group in self._groups:
-                results[:, group.results] = _value(group.shape, _read(group, inputs))
+        results, (run, registers) = np.empty((len(inputs), self.size)), self._tape
+        run(
+            inputs=np.ascontiguousarray(inputs),
+            rows=len(inputs),
+            width=inputs.shape[1],
+            registers=np.empty(registers),
+            results=results,
+        )
         return results
+
+    @cached_property
+    def _tape(self) -> tuple[Callable[..., None], int]:
+        """Return the kernel, bound to these formulas, and the number of its registers."""
+        leaves = [leaf for group in self._groups for leaf in group.leaves]
+        column = np.unique(self.columns)
+        number = np.unique(np.concatenate([[], *(e for e in leaves if e.dtype.kind == "f")]))
+        operators: list[int] = []
+        operands, run_start = [np.empty((0, 3), np.int64)], [0]
+
+        def emit(operator: str, *arguments: Ints) -> Ints:
+            operators.append(OPERATORS.index(operator))
+            operands.append(np.stack((arguments * 3)[:3], axis=1))
+            run_start.append(run_start[-1] + len(arguments[0]))
+            return np.arange(run_start[-2], run_start[-1]) + (len(column) + len(number))
+
+        def place(shape: Expression, rest: Iterator[Any]) -> Ints:
+            if shape == _NAME:
+                return np.asarray(column.searchsorted(next(rest)))
+            if not isinstance(shape, Apply):
+                return len(column) + np.asarray(number.searchsorted(next(rest)))
+            arguments = [place(each, rest) for each in shape.arguments]
+            if shape.operator in ("+", "*"):
+                return reduce(partial(emit, shape.operator), arguments)
+            return emit(shape.operator, *arguments)
+
+        result = np.empty(self.size, np.int64)
+        for group in self._groups:
+            result[group.results] = place(group.shape, iter(group.leaves))
+        run = kernel(play, 1).bind(
+            column=column,
+            used=len(column),
+            number=number,
+            numbers=len(number),
+            operands=np.concatenate(operands),
+            runs=len(operators),
+            run_operator=np.array(operators, np.int64),
+            run_start=np.array(run_start),
+            result=result,
+            size=self.size,
+        )
+        return run, len(column) + len(number) + run_start[-1]
 
     def derivatives(self, inputs: Floats) -> Floats:
         """Return the derivatives at one row of inputs. At a singularity they are taken as 0."""
@@ -141,12 +189,6 @@ def _shape(expression: Expression, leaves: list[str | float]) -> Expression:
 def _read(group: _Group, inputs: Floats) -> Iterator[Floats]:
     for leaf in group.leaves:
         yield inputs.take(leaf, axis=-1) if leaf.dtype.kind == "i" else leaf
-
-
-def _value(shape: Expression, leaves: Iterator[Floats]) -> Any:
-    if isinstance(shape, Apply):
-        return _FUNCTIONS[shape.operator](*[_value(a, leaves) for a in shape.arguments])
-    return next(leaves)
 
 
 def _value_and_slopes(shape: Expression, leaves: Iterator[Floats]) -> tuple[Floats, list[Floats]]:

@@ -17,6 +17,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 import numpy as np
+from numpy.typing import NDArray
 
 from skerry.models.arrays import Floats
 from skerry.models.kernel.emit import Code
@@ -41,13 +42,13 @@ class Kernel:
 
     def bind(self, **fixed: Any) -> Callable[..., None]:
         """Fix the arguments that stay the same from call to call. Unused ones are ignored."""
-        known = {name: self._word(name, fixed[name]) for name in self._dtypes if name in fixed}
+        known = [self._word(name, fixed[name]) if name in fixed else 0 for name in self._dtypes]
+        open_ = [(place, name) for place, name in enumerate(self._dtypes) if name not in fixed]
 
         def call(_alive: object = fixed, /, **given: Any) -> None:
-            words = (
-                known[name] if name in known else self._word(name, given[name])
-                for name in self._dtypes
-            )
+            words = known.copy()
+            for place, name in open_:
+                words[place] = self._word(name, given[name])
             self._function(self._layout.pack(*words))
 
         return call
@@ -56,9 +57,15 @@ class Kernel:
         dtype = self._dtypes[name]
         if dtype is None:
             return value
-        if value.dtype != dtype or not value.flags.c_contiguous:
+        flags = value.flags
+        if value.dtype != dtype or not flags.c_contiguous:
             raise TypeError(f"kernel argument {name} must be a contiguous {dtype} array")
-        return value.ctypes.data
+        return _address(value) if flags.writeable and value.size else value.ctypes.data
+
+
+def _address(array: NDArray[Any]) -> int:
+    """This is three times as quick as `array.ctypes.data`, which tells in a small model."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
 
 
 @cache
@@ -100,7 +107,7 @@ def register_width() -> int:
 def aligned(size: int) -> Floats:
     """Return zeros that start on a cache line, so that no vector straddles two."""
     memory = np.zeros(size + 7)
-    offset = -(memory.ctypes.data // 8) % 8
+    offset = -(_address(memory) // 8) % 8
     return memory[offset : offset + size]
 
 

@@ -8,6 +8,7 @@ from skerry.cluster.store import RunStore
 from skerry.loading import Location
 from skerry.models.errors import InputError
 from skerry.record import RESULT, Record
+from skerry.reporting.notebook import analysis_html
 from skerry.stored import read_record
 
 
@@ -16,6 +17,9 @@ class Uncertainty(Findings):
 
     def __str__(self) -> str:
         return describe(self)
+
+    def _repr_html_(self) -> str:
+        return analysis_html(self)
 
     @classmethod
     def load(cls, run: Location) -> Self:

@@ -99,8 +99,11 @@ def describe(found: Findings) -> str:
     values = {name: each.value for name, each in found.parameters.items()}
     bootstrap = found.bootstrap.parameters if found.bootstrap else None
     table = parameter_table(values, found.parameters, {}, "uncertainty.json", bootstrap)
-    facts = [*appraisal_facts(found), *_linear_facts(found), *_refit_facts(found)]
-    return page(table if values else [], facts).lstrip("\n")
+    return page(table if values else [], finding_facts(found)).lstrip("\n")
+
+
+def finding_facts(found: Findings) -> list[Fact]:
+    return [*appraisal_facts(found), *_linear_facts(found), *_refit_facts(found)]
 
 
 def _linear_facts(found: Findings) -> Iterator[Fact]:

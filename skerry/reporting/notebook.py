@@ -1,6 +1,9 @@
-"""How a result shows itself in a notebook."""
+"""How results and analyses show themselves in a notebook."""
 
-from skerry.analysis.wording import appraisal_facts
+from collections.abc import Mapping
+
+from skerry.analysis.findings import Appraisal, Findings
+from skerry.analysis.wording import Fact, appraisal_facts, finding_facts
 from skerry.models.markup import displayed, facts_html, table_html
 from skerry.record import Record
 from skerry.reporting.parameter_table import parameter_columns
@@ -17,8 +20,22 @@ def result_html(record: Record) -> str:
         (f"{_SIGNS[p.level]} {p.claim}", "; ".join(p.details)) for p in verdict(record, found, None)
     ]
     facts += list(appraisal_facts(found))[2:] if found else []
-    columns = parameter_columns(record.parameters, record.on_bound, found)
-    for hidden in ("identifiable", "method", *["on_bound"] * (not record.on_bound)):
+    return _shown(facts, record.parameters, record.on_bound, found)
+
+
+def analysis_html(found: Findings) -> str:
+    values = {name: each.value for name, each in found.parameters.items()}
+    return _shown(finding_facts(found), values, {}, found)
+
+
+def _shown(
+    facts: list[Fact],
+    values: Mapping[str, float],
+    on_bound: Mapping[str, str],
+    found: Appraisal | None,
+) -> str:
+    columns = parameter_columns(values, on_bound, found)
+    for hidden in ("identifiable", "method", *["on_bound"] * (not on_bound)):
         columns.pop(hidden, None)
     rows = list(zip(*columns.values(), strict=True))
-    return displayed(facts_html(facts), table_html(list(columns), rows, "to_pandas()"))
+    return displayed(facts_html(facts), table_html(list(columns), rows, "result.to_pandas()"))

@@ -18,6 +18,7 @@ def report(epoch, best, summit=None, independent=True, climbing=np.inf, work=100
         independent=np.full(int(ended), independent),
         climbing=climbing,
         work=work * epoch,
+        first_climbs=np.zeros(0),
         yardstick=Yardstick(**yardstick),
     )
 

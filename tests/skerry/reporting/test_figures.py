@@ -176,5 +176,6 @@ def test_notebooks_get_short_tables_with_names_as_text(analysed):
     shown = result.model_copy(update=many)._repr_html_()
     assert "4,970 more" in shown
     assert f"<td>{result.uncertainty.parameters['k'].se:.6g}</td>" in result._repr_html_()
-    for text in (shown, skerry.load(analysed / "problem.toml")._repr_html_()):
+    others = skerry.load(analysed / "problem.toml"), skerry.Uncertainty.load(analysed)
+    for text in (shown, *(each._repr_html_() for each in others)):
         assert MARKUP in "".join(ElementTree.fromstring(text).itertext())
