@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -44,6 +44,7 @@ _ROUGH_ERROR = 2e-4  # relative to the cost, at most
 _HOPE = 150  # a climb is given up if it needs more windows than this to reach the record
 
 
+@cache
 def _accuracy(stage: int) -> Accuracy:
     """An inexact Jacobian only slows a climb, or stops it a little short."""
     tolerance, looser = {Stage.SOFT: (1e-3, 1), Stage.FINE: (1e-7, 10)}.get(
@@ -117,7 +118,8 @@ class Climber:
             if climb.stage == Stage.DONE or self.evaluator.tally.work >= budget or arrived:
                 return climb
         # A loose tolerance has a low step limit too, so a candidate may yet succeed at a tight one.
-        return replace(climb, stage=Stage.FINE if climb.stage < Stage.FINE else Stage.DONE)
+        stage = Stage.FINE if climb.stage < Stage.FINE else Stage.DONE
+        return replace(climb, stage=stage, tether=0.0)
 
     @staticmethod
     def _afresh(climb: Climb, point: Point) -> Climb:
@@ -158,10 +160,10 @@ class Climber:
         if self.sparsity and climb.stage >= Stage.REFIT:
             pruned = self._orders.are_zero(unit)
             return Region(np.where(pruned, unit, 0.0), np.where(pruned, unit, 1.0), none)
-        variance = point.residuals.size / len(point.residuals.values)
-        return Region(
-            none, none + 1.0, none, climb.tether * variance * (climb.stage <= Stage.ROUGH)
-        )
+        if climb.tether and climb.anchor is not None:
+            variance = point.residuals.size / len(point.residuals.values)
+            return Region(none, none + 1.0, none, climb.tether * variance, climb.anchor)
+        return Region(none, none + 1.0, none)
 
     @staticmethod
     def _progress(climb: Climb) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 
 from skerry.islands.algorithm import Algorithm
 from skerry.islands.climb import Climber, Stage
-from skerry.islands.hops import hop, tether
+from skerry.islands.hops import hop, tethered
 from skerry.islands.residents import Residents
 from skerry.islands.seeding import spread
 from skerry.islands.settings import ClimbSettings
@@ -90,18 +90,15 @@ class Expeditions:
         if life.base is None:
             climb = climber.begin(life.waiting.x[0], rng)
             if life.number > 0 and rng.random() < TETHERED:
-                climb = replace(climb, tether=tether(rng))
+                climb = tethered(climb, climber.objective.box, rng)
             self.life = replace(life, climb=climb)
             self.visit(life.waiting.x[:1])
             return
-        box, cost = climber.objective.box, float(life.base.cost[0])
+        cost = float(life.base.cost[0])
         others = population[: min(4, population.viable) * bool(life.climbs)]
         donors = others.x[np.abs(others.cost - cost) > climber.yardstick.margin(cost)]
-        start, pull = hop(life.base, box.to_unit(donors), climber.evaluator, rng)
-        waiting = Residents.join([start, life.waiting[1:]])
-        self.life = replace(
-            life, waiting=waiting, climb=replace(climber.begin(start.x[0], rng), tether=pull)
-        )
+        start, climb = hop(life.base, donors, climber, rng)
+        self.life = replace(life, waiting=Residents.join([start, life.waiting[1:]]), climb=climb)
 
     def _joined(self, population: Residents, summit: Residents) -> Residents:
         """A hop's summit takes the place of the one that it betters."""

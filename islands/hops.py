@@ -4,45 +4,49 @@ A biological model's poor summits mostly have a few parameters on a plateau, whe
 off or saturated and no slope leads back. Each hop keeps much of what the summit got right.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from skerry.islands.evaluator import Evaluator
+from skerry.islands.climb import Climber
 from skerry.islands.residents import Residents
 from skerry.islands.seeding import core
+from skerry.islands.state import Climb
 from skerry.models.arrays import Floats
+from skerry.models.box import Box
 
 _TRIES = 8  # of which the best is climbed from
 _MOST = 25  # parameters that are drawn anew, on average
+GRAFT = 0.3
+WIDE = 1.0
 
 
-def tether(rng: np.random.Generator) -> float:
-    """Draw the strength of a pull to the middle of the bounds; see `Climb.tether`."""
-    return float(10 ** rng.uniform(1.5, 3.5))
+def tethered(climb: Climb, box: Box, rng: np.random.Generator) -> Climb:
+    """Tie a climb to a point in the core of the box. Both vary, or all would end alike."""
+    anchor = 0.5 + WIDE * rng.random() * core(box) * (rng.random(len(box)) - 0.5)
+    return replace(climb, tether=float(10 ** rng.uniform(1.5, 3.5)), anchor=anchor)
 
 
 def hop(
-    summit: Residents, donors: Floats, evaluator: Evaluator, rng: np.random.Generator
-) -> tuple[Residents, float]:
-    """Return a start, which may have failed, and the tether of its climb.
+    summit: Residents, donors: Floats, climber: Climber, rng: np.random.Generator
+) -> tuple[Residents, Climb]:
+    """Return a start, which may have failed, and its climb.
 
-    `donors` are other summits in the unit cube, whose parameters may be grafted on.
+    The start has some parameters from one of the `donors`, or some drawn anew, or all shaken.
     """
-    box, kind, pull = evaluator.box, rng.random(), 0.0
-    unit, shape = box.to_unit(summit.x), (_TRIES, len(box))
-    if kind < 0.5:
+    box = climber.objective.box
+    unit, shape, shaken = box.to_unit(summit.x), (_TRIES, len(box)), False
+    if len(donors) and rng.random() < GRAFT:
+        donor = box.to_unit(donors[rng.integers(len(donors))])
+        unit = np.where(rng.random(shape) < 0.5, donor, unit)
+    elif shaken := rng.random() < 0.5:
+        unit = unit + rng.choice([0.03, 0.1]) * rng.standard_normal(shape)
+    else:
         chosen = rng.random(len(box)) < min(rng.choice([0.1, 0.25, 0.5]), _MOST / len(box))
         chosen[rng.integers(len(box))] = True
         spread = core(box) if rng.random() < 0.5 else 1.0
         unit = np.where(chosen, 0.5 + spread * (rng.random(shape) - 0.5), unit)
-    elif kind < 0.8:
-        unit = unit + rng.choice([0.03, 0.1]) * rng.standard_normal(shape)
-    else:
-        unit, pull = unit + 0.03 * rng.standard_normal(shape), tether(rng)
-    if len(donors) and rng.random() < GRAFT:
-        donor = donors[rng.integers(len(donors))]
-        unit, pull = np.where(rng.random(shape) < 0.5, donor, box.to_unit(summit.x)), 0.0
-    tries = evaluator.vary(summit[np.zeros(_TRIES, dtype=np.int64)], box.from_unit(unit))
-    return tries.sorted()[:1], pull
-
-
-GRAFT = 0.3
+    copies = summit[np.zeros(_TRIES, dtype=np.int64)]
+    start = climber.evaluator.vary(copies, box.from_unit(unit)).sorted()[:1]
+    climb = climber.begin(start.x[0], rng)
+    return start, tethered(climb, box, rng) if shaken and rng.random() < 0.4 else climb

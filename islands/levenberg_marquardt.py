@@ -30,16 +30,20 @@ class Point:
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Where a step may go, and a penalty there: a slope, and a pull to the middle of the cube."""
+    """Where a step may go, and a penalty there: a slope, and a pull to an anchor."""
 
     lower: Floats
     upper: Floats
     slope: Floats
     pull: float = 0.0
+    anchor: Floats | float = 0.0
 
-    def penalty(self, unit: Floats) -> float:
-        offset = unit - 0.5
-        return float(offset @ (self.slope + self.pull * offset))
+    def rise(self, start: Floats, end: Floats) -> float:
+        """Return the change in the penalty."""
+        slope = (
+            self.slope + self.pull * (start + end - 2 * self.anchor) if self.pull else self.slope
+        )
+        return float(slope @ (end - start))
 
     def clip(self, unit: Floats) -> Floats:
         """Move a point inside. One within rounding error of a face lands on it."""
@@ -65,15 +69,14 @@ def step(
     `pull` is J^T r at the start.
     """
     unit, damping = start.unit, stride.damping
-    gradient = pull + region.slope / 2 + region.pull * (unit - 0.5)
+    gradient = pull + region.slope / 2 + region.pull * (unit - region.anchor)
     if stride.reach:
         damping = min(
             damping, model.damping_for(stride.reach, gradient, _free(unit, gradient, region))
         )
 
     def gain_at(point: Point) -> float:
-        penalty = region.penalty(point.unit) - region.penalty(unit)
-        return start.residuals.cost - point.residuals.cost - penalty
+        return start.residuals.cost - point.residuals.cost - region.rise(unit, point.unit)
 
     for trial in range(_TRIALS):
         if found := _bounded(unit, gradient, damping + region.pull, model, region):
@@ -136,7 +139,7 @@ def _bounded(
         if not np.isfinite(wanted).all():
             return None
         hoped = gain - slope @ (wanted - move)
-        move = np.clip(wanted, region.lower - unit, region.upper - unit)
+        move = np.minimum(np.maximum(wanted, region.lower - unit), region.upper - unit)
         curved = model.times(move)
         slope = gradient + curved + ridge * move
         gain = -float(move @ (gradient + slope))

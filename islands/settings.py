@@ -196,7 +196,12 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
 class SearchSettings(_Table):
     """The whole `[search]` table, with its preset filled in."""
 
-    algorithm: Annotated[tuple[AlgorithmName, ...], Field(min_length=1)] = ("mga", "eadrm")
+    algorithm: Annotated[tuple[AlgorithmName, ...], Field(min_length=1)] = (
+        "mga",
+        "eadrm",
+        "de",
+        "cmaes",
+    )
     islands: Annotated[Whole, Field(ge=1, le=10_000)] | None = None
     preset: Literal["mga-paper", "eadrm-paper"] | None = None
     sparsity: Annotated[Real, Field(ge=0, le=1000)] = 0  # the price of a kinetic order; 1 is BIC's

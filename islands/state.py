@@ -25,9 +25,10 @@ class Climb:
     gains: Floats  # of the last few steps
     penalty: float  # on kinetic orders
     reach: float = 0.0  # the length that the next step should have, if the model allows
-    # A cost of this many residual variances for each squared unit of distance from the middle of
-    # the bounds, which keeps parameters off plateaus. It is slackened as the climb settles.
+    # A cost of this many residual variances for each squared unit of distance from the anchor,
+    # which keeps parameters off plateaus. It is slackened as the climb settles.
     tether: float = 0.0
+    anchor: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)

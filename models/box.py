@@ -38,9 +38,9 @@ class Box:
 
     def from_unit(self, unit: Floats) -> Floats:
         """Map points of the unit cube to parameters; its faces give the bounds exactly."""
-        x = self._origin + np.clip(unit, 0.0, 1.0) * self._width
+        x = self._origin + np.minimum(np.maximum(unit, 0.0), 1.0) * self._width
         np.exp(x, out=x, where=self.log)
-        inside = np.clip(x, self.lower, self.upper)
+        inside = np.minimum(np.maximum(x, self.lower), self.upper)
         return np.where(unit <= 0, self.lower, np.where(unit >= 1, self.upper, inside))
 
     def slope(self, x: Floats) -> Floats:

@@ -5,7 +5,9 @@ the coefficients are constant; each opens with *events*, which set states or add
 Coefficients and amounts are columns, called *slots*, of the candidate's row of `values`.
 """
 
-from skerry.models.kernel.emit import Code, Value, Variable
+from enum import IntEnum
+
+from skerry.models.kernel.emit import Array, Code, Value, Variable
 from skerry.models.kernel.rate_law import RateLaw
 from skerry.models.objective import Status
 
@@ -14,6 +16,18 @@ STIFF = len(Status)
 
 RUNNING, SEGMENT_DONE, EMPTY, RETIRED = -1, -2, -3, -4
 """A lane's phases. Any other phase is the status with which its job ends."""
+
+
+class Job(IntEnum):
+    """The rows of the table `jobs`, which has a column for each job."""
+
+    QUEUE = 0  # its first `queued` entries are the jobs to run
+    CANDIDATE = 1
+    EXPERIMENT = 2
+    STATUS = 3
+    ATTEMPTS = 4
+    RECORDED = 5  # steps
+    SIGNATURE = 6
 
 
 class Lanes:
@@ -59,10 +73,10 @@ class Lanes:
     def _close_job(self, lane: Value) -> None:
         code, job, status = self.code, self.job.lane(lane).now, self.phase.lane(lane).now
         cost = self.cost.lane(lane).now
-        code.integers("status")[job] = status
-        code.integers("attempts")[job] = self.attempts.lane(lane).now
-        code.integers("recorded")[job] = self.recorded.lane(lane).now
-        code.integers("signature")[job] = self.signature.lane(lane).now
+        self._table(Job.STATUS)[job] = status
+        self._table(Job.ATTEMPTS)[job] = self.attempts.lane(lane).now
+        self._table(Job.RECORDED)[job] = self.recorded.lane(lane).now
+        self._table(Job.SIGNATURE)[job] = self.signature.lane(lane).now
         code.reals("costs")[job] = cost
         with code.when(status < STIFF):
             final = code.select(status.equals(Status.OK), cost, float("inf"))
@@ -74,9 +88,9 @@ class Lanes:
         self.phase.lane(lane).now = RETIRED
         with code.when(position < code.integer("queued")):
             self._next_job.now = position + 1
-            job = code.integers("queue")[position]
-            candidate = code.integers("job_candidate")[job]
-            experiment = code.integers("job_experiment")[job]
+            job = self._table(Job.QUEUE)[position]
+            candidate = self._table(Job.CANDIDATE)[job]
+            experiment = self._table(Job.EXPERIMENT)[job]
             allowance = self._cutoff - self._spent[candidate]
             # A job that is passed over keeps the status that the caller gave it.
             self.phase.lane(lane).now = code.select(allowance >= 0.0, RUNNING, EMPTY)
@@ -110,6 +124,9 @@ class Lanes:
         rows = code.integers("output_start")
         self.last_row.lane(lane).now = rows[segment + 1]
         self.seek_output(lane, rows[segment])
+
+    def _table(self, row: Job) -> Array:
+        return self.code.integers("jobs").after(self.code.integer("job_count") * row)
 
     def _integers(self, count: int) -> list[Variable]:
         return [self.code.vector(0) for _ in range(count)]

@@ -7,6 +7,7 @@ solved within their bounds, so the optimum is that of the whole problem.
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,11 @@ class _Groups:
         return cls(members, np.array([len(chosen) for chosen in sets], dtype=np.int64))
 
     def sums(self, terms: Floats) -> Floats:
-        return np.add.reduceat(terms, np.cumsum(self.sizes) - self.sizes, axis=-1)
+        return np.add.reduceat(terms, self._starts, axis=-1)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.cumsum(self.sizes) - self.sizes
 
 
 class ClosedForm:
@@ -99,9 +104,11 @@ class ClosedForm:
         misfit, groups = self._misfit, self._noisy
         z = misfit.standardised(misfit.simulation.formulas(inputs))[0].take(groups.members, axis=1)
         laplace = misfit.likelihood.laplace[groups.members]
-        squares, sizes = groups.sums(z * z * ~laplace), groups.sums(np.abs(z) * laplace)
-        # The root of count = squares / level^2 + sizes / level.
-        level = (sizes + np.sqrt(sizes**2 + 4 * groups.sizes * squares)) / (2 * groups.sizes)
+        if laplace.any():  # the root of count = squares / level^2 + sizes / level
+            squares, sizes = groups.sums(z * z * ~laplace), groups.sums(np.abs(z) * laplace)
+            level = (sizes + np.sqrt(sizes**2 + 4 * groups.sizes * squares)) / (2 * groups.sizes)
+        else:
+            level = np.sqrt(groups.sums(z * z) / groups.sizes)
         inputs[:, self._levels] = self._within(np.maximum(level, 1e-150), self._levels)
 
     def _within(self, values: Floats, columns: Ints) -> Floats:

@@ -48,7 +48,7 @@ class Differences:
             wanted = np.zeros((len(self._acts), len(inputs)), dtype=bool)
             wanted[simulation.timetable.experiments, 0] = not attempt
             wanted[:, left + 1] = self._acts[:, left]
-            experiment, row = (each.copy() for each in np.nonzero(wanted))
+            experiment, row = np.nonzero(wanted)
             status, signature, spent = self._misfit.solver.run_jobs(
                 simulation.timetable.slots(inputs),
                 (row, experiment),

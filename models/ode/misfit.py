@@ -41,6 +41,7 @@ class Misfit(ABC):
         self.log_base: Floats = by_observable[data.observable]
         """For each measurement, the natural log of its transform's base; 0 if it is linear."""
         self.logged = self.log_base > 0
+        self._any_logged = bool(self.logged.any())
         # Logarithms are natural ones from here on.
         self.weight: Floats = 1 / (data.sd * np.where(self.logged, self.log_base, 1.0))
         self.target: Floats = np.log(data.value, out=data.value.copy(), where=self.logged)
@@ -80,7 +81,7 @@ class Misfit(ABC):
     def differences(self, simulated: Floats, chosen: Ints | slice = slice(None)) -> Floats:
         """Return (simulated - measured) / sd, on the scale of the transform."""
         with np.errstate(all="ignore"):
-            if self.logged.any():
+            if self._any_logged:
                 simulated = np.where(self.logged[chosen], np.log(simulated), simulated)
             return (simulated - self.target[chosen]) * self.weight[chosen]
 
@@ -101,6 +102,7 @@ class Misfit(ABC):
 
 def judged(costs: Floats, integration: Ints, cutoff: float) -> tuple[Floats, Ints]:
     """Return the final costs and statuses, given how each integration ended."""
-    late = np.where(np.isfinite(costs), (costs > cutoff) * Status.REJECTED, Status.UNDEFINED)
+    rejected = (costs > cutoff) * Status.REJECTED.value
+    late = np.where(np.isfinite(costs), rejected, Status.UNDEFINED.value)
     status = np.where(integration, integration, late)
     return np.where(status, np.inf, costs), status

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.kernel.lanes import STIFF
+from skerry.models.kernel.lanes import STIFF, Job
 from skerry.models.kernel.machine import aligned
 from skerry.models.objective import Status
 from skerry.models.ode.system import System
@@ -73,7 +74,7 @@ class Solver:
         self._operations = [system.step_operations(stiff) for stiff in (False, True)]
         self._capacity = 32
         self._spare_steps = 20 * len(timetable.segments) + len(timetable.row_time)
-        self._kernels: dict[tuple[int, bool, bool], Callable[..., None]] = {}
+        self._kernel = lru_cache(64)(self._bind)
         self._fixed = {
             **timetable.arguments(),
             "scale": scale,
@@ -92,7 +93,7 @@ class Solver:
         defined = np.isfinite(values).all(axis=1)
         # Experiment by experiment, so that a candidate that has lost skips the later ones.
         place, candidate = np.divmod(np.arange(candidates * len(experiments)), candidates)
-        status, costs, _, _, work = self._run(
+        jobs, costs, work = self._run(
             values,
             (candidate, experiments[place]),
             effort,
@@ -102,20 +103,21 @@ class Solver:
             candidate_stride=width if keep else 0,
             row_stride=self._watched if keep else 0,
         )
-        worst = np.where(defined, status.reshape(-1, candidates).max(axis=0), Status.UNDEFINED)
+        status = jobs[Job.STATUS].reshape(-1, candidates)
+        worst = np.where(defined, status.max(axis=0), Status.UNDEFINED.value)
         # cumsum adds in one order, whatever the shape.
         return Solution(worst, costs.reshape(-1, candidates).cumsum(axis=0)[-1], outputs, work)
 
     def run_jobs(
-        self, values: Floats, jobs: tuple[Ints, Ints], effort: Effort, outputs: Floats
+        self, values: Floats, pairs: tuple[Ints, Ints], effort: Effort, outputs: Floats
     ) -> tuple[Ints, Ints, float]:
         """Integrate these pairs of a row and an experiment, into those rows of `outputs`.
 
         Return each one's status and the signature of its steps, and the work.
         """
-        status, _, _, signature, work = self._run(
+        jobs, _, work = self._run(
             values,
-            jobs,
+            pairs,
             effort,
             record=False,
             spent=np.where(np.isfinite(values).all(axis=1), 0.0, np.inf),
@@ -123,7 +125,7 @@ class Solver:
             candidate_stride=outputs.shape[1],
             row_stride=self._watched,
         )
-        return status, signature, work
+        return jobs[Job.STATUS], jobs[Job.SIGNATURE], work
 
     def record(self, values: Floats, experiments: Ints, tolerance: float) -> Trajectory | None:
         """Integrate one row of slot values and keep the steps. Return None if that fails."""
@@ -136,7 +138,7 @@ class Solver:
                 "step_length": np.empty(shape),
                 "step_curves": np.empty((*shape, len(self._system.states), 5)),
             }
-            status, _, counts, _, work = self._run(
+            jobs, _, work = self._run(
                 values[None],
                 (np.zeros_like(experiments), experiments),
                 Effort(tolerance),
@@ -145,8 +147,9 @@ class Solver:
                 capacity=shape[1],
                 **steps,
             )
-            if status.any():
+            if jobs[Job.STATUS].any():
                 return None
+            counts = jobs[Job.RECORDED]
             self._capacity = 2 * int(counts.max())
             if counts.max() <= shape[1]:
                 used = np.arange(shape[1]) < counts[:, None]
@@ -154,50 +157,45 @@ class Solver:
                 return Trajectory(segment, row, start, length, curves, work)  # type: ignore[arg-type]
 
     def _run(
-        self, values: Floats, jobs: tuple[Ints, Ints], effort: Effort, record: bool, **given: Any
-    ) -> tuple[Ints, Floats, Ints, Ints, float]:
-        system, tolerance = self._system, effort.tolerance
-        steps = STEP_LIMIT * effort.patience * (1e-7 / tolerance) ** 0.25
-        queue = np.arange(len(jobs[0]))
-        status, costs = np.full(len(queue), Status.REJECTED.value), np.zeros(len(queue))
-        recorded, signature, work = np.zeros_like(queue), np.zeros_like(queue), 0.0
-        given |= {
-            "values": values,
-            "job_candidate": jobs[0],
-            "job_experiment": jobs[1],
-            "signature": signature,
-            "status": status,
-            "costs": costs,
-            "recorded": recorded,
-            "tolerance": tolerance,
-            "cutoff": effort.cutoff,
-            "step_limit": int(steps) + self._spare_steps,
-            "error_weight": 1 / (tolerance**2 * len(system.states)),
-            "first_step": 1.5 * tolerance**0.2,
-            # The steps that the stiff method is likely to need, counted in explicit ones.
-            "break_even": 3 * tolerance**-0.25 * self._operations[1] / self._operations[0],
-        }
+        self, values: Floats, pairs: tuple[Ints, Ints], effort: Effort, record: bool, **given: Any
+    ) -> tuple[Ints, Floats, float]:
+        """Return the table of jobs, each one's cost, and the work."""
+        system, count = self._system, len(pairs[0])
+        jobs, costs = np.zeros((len(Job), count), dtype=np.int64), np.zeros(count)
+        jobs[Job.CANDIDATE], jobs[Job.EXPERIMENT] = pairs
+        steps = STEP_LIMIT * effort.patience * (1e-7 / effort.tolerance) ** 0.25
+        queue, status, attempts, work = np.arange(count), jobs[Job.STATUS], jobs[Job.ATTEMPTS], 0.0
         for stiff, operations in zip((False, True), self._operations, strict=True):
-            attempts = np.zeros_like(status)
+            jobs[Job.QUEUE, : len(queue)], attempts[:] = queue, 0
+            status[queue] = Status.REJECTED.value
             lanes = system.lanes(len(queue), stiff)
-            self._kernel(lanes, stiff, record)(
-                queue=queue,
+            self._kernel(lanes, stiff, record, effort.tolerance)(
+                values=values,
+                jobs=jobs,
+                job_count=count,
                 queued=len(queue),
-                attempts=attempts,
-                error_floor=system.error_floor(self._scale, self._logged, tolerance, stiff),
+                costs=costs,
+                cutoff=effort.cutoff,
+                step_limit=int(steps) + self._spare_steps,
                 scratch=aligned(system.scratch(stiff) * lanes),
                 **given,
             )
             rounds = max(attempts.sum() / 16, attempts.max())
             work += CALL_WORK + float(rounds) * operations / OPERATIONS_PER_WORK
-            queue = np.flatnonzero(status == STIFF)
-            if not len(queue):
+            if not len(queue := (status == STIFF).nonzero()[0]):
                 break
-            status[queue] = Status.REJECTED
-        return status, costs, recorded, signature, work
+        return jobs, costs, work
 
-    def _kernel(self, lanes: int, stiff: bool, record: bool) -> Callable[..., None]:
-        if (lanes, stiff, record) not in self._kernels:
-            bound = self._system.integrator(lanes, stiff, record, **self._fixed)
-            self._kernels[lanes, stiff, record] = bound
-        return self._kernels[lanes, stiff, record]
+    def _bind(self, lanes: int, stiff: bool, record: bool, tolerance: float) -> Callable[..., None]:
+        return self._system.integrator(
+            lanes,
+            stiff,
+            record,
+            tolerance=tolerance,
+            error_weight=1 / (tolerance**2 * len(self._system.states)),
+            error_floor=self._system.error_floor(self._scale, self._logged, tolerance, stiff),
+            first_step=1.5 * tolerance**0.2,
+            # The steps that the stiff method is likely to need, counted in explicit ones.
+            break_even=3 * tolerance**-0.25 * self._operations[1] / self._operations[0],
+            **self._fixed,
+        )
