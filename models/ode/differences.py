@@ -11,8 +11,9 @@ from skerry.models.least_squares import Accuracy, StoredJacobian
 from skerry.models.ode.misfit import Misfit
 from skerry.models.ode.solver import Effort
 
-_NUDGES = (3e-7, -3e-7, 1e-8, -1e-8, 3e-10)
-"""Relative. Where one changes the steps, as now and then it must, the next is tried."""
+_NUDGES = (3e-7, -3e-7, 1e-8)
+"""Relative. Where one changes the steps, as now and then it must, the next is tried. If all do, as
+when the candidate rests exactly, the last resort is one that outweighs the integrator's error."""
 
 
 class Differences:
@@ -43,7 +44,7 @@ class Differences:
         inputs[:, : len(x)] = x
         outputs, work = np.zeros((len(inputs), len(self._owner))), 0.0
         left, usual = self.parameters, np.zeros(len(self._acts), dtype=np.int64)
-        for attempt, nudge in enumerate(_NUDGES):
+        for attempt, nudge in enumerate((*_NUDGES, np.sqrt(accuracy.derivative_tolerance))):
             inputs[left + 1, left] = x[left] + nudge * size[left]
             wanted = np.zeros((len(self._acts), len(inputs)), dtype=bool)
             wanted[simulation.timetable.experiments, 0] = not attempt
@@ -58,11 +59,11 @@ class Differences:
             if status[row == 0].any():
                 return None
             usual[experiment[row == 0]], work = signature[row == 0], work + spent
-            left = np.unique(row[(status > 0) | (signature != usual[experiment])]) - 1
-            if not len(left):
+            astray = (status > 0) | ((signature != usual[experiment]) & (attempt < len(_NUDGES)))
+            if not len(left := np.unique(row[astray]) - 1 if astray.any() else left[:0]):
                 break
         moved = self._acts.T[:, self._owner]
-        moved[left] = False  # on a knife's edge, there is no derivative
+        moved[left] = False  # at the very edge of failure, there is no derivative
         inputs[:, len(x) :] = outputs[0]
         np.copyto(inputs[1:, len(x) :], outputs[1:], where=moved)
         values = simulation.formulas(inputs)
