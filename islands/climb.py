@@ -124,7 +124,7 @@ class Climber:
     @staticmethod
     def _afresh(climb: Climb, point: Point) -> Climb:
         damping = min(climb.damping, 1e-2 * point.residuals.size)
-        reach = max(climb.reach, _FIRST_REACH / 5) * (climb.stage < Stage.FINE)
+        reach = max(climb.reach, _FIRST_REACH / 5)
         return replace(climb, steps=0, damping=damping, gains=np.zeros(0), reach=reach)
 
     @cached_property
@@ -160,7 +160,7 @@ class Climber:
         if self.sparsity and climb.stage >= Stage.REFIT:
             pruned = self._orders.are_zero(unit)
             return Region(np.where(pruned, unit, 0.0), np.where(pruned, unit, 1.0), none)
-        if climb.tether and climb.anchor is not None:
+        if climb.tether and climb.anchor is not None and climb.stage == Stage.ROUGH:
             variance = point.residuals.size / len(point.residuals.values)
             return Region(none, none + 1.0, none, climb.tether * variance, climb.anchor)
         return Region(none, none + 1.0, none)

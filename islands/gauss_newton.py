@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.lapack import dpotrf, dpotrs, dsyevd
 
 from skerry.islands.team import Team
 from skerry.models.arrays import Bools, Floats
@@ -20,6 +20,7 @@ Solver = Callable[[Floats], Floats]
 
 _FLOPS_PER_WORK = 4e10
 _SMALL, _SMALL_ROWS = 100, 4000  # parameters and residuals
+_LADDER = 10 ** -np.arange(0, 18, 0.125)
 _SKETCHES = 24  # random products from which the preconditioner is estimated
 _MAX_PRODUCTS, _MIN_PRODUCTS = 150, 25
 # A solution stops early where stiffness makes products dear: this much work for each parameter of
@@ -103,9 +104,14 @@ class GaussNewton:
         """
         raise NotImplementedError
 
-    def damping_for(self, length: float, gradient: Floats, free: Bools) -> float:
-        """Return the ridge that gives a step of about this length; inf if that is dear to find."""
-        return np.inf
+    def ridge_for(
+        self, length: float, gradient: Floats, free: Bools, least: float
+    ) -> tuple[float, float]:
+        """Return the ridge for a step of up to about this length, and that step's length.
+
+        The model must be small.
+        """
+        raise NotImplementedError
 
     def _each(
         self, action: Callable[..., tuple[Any, float]], *arguments: Callable[[Part], Any]
@@ -170,25 +176,21 @@ class Stored(GaussNewton):
         factor, fault = dpotrf(matrix.T, overwrite_a=True)
         return None if fault else lambda right: np.asarray(dpotrs(factor, right * free)[0])
 
-    def damping_for(self, length: float, gradient: Floats, free: Bools) -> float:
-        """Newton's method on the reciprocal of the step's length, which is nearly linear (Moré)."""
-        pull = gradient * free
-        low, high = 1e-15 * self._plain.diagonal().max(), float(np.sqrt(pull @ pull)) / length
-        if not self.is_small or not high > low:
-            return np.inf
-        ridge = np.sqrt(low * high)
-        for _ in range(6):
-            if (solve := self.solver(ridge, free)) is None:
-                low, ridge = ridge, np.sqrt(ridge * high)
-                continue
-            move = solve(pull)
-            size = float(np.sqrt(move @ move))
-            if 0.75 * length < size < 1.1 * length:
-                return float(ridge)
-            low, high = (ridge, high) if size > length else (low, ridge)
-            ridge += (size / length - 1) * size**2 / float(move @ solve(move))
-            ridge = ridge if low < ridge < high else np.sqrt(low * high)
-        return float(ridge)
+    def ridge_for(
+        self, length: float, gradient: Floats, free: Bools, least: float
+    ) -> tuple[float, float]:
+        values, vectors, fault = dsyevd(self._matrix[free][:, free])
+        self.work += 1e-4 + 10 * len(values) ** 3 / _FLOPS_PER_WORK
+        shares = np.square(gradient[free] @ vectors)
+        if fault or not 0 < shares.sum() < np.inf:
+            return least + 1.0, length
+        # The first ridge of the ladder is sure to give a step that is short enough.
+        floor = max(least, 1e-15 * values[-1] - min(values[0], 0.0))
+        ridges = floor + np.sqrt(shares.sum()) / length * _LADDER
+        with np.errstate(all="ignore"):
+            lengths = np.sqrt(np.square(1 / (values + ridges[:, None])) @ shares)
+        rung = max(int(lengths.searchsorted(length, "right")) - 1, 0)
+        return float(ridges[rung]), float(lengths[rung])
 
 
 class MatrixFree(GaussNewton):

@@ -18,13 +18,12 @@ from skerry.models.box import Box
 _TRIES = 8  # of which the best is climbed from
 _MOST = 25  # parameters that are drawn anew, on average
 GRAFT = 0.3
-WIDE = 1.0
 
 
 def tethered(climb: Climb, box: Box, rng: np.random.Generator) -> Climb:
     """Tie a climb to a point in the core of the box. Both vary, or all would end alike."""
-    anchor = 0.5 + WIDE * rng.random() * core(box) * (rng.random(len(box)) - 0.5)
-    return replace(climb, tether=float(10 ** rng.uniform(1.5, 3.5)), anchor=anchor)
+    anchor = 0.5 + rng.random() * core(box) * (rng.random(len(box)) - 0.5)
+    return replace(climb, tether=float(10 ** rng.uniform(1.0, 2.5)), anchor=anchor)
 
 
 def hop(

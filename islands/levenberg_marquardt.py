@@ -53,7 +53,7 @@ class Region:
 
 class Stride(NamedTuple):
     damping: float
-    reach: float  # the damping is lowered for a step of this length, where that is cheap
+    reach: float  # of a trust region, which sets the damping if the model is small; 0 for none
 
 
 def step(
@@ -68,52 +68,43 @@ def step(
 
     `pull` is J^T r at the start.
     """
-    unit, damping = start.unit, stride.damping
+    unit, (damping, reach) = start.unit, stride
     gradient = pull + region.slope / 2 + region.pull * (unit - region.anchor)
-    if stride.reach:
-        damping = min(
-            damping, model.damping_for(stride.reach, gradient, _free(unit, gradient, region))
-        )
+    free = _free(unit, gradient, region)
 
     def gain_at(point: Point) -> float:
         return start.residuals.cost - point.residuals.cost - region.rise(unit, point.unit)
 
     for trial in range(_TRIALS):
-        if found := _bounded(unit, gradient, damping + region.pull, model, region):
+        if reach and model.is_small:
+            ridge, reach = model.ridge_for(reach, gradient, free, region.pull)
+            damping = ridge - region.pull
+        if found := _bounded(unit, gradient, free, damping + region.pull, model, region):
             move, curved, solve = found
             promised = -float(move @ (2 * gradient + curved + region.pull * move))
             if 0 <= promised <= 1e-12 * start.residuals.size:
                 break
-            best = measure(region.clip(unit + move))
-            linear = model.times(move, plain=True) if model.is_small else curved
-            for _ in range(model.corrections):
-                if not -np.inf < gain_at(best) < 0.75 * promised:
-                    break
-                # What the residuals did beyond their linear model is taken as a fixed offset.
-                bend = -solve(model.pull(best.residuals.values) - pull - linear)
-                if not bend @ bend < 0.6 * (move @ move):
-                    break
-                bent = measure(region.clip(unit + move + bend))
-                if not gain_at(bent) > gain_at(best):
-                    break
-                best = bent
-            if (gain := gain_at(best)) > 0 and promised > 0:
-                kept = min(gain / promised, 1)
-                reach = float(np.sqrt(move @ move)) * (2 if kept > 0.6 else kept > 0.25)
-                return (
-                    best,
-                    gain,
-                    Stride(damping * max(0.2, 1 - (2 * kept - 1) ** 3), min(reach, 1.0)),
-                )
-            if stride.reach:  # a low damping may have to rise a long way before it shortens a step
-                shorter = model.damping_for(
-                    float(np.sqrt(move @ move)) / 4, gradient, _free(unit, gradient, region)
-                )
-                damping = (
-                    max(damping, shorter / 2.0 ** (trial + 2)) if shorter < np.inf else damping
-                )
-        damping *= 2.0 ** (trial + 2)
-    return start, 0.0, Stride(damping, 0.0)
+            if promised > 0:
+                best = measure(region.clip(unit + move))
+                linear = model.times(move, plain=True) if model.is_small else curved
+                for _ in range(model.corrections):
+                    if not -np.inf < gain_at(best) < 0.75 * promised:
+                        break
+                    # What the residuals did beyond their linear model is taken as a fixed offset.
+                    bend = -solve(model.pull(best.residuals.values) - pull - linear)
+                    if not bend @ bend < 0.6 * (move @ move):
+                        break
+                    bent = measure(region.clip(unit + move + bend))
+                    if not gain_at(bent) > gain_at(best):
+                        break
+                    best = bent
+                if (gain := gain_at(best)) > 0:
+                    kept = min(gain / promised, 1)
+                    reach *= 2 if kept > 0.6 else 1 if kept > 0.25 else 0.5
+                    damping *= max(0.2, 1 - (2 * kept - 1) ** 3)
+                    return best, gain, Stride(damping, min(reach, 1.0))
+        damping, reach = damping * 2.0 ** (trial + 2), reach / 4
+    return start, 0.0, Stride(damping, reach)
 
 
 def _free(unit: Floats, gradient: Floats, region: Region) -> Bools:
@@ -123,14 +114,13 @@ def _free(unit: Floats, gradient: Floats, region: Region) -> Bools:
 
 
 def _bounded(
-    unit: Floats, gradient: Floats, ridge: float, model: GaussNewton, region: Region
+    unit: Floats, gradient: Floats, free: Bools, ridge: float, model: GaussNewton, region: Region
 ) -> tuple[Floats, Floats, Solver] | None:
     """Minimise the damped model. Return the move, H times the move, and the last solver.
 
     If cutting the move at the bounds spoils it, the coordinates that were cut are held there and
     the others solved for again.
     """
-    free = _free(unit, gradient, region)
     move, slope, gain = np.zeros(len(unit)), gradient, 0.0
     for _ in range(_BOUND_ROUNDS):
         if (solve := model.solver(ridge, free)) is None:
