@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 
-from skerry.models.kernel.routines import Node, operands
+from skerry.models.kernel.routines import Node, operands, reached
 
 _FOLDED: dict[str, Callable[..., float]] = {
     "+": operator.add,
@@ -15,21 +15,39 @@ _FOLDED: dict[str, Callable[..., float]] = {
     "<=": operator.le,
     "==": operator.eq,
 }
+_ALWAYS_FINITE = ("load", "<", "<=", "==")
+_KEEP_FINITE = ("+", "*", "abs", "min", "max", "sin", "cos", "atan", "floor", "if")
+_CHAIN = 16  # terms that are added in a row; longer sums are halved, to keep their gradients few
 _WHOLE_POWERS = 32  # up to which a power is multiplied out
 _LN2 = math.log(2)
 
 
+MAX_NODES = 300_000
+"""Nodes, and entries of gradients and of the LU, whether they are finally needed or not."""
+
+
+class TooLargeError(Exception):
+    """The model would take too long to compile."""
+
+
 class Graph:
-    """Nodes are named by their places. A node is *varying* if it can change within a segment."""
+    """Nodes are named by their places.
+
+    A node is *varying* if it can change within a segment, and *finite* if only an overflow could
+    make it anything else.
+    """
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.varying: list[bool] = []
+        self._finite: list[bool] = []
         self._places: dict[Node, int] = {}
+        self._room = MAX_NODES
         self.zero, self.one = self.number(0.0), self.number(1.0)
+        self.infinity, self.nan = self.number(math.inf), self.number(math.nan)
 
     def number(self, value: float) -> int:
-        return self._node(("number", float(value) + 0.0), False)
+        return self._node(("number", math.nan if math.isnan(value) else value + 0.0), False)
 
     def load(self, address: int, varying: bool = True) -> int:
         return self._node(("load", int(address)), varying)
@@ -49,7 +67,11 @@ class Graph:
         return b if a == self.zero else a if b == self.zero else self.apply("+", *sorted((a, b)))
 
     def total(self, terms: Iterable[int]) -> int:
-        return reduce(self.add, terms, self.zero)
+        listed = list(terms)
+        if len(listed) <= _CHAIN:
+            return reduce(self.add, listed, self.zero)
+        half = len(listed) // 2
+        return self.add(self.total(listed[:half]), self.total(listed[half:]))
 
     def subtract(self, a: int, b: int) -> int:
         return self.add(a, self.scaled(-1.0, b))
@@ -58,6 +80,21 @@ class Graph:
         """Gather the factors that do not vary, so that their product is worked out once."""
         (fixed_a, rest_a), (fixed_b, rest_b) = self._split(a), self._split(b)
         return self._product(self._product(fixed_a, fixed_b), self._product(rest_a, rest_b))
+
+    def strict_product(self, a: int, b: int) -> int:
+        """Unlike in `multiply`, zero times what has no finite value is undefined."""
+        if self.zero in (a, b):
+            return self.choose(self.is_finite(b if a == self.zero else a), self.zero, self.nan)
+        return self.multiply(a, b)
+
+    def is_finite(self, a: int) -> int:
+        return self.one if self._finite[a] else self.apply("<", self.apply("abs", a), self.infinity)
+
+    def is_whole(self, a: int) -> int:
+        value = self.known(a)
+        if value is not None:
+            return self.number(value.is_integer())
+        return self.apply("==", self.apply("floor", a), a)
 
     def scaled(self, weight: float, a: int) -> int:
         return self.multiply(self.number(weight), a)
@@ -72,36 +109,35 @@ class Graph:
         return yes if yes == no else self.apply("if", condition, yes, no)
 
     def power(self, base: int, exponent: int) -> int:
-        """A varying base below zero, as by the error of a step, gives 0 under a fraction."""
+        """Under a fraction, a varying base below zero counts as zero; `domain` says how far."""
         n = self.known(exponent)
         if n is not None and n.is_integer() and abs(n) <= _WHOLE_POWERS:
             whole = reduce(self.multiply, [base] * int(abs(n)), self.one)
             return whole if n >= 0 else self.inverse(whole)
-        undefined = self.zero if self.varying[base] else self.number(math.nan)
-        size, sign = self.apply("abs", base), undefined
-        if n is None or n.is_integer():
-            half = self.apply("floor", self.scaled(0.5, exponent))
-            odd = self.add(exponent, self.scaled(-2.0, half))
-            sign = self.choose(self.apply("==", odd, self.one), self.number(-1.0), undefined)
-            sign = self.choose(odd, sign, self.one)
+        held = self.apply("max", base, self.zero) if self.varying[base] else base
+        size = self.choose(self.is_whole(exponent), self.apply("abs", base), held)
         if n == 0.5:
             value = self.apply("sqrt", size)
         else:
             value = self.apply("exp2", self.multiply(exponent, self.apply("log2", size)))
+        odd = self.is_whole(self.scaled(0.5, self.add(exponent, self.one)))
+        sign = self.choose(odd, self.number(-1.0), self.one)
         value = self.choose(self.apply("<", base, self.zero), self.multiply(sign, value), value)
         return self.apply("^", value, base, exponent)  # the last two serve the derivative
 
-    def gradients(self, inputs: Mapping[int, int], end: int) -> list[dict[int, int]]:
-        """For each node before `end`, return its derivatives that are not 0, by input number."""
-        found: list[dict[int, int]] = []
-        for place in range(end):
+    def gradients(self, inputs: Mapping[int, int], roots: list[int]) -> dict[int, dict[int, int]]:
+        """For each node that the roots need, return its derivatives that are not 0, by input."""
+        found: dict[int, dict[int, int]] = {}
+        for place in reached(self.nodes, roots):
             gradient = {inputs[place]: self.one} if place in inputs else {}
             arguments = operands(self.nodes[place])
-            for key in sorted({key for each in arguments for key in found[each]}):
+            keys = sorted({key for each in arguments for key in found[each]})
+            self.spend(len(keys))
+            for key in keys:
                 changes = [found[each].get(key, self.zero) for each in arguments]
                 if (change := self._change(place, changes)) != self.zero:
                     gradient[key] = change
-            found.append(gradient)
+            found[place] = gradient
         return found
 
     def _change(self, place: int, changes: list[int]) -> int:
@@ -136,14 +172,16 @@ class Graph:
                 _, base, exponent = arguments
                 slope = self.multiply(exponent, self.multiply(place, self.inverse(base)))
                 apart = self.apply("<", self.number(1e-300), self.apply("abs", base))
-                return self.choose(apart, slope, self.apply("==", exponent, self.one))
+                # A nudge to an exponent of 1 must not change the matrix, and so the steps.
+                gap = self.apply("abs", self.subtract(exponent, self.one))
+                return self.choose(apart, slope, self.apply("<", gap, self.number(1e-3)))
             case "^", 2:
                 size = self.apply("log2", self.apply("abs", arguments[1]))
                 return self.scaled(_LN2, self.multiply(place, size))
             case "exp2", _:
                 return self.scaled(_LN2, place)
-            case "log2", _:
-                return self.choose(a, self.scaled(1 / _LN2, self.inverse(a)), self.zero)
+            case "ieee_log2", _:
+                return self.scaled(1 / _LN2, self.inverse(a))
             case "abs", _:
                 return self.choose(self.apply("<", a, self.zero), self.number(-1.0), self.one)
             case "sin", _:
@@ -169,7 +207,19 @@ class Graph:
 
     def _node(self, node: Node, varying: bool) -> int:
         if node not in self._places:
+            self.spend(1)
             self._places[node] = len(self.nodes)
             self.nodes.append(node)
             self.varying.append(varying)
+            self._finite.append(self._stays_finite(node))
         return self._places[node]
+
+    def _stays_finite(self, node: Node) -> bool:
+        if node[0] in _KEEP_FINITE:
+            return all(self._finite[each] for each in operands(node))
+        return math.isfinite(node[1]) if node[0] == "number" else node[0] in _ALWAYS_FINITE
+
+    def spend(self, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise TooLargeError

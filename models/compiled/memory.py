@@ -17,14 +17,15 @@ class Memory:
     """
 
     def __init__(self, coefficients: int, states: int, latches: int) -> None:
-        sizes = [len(Cell), coefficients, *[states] * 5, states + latches]
+        sizes = [len(Cell), coefficients, *[states] * 6, states + latches]
         (
             self.coefficients,
             self.point,
             self.vector,
             self.slopes,
             self.turnover,
-            _,
+            self.peak,
+            self.scale,
             self.x,
             self.matrix,
         ) = accumulate(sizes)

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from skerry.models.arrays import Floats
+from skerry.models.arrays import Floats, Ints
+from skerry.models.compiled.graph import MAX_NODES, TooLargeError
 from skerry.models.compiled.model import CHANGE, Model
+from skerry.models.errors import InputError
 from skerry.models.expression import TIME, Expression, names, substitute
+from skerry.models.formula_set import FormulaSet
 from skerry.models.kernel.compiled_law import Routine
 from skerry.models.kernel.machine import kernel, register_width
 from skerry.models.kernel.routines import reached, routines
@@ -20,6 +23,10 @@ FLOOR, PEAK_SHARE = 1e-8, 1e-3
 """A state's error is absolute below these shares of its scale and of its largest value so far."""
 
 _ESTIMATED = "estimated "  # marks an estimated parameter apart from a symbol
+_HOP = 1e-13
+"""A step may pass a pole in this share of the time so far, where states are signed: it may be a
+mere 0 / 0, as in the rates of Hodgkin and Huxley."""
+
 _WIDE = 600  # nodes, up to which two registers to a value are worth compiling
 
 
@@ -45,12 +52,24 @@ class CompiledSystem(System):
             CHANGE if changes else 0.0,
         ]
         symbols = dict.fromkeys(n for each in formulas for n in names(each) if n not in self.index)
-        numbers = _numbers(study)
+        self._numbers = numbers = _numbers(study)
+        self._assignments = [
+            pair
+            for assign in (*(e.assign for e in study.events), *changes)
+            for pair in assign.items()
+        ]
         self._symbols = tuple(name for name in symbols if name not in numbers)
         self.coefficients = self._symbols
-        self._model = Model(
-            self.states, self._symbols, numbers, self.reactions, study.events, changes
-        )
+        try:
+            self._model = Model(
+                self.states, self._symbols, numbers, self.reactions, study.events, changes
+            )
+        except TooLargeError:
+            raise InputError(
+                f"{study.source}: the rates and their derivatives come to more than {MAX_NODES:,} "
+                "operations, which is the limit for a model that is compiled. Make it smaller, or "
+                "give a total that many rates use a state of its own."
+            ) from None
         self.index |= {_trigger(n): len(self.states) + n for n in range(len(study.events))}
         program = self._model.program
         self._lengths = [
@@ -64,11 +83,14 @@ class CompiledSystem(System):
 
     def step_operations(self, stiff: bool) -> float:
         count, lu, lengths = len(self.states), self.elimination, self._lengths
+        checks = lengths[Routine.CHECK] + self._model.watches * 4 * (
+            8 * count + lengths[Routine.PROBE]
+        )
         if not stiff:
-            return 6.0 * (10 * count + lengths[Routine.SLOPES] + 40)
+            return 6.0 * (10 * count + lengths[Routine.SLOPES] + 40) + checks
         solve = lengths[Routine.SOLVE] if self._model.unrolled else 5 * len(lu.keys)
         factor = lengths[Routine.MATRIX] + (0 if self._model.unrolled else 5 * lu.operations)
-        return 8.0 * (14 * count + lengths[Routine.SLOPES] + solve + 40) + factor
+        return 8.0 * (14 * count + lengths[Routine.SLOPES] + solve + 40) + factor + checks
 
     def scratch(self, stiff: bool) -> int:
         return self._model.size + SCRATCH_PER_STATE * len(self.states)
@@ -91,6 +113,9 @@ class CompiledSystem(System):
             latches=model.latches,
             constants=model.constants,
             unrolled=int(model.unrolled),
+            watches=int(model.watches),
+            hop=0.0 if unsigned.any() else _HOP,
+            checks=self._lengths[Routine.CHECK],
             guard=unsigned / fixed["scale"],
             peak_share=PEAK_SHARE * (1 - fixed["logged"]),
             **self.elimination.arguments(),
@@ -99,6 +124,13 @@ class CompiledSystem(System):
 
     def error_floor(self, scale: Floats, logged: Floats, tolerance: float, stiff: bool) -> Floats:
         return scale * FLOOR * 1e-4**logged
+
+    def rates(self, coefficients: Floats, states: Floats) -> Floats:
+        return self._sizes([flux.rate for flux in self.reactions], coefficients, states)
+
+    def assigned(self, coefficients: Floats, states: Floats) -> tuple[Ints, Floats]:
+        targets = np.array([self.index[state] for state, _ in self._assignments], np.int64)
+        return targets, self._sizes([each for _, each in self._assignments], coefficients, states)
 
     def opening(
         self, experiment: Experiment, time: float, first: bool
@@ -112,6 +144,25 @@ class CompiledSystem(System):
         for number, event in enumerate(self._events if first else ()):
             settings.append((_trigger(number), False, float(not event.fires_at_start)))
         return values, settings
+
+    def _sizes(self, formulas: list[Expression], coefficients: Floats, states: Floats) -> Floats:
+        """Take the states that have no scale as empty, and try several times of the clock."""
+        known = np.broadcast_to(
+            np.where(states < np.inf, states, 0.0), (len(coefficients), len(states))
+        )
+        rows = np.hstack([known, coefficients])
+        if TIME in self.index:
+            shares = np.linspace(0, 1, 9)
+            rows = rows.repeat(len(shares), axis=0)
+            rows[:, self.index[TIME]] *= np.tile(shares, len(coefficients))
+        column = {name: [place] for place, name in enumerate((*self.states, *self._symbols))}
+        fixed = {name: value for name, value in self._numbers.items() if name not in column}
+        sizes = FormulaSet(
+            (substitute(formula, lambda name: fixed.get(name, name)), [place], column.__getitem__)
+            for place, formula in enumerate(formulas)
+        )(rows)
+        largest = np.where(np.isfinite(sizes), np.abs(sizes), 0.0).max(axis=0)
+        return np.where(largest > 0, largest, np.inf)
 
     def _marked(self, name: str) -> str:
         return name if name in self.index else _ESTIMATED + name

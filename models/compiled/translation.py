@@ -1,20 +1,16 @@
-"""Turns formulas into nodes of a graph, and their discontinuities into switches.
-
-A *switch* is a comparison or a `floor` of something that varies. Its value is held in a *latch*
-while the integrator steps.
-"""
+"""Turns formulas into nodes of a graph."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from functools import reduce
 
 from skerry.models.compiled.graph import Graph
-from skerry.models.expression import TIME, Apply, Expression, names, substitute
+from skerry.models.compiled.switches import STEPS, Switch
+from skerry.models.expression import TIME, Apply, Expression
+from skerry.models.kernel.compiled_law import SAME_TIME, Cell
 
 _LOGARITHMS = {"log": math.log(2), "log2": 1.0, "log10": math.log10(2)}
-STEPS = ("<", "<=", "floor")
 
 
 class Reading(Enum):
@@ -25,59 +21,6 @@ class Reading(Enum):
     ALL = auto()
 
 
-@dataclass(frozen=True)
-class Switch:
-    """`rate` and `lead` are given if it compares `rate` * time + `lead` with zero."""
-
-    formula: Apply
-    rate: Expression | None = None
-    lead: Expression = 0.0
-
-
-def find_switches(formulas: list[Expression], states: set[str]) -> list[Switch]:
-    """Return the distinct switches, the inner ones first."""
-    found: dict[Apply, Switch] = {}
-
-    def varies(formula: Expression) -> bool:
-        if not isinstance(formula, Apply):
-            return formula in states
-        if not any([varies(each) for each in formula.arguments]):  # noqa: C419 - visits all
-            return False
-        if formula.operator in STEPS and formula not in found:
-            found[formula] = _switch(formula, states)
-        return True
-
-    for formula in formulas:
-        varies(formula)
-    return list(found.values())
-
-
-def _switch(formula: Apply, states: set[str]) -> Switch:
-    if formula.operator == "floor" or set(names(formula)) & states != {TIME}:
-        return Switch(formula)
-    gap = Apply("-", formula.arguments[::-1])
-    return Switch(formula, _rate(gap), substitute(gap, lambda n: 0.0 if n == TIME else n))
-
-
-def _rate(formula: Expression) -> Expression | None:
-    """Return the derivative by time, if that is constant."""
-    if TIME not in names(formula):
-        return 0.0
-    if not isinstance(formula, Apply):
-        return 1.0
-    timed = [TIME in names(each) for each in formula.arguments]
-    rates = [_rate(each) for each in formula.arguments]
-    if None in rates:
-        return None
-    known = tuple(rate for rate in rates if rate is not None)
-    if formula.operator in ("+", "-", "neg"):
-        return Apply(formula.operator, known)
-    if sum(timed) == 1 and (formula.operator == "*" or (formula.operator == "/" and timed[0])):
-        parts = zip(timed, known, formula.arguments, strict=True)
-        return Apply(formula.operator, tuple(rate if t else each for t, rate, each in parts))
-    return None
-
-
 class Translation:
     """Gives the node of a formula, for one meaning of its names."""
 
@@ -85,39 +28,65 @@ class Translation:
         self,
         graph: Graph,
         meaning: Callable[[str], int],
-        latches: dict[Apply, tuple[Switch, int]],
+        latches: Mapping[Apply, tuple[Switch, int]],
         reading: Reading,
     ) -> None:
         self._graph, self._meaning, self._latches, self._reading = graph, meaning, latches, reading
+        self._done: dict[
+            int, tuple[Apply, int]
+        ] = {}  # by id, which holding the formula keeps unique
 
     def __call__(self, formula: Expression) -> int:
         if isinstance(formula, str):
             return self._meaning(formula)
         if not isinstance(formula, Apply):
             return self._graph.number(formula)
-        if formula.operator in STEPS and formula in self._latches:
-            switch, latch = self._latches[formula]
-            timed = switch.rate is not None
-            if self._reading == Reading.NONE or (timed and self._reading == Reading.UNTIMED):
-                return latch
-            if timed:
-                return self._from_now_on(switch)
-        return self._plain(formula)
+        if id(formula) not in self._done:
+            latched = self._latches.get(formula) if formula.operator in STEPS else None
+            node = self._switch(*latched) if latched else self._plain(formula)
+            self._done[id(formula)] = formula, node
+        return self._done[id(formula)][1]
 
-    def moment(self, switch: Switch) -> int:
-        """Return the time at which a switch on the clock changes."""
-        assert switch.rate is not None
-        return self._graph.apply(
-            "/", self._graph.scaled(-1.0, self(switch.lead)), self(switch.rate)
+    def on_clock(self, switch: Switch) -> tuple[int, int]:
+        """Return a switch's value, and the next time at which it changes.
+
+        At its very moment, it has the value of that instant or else of the time that follows.
+        """
+        assert switch.line
+        graph, plain, is_floor = (
+            self._graph,
+            self._plain(switch.formula),
+            switch.formula.operator == "floor",
         )
+        if switch.line.rate == 0.0:
+            return plain, graph.infinity
+        rate, lead, now = self(switch.line.rate), self(switch.line.lead), self(TIME)
 
-    def _from_now_on(self, switch: Switch) -> int:
-        """At its very moment, a switch on the clock has the value of the time that follows."""
-        assert switch.rate is not None
-        graph, rate = self._graph, self(switch.rate)
-        passed = graph.apply("<=", self.moment(switch), self(TIME))
-        moving = graph.apply("==", passed, graph.apply("<", graph.zero, rate))
-        return graph.choose(rate, moving, self._plain(switch.formula))
+        def moment_of(level: int) -> int:
+            return graph.apply("/", graph.subtract(level, lead), rate)
+
+        rising, minus = graph.apply("<", graph.zero, rate), graph.number(-1.0)
+        if is_floor:
+            nearest = graph.total([graph.multiply(rate, now), lead, graph.number(0.5)])
+            level = above = at = graph.apply("floor", nearest)
+            below = graph.add(level, minus)
+            later = moment_of(graph.add(level, graph.choose(rising, graph.one, minus)))
+        else:
+            level, below, above, later = graph.zero, graph.zero, graph.one, graph.infinity
+            at = graph.number(switch.formula.operator == "<=")
+        moment, slack = moment_of(level), graph.scaled(SAME_TIME, graph.apply("abs", now))
+        passed = graph.apply("<=", moment, graph.add(now, slack))
+        instant = graph.multiply(passed, graph.apply("<=", graph.subtract(now, slack), moment))
+        value = graph.choose(graph.apply("==", passed, rising), above, below)
+        value = graph.choose(graph.multiply(instant, graph.load(Cell.INSTANT)), at, value)
+        exists = graph.is_finite(moment)
+        alarm = graph.choose(passed, later, moment)
+        return graph.choose(exists, value, plain), graph.choose(exists, alarm, graph.infinity)
+
+    def _switch(self, switch: Switch, latch: int) -> int:
+        if self._reading == Reading.NONE or (switch.line and self._reading == Reading.UNTIMED):
+            return latch
+        return self.on_clock(switch)[0] if switch.line else self._plain(switch.formula)
 
     def _plain(self, formula: Apply) -> int:
         graph, arguments = self._graph, [self(each) for each in formula.arguments]
@@ -126,19 +95,20 @@ class Translation:
             case "+":
                 return graph.total(arguments)
             case "*":
-                return reduce(graph.multiply, arguments)
+                return reduce(graph.strict_product, arguments)
             case "-":
                 return graph.subtract(a, b)
             case "neg":
                 return graph.scaled(-1.0, a)
-            case "/" if graph.varying[a] or graph.varying[b]:
-                return graph.multiply(a, graph.inverse(b))
+            # A reciprocal is quicker, but a switch needs 49 / 49 to be 1.
+            case "/" if self._reading == Reading.NONE and (graph.varying[a] or graph.varying[b]):
+                return graph.strict_product(a, graph.inverse(b))
             case "^":
                 return graph.power(a, b)
             case "exp":
                 return graph.apply("exp2", graph.scaled(1 / math.log(2), a))
             case "log" | "log2" | "log10":
-                return graph.scaled(_LOGARITHMS[formula.operator], graph.apply("log2", a))
+                return graph.scaled(_LOGARITHMS[formula.operator], graph.apply("ieee_log2", a))
             case "if":
                 return graph.choose(*arguments)
         return graph.apply(formula.operator, *arguments)

@@ -15,6 +15,7 @@ class Routine(IntEnum):
     TURNOVER = 4
     ENTER = 5  # in the lanes of `mask`: work out constants, and make the segment's changes
     REACT = 6  # in those lanes: set the switches, fire events and `signal` that, set the `alarm`
+    CHECK = 7  # whether the step from `x` to `point` passes a `pole` or ends `undefined`
 
 
 class Cell(IntEnum):
@@ -22,7 +23,15 @@ class Cell(IntEnum):
     SIGNAL = 1
     ALARM = 2  # the next time at which a switch on the clock changes
     SHIFT = 3
+    INSTANT = 4  # whether switches on the clock take the value of this instant, not of what follows
+    LONGEST = 5  # step
+    TOLERANCE = 6
+    POLE = 7
+    UNDEFINED = 8
 
+
+SAME_TIME = 2.0**-48
+"""Times that differ by this share are one, as are 0.3 and 3 * 0.1."""
 
 _CASCADE = 100  # rounds of events that trigger events
 
@@ -35,13 +44,16 @@ class CompiledLaw:
         self.states, self.size = code.integer("states"), code.integer("coefficients")
         self._cells = space.take(len(Cell))
         self.coefficients = space.take(self.size)
-        self.point, self.vector, self._slopes, self._turnover, self._peak = (
-            space.take(self.states) for _ in range(5)
+        self.point, self.vector, self._slopes, self._turnover, self.peak, scale = (
+            space.take(self.states) for _ in range(6)
         )
         self.x = space.take(self.states + code.integer("latches"))
         self._matrix = space.take(self._lu.size)
         space.take(code.integer("constants"))
         self._unrolled = code.integer("unrolled") > 0
+        self._cells[Cell.TOLERANCE] = code.real("tolerance")
+        for state in code.range(0, self.states):
+            scale[state] = code.reals("scale")[state]
 
     def put(self, state: Value, value: Value) -> None:
         self.point[state] = value
@@ -58,7 +70,7 @@ class CompiledLaw:
     def floor(self, state: Value) -> Value:
         """A state that has been large need not be followed all the way down, or through zero."""
         share, least = (self.code.reals(name)[state] for name in ("peak_share", "error_floor"))
-        return self.code.fma(share, self._peak[state], least)
+        return self.code.fma(share, self.peak[state], least)
 
     def factor(self, shift: Value, live: Value) -> None:
         self._cells[Cell.SHIFT] = shift
@@ -76,8 +88,12 @@ class CompiledLaw:
     def alarm(self) -> Value:
         return self._cells[Cell.ALARM]
 
-    def begin(self, entering: Value, switching: Value) -> Value:
-        """Set up the lanes that enter a segment or have met a switch.
+    @property
+    def longest(self) -> Value:
+        return self._cells[Cell.LONGEST]
+
+    def begin(self, entering: Value, ringing: Value, crossing: Value) -> Value:
+        """Set up the lanes that enter a segment, have reached the alarm or have crossed a switch.
 
         Return those whose events trigger each other without end.
         """
@@ -85,26 +101,38 @@ class CompiledLaw:
         with code.when(entering.any()):
             cells[Cell.MASK] = code.select(entering, 1.0, 0.0)
             self._run(Routine.ENTER)
-        cells[Cell.SIGNAL] = code.select(entering | switching, 1.0, 0.0)
-        rounds = code.variable(0)
-        with code.repeat(lambda: (cells[Cell.SIGNAL] > 0.0).any() & (rounds.now < _CASCADE)):
-            cells[Cell.MASK], rounds.now = cells[Cell.SIGNAL], rounds.now + 1
-            self._run(Routine.REACT)
+        # time >= 5 and time == 5 hold at the instant, and time > 5 only from then on.
+        endless = self._react(entering | ringing, instant=True)
+        endless |= self._react(entering | ringing | crossing, instant=False)
         for state in code.range(0, self.states):
             self.put(state, self.x[state])
         self._run(Routine.TURNOVER)
-        return cells[Cell.SIGNAL] > 0.0
+        return endless
+
+    def check(self) -> tuple[Value, Value]:
+        """Return the lanes whose step passes a pole, and those where it ends at no defined rate."""
+        with self.code.when(self.code.integer("checks") > 0):
+            self._run(Routine.CHECK)
+        return self._cells[Cell.POLE] > 0.0, self._cells[Cell.UNDEFINED] > 0.0
 
     def note_peaks(self, afresh: Value | None = None) -> None:
         for state in self.code.range(0, self.states):
-            peak = self._peak[state]
+            peak = self.peak[state]
             if afresh is not None:
                 peak = self.code.select(afresh, 0.0, peak)
-            self._peak[state] = self.code.at_least(peak, abs(self.x[state]))
+            self.peak[state] = self.code.at_least(peak, abs(self.x[state]))
 
     def would_switch(self) -> Value:
         self._run(Routine.PROBE)
         return self._cells[Cell.SIGNAL] > 0.0
+
+    def _react(self, chosen: Value, instant: bool) -> Value:
+        code, cells, rounds = self.code, self._cells, self.code.variable(0)
+        cells[Cell.SIGNAL], cells[Cell.INSTANT] = code.select(chosen, 1.0, 0.0), instant
+        with code.repeat(lambda: (cells[Cell.SIGNAL] > 0.0).any() & (rounds.now <= _CASCADE)):
+            cells[Cell.MASK], rounds.now = cells[Cell.SIGNAL], rounds.now + 1
+            self._run(Routine.REACT)
+        return cells[Cell.SIGNAL] > 0.0
 
     def _run(self, routine: Routine) -> None:
         self.code.call(self.code.integer("routines"), self._cells, routine)

@@ -63,6 +63,10 @@ class Integrator:
         stop = self.code.at_most(lanes.end.now, lanes.due.now) if self.record else lanes.end.now
         return lanes.h.now, stop
 
+    def vet(self, error: Value, h: Value) -> Value:
+        """Return the error by which an attempted step is judged."""
+        return error
+
     def conclude(self, accepted: Value, h: Value, reached: Value, lands: Value) -> Value:
         """Give the outputs of an attempted step, and take it. Return the time at its end."""
         if self.stiff:
@@ -73,6 +77,10 @@ class Integrator:
             self.sample(lambda: accepted & (self.lanes.due.now <= reached), h)
         self.stepper.advance(accepted)
         return reached
+
+    def forgiven(self, state: Value) -> Value:
+        """Return a state, plus any amount by which it may be below zero beside its scale's."""
+        return self.x[state]
 
     def sampled_value(self, state: Value, value: Value) -> Value:
         return value
@@ -106,7 +114,7 @@ class Integrator:
         lands = 1.02 * wanted >= stop - t
         h = code.select(live, code.select(lands, stop - t, wanted), 0.0)
         squares, strained = self.stepper.attempt(h, live)
-        error = squares * code.real("error_weight")
+        error = self.vet(squares * code.real("error_weight"), h)
         accepted = live & (error <= 1.0)
         reached = self.conclude(accepted, h, code.select(lands, stop, t + h), lands)
         lanes.t.now = code.select(accepted, reached, t)
@@ -114,7 +122,7 @@ class Integrator:
         factor = code.select(error < INF, code.at_most(code.at_least(factor, 0.2), 6.0), 0.1)
         lanes.h.now = code.select(accepted & lands, code.at_least(h * factor, wanted), h * factor)
         lanes.attempts.now += 1
-        lanes.phase.now = code.select(live, self._verdict(accepted, strained), lanes.phase.now)
+        lanes.phase.now = code.select(live, self.verdict(accepted, strained), lanes.phase.now)
 
     def settled(self, accepted: Value, h: Value) -> Value:
         """Find the lanes that have reached a steady state.
@@ -137,12 +145,12 @@ class Integrator:
             lanes.calm_since.now = code.select(seeking, since, lanes.calm_since.now)
         return seeking & (lanes.t.now + h - lanes.start.now >= 100.0 * lanes.calm_since.now)
 
-    def _verdict(self, accepted: Value, strained: Value) -> Value:
+    def verdict(self, accepted: Value, strained: Value) -> Value:
         """Return each running lane's next phase."""
         code, lanes = self.code, self.lanes
         lowest, highest = code.vector(0.0), code.vector(0.0)
         for state in code.range(0, self.states):
-            lowest.now = code.at_most(lowest.now, self.x[state] * self._guard[state])
+            lowest.now = code.at_most(lowest.now, self.forgiven(state) * self._guard[state])
             relative = abs(self.x[state]) * code.reals("inverse_scale")[state]
             highest.now = code.at_least(highest.now, relative)
         t, h, seeking = lanes.t.now, lanes.h.now, lanes.end.now.equals(INF)

@@ -5,16 +5,18 @@ A program holds only operators, numbers and addresses, so no text from a file re
 
 import math
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from skerry.models.kernel.elementary import exp2, log2
+from skerry.models.kernel.elementary import LOG_OF_ZERO, exp2, log2
 from skerry.models.kernel.emit import Array, Code, Value
 
 Node: TypeAlias = tuple[Any, ...]
 """("number", value), ("load", address), or an operator and the places of earlier nodes."""
 
 _LEAVES = ("number", "load")
+_BLOCK = 400  # operations and stores; the time to compile a block grows with its square
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,24 @@ def _call(name: str) -> Callable[..., Value]:
     return lambda a: a.code.intrinsic(name, a)
 
 
+def _log2(a: Value, end: float) -> Value:
+    """`end` stands for the logarithm of infinity, and its negative for that of zero."""
+    code, inner = a.code, log2(a)
+    ends = code.select(a >= 0.0, code.select(a > 1.0, end, -end), math.nan)
+    return code.select((inner > LOG_OF_ZERO) & (a < math.inf), inner, ends)
+
+
 _OPERATIONS: dict[str, Callable[..., Value]] = {
     "+": lambda a, b: a + b,
     "*": lambda a, b: a * b,
     "/": lambda a, b: a / b,
     "fma": lambda a, b, c: a.code.fma(a, b, c),
     "exp2": lambda a: exp2(a.code.at_most(a.code.at_least(a, -2000.0), 2000.0)),
-    "log2": lambda a: a.code.select(a >= 0.0, log2(a), math.nan),
+    "log2": lambda a: _log2(a, -LOG_OF_ZERO),  # for powers, which need finite ends
+    "ieee_log2": lambda a: _log2(a, math.inf),
     "abs": abs,
-    "min": lambda a, b: a.code.at_most(a, b),
-    "max": lambda a, b: a.code.at_least(a, b),
+    "min": lambda a, b: a.code.select(b.equals(b), a.code.at_most(a, b), b),  # either NaN stays
+    "max": lambda a, b: a.code.select(b.equals(b), a.code.at_least(a, b), b),
     **{name: _call(name) for name in ("sqrt", "sin", "cos", "atan", "floor")},
     "<": lambda a, b: a.code.select(a < b, 1.0, 0.0),
     "<=": lambda a, b: a.code.select(a <= b, 1.0, 0.0),
@@ -55,13 +65,16 @@ def routines(code: Code, program: Program) -> None:
     """Write the kernel that runs routine number `which` on `memory`."""
     memory, which = code.reals("memory", code.lanes), code.integer("which")
     for number, stores in enumerate(program.routines):
-        with code.when(which.equals(number)):
-            _Routine(code, memory, program.nodes).write(stores)
+        with code.when(which.equals(number)), ExitStack() as blocks:
+            _Routine(code, memory, program.nodes, blocks).write(stores)
 
 
 class _Routine:
-    def __init__(self, code: Code, memory: Array, nodes: tuple[Node, ...]) -> None:
+    def __init__(
+        self, code: Code, memory: Array, nodes: tuple[Node, ...], blocks: ExitStack
+    ) -> None:
         self._code, self._memory, self._nodes = code, memory, nodes
+        self._blocks, self._written = blocks, 0
         self._values: dict[int, Value] = {}
 
     def write(self, stores: tuple[tuple[int, int], ...]) -> None:
@@ -72,6 +85,14 @@ class _Routine:
                 self._value(place)
         for address, place in stores:
             self._memory[address] = self._value(place)
+            self._count()
+
+    def _count(self) -> None:
+        """Now and then, begin a block on a condition that LLVM cannot know to be always true."""
+        self._written += 1
+        if not self._written % _BLOCK:
+            mask = self._memory.lane(0, 0).now  # 0 or 1
+            self._blocks.enter_context(self._code.when(~mask.equals(self._written)))
 
     def _value(self, root: int) -> Value:
         pending = [root]
@@ -87,6 +108,7 @@ class _Routine:
                 self._values[place] = self._memory[arguments[0]]
             else:
                 self._values[place] = _OPERATIONS[operator](*map(self._values.get, arguments))
+                self._count()
         return self._values[root]
 
 

@@ -8,7 +8,7 @@ so their difference is a derivative of the computed solution, whatever the toler
 *signature* tells whether they did.
 """
 
-from skerry.models.kernel.compiled_law import CompiledLaw
+from skerry.models.kernel.compiled_law import SAME_TIME, CompiledLaw
 from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.integrator import INF, Integrator, interpolate
 from skerry.models.kernel.lanes import RUNNING
@@ -19,7 +19,9 @@ SCRATCH_PER_STATE = 20
 """Vectors of scratch per state, beside the memory of the model's routines."""
 
 _DROPPED_BITS = 49  # of 52, which leaves eight step sizes to an octave
-_HALVINGS = 54
+_LOOKS = 4  # for a switch in each step, since one may change and change back
+_HALVINGS = 52
+_SEARCH_STEPS = 4  # what they cost, in steps
 
 
 def integrate_switching(code: Code, stiff: bool) -> None:
@@ -34,52 +36,80 @@ class _Switching(Integrator):
         space = Workspace(code)
         super().__init__(code, space, CompiledLaw(code, space), stiff, record=False)
         self._whole_curves, self._ends = space.take(self.states * 5), space.take(self.states)
-        self._switched = code.vector(0)
+        self._rang, self._crossed, self._undefined = (code.vector(0) for _ in range(3))
         self._clock = code.integer("clock")  # the last state, or -1
 
     def open(self, fresh: Value) -> Value:
-        code, lanes = self.code, self.lanes
-        switched = (self._switched.now > 0) & lanes.phase.now.equals(RUNNING)
-        self._switched.now = 0
-        with code.when((fresh | switched).any()):
-            endless = self.system.begin(fresh, switched)
+        code, lanes, system = self.code, self.lanes, self.system
+        running = lanes.phase.now.equals(RUNNING)
+        rang, crossed = running & (self._rang.now > 0), running & (self._crossed.now > 0)
+        opening = fresh | rang | crossed
+        with code.when(opening.any()):
+            system.note_peaks(afresh=lanes.attempts.now.equals(0))
+            endless = system.begin(fresh, rang, crossed)
+            system.note_peaks()
+            for state in code.range(0, self.states):
+                total = system.turnover(state) + self.x[state]
+                undefined = opening & ~total.equals(total)
+                lanes.phase.now = code.select(undefined, Status.UNDEFINED, lanes.phase.now)
             lanes.phase.now = code.select(endless, Status.STEP_LIMIT, lanes.phase.now)
-            self.system.note_peaks(afresh=lanes.attempts.now.equals(0))
-        return fresh | switched
+        return opening
 
     def aim(self) -> tuple[Value, Value]:
-        rounded = (self.lanes.h.now.bits() + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
-        return (rounded << _DROPPED_BITS).bits(), self.code.at_most(
-            self.lanes.end.now, self.system.alarm
+        code, end, alarm = self.code, self.lanes.end.now, self.system.alarm
+        h = code.at_most(self.lanes.h.now, code.select(end < INF, self.system.longest, INF))
+        rounded = (h.bits() + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
+        stop = code.select(alarm < end - self._slack(end), alarm, end)
+        return (rounded << _DROPPED_BITS).bits(), stop
+
+    def vet(self, error: Value, h: Value) -> Value:
+        code, lanes, (pole, undefined) = self.code, self.lanes, self.system.check()
+        self._undefined.now = code.select(undefined, 1, 0)
+        return code.select(
+            pole & (h > code.real("hop") * (lanes.t.now - lanes.start.now)), INF, error
         )
 
     def conclude(self, accepted: Value, h: Value, reached: Value, lands: Value) -> Value:
-        code, lanes = self.code, self.lanes
-        whole, fraction = reached, code.vector(1.0)
-        crossed = accepted & self.system.would_switch()
-        with code.when(crossed.any()):
-            fraction.now = self._first_switch(crossed, h)
-        reached = code.select(fraction.now < 1.0, code.fma(fraction.now, h, lanes.t.now), reached)
-        rings = accepted & lands & (reached >= self.system.alarm)
+        code, lanes, alarm = self.code, self.lanes, self.system.alarm
+        whole, share = reached, code.vector(INF)
+        with code.when(code.integer("watches") > 0):
+            share.now = self._first_switch(accepted, h)
+        crossed = share.now < INF
+        reached = code.select(share.now < 1.0, code.fma(share.now, h, lanes.t.now), reached)
+        slack = self._slack(reached)
+        rings = accepted & lands & (alarm <= reached + slack)
         switched = crossed | rings
         lanes.calm_since.now = code.select(switched, INF, lanes.calm_since.now)
         if self.stiff:
-            waits = switched | (self.system.alarm < INF)
+            waits = switched | (alarm < INF)
             reached = code.select(self.settled(accepted & ~waits, h), INF, reached)
         # An output at the moment of a switch waits for the events.
-        self.sample(lambda: accepted & self._before(lanes.due.now, reached, switched), h)
+        until = code.select(switched & (reached < lanes.end.now), reached - slack, reached)
+        self.sample(lambda: accepted & self._before(lanes.due.now, until, switched), h)
         self.stepper.advance(accepted)
         with code.when(crossed.any()):
             for state in code.range(0, self.states):
-                at_switch = interpolate(self._crossing(state), fraction.now)
+                at_switch = interpolate(self._crossing(state), share.now)
                 self.x[state] = code.select(crossed, at_switch, self.x[state])
         with code.when(self._clock >= 0):
             self.x[self._clock] = code.select(rings, whole, self.x[self._clock])
         self.system.note_peaks()
-        self._switched.now = code.select(switched, 1, 0)
-        marks = code.select(accepted, 1, 0) + code.select(lands, 2, 0) + 4 * self._switched.now
+        self._rang.now, self._crossed.now = code.select(rings, 1, 0), code.select(crossed, 1, 0)
+        lanes.attempts.now += _SEARCH_STEPS * self._crossed.now
+        # The row tells which outputs came before the switch.
+        marks = code.select(accepted, 1, 0) + code.select(lands, 2, 0)
+        marks += code.select(switched, 4 + 4 * lanes.row.now, 0)
         lanes.signature.now = lanes.signature.now * 31 + marks + (self.aim()[0].bits() >> 46)
         return reached
+
+    def verdict(self, accepted: Value, strained: Value) -> Value:
+        # Beyond a switch, the end of the step was never reached.
+        undefined = accepted & (self._undefined.now > self._crossed.now)
+        phase = super().verdict(accepted, strained)
+        return self.code.select(undefined & ~phase.equals(Status.DRAINED), Status.UNDEFINED, phase)
+
+    def forgiven(self, state: Value) -> Value:
+        return self.code.fma(10.0 * self.tolerance, self.system.peak[state], self.x[state])
 
     def sampled_value(self, state: Value, value: Value) -> Value:
         on_time = self.code.select(self.lanes.due.now < INF, self.lanes.due.now, value)
@@ -89,25 +119,33 @@ class _Switching(Integrator):
     def _before(due: Value, reached: Value, strictly: Value) -> Value:
         return (due < reached) | (due.equals(reached) & ~strictly)
 
+    def _slack(self, time: Value) -> Value:
+        return self.code.select(time < INF, SAME_TIME * abs(time), 0.0)
+
     def _crossing(self, state: Value) -> Array:
         return self._whole_curves.after(state * 5)
 
-    def _first_switch(self, crossed: Value, h: Value) -> Value:
-        """Bisect for the share of the step just past the switch. `point` ends as it began."""
+    def _first_switch(self, accepted: Value, h: Value) -> Value:
+        """Return the share of the step just past a switch, or inf. `point` ends as it began."""
         code, system = self.code, self.system
         for state in code.range(0, self.states):
             self.interpolant(state, h, self._crossing(state))
             self._ends[state] = system.point[state]
-        low, high = code.vector(0.0), code.vector(1.0)
-        for _ in code.range(0, _HALVINGS):
-            middle = 0.5 * (low.now + high.now)
-            for state in code.range(0, self.states):
-                system.put(state, interpolate(self._crossing(state), middle))
-            past = system.would_switch()
-            low.now, high.now = (
-                code.select(past, low.now, middle),
-                code.select(past, middle, high.now),
-            )
+        high, low = code.variable(code.select(system.would_switch(), 1.0, INF)), code.vector(1.0)
+        for _ in code.range(1, _LOOKS):
+            low.now -= 1 / _LOOKS
+            high.now = code.select(self._is_past(low.now), low.now, high.now)
+        low.now, crossed = high.now - 1 / _LOOKS, accepted & (high.now < INF)
+        with code.when(crossed.any()):
+            for _ in code.range(0, _HALVINGS):
+                past = self._is_past(middle := 0.5 * (low.now + high.now))
+                low.now = code.select(past, low.now, middle)
+                high.now = code.select(past, middle, high.now)
         for state in code.range(0, self.states):
             system.put(state, self._ends[state])
-        return code.select(crossed, high.now, 1.0)
+        return code.select(crossed, high.now, INF)
+
+    def _is_past(self, share: Value) -> Value:
+        for state in self.code.range(0, self.states):
+            self.system.put(state, interpolate(self._crossing(state), share))
+        return self.system.would_switch()

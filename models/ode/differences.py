@@ -32,7 +32,9 @@ class Differences:
 
     @property
     def planned_bytes(self) -> int:
-        return 8 * 4 * len(self.parameters) * (len(self._owner) + self.rows.stop)
+        slots, jobs = self._misfit.simulation.timetable.slots.size, int(self._acts.sum())
+        held = 4 * (len(self._owner) + self.rows.stop) + slots  # for each nudged candidate
+        return 8 * (len(self.parameters) * held + 12 * jobs)
 
     def at(self, x: Floats, accuracy: Accuracy) -> StoredJacobian | None:
         """Linearise at one candidate. Return None if it cannot be integrated."""

@@ -13,7 +13,7 @@ def state_scales(study: Study, system: System, timetable: Timetable) -> Floats:
     """Return a size for each state. Too small costs some steps, and too large some accuracy.
 
     The evidence is, in turn: initial values, doses and direct measurements; the states that
-    share a reaction, and so a unit; and what the fluxes could make during the experiments.
+    share a reaction, and so a unit; and what events and fluxes could make during the experiments.
     """
     values = timetable.slots(study.box.nominal()[None])[0]
     scale = np.full(len(system.states), np.inf)
@@ -37,8 +37,11 @@ def state_scales(study: Study, system: System, timetable: Timetable) -> Floats:
         np.minimum.at(sizes, system.change_flux, scale[system.change_state])
         wanted = unknown[system.change_state]
         if np.isinf(sizes[system.change_flux[wanted]]).all():
+            states, amounts = system.assigned(values[timetable.regime_slots], scale)
+            learn(states[unknown[states]], amounts[unknown[states]])
             sizes = system.rates(values[timetable.regime_slots], scale) * (timetable.span or 1.0)
         learn(system.change_state[wanted], sizes[system.change_flux[wanted]])
         if np.array_equal(np.isinf(scale), unknown):
-            scale[unknown] = 1.0 if unknown.all() else scale.min()
+            least = scale[: len(scale) - (TIME in system.index)].min()  # a time is no amount
+            scale[unknown] = least if least < np.inf else 1.0
     return scale

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skerry.models.arrays import Floats
+from skerry.models.arrays import Floats, Ints
 from skerry.models.expression import Expression
 from skerry.models.ode.elimination import Elimination
 from skerry.models.study import Experiment, Flux, Study
@@ -83,6 +83,10 @@ class System(ABC):
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         """Guess each flux's size from a row of coefficients per regime; inf if it is unknown."""
         return np.full(self.fluxes, np.inf)
+
+    def assigned(self, coefficients: Floats, states: Floats) -> tuple[Ints, Floats]:
+        """Return the states that the system itself sets, and likewise guess the amounts."""
+        return np.zeros(0, np.int64), np.zeros(0)
 
     def opening(
         self, experiment: Experiment, time: float, first: bool
