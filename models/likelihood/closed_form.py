@@ -56,6 +56,12 @@ class ClosedForm:
         self._scaled = _Groups.of([{m for c in block for m in uses.in_mean[c]} for block in blocks])
         self._logged = misfit.logged[[min(uses.in_mean[block[0]]) for block in blocks]]
         self.linear: Ints = np.concatenate([self._first, self._second])
+        # Probes are as large as the bounds allow: in small units, 1 may vanish beside an offset.
+        self._probes = np.ones((2, len(blocks)))
+        largest = np.minimum(np.maximum(-self._box.lower, self._box.upper), 1e100)
+        self._probes[0] = np.where(self._logged, 1.0, largest[self._first])
+        self._probes[1, self._pairs] = largest[self._second]
+        self._per_probe = (1 / self._probes).repeat(self._scaled.sizes, axis=1)
         self.solved: Ints = np.sort(np.concatenate([self.linear, self._levels]))
 
     def __call__(self, x: Floats, outputs: Floats) -> Floats:
@@ -71,14 +77,15 @@ class ClosedForm:
         misfit, groups, rows = self._misfit, self._scaled, self._scaled.members
         probes = np.tile(inputs, (3 if len(self._pairs) else 2, 1, 1))
         probes[:, :, self.linear] = 0.0
-        probes[1][:, self._first], probes[-1][:, self._second] = 1.0, 1.0
+        probes[1][:, self._first] = self._probes[0]
+        probes[-1][:, self._second] = self._probes[1, self._pairs]
         values = misfit.simulation.formulas(probes.reshape(-1, inputs.shape[1]))
         values = values.reshape(len(probes), len(inputs), -1)
         weight = misfit.weight[rows] / misfit.standardised(values[1])[1].take(rows, axis=1)
         none, one, *other = values.take(misfit.measured[rows], axis=2)
         # On a log scale, the logarithm of a scale is an offset.
         logged = misfit.logged[rows]
-        a = weight * np.where(logged, 1.0, one - none)
+        a = weight * np.where(logged, 1.0, (one - none) * self._per_probe[0])
         y = weight * (misfit.target[rows] - np.where(logged, np.log(one), none))
         aa, ay = groups.sums(a * a), groups.sums(a * y)
         best = ay / aa
@@ -86,7 +93,7 @@ class ClosedForm:
             np.where(self._logged, np.exp(best), best), self._first
         )
         if other:
-            b = weight * (other[0] - none)
+            b = weight * (other[0] - none) * self._per_probe[1]
             sums = (aa, ay, groups.sums(b * b), groups.sums(b * y), groups.sums(a * b))
             self._pair(inputs, *(each[:, self._pairs] for each in sums))
 
@@ -188,7 +195,9 @@ class _Uses:
         )
 
     def _is_factor(self, column: int) -> bool:
-        return all(_has_factor(formula, self._names[column]) for formula in self._formulas[column])
+        """An sd and a logarithm need a positive value, so the factor must keep its sign."""
+        name, lower = self._names[column], self._misfit.study.box.lower[column]
+        return lower >= 0 and all(_has_factor(formula, name) for formula in self._formulas[column])
 
 
 def _degree(formula: Expression, chosen: Collection[str]) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from skerry.models.arrays import Bools, Floats, Ints
 
 _KINK = 0.01  # sd; within this, a reweighted Laplace term is taken as a parabola
+_CERTAIN = 1e3  # sd; this far on the right side of a limit, its term is 0
 _OUTLIER = 3.0  # sd; beyond this, the Fisher information of the sd is far below the curvature
 
 
@@ -31,6 +32,7 @@ class Noise:
         terms: Floats = fit + (log_sd + self._constant)
         if len(self._censored):
             terms[..., self._censored] = -self._log_probability(self._inside(z))
+            terms[~np.isfinite(log_sd)] = np.nan
         return terms
 
     def rows(self, z: Floats, reweighted: bool) -> tuple[Floats, Floats]:
@@ -44,11 +46,8 @@ class Noise:
                 gradient[0, laplace] = np.clip(z[laplace] / _KINK, -1, 1)
                 curvature[:, laplace] = 1 / np.maximum(size, _KINK), np.maximum(1, size / _OUTLIER)
         if len(self._censored):
-            u = self._inside(z)
-            density = (
-                np.where(self._heavy, -np.abs(u), -0.5 * u * u) - self._constant[self._censored]
-            )
-            hazard = np.exp(density - self._log_probability(u))
+            u = np.minimum(self._inside(z), _CERTAIN)  # the log of an empty state is infinite
+            hazard = self._hazard(u)
             # Far outside, hazard + u is lost to rounding, and the curvature tends to 1.
             normal = np.where(u < -1e3, 1.0, hazard * (hazard + u))
             bend = np.where(self._heavy, hazard / np.maximum(1.0, -u), normal) + 1e-200
@@ -59,6 +58,14 @@ class Noise:
     def _inside(self, z: Floats) -> Floats:
         """Say by how many sd the simulation is on the right side of each limit."""
         return np.asarray(self._side * z[..., self._censored])
+
+    def _hazard(self, u: Floats) -> Floats:
+        """Return the density over the probability, in forms that do not cancel far outside."""
+        from scipy.special import erfcx
+
+        tail = np.exp(-np.maximum(u, 0.0))
+        normal = math.sqrt(2 / math.pi) / erfcx(-u / math.sqrt(2))
+        return np.where(self._heavy, tail / (2 - tail), normal)
 
     def _log_probability(self, u: Floats) -> Floats:
         from scipy.special import log_ndtr  # slow to load, and seldom needed

@@ -86,8 +86,10 @@ class Misfit(ABC):
             return (simulated - self.target[chosen]) * self.weight[chosen]
 
     def difference_slopes(self, simulated: Floats, chosen: slice = slice(None)) -> Floats:
+        """Under a log transform, an empty state can meet a limit, and then has no slope."""
         with np.errstate(all="ignore"):
-            return self.weight[chosen] / np.where(self.logged[chosen], simulated, 1.0)
+            slopes = self.weight[chosen] / np.where(self.logged[chosen], simulated, 1.0)
+        return np.where(np.isinf(slopes), 0.0, slopes)
 
     def in_pieces(self, x: Floats, held: int, assess: Callable[[Floats], Assessment]) -> Assessment:
         """Assess a batch in pieces, where a candidate holds this many doubles beside its slots."""

@@ -57,6 +57,8 @@ class Goodness:
         _, firsts, group = np.unique(key, return_index=True, return_inverse=True)
         counts = np.bincount(group, subject.observed)
         chi2, sums = np.bincount(group, self._scores**2), np.bincount(group, self._scores)
+        # The test needs normal scores, but what is reported is the chi2 of `evaluate` and PEtab.
+        plain = np.bincount(group, np.where(subject.observed, subject.residuals, 0.0) ** 2)
         rms = np.sqrt(chi2 / np.maximum(counts, 1))
         dof = counts * max(0.0, 1 - self.fitted / max(counts.sum(), 1))
         spread = np.sqrt(np.bincount(group, self._neighbours**2))
@@ -77,7 +79,7 @@ class Goodness:
                 experiment=subject.experiments[data.experiment[first]] if experiment else None,
                 observable=subject.observables[data.observable[first]] if observable else None,
                 measurements=int(counts[i]),
-                chi2=chi2[i],
+                chi2=plain[i],
                 rms=rms[i],
                 mean=sums[i] / max(counts[i], 1),
                 dof=dof[i],
