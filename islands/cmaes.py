@@ -23,7 +23,7 @@ _PERIOD = 2 + 4 * _BEND  # of that map
 
 def offspring(settings: CmaesSettings, parameters: int) -> int:
     """Return the size of a generation before any restart."""
-    return settings.offspring or 4 + int(3 * log(parameters))
+    return settings.offspring or 4 + int(3 * log(max(parameters, 1)))
 
 
 @dataclass

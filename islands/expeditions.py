@@ -21,8 +21,9 @@ from skerry.models.arrays import Floats
 
 _NEAR = 0.1  # root mean square, in the part of the unit cube from which founders are drawn
 _MEMORY = 24  # visited points
-TETHERED = 0.5
-SHARED = 0.5
+_TETHERED = 0.5  # of rounds, after the first life, begin with a tethered climb
+_SHARED = 0.5  # of later rounds hop from the island's best, which may be an immigrant
+_DONORS = 4  # the best residents
 
 
 @dataclass
@@ -67,15 +68,14 @@ class Expeditions:
             assert life.climb is not None
             record = rival = float(evaluator.best.cost[0])
             if life.base is not None:  # a hop that only finds the record again is not refined
-                record, rival = (
-                    record - 2 * climber.yardstick.margin(record),
-                    float(life.base.cost[0]),
-                )
+                record, rival = record - 2 * climber.yardstick.margin(record), life.base.cost[0]
             climb = climber.advance(life.climb, record, budget, rival)
             reached = evaluator.vary(start, climber.position(climb.unit)[None])
             if climb.stage != Stage.DONE:
                 self.life, self.underway = replace(life, climb=climb), float(reached.cost[0])
                 break
+            if life.base is not None and climber.yardstick.beats(reached.cost[0], rival):
+                reached = replace(reached, foreign=np.zeros(1, dtype=bool))  # so that it may travel
             if reached.cost[0] < (start if life.base is None else life.base).cost[0]:
                 population = self._joined(population, reached)
             self._conclude(Residents.join([start, reached]).sorted()[:1], rng)
@@ -89,13 +89,13 @@ class Expeditions:
         life, climber = self.life, self.climber
         if life.base is None:
             climb = climber.begin(life.waiting.x[0], rng)
-            if life.number > 0 and rng.random() < TETHERED:
+            if life.number > 0 and rng.random() < _TETHERED:
                 climb = tethered(climb, climber.objective.box, rng)
             self.life = replace(life, climb=climb)
             self.visit(life.waiting.x[:1])
             return
         cost = float(life.base.cost[0])
-        others = population[: min(4, population.viable) * bool(life.climbs)]
+        others = population[: min(_DONORS, population.viable) * bool(life.climbs)]
         donors = others.x[np.abs(others.cost - cost) > climber.yardstick.margin(cost)]
         start, climb = hop(life.base, donors, climber, rng)
         self.life = replace(life, waiting=Residents.join([start, life.waiting[1:]]), climb=climb)
@@ -108,36 +108,37 @@ class Expeditions:
         return Residents.join([summit, population[np.arange(len(population)) != leaves]]).sorted()
 
     def _conclude(self, summit: Residents, rng: np.random.Generator) -> None:
-        life, yardstick, cost = self.life, self.climber.yardstick, float(summit.cost[0])
-        base, misses = life.base, 0
+        """Go on hopping after this climb, or end the round."""
+        yardstick, base, misses = self.climber.yardstick, self.life.base, 0
         if base is None:
-            if not life.climbs:
-                self.first_climbs.append(cost)
-                # In a first life, what other islands have sent may be no summit yet.
-                better = life.number > 0 and yardstick.beats(cost, life.known)
-                self.life = life = replace(life, rugged=better or yardstick.beats(life.known, cost))
-            best = self.climber.evaluator.best
-            if life.climbs and yardstick.beats(best.cost[0], cost) and rng.random() < SHARED:
-                summit = Residents(best.x, best.cost, best.family, np.ones(1, dtype=bool))
-            base = summit
+            base = self._first_base(summit, rng)
         else:
-            misses = 0 if yardstick.beats(cost, float(base.cost[0])) else life.misses + 1
-            base = summit if cost < base.cost[0] else base
-        cost = float(base.cost[0])
-        known = not life.climbs and abs(cost - life.known) <= yardstick.margin(cost)
-        hops = self.settings.hops * life.rugged
-        if misses < hops and np.isfinite(cost) and not (known or yardstick.is_perfect(cost)):
+            misses = 0 if yardstick.beats(summit.cost[0], base.cost[0]) else self.life.misses + 1
+            base = summit if summit.cost[0] < base.cost[0] else base
+        life, cost = self.life, float(base.cost[0])
+        confirms = not life.climbs and abs(cost - life.known) <= yardstick.margin(cost)
+        hopeful = life.rugged and np.isfinite(cost) and not (confirms or yardstick.is_perfect(cost))
+        if hopeful and misses < self.settings.hops:
             self.life = replace(life, climb=None, base=base, misses=misses)
         else:
             self._end_round(base)
+
+    def _first_base(self, summit: Residents, rng: np.random.Generator) -> Residents:
+        life, beats, cost = self.life, self.climber.yardstick.beats, float(summit.cost[0])
+        if not life.climbs:
+            self.first_climbs.append(cost)
+            # In a first life, what other islands have sent may be no summit yet.
+            rugged = beats(life.known, cost) or (life.number > 0 and beats(cost, life.known))
+            self.life = replace(life, rugged=rugged)
+        elif beats((best := self.climber.evaluator.best).cost[0], cost) and rng.random() < _SHARED:
+            return Residents(best.x, best.cost, best.family, np.ones(1, dtype=bool))
+        return summit
 
     def _end_round(self, summit: Residents) -> None:
         life, cost = self.life, float(summit.cost[0])
         self.summits.append(cost)
         self.independent.append(not life.climbs)
-        gained = self.climber.yardstick.beats(
-            cost, min(life.record, life.known) if life.climbs else None
-        )
+        gained = not life.climbs or self.climber.yardstick.beats(cost, min(life.record, life.known))
         fruitless = 0 if gained else life.fruitless + 1
         self.life = replace(
             life,

@@ -21,6 +21,7 @@ Solver = Callable[[Floats], Floats]
 _FLOPS_PER_WORK = 4e10
 _SMALL, _SMALL_ROWS = 100, 4000  # parameters and residuals
 _LADDER = 10 ** -np.arange(0, 18, 0.125)
+_DESCENTS = 8
 _SKETCHES = 24  # random products from which the preconditioner is estimated
 _MAX_PRODUCTS, _MIN_PRODUCTS = 150, 25
 # A solution stops early where stiffness makes products dear: this much work for each parameter of
@@ -190,7 +191,15 @@ class Stored(GaussNewton):
         with np.errstate(all="ignore"):
             lengths = np.sqrt(np.square(1 / (values + ridges[:, None])) @ shares)
         rung = max(int(lengths.searchsorted(length, "right")) - 1, 0)
-        return float(ridges[rung]), float(lengths[rung])
+        ridge, size = float(ridges[rung]), float(lengths[rung])
+        # Eigenvalues this small are lost to rounding, but a factorisation minds no scaling.
+        for _ in range(_DESCENTS if least < ridge < 1e-13 * values[-1] else 0):
+            if (solve := self.solver(lower := max(least, ridge / 100), free)) is None:
+                break
+            if not (longer := float(np.linalg.norm(solve(gradient)))) <= length:
+                break
+            ridge, size = lower, longer
+        return ridge, size
 
 
 class MatrixFree(GaussNewton):

@@ -17,7 +17,7 @@ from skerry.models.box import Box
 
 _TRIES = 8  # of which the best is climbed from
 _MOST = 25  # parameters that are drawn anew, on average
-GRAFT = 0.3
+_GRAFTS = 0.3  # of hops, where there are donors
 
 
 def tethered(climb: Climb, box: Box, rng: np.random.Generator) -> Climb:
@@ -35,7 +35,7 @@ def hop(
     """
     box = climber.objective.box
     unit, shape, shaken = box.to_unit(summit.x), (_TRIES, len(box)), False
-    if len(donors) and rng.random() < GRAFT:
+    if len(donors) and rng.random() < _GRAFTS:
         donor = box.to_unit(donors[rng.integers(len(donors))])
         unit = np.where(rng.random(shape) < 0.5, donor, unit)
     elif shaken := rng.random() < 0.5:

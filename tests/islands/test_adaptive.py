@@ -11,6 +11,7 @@ from skerry.islands.algorithm import exhausted
 from skerry.islands.epoch import run_epoch
 from skerry.islands.population import Population
 from skerry.islands.settings import SearchSettings
+from skerry.islands.state import Life
 from skerry.models.errors import InputError
 from skerry.models.objective import Status
 from tests.cluster.runs import fingerprint, run, run_in, small
@@ -154,6 +155,7 @@ def test_immigrants_do_not_steer_an_independent_search(name, method):
     problem = chain(3)[0]
     table = {"algorithm": name, "islands": 4, "climb": {"method": method, "interval": 1000}}
     (*_, state), _ = evolve(problem, 1, migration={"topology": "none"}, **table)
+    state = replace(state, life=Life(1, state.life.visited[:0], state.life.waiting[:0]))
     x = problem.box.from_unit(np.full((1, len(problem.box)), 0.9))
 
     def natives(cost):
@@ -189,10 +191,13 @@ def test_noise_alone_is_a_stall(name):
 
 def test_a_life_that_has_run_its_course_ends_with_a_climb():
     table = {"algorithm": "cmaes", "climb": {"interval": 1000}}
-    where = {"seed": 1, "island": 3, "epoch": 0}  # it has no estimate from the data to climb from
+    where = {"seed": 1, "island": 3, "epoch": 1}
     for step, summits in ((0.3, 0), (1e-12, 1)):
         settings = SearchSettings(**table, cmaes={"step": step}, migration={"interval": 9})
-        state, report = run_epoch(chain(3)[0], settings, None, None, **where)
+        state, _ = run_epoch(chain(3)[0], settings, None, None, **where)
+        # Its third life has no estimate from the data to climb from.
+        state = replace(state, life=replace(state.life, number=1, over=True))
+        state, report = run_epoch(chain(3)[0], settings, state, None, **where)
         assert len(report.summits) == state.life.over == summits
 
 

@@ -1,0 +1,115 @@
+"""Hops, tethers and the secant term, on problems whose answers are known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+from skerry.islands.climb import Climber, Stage
+from skerry.islands.convergence import Convergence
+from skerry.islands.epoch import run_epoch
+from skerry.islands.evaluator import Evaluator
+from skerry.islands.hops import tethered
+from skerry.islands.population import Population
+from skerry.islands.report import EpochReport
+from skerry.islands.settings import SearchSettings
+from skerry.islands.state import IslandState
+from skerry.islands.team import Alone
+from skerry.islands.yardstick import Yardstick
+from skerry.models.box import Box
+from skerry.models.function_fit import FunctionFit
+
+
+def residuals_of(function, count, lower, upper, log=False):
+    """The problem whose cost is the sum of squares of `function`."""
+    ones = np.ones(count)
+    box = Box(
+        tuple(f"p{i}" for i in range(count)), lower * ones, upper * ones, ones == log, ones * np.nan
+    )
+    size = len(function(box.nominal()))
+    return FunctionFit(
+        lambda _, *p: function(np.array(p)), np.zeros(size), np.zeros(size), None, box, ones
+    )
+
+
+def climbed(problem, x, tether=False):
+    evaluator, rng = Evaluator(problem), np.random.default_rng(1)
+    climber = Climber(problem, evaluator, Alone(problem), Yardstick.of(problem), 0.0, -np.inf)
+    climb = replace(climber.begin(np.array(x), rng), stage=Stage.ROUGH)
+    climb = tethered(climb, problem.box, rng) if tether else climb
+    while climb.stage != Stage.DONE:
+        climb = climber.advance(climb, np.inf, np.inf)
+    return climber.position(climb.unit), evaluator.tally.evaluations
+
+
+def test_a_tether_leads_off_a_plateau_and_leaves_no_trace_in_the_summit():
+    times = np.linspace(0.5, 3, 12)
+    decay = residuals_of(lambda k: np.exp(-k * times) - np.exp(-0.7 * times), 1, 1e-8, 1e8, True)
+    assert climbed(decay, [1e6])[0] > 1e5
+    assert climbed(decay, [1e6], tether=True)[0] == pytest.approx(0.7, rel=1e-5)
+
+
+def test_large_residuals_do_not_make_a_climb_crawl(monkeypatch):
+    """Brown and Dennis's function, on which Gauss-Newton is known to be slow."""
+    t = np.arange(1, 21) / 5
+
+    def brown_dennis(x):
+        return (x[0] + t * x[1] - np.exp(t)) ** 2 + (x[2] + x[3] * np.sin(t) - np.cos(t)) ** 2
+
+    problem, start = residuals_of(brown_dennis, 4, -50, 50), [25, 5, -5, -1]
+    least = minimize(lambda x: np.sum(brown_dennis(x) ** 2), start).fun
+    x, evaluations = climbed(problem, start)
+    assert np.sum(brown_dennis(x) ** 2) == pytest.approx(least, rel=1e-6)
+    monkeypatch.setattr("skerry.islands.secant._SLOW", 0.0)
+    assert evaluations < 0.7 * climbed(problem, start)[1]
+
+
+def ripples():
+    """Ten independent rows of basins, the deepest at 1.3 in each."""
+    return residuals_of(lambda x: np.r_[x - 1.3, 6 * np.sin(np.pi * (x - 1.3))], 10, -5, 5)
+
+
+def lived(hops, epochs, restore=lambda state: state):
+    settings = SearchSettings(algorithm="de", islands=1, climb={"hops": hops})
+    state = None
+    for epoch in range(epochs):
+        state, _ = run_epoch(ripples(), settings, state, None, seed=1, island=0, epoch=epoch)
+        state = restore(state)
+        yield state
+
+
+def test_hops_find_a_basin_that_fresh_climbs_miss():
+    with_hops, without = (list(lived(hops, 40))[-1].best.cost[0] for hops in (40, 0))
+    assert with_hops < 1e-6
+    assert without > 0.9
+
+
+def test_a_round_of_hops_survives_a_checkpoint():
+    direct = list(lived(20, 12))
+    stored = list(lived(20, 12, lambda state: IslandState.from_arrays(state.to_arrays())))
+    assert any(state.life.base is not None for state in direct)
+    np.testing.assert_equal(stored[-1].to_arrays(), direct[-1].to_arrays())
+
+
+@pytest.mark.parametrize(
+    ("first_climb", "plausible", "epochs"), [(-7.0, np.inf, 8), (3.0, np.inf, 101), (3.0, -5.0, 8)]
+)
+def test_a_rugged_problem_must_stay_unbettered_for_a_while(first_climb, plausible, epochs):
+    """Every round ends at -7, and takes a tenth of a unit of work."""
+    rule, best = Convergence(), Population.of(np.zeros((1, 1)), np.array([-7.0]))
+    yardstick = Yardstick(plausible=plausible, typical=10.0, patience=9.95)
+    for epoch in range(1000):
+        nothing = np.zeros(0, dtype=bool)
+        report = EpochReport(
+            *(0, epoch, best, best, nothing, 0.0, epoch, 0, np.zeros(7), 0.1 * (epoch + 1)),
+            summits=best.cost,
+            climbing=np.inf,
+            independent=np.ones(1, dtype=bool),
+            first_climbs=np.array([first_climb]),
+            yardstick=yardstick,
+        )
+        rule.update([report])
+        if rule.reached:
+            break
+    assert epoch + 1 == epochs
