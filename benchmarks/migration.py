@@ -57,8 +57,8 @@ def search(name: str, kind: str, seed: int, evaluations: int) -> tuple[float, fl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", default=["Borghans", "Elowitz", "Fujita", "Weber"])
-    parser.add_argument("--seeds", type=int, default=6)
-    parser.add_argument("--evaluations", type=int, default=60_000)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--evaluations", type=int, default=50_000)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--searches", nargs="+", default=SEARCHES, choices=SEARCHES)
     arguments = parser.parse_args()

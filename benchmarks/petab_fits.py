@@ -48,7 +48,13 @@ def fit_once(case: Published, seed: int, arguments: argparse.Namespace) -> dict[
             progress=note,
         )
     times = {"loading": loading, "reached": reached, "seconds": time.monotonic() - began}
-    return {"cost": result.cost, "stop": result.stop_reason, **times}
+    # A search can profit from the integrator's errors, so its cost is worked out again.
+    return {
+        "cost": float(problem.costs(result.x, tolerance=1e-10)[0]),
+        "claimed": result.cost,
+        "stop": result.stop_reason,
+        **times,
+    }
 
 
 def nominal_cost(case: Published) -> float:
@@ -89,7 +95,8 @@ def main() -> None:
             )
             gap = "" if math.isnan(case.best) else f", gap {run['cost'] - case.best:+.3f}, {hit}"
             print(
-                f"  seed {seed}: cost {run['cost']:.9g}{gap}; {run['stop']} after "
+                f"  seed {seed}: cost {run['cost']:.9g} (claimed {run['claimed']:.9g}){gap}; "
+                f"{run['stop']} after "
                 f"{run['seconds']:.1f} s (loading {run['loading']:.1f} s); {peak / 1e9:.2f} GB",
                 flush=True,
             )

@@ -125,7 +125,9 @@ def own(case: Published, seed: int) -> Timing:
         reached = time.process_time()
         cost = max(aimed.cost, skerry.fit(problem, seed=seed, workers=0).cost)
         whole = time.process_time() - reached
-    return Timing(began - opened, reached - began if cost <= case.best + WITHIN else math.inf, whole)
+    return Timing(
+        began - opened, reached - began if cost <= case.best + WITHIN else math.inf, whole
+    )
 
 
 def summarise(label: str, timings: list[Timing]) -> Timing:
