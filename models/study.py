@@ -7,14 +7,17 @@ No estimated parameter has the name of a state.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
 
 from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.box import Box
 from skerry.models.expression import Apply, Expression
 
 Transform: TypeAlias = Literal["linear", "log", "log10"]
+_LOG_BASES = {"linear": 0.0, "log": 1.0, "log10": np.log(10)}
 
 
 @dataclass(frozen=True)
@@ -192,3 +195,23 @@ class Study:
             yield from (event.trigger, *event.assign.values())
         for experiment in self.experiments:
             yield from (each for change in experiment.changes for each in change.assign.values())
+
+    def log_bases(self) -> Floats:
+        """Return the natural log of the base of each measurement's transform; 0 if it is linear."""
+        bases: Floats = np.array([_LOG_BASES[each.transform] for each in self.observables])
+        return bases[self.measurements.observable]
+
+    def only(self, rows: Ints | Bools) -> "Study":
+        """Return the study with some of its measurements, which must stay in order."""
+        likelihood = self.likelihood and _only(self.likelihood, rows)
+        return replace(self, measurements=_only(self.measurements, rows), likelihood=likelihood)
+
+
+_Columns = TypeVar("_Columns", Measurements, Likelihood)
+
+
+def _only(columns: _Columns, rows: Ints | Bools) -> _Columns:
+    cut: dict[str, Any] = {
+        k: v[rows] for k, v in vars(columns).items() if isinstance(v, np.ndarray)
+    }
+    return replace(columns, **cut)

@@ -1,7 +1,6 @@
 """Say where a simulation fails, and what in a valid problem is probably not meant."""
 
 from bisect import bisect_left
-from dataclasses import replace
 
 import numpy as np
 
@@ -22,14 +21,7 @@ def first_failure(problem: Problem, x: Floats) -> str | None:
     order = np.argsort(data.time, kind="stable")
 
     def status(last: int) -> Status:
-        rows = np.sort(order[: last + 1])
-        columns = ("experiment", "observable", "time", "value", "sd")
-        early = replace(data, **{name: getattr(data, name)[rows] for name in columns})
-        if (likelihood := study.likelihood) is not None:
-            terms = ("mean", "noise", "laplace", "censored")
-            likelihood = replace(likelihood, **{n: getattr(likelihood, n)[rows] for n in terms})
-        cut = replace(study, measurements=early, likelihood=likelihood)
-        return Problem.from_study(cut).evaluate(x).status
+        return Problem.from_study(study.only(np.sort(order[: last + 1]))).evaluate(x).status
 
     if not problem.evaluate(x).status:
         return None

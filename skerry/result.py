@@ -15,7 +15,7 @@ from pydantic import ConfigDict, Field
 
 from skerry import __version__
 from skerry.analysis.findings import BETTER, REFITS, UNCERTAINTY, Findings
-from skerry.analysis.subject import Subject
+from skerry.analysis.subject import Subject, displacement
 from skerry.cluster.outcome import Outcome
 from skerry.cluster.store import RunStore
 from skerry.cluster.tables import to_parquet
@@ -215,10 +215,7 @@ def bounds_reached(box: Box, x: Floats) -> dict[str, Side]:
 
 def _fitted(problem: Problem, simulated: Floats, sd: Floats) -> pa.Table:
     study, data = problem.study, problem.study.measurements
-    transform = np.array([each.transform for each in study.observables])[data.observable]
-    with np.errstate(all="ignore"):
-        log_ratio = np.log(data.value / simulated) / np.where(transform == "log10", np.log(10), 1)
-    difference = np.where(transform == "linear", data.value - simulated, log_ratio)
+
     return pa.table(
         {
             "experiment": np.array([e.name for e in study.experiments], object)[data.experiment],
@@ -227,7 +224,7 @@ def _fitted(problem: Problem, simulated: Floats, sd: Floats) -> pa.Table:
             "value": data.value,
             "sd": sd,
             "simulated": simulated,
-            "residual": difference / sd,
+            "residual": displacement(simulated, data.value, study.log_bases()) / sd,
         },
         metadata={"format": "1"},
     )

@@ -36,10 +36,7 @@ class Misfit(ABC):
         """`measured` gives the point at which each measurement is simulated."""
         self.study, self.points, self.measured, data = study, points, measured, study.measurements
         self.simulation = Simulation(study, system, points)
-        bases = {"linear": 0.0, "log": 1.0, "log10": np.log(10)}
-        by_observable = np.array([bases[o.transform] for o in study.observables])
-        self.log_base: Floats = by_observable[data.observable]
-        """For each measurement, the natural log of its transform's base; 0 if it is linear."""
+        self.log_base = study.log_bases()
         self.logged = self.log_base > 0
         self._any_logged = bool(self.logged.any())
         # Logarithms are natural ones from here on.

@@ -19,20 +19,24 @@ def appraise_unasked(subject: Subject, has_finished: bool) -> Appraisal:
     """Give intervals only if they cost about as much as a step of the search."""
     with one_thread():
         if not has_finished:
-            return _without(subject, "the search was cut short; `skerry analyze` gives them")
+            return without_intervals(
+                subject, "the search was cut short; `skerry analyze` gives them"
+            )
         if not (subject.objective.layout.stored or _excess(subject)):
-            return _without(subject, "they take a while at this size; `skerry analyze` gives them")
+            return without_intervals(
+                subject, "they take a while at this size; `skerry analyze` gives them"
+            )
         return appraise(subject, lambda: None)[0]
 
 
 def appraise(subject: Subject, pause: Pause) -> tuple[Appraisal, Covariance | None]:
     if excess := _excess(subject):
-        return _without(subject, excess), None
+        return without_intervals(subject, excess), None
     if (information := Information.of(subject, pause)) is None:
-        return _without(subject, "the model has no finite derivatives at the fit"), None
+        return without_intervals(subject, "the model has no finite derivatives at the fit"), None
     if (spread := covariance(subject, information, pause)) is None:
         reason = "no measurement is left over to estimate the noise from; give sd or more data"
-        return _without(subject, reason), None
+        return without_intervals(subject, reason), None
     found = estimates(spread, pause)
     is_estimated = spread.noise not in ("stated", "likelihood")
     appraisal = Appraisal(
@@ -62,8 +66,8 @@ def _excess(subject: Subject) -> str | None:
     )
 
 
-def _without(subject: Subject, reason: str) -> Appraisal:
-    goodness = Goodness(subject, int(np.sum(~subject.pruned))).overall()
+def without_intervals(subject: Subject, reason: str) -> Appraisal:
+    goodness = Goodness(subject, subject.estimated).overall()
     return Appraisal(parameters={}, omitted=reason, noise=noise_kind(subject), goodness=goodness)
 
 

@@ -38,7 +38,7 @@ def linear_part(
     subject: Subject, record: Record, pause: Pause
 ) -> tuple[Uncertainty, Covariance | None]:
     appraisal, covariance = appraise(subject, pause)
-    rank = covariance.information.rank if covariance else int(np.sum(~subject.pruned))
+    rank = covariance.information.rank if covariance else subject.estimated
     goodness = Goodness(subject, rank)
     found = Uncertainty(
         **dict(appraisal),

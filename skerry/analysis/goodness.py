@@ -102,7 +102,7 @@ def normal_scores(subject: Subject) -> Floats:
 
 def criteria(subject: Subject, log_likelihood: float) -> Criteria | None:
     """Return None for a perfect fit with unknown noise, whose likelihood has no maximum."""
-    count, fitted = len(subject.sd), int(np.sum(~subject.pruned))
+    count, fitted = len(subject.sd), subject.estimated
     if not (subject.data.sd_given or subject.likelihood):
         if not (chi2 := subject.cost):
             return None

@@ -1,7 +1,6 @@
 """Refits to other data: simulated ones, or all but one experiment's."""
 
-from dataclasses import fields, replace
-from typing import Any, TypeVar
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,9 +13,8 @@ from skerry.analysis.refits import Summit
 from skerry.analysis.subject import Subject, displaced
 from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.problem import Problem
-from skerry.models.study import Likelihood, Measurements, Prior
+from skerry.models.study import Measurements, Prior
 
-Rows = TypeVar("Rows", Measurements, Likelihood)
 # Priors whose first two arguments are a location and a width, and how their noise is drawn.
 _SHIFTED = {
     "normal": "normal",
@@ -84,9 +82,7 @@ def leave_out(subject: Subject, experiment: int, redundant: Bools, pause: Pause)
     """`redundant` are the parameters that even all the data do not determine."""
     assert isinstance(subject.objective, Problem)
     study, own = subject.objective.study, subject.data.experiment == experiment
-    likelihood = study.likelihood and _rows(study.likelihood, ~own)
-    rest = replace(study, measurements=_rows(study.measurements, ~own), likelihood=likelihood)
-    others = replace(subject, objective=Problem.from_study(rest))
+    others = replace(subject, objective=Problem.from_study(study.only(~own)))
     x, _ = refit(others.objective, subject.x, subject.pruned, pause)
     information = Information.of(others, pause)
     borrowed = np.flatnonzero(information.redundant & ~redundant) if information else ()
@@ -101,9 +97,3 @@ def leave_out(subject: Subject, experiment: int, redundant: Bools, pause: Pause)
         predicted_rms=predicted if np.isfinite(predicted) else None,
         borrowed=tuple(subject.box.names[j] for j in borrowed),
     )
-
-
-def _rows(table: Rows, kept: Bools) -> Rows:
-    columns = {field.name: getattr(table, field.name) for field in fields(table)}
-    cut: dict[str, Any] = {k: v[kept] for k, v in columns.items() if isinstance(v, np.ndarray)}
-    return replace(table, **cut)

@@ -12,8 +12,6 @@ from skerry.models.ode.engine import TOLERANCE
 from skerry.models.problem import Problem
 from skerry.models.study import Likelihood, Measurements
 
-_LOG_BASES = {"linear": 0.0, "log": 1.0, "log10": float(np.log(10))}
-
 
 @dataclass(frozen=True, eq=False)
 class Subject:
@@ -30,6 +28,11 @@ class Subject:
     @cached_property
     def pruned(self) -> Bools:
         return np.asarray(self.objective.kinetic_orders & (self.x == 0) & self.sparse)
+
+    @property
+    def estimated(self) -> int:
+        """The number of parameters that are not pruned."""
+        return int(np.sum(~self.pruned))
 
     @cached_property
     def cost(self) -> float:
@@ -67,10 +70,8 @@ class Subject:
     @cached_property
     def log_base(self) -> Floats:
         """For each measurement, the natural log of its transform's base; 0 if it is linear."""
-        if not isinstance(fit := self.objective, Problem):
-            return np.zeros(fit.y.size)
-        bases: Floats = np.array([_LOG_BASES[each.transform] for each in fit.study.observables])
-        return bases[self.data.observable]
+        fit = self.objective
+        return fit.study.log_bases() if isinstance(fit, Problem) else np.zeros(fit.y.size)
 
     @cached_property
     def predicted(self) -> Floats:
@@ -99,9 +100,7 @@ class Subject:
     @cached_property
     def residuals(self) -> Floats:
         """(measured - simulated) / sd, on the scale of the transform."""
-        with np.errstate(all="ignore"):
-            ratio = np.log(self.data.value / self.predicted) / self.log_base
-        return np.where(self.log_base > 0, ratio, self.data.value - self.predicted) / self.sd
+        return displacement(self.predicted, self.data.value, self.log_base) / self.sd
 
     @cached_property
     def signal(self) -> float:
@@ -126,3 +125,9 @@ def displaced(values: Floats, by: Floats, log_base: Floats) -> Floats:
     """Move values by amounts that are on the scale of their transforms."""
     with np.errstate(all="ignore"):
         return np.where(log_base > 0, values * np.exp(by * log_base), values + by)
+
+
+def displacement(values: Floats, to: Floats, log_base: Floats) -> Floats:
+    """Return the amounts by which `displaced` would move some values to others."""
+    with np.errstate(all="ignore"):
+        return np.where(log_base > 0, np.log(to / values) / log_base, to - values)

@@ -16,7 +16,7 @@ MOST_CURVES, MOST_MEASUREMENTS = 10_000, 200_000  # that are drawn
 
 
 def fit_sections(page: Page, subject: Subject, found: Findings | None) -> None:
-    goodness = Goodness(subject, int(np.sum(~subject.pruned)))
+    goodness = Goodness(subject, subject.estimated)
     page.section("Fit")
     _curves(page, subject, found, found.curves if found else goodness.by_curve())
     page.section("Residuals")

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry.analysis.covariance import noise_kind
-from skerry.analysis.findings import Appraisal
-from skerry.analysis.goodness import Goodness
+from skerry.analysis.appraisal import without_intervals
 from skerry.analysis.subject import Subject
 from skerry.cluster.checkpoint import read_tally
 from skerry.cluster.journal import HISTORY, MIGRATIONS, Journal
@@ -55,13 +53,8 @@ def read_run(store: RunStore) -> Run:
         Subject(problem, result.x, bool(recipe.search.sparsity)) if result.parameters else None
     )
     if subject and not result.uncertainty:
-        changes["uncertainty"] = Appraisal(
-            parameters={},
-            omitted="once the search has stopped, " * from_checkpoint
-            + "run `skerry analyze` for them",
-            noise=noise_kind(subject),
-            goodness=Goodness(subject, int(np.sum(~subject.pruned))).overall(),
-        )
+        reason = "once the search has stopped, " * from_checkpoint + "run `skerry analyze` for them"
+        changes["uncertainty"] = without_intervals(subject, reason)
     course = Course(result.history, result.migrations)
     account = Account(
         result.model_copy(update=changes), course, subject, stored_analysis(store, result)
