@@ -11,6 +11,7 @@ import numpy as np
 
 from skerry.cluster.outcome import Progress
 from skerry.models.arrays import Floats
+from skerry.terminal import live_area, log_gap
 from skerry.wording import count, duration
 
 if TYPE_CHECKING:
@@ -43,8 +44,7 @@ class Display:
             rows = island_rows(progress.island_costs, self._live.console.width)
             self._live.update("\n".join([line, *rows]), refresh=True)
         elif progress.epoch or progress.seconds >= 2:
-            # A week's run logs about a thousand lines.
-            self._due = progress.seconds + min(max(2, progress.seconds / 4), 600)
+            self._due = progress.seconds + log_gap(progress.seconds)
             print(f"{line} | {_spread(progress.island_costs)}", file=sys.stderr, flush=True)
 
     def _rate(self) -> float:
@@ -56,23 +56,8 @@ class Display:
 @contextmanager
 def display() -> Iterator[Display]:
     """Choose the form that suits standard error."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.live import Live
-
-        console = Console(stderr=True, markup=False, emoji=False, highlight=False)
-        if console.is_interactive:
-            with Live(
-                "Starting",
-                console=console,
-                auto_refresh=False,
-                transient=True,
-                redirect_stdout=False,
-            ) as live:
-                live.refresh()
-                yield Display(live)
-            return
-    yield Display()
+    with live_area("Starting") as live:
+        yield Display(live)
 
 
 def _headline(progress: Progress, rate: float) -> str:

@@ -1,6 +1,5 @@
 """Runs a search in view of the user: its progress, and the notes that it makes on the way."""
 
-import logging
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -12,7 +11,7 @@ from skerry.cluster.search import search
 from skerry.islands.settings import SearchSettings
 from skerry.models.objective import Objective
 from skerry.progress import display
-from skerry.wording import printable
+from skerry.terminal import warn
 
 MOST_NOTES = 100
 
@@ -27,7 +26,7 @@ class Watcher:
 
     def notify(self, text: str) -> None:
         """Tell the user now, and keep the text for the result."""
-        logging.getLogger("skerry").warning("%s", printable(text))
+        warn(text)
         self.notes = (*self.notes, text)[:MOST_NOTES]
 
     def search(

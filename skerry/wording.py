@@ -1,5 +1,7 @@
 """How counts, times and sizes read in messages."""
 
+from collections.abc import Sequence
+
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     """Return "1 state" or "1,000 states"."""
@@ -20,3 +22,9 @@ def size(byte_count: float) -> str:
 def printable(text: str) -> str:
     """Escape the control characters that a name could send to a terminal. Lines are kept."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return the lines of a table."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

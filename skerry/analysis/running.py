@@ -1,6 +1,5 @@
 """Runs or resumes an analysis."""
 
-import logging
 import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext
@@ -22,8 +21,8 @@ from skerry.cluster.store import RunStore
 from skerry.islands.settings import SearchSettings
 from skerry.models.errors import InputError
 from skerry.record import Record
-from skerry.screening.progress import display
-from skerry.wording import count, duration, printable
+from skerry.terminal import progress_line, warn
+from skerry.wording import count, duration
 
 SAVE_SECONDS, SAVE_SHARE = 2.0, 0.02  # the least gap between saves, and the most of the time
 
@@ -63,7 +62,7 @@ class Analysis:
         wanted, began = request.tasks(self.subject), time.monotonic()
         refits = Refits.read(self.store, self.record.identity)
         left = [(kind, number) for kind, number in wanted if number not in getattr(refits, kind)]
-        shown = display() if progress is True else nullcontext(progress)
+        shown = progress_line() if progress is True else nullcontext(progress)
         with stop_requests() as interrupted, one_thread(), shown as watch:
 
             def report(tasks: int = 0, done: int = 0, workers: int = 0) -> None:
@@ -121,7 +120,7 @@ class Analysis:
             lambda number: Task.of(*left[number], covariance).model_dump_json().encode(),
             self.workers,
             self.address,
-            lambda text: logging.getLogger("skerry").warning("%s", printable(text)),
+            warn,
         )
         due, saved = time.monotonic() + SAVE_SECONDS, len(refits)
         try:

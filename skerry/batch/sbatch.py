@@ -1,6 +1,5 @@
 """The script and the options of a job, and its submission."""
 
-import logging
 import os
 import re
 import shlex
@@ -14,7 +13,7 @@ from pathlib import Path
 from skerry.batch.job import WARNING_SECONDS
 from skerry.batch.ticket import Ticket
 from skerry.models.errors import InputError
-from skerry.wording import printable
+from skerry.terminal import warn
 
 SCRIPT, LOG = "slurm.sbatch", "slurm.log"
 LEAST_MINUTES = 2  # Slurm's warning may come a minute early
@@ -80,7 +79,7 @@ class Request:
         if not (found := re.search(r"^([0-9]+)(?:;(\S+))?$", os.fsdecode(answer.stdout), re.M)):
             raise InputError(f"sbatch gave no job number. {said}")
         if said:
-            logging.getLogger("skerry").warning("%s", printable(said))
+            warn(said)
         return Ticket(format=1, job=int(found[1]), cluster=found[2])
 
 

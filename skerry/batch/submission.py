@@ -1,6 +1,5 @@
 """`skerry.slurm`, and the handle on the job that it returns."""
 
-import logging
 import os
 import shlex
 import subprocess
@@ -22,7 +21,8 @@ from skerry.parameters import Named, starting_point
 from skerry.result import Result
 from skerry.run_folder import claim
 from skerry.stored import SETTINGS
-from skerry.wording import count, printable
+from skerry.terminal import warn
+from skerry.wording import count
 
 LONGEST_POLL_SECONDS = 30.0  # Slurm's controller serves everyone
 
@@ -113,21 +113,17 @@ def slurm(
         elif start_from is not None:
             start, report = starting_point(problem.box, start_from)
             recipe = recipe.model_copy(update={"start": start})
-            _notify(report)
+            warn(report)
         ticket = request.submit(script, place.path if isinstance(place, Folder) else None)
         recipe.write(store, {name: data for name, data in files.items() if not store.exists(name)})
         store.write(SCRIPT, script)
         ticket.write(store)
         write_state(store, "queued")
     cores = useful_workers(recipe.search, problem)
-    _notify(f"This search can keep {count(cores, 'core')} busy. More islands would use more.")
+    warn(f"This search can keep {count(cores, 'core')} busy. More islands would use more.")
     return SlurmJob(run)
 
 
 def _absolute(run: Location) -> str:
     place = open_location(os.fspath(run))
     return str(place.path) if isinstance(place, Folder) else os.fspath(run)
-
-
-def _notify(text: str) -> None:
-    logging.getLogger("skerry").warning("%s", printable(text))

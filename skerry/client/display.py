@@ -5,7 +5,8 @@ import time
 from collections.abc import Sequence
 
 from skerry.service.protocol import RunStatus
-from skerry.wording import count, duration, printable
+from skerry.terminal import log_gap
+from skerry.wording import aligned, count, duration, printable
 
 
 class Ticker:
@@ -19,7 +20,7 @@ class Ticker:
         now = time.monotonic()
         if now < self._due and status.state == self._state:
             return
-        self._state, self._due = status.state, now + min(max(2, (now - self._began) / 4), 600)
+        self._state, self._due = status.state, now + log_gap(now - self._began)
         parts: list[object] = [
             status.state,
             status.error,
@@ -37,8 +38,7 @@ def listing(runs: Sequence[RunStatus]) -> str:
         submitted = f"{run.submitted.astimezone():%Y-%m-%d %H:%M}"
         cost = "" if run.cost is None else f"{run.cost:.7g}"
         rows.append((run.id, run.kind, run.state, submitted, _extent(run), cost))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return printable("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    return printable("\n".join(aligned(rows)))
 
 
 def _extent(status: RunStatus) -> str:

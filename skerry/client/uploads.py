@@ -1,7 +1,6 @@
 """Turn what a user names into data that a service can be sent. Paths are read here, not there."""
 
 import json
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +18,7 @@ from skerry.record import RESULT
 from skerry.run_folder import Recipe
 from skerry.screening.inputs import screen_files
 from skerry.stored import SETTINGS, read_file
-from skerry.wording import printable
+from skerry.terminal import warn
 
 _THE_SERVICES = ("out", "workers", "address", "resume", "progress")
 
@@ -49,7 +48,7 @@ def fit_upload(
     }
     if start_from is not None:
         _, report = starting_point(problem.box, start_from)
-        logging.getLogger("skerry").warning("%s", printable(report))
+        warn(report)
         _, options["start_from"] = named_values(start_from)
     text = json.dumps(options, sort_keys=True, default=int)  # the default is for NumPy's integers
     return Upload("fit", text, study_files(problem.study))

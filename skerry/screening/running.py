@@ -1,6 +1,5 @@
 """Runs or resumes the screen in a folder."""
 
-import logging
 import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext, suppress
@@ -19,12 +18,12 @@ from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
 from skerry.screening.folder import batch_name, claimed, has_batch, install, remove_batches
 from skerry.screening.inputs import POINTS, ScreenRecipe, open_points
-from skerry.screening.progress import ScreenProgress, display, write_status
+from skerry.screening.progress import ScreenProgress, write_status
 from skerry.screening.results import write_results
 from skerry.screening.summary import SUMMARY, ScreenSummary
 from skerry.screening.worker import fit_batch, pack
 from skerry.stored import read_record
-from skerry.wording import printable
+from skerry.terminal import progress_line, warn
 
 STATUS_SECONDS = 1.0
 
@@ -66,7 +65,7 @@ def run_screen(
             store.reader(POINTS) as file,
             stop_requests() as interrupted,
             one_thread(),
-            display() if progress is True else nullcontext(progress) as watch,
+            progress_line() if progress is True else nullcontext(progress) as watch,
         ):
             points = open_points(file, recipe, f"{store.location}: {POINTS}")
             start = ScreenProgress(recipe.curves, 0, 0, 0.0, 0)
@@ -120,7 +119,7 @@ class _Run:
             lambda number: pack(points.read_row_group(number, columns, use_threads=False)),
             workers,
             address,
-            lambda text: logging.getLogger("skerry").warning("%s", printable(text)),
+            warn,
         )
         self._report()
         with closing(batches.run(left)) as rounds:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from skerry import __version__
 from skerry.screening.inputs import ScreenRecipe
 from skerry.screening.rows import numbers
-from skerry.wording import count, printable
+from skerry.wording import aligned, count, printable
 
 SUMMARY = "summary.json"
 LISTED_CURVES = 20  # a screen of no more than this has its rows printed
@@ -79,9 +79,7 @@ class ScreenSummary(BaseModel):
         if self.listing:
             level = f"IC50 (at {self.recipe.options.ic50_level:g})"
             header = ["Curve", "Model", "Active", "EC50", level, "Emin", "Emax", "Slope", "R2"]
-            table = [[*header, "Flags"], *self.listing]
-            widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
-            lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table] + [""]
+            lines = [*aligned([[*header, "Flags"], *self.listing]), ""]
         lines += [f"{label:<12}{text}" for label, text in self.facts().items()]
         return printable("\n".join(lines))
 
