@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO, Any
 
 from skerry.cluster.files import Bucket, Folder, open_location
@@ -17,6 +18,11 @@ class RunStore:
         self.location = os.fspath(location)
         self._files: Folder | Bucket = open_location(self.location)
         self._lease: Lease | None = None
+
+    @property
+    def path(self) -> Path | None:
+        """The absolute path of the folder, or None for a remote location."""
+        return self._files.path if isinstance(self._files, Folder) else None
 
     def write(self, name: str, data: bytes) -> None:
         """Replace a file, atomically and durably. Raises `LockLost` if the run has a new owner."""
@@ -39,6 +45,12 @@ class RunStore:
         """Remove a file, if it is there."""
         self.confirm()
         self._files.delete(name)
+
+    def prune(self, folder: str = "") -> None:
+        """Remove a folder if it is empty."""
+        if self.path:
+            with suppress(OSError):
+                (self.path / folder).rmdir()
 
     def confirm(self) -> None:
         """Raise `LockLost` if this process has taken the lock, and no longer holds it."""

@@ -28,7 +28,7 @@ from skerry.models.function_fit import FunctionFit
 from skerry.models.problem import Problem, Score
 from skerry.record import RESULT, Record, Side
 from skerry.run_folder import Recipe
-from skerry.stored import SETTINGS, read_record, read_table
+from skerry.stored import SETTINGS, encoded, read_record, read_table
 from skerry.summary import summarise
 
 if TYPE_CHECKING:
@@ -197,7 +197,7 @@ class Result(Record):
                 for stale in (UNCERTAINTY, BETTER, REFITS):
                     store.delete(stale)
         store.write("fitted.parquet", to_parquet(self.fitted))
-        store.write(RESULT, self.model_dump_json(indent=2).encode() + b"\n")
+        store.write(RESULT, encoded(self))
 
 
 def bounds_reached(box: Box, x: Floats) -> dict[str, Side]:

@@ -1,12 +1,12 @@
 """Claim a run folder, and record in it what the run is: its problem, settings and seed."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, field_serializer
 
-from skerry.cluster.files import Folder, open_location
+from skerry.claiming import FolderKind
 from skerry.cluster.lease import LOCK_FILES
 from skerry.cluster.store import RunStore
 from skerry.islands.settings import SearchSettings
@@ -14,7 +14,7 @@ from skerry.loading import Location
 from skerry.models.errors import InputError
 from skerry.models.problem import Problem
 from skerry.models.problem_file import fingerprint, main_file, study_files, study_from_files
-from skerry.stored import SETTINGS, read_file, read_record
+from skerry.stored import SETTINGS, encoded, read_file, read_record
 
 # What a search writes beside the recipe and the problem.
 _SEARCH_FILES = ("status.json", "history.parquet", "migrations.parquet", "population.parquet")
@@ -44,7 +44,7 @@ class Recipe(BaseModel):
 
     def write(self, store: RunStore, files: Mapping[str, bytes]) -> None:
         """Write this first: a kill at any moment then leaves what `fit --resume` can complete."""
-        store.write(SETTINGS, self.model_dump_json(indent=2).encode() + b"\n")
+        store.write(SETTINGS, encoded(self))
         for name, content in files.items():
             store.write(name, content)
 
@@ -74,21 +74,8 @@ def search_table(search: SearchSettings) -> dict[str, Any]:
     return search.model_dump() | {"island": overrides}
 
 
-@contextmanager
-def claim(out: Location, *, resume: bool) -> Iterator[RunStore]:
-    """Lock a folder that is vacant or, to `resume`, holds a run. If unused, it is not left."""
-    store = RunStore(out)
-    place = open_location(store.location)
-    is_new = isinstance(place, Folder) and not place.path.exists()
-    _refuse_occupied(store, resume)  # before the lock writes anything there
-    try:
-        with store.lock():
-            _refuse_occupied(store, resume)
-            yield store
-    finally:
-        if is_new and isinstance(place, Folder):
-            with suppress(OSError):
-                place.path.rmdir()
+def claim(out: Location, *, resume: bool) -> AbstractContextManager[RunStore]:
+    return FolderKind("run", SETTINGS, _is_vacant).claim(RunStore(out), resume)
 
 
 def discard(store: RunStore, recipe: Recipe) -> None:
@@ -96,21 +83,10 @@ def discard(store: RunStore, recipe: Recipe) -> None:
     nested = [f"{folder}/{name}" for folder in _SEARCH_FOLDERS[:-1] for name in store.names(folder)]
     for name in (*nested, *_SEARCH_FILES, *recipe.files, SETTINGS):
         store.delete(name)
-    if isinstance(place := open_location(store.location), Folder):
-        for folder in _SEARCH_FOLDERS:
-            with suppress(OSError):
-                (place.path / folder).rmdir()
+    for folder in _SEARCH_FOLDERS:
+        store.prune(folder)
 
 
-def _refuse_occupied(store: RunStore, resume: bool) -> None:
-    if store.exists(SETTINGS):
-        if not resume:
-            raise InputError(
-                f"{store.location} holds a run already. "
-                "Choose another folder, or add --resume to continue that run."
-            )
-    # An object store may keep the markers of folders that `discard` emptied.
-    elif set(store.names()) - {*LOCK_FILES, *_SEARCH_FOLDERS} or store.names("checkpoints"):
-        raise InputError(
-            f"{store.location} is not empty, and holds no run. Choose a new or empty folder."
-        )
+def _is_vacant(store: RunStore) -> bool:
+    """An object store may keep the markers of folders that `discard` emptied."""
+    return set(store.names()) <= {*LOCK_FILES, *_SEARCH_FOLDERS} and not store.names("checkpoints")

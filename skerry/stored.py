@@ -20,9 +20,19 @@ def read_file(store: RunStore, name: str) -> bytes:
     except FileNotFoundError:
         if store.exists(SETTINGS):
             cause = "The run is still going, or was killed: `skerry fit --resume` completes it."
+        elif store.exists("screen.json"):
+            cause = "It holds a screen, whose results are in curves.html. Give a fit's folder."
         else:
-            cause = "Give a folder that `skerry fit --out` made."
+            cause = (
+                "Give a folder that `skerry fit --out` made. "
+                "A service's run needs `skerry fetch` first."
+            )
         raise InputError(f"{store.location} has no {name}. {cause}") from None
+
+
+def encoded(record: BaseModel) -> bytes:
+    """Return the file that `read_record` reads."""
+    return record.model_dump_json(indent=2).encode() + b"\n"
 
 
 def read_record(store: RunStore, name: str, model: type[Model]) -> Model:

@@ -9,7 +9,7 @@ from skerry.loading import Location
 from skerry.models.errors import InputError
 from skerry.record import RESULT, Record
 from skerry.reporting.notebook import analysis_html
-from skerry.stored import read_record
+from skerry.stored import encoded, read_record
 
 
 class Uncertainty(Findings):
@@ -39,5 +39,5 @@ class Uncertainty(Findings):
 
     def write(self, store: RunStore) -> None:
         if self.better:
-            store.write(BETTER, self.better.model_dump_json(indent=2).encode() + b"\n")
-        store.write(UNCERTAINTY, self.model_dump_json(indent=2).encode() + b"\n")
+            store.write(BETTER, encoded(self.better))
+        store.write(UNCERTAINTY, encoded(self))

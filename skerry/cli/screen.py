@@ -101,10 +101,10 @@ def screen(
 
     def read() -> dict[str, bytes]:
         from skerry.cluster.store import RunStore
-        from skerry.screening.folder import refuse_occupied
+        from skerry.screening.folder import SCREEN
         from skerry.screening.inputs import screen_files
 
-        refuse_occupied(RunStore(out), resume)  # before the work of reading
+        SCREEN.refuse_occupied(RunStore(out), resume)  # before the work of reading
         if not quiet and sys.stderr.isatty():
             print("Reading the table", end="\r", file=sys.stderr)
         return screen_files(data, **how)

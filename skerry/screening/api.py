@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
-from skerry.screening.folder import refuse_occupied
+from skerry.screening.folder import SCREEN
 from skerry.screening.inputs import screen_files
 from skerry.screening.progress import ScreenProgress
 from skerry.screening.results import TABLE
@@ -39,7 +39,7 @@ def screen(
     - for fitting: models, preset, fixed, bounds, loss, ecx, ic50_level, threshold, fdr.
     """
     if out is not None:
-        refuse_occupied(RunStore(out), resume)  # before the work of reading
+        SCREEN.refuse_occupied(RunStore(out), resume)  # before the work of reading
     elif resume:
         raise InputError("resume needs out, the folder of the screen to start or continue.")
     files = screen_files(data, seed=seed, **options)

@@ -1,13 +1,12 @@
 """Claims a screen's folder, and keeps its inputs and finished batches there."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
 import pyarrow as pa
 
 from skerry import __version__
-from skerry.cluster.files import Folder, open_location
+from skerry.claiming import FolderKind
 from skerry.cluster.status import NAME as STATUS
 from skerry.cluster.store import RunStore
 from skerry.cluster.tables import from_parquet
@@ -15,19 +14,7 @@ from skerry.models.errors import InputError
 from skerry.screening.inputs import POINTS, RECIPE, ScreenRecipe, check_files
 
 BATCHES = "batches"
-
-
-def refuse_occupied(store: RunStore, resume: bool) -> None:
-    if store.exists(RECIPE):
-        if not resume:
-            raise InputError(
-                f"{store.location} holds a screen already. "
-                "Choose another folder, or add --resume to continue that screen."
-            )
-    elif not store.is_empty():
-        raise InputError(
-            f"{store.location} is not empty, and holds no screen. Choose a new or empty folder."
-        )
+SCREEN = FolderKind("screen", RECIPE, RunStore.is_empty)
 
 
 @contextmanager
@@ -37,24 +24,15 @@ def claimed(store: RunStore, resume: bool) -> Iterator[None]:
     A new screen that is refused before it has fitted anything leaves nothing, so that the
     corrected command can use the folder.
     """
-    refuse_occupied(store, resume)  # before the lock writes anything there
-    path = _path(store)
-    made = path if path and not path.exists() else None
-    try:
-        with store.lock():
-            refuse_occupied(store, resume)
-            is_new = not store.exists(RECIPE)
-            try:
-                yield
-            except InputError:
-                if is_new and not store.names(BATCHES):
-                    for name in (STATUS, POINTS, RECIPE):
-                        store.delete(name)
-                raise
-    finally:
-        if made:
-            with suppress(OSError):
-                made.rmdir()
+    with SCREEN.claim(store, resume):
+        is_new = not store.exists(RECIPE)
+        try:
+            yield
+        except InputError:
+            if is_new and not store.names(BATCHES):
+                for name in (STATUS, POINTS, RECIPE):
+                    store.delete(name)
+            raise
 
 
 def install(store: RunStore, files: Mapping[str, bytes]) -> None:
@@ -97,11 +75,4 @@ def has_batch(store: RunStore, number: int) -> bool:
 def remove_batches(store: RunStore) -> None:
     for name in store.names(BATCHES):
         store.delete(f"{BATCHES}/{name}")
-    if path := _path(store):
-        with suppress(OSError):
-            (path / BATCHES).rmdir()
-
-
-def _path(store: RunStore) -> Path | None:
-    place = open_location(store.location)
-    return place.path if isinstance(place, Folder) else None
+    store.prune(BATCHES)

@@ -17,7 +17,7 @@ from skerry.models.errors import InputError
 from skerry.models.screens.gathering import BATCH_CURVES, ID_PREFIX, MAX_BATCH_POINTS, Gathered
 from skerry.models.screens.layout import ScreenLayout
 from skerry.models.wording import quoted, suggestion
-from skerry.stored import read_record
+from skerry.stored import encoded, read_record
 
 RECIPE, POINTS = "screen.json", "points.parquet"
 
@@ -74,7 +74,7 @@ def screen_files(data: object, *, seed: int | None = None, **options: Any) -> di
         reading=gathered.describe(),
         sha256=hashlib.sha256(points).hexdigest(),
     )
-    return {RECIPE: recipe.model_dump_json(indent=2).encode() + b"\n", POINTS: points}
+    return {RECIPE: encoded(recipe), POINTS: points}
 
 
 def check_files(files: Mapping[str, bytes]) -> ScreenRecipe:

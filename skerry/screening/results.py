@@ -22,6 +22,7 @@ from skerry.screening.page import Page
 from skerry.screening.rows import numbers, result_rows
 from skerry.screening.summary import SUMMARY, ScreenSummary
 from skerry.screening.workbook import workbook
+from skerry.stored import encoded
 from skerry.table_file import inert
 
 TABLE, CSV, WORKBOOK, PAGE = "curves.parquet", "curves.csv", "curves.xlsx", "curves.html"
@@ -67,7 +68,7 @@ def write_results(
         store.write(PAGE, page.render(summary))
         report()
         store.write(WORKBOOK, workbook(page.rows(), summary))
-    store.write(SUMMARY, summary.model_dump_json(indent=2).encode() + b"\n")
+    store.write(SUMMARY, encoded(summary))
 
 
 def _judge(store: RunStore, batches: range, options: CurveOptions) -> tuple[Bools, Floats, Bools]:

@@ -27,7 +27,7 @@ from skerry.models.errors import InputError
 from skerry.service.kinds import MODULES
 from skerry.service.protocol import ID, TOKEN_VARIABLE, check_id, check_token
 from skerry.service.shares import Needs
-from skerry.stored import read_record
+from skerry.stored import encoded, read_record
 
 LAYOUT, TICKET, TOKEN = "service.json", "ticket.json", "token"
 log = logging.getLogger(__name__)
@@ -51,9 +51,6 @@ class Ticket(BaseModel):
     ended: datetime | None = None
     error: str | None = None
     progress: dict[str, Any] | None = None  # at its end, so that a listing reads no folder
-
-    def encoded(self) -> bytes:
-        return self.model_dump_json(indent=2).encode() + b"\n"
 
 
 class Root:
@@ -99,7 +96,7 @@ class Root:
         return self._entry(id).exists()
 
     def save(self, id: str, ticket: Ticket) -> None:
-        self.store.write(f"runs/{check_id(id)}/{TICKET}", ticket.encoded())
+        self.store.write(f"runs/{check_id(id)}/{TICKET}", encoded(ticket))
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
@@ -111,7 +108,7 @@ class Root:
             shutil.rmtree(entry, ignore_errors=True)
 
     def admit(self, id: str, ticket: Ticket, draft: Path) -> None:
-        RunStore(draft.parent).write(TICKET, ticket.encoded())
+        RunStore(draft.parent).write(TICKET, encoded(ticket))
         draft.parent.rename(self._entry(id))
         sync_folder(self.path / "runs")
 
