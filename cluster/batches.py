@@ -1,8 +1,6 @@
 """Maps a function over numbered batches, in this process or on Ray workers."""
 
 import math
-import os
-import sys
 import threading
 import time
 from collections import Counter, deque
@@ -11,18 +9,16 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any
 
-from skerry.cluster.cores import usable_cores
+from skerry.cluster.cores import MOST_WORKERS, check_workers, usable_cores
 from skerry.cluster.executor import Broken, Done, Event, Joined, Leaving, Lost, Notice, Refused
 from skerry.cluster.local import WORKER, drain
 from skerry.cluster.remote import RayExecutor, caller_has_ray
 from skerry.cluster.wire import Launch
-from skerry.models.errors import InputError
 
 TRIAL_SECONDS = 2.0  # in this process, before Ray is considered
 WORTH_RAY_SECONDS = 12.0  # of work left, which pays for Ray's start
 ATTEMPTS = 4  # of one batch, by workers that die
 FIRST_WORKERS = 16  # asked of a cluster; more are asked for as these join
-MOST_WORKERS = 20_000
 
 
 class BatchesFailed(RuntimeError):
@@ -61,10 +57,7 @@ class BatchMap:
         address: str | None,
         notify: Callable[[str], None],
     ) -> None:
-        if not (workers is None or callable(workers) or workers in range(MOST_WORKERS + 1)):
-            raise InputError(f"workers cannot be {workers!r}. Make it 0 to {MOST_WORKERS:,}.")
-        if workers == 0 and address:
-            raise InputError("0 workers means this process, so leave out the address or workers.")
+        check_workers(workers, address)
         self._job, self._load, self._notify = BatchJob(function), load, notify
         self._workers, self._address = workers, address or None
         self._events: SimpleQueue[Event] = SimpleQueue()
@@ -183,16 +176,12 @@ class BatchMap:
         return int(min(most, max(left, self._size)))
 
     def _start_ray(self, left: int) -> None:
-        from importlib import metadata
 
         import cloudpickle
 
         self._size = self._wanted(left)
-        launch = Launch(
+        launch = Launch.from_here(
             job=cloudpickle.dumps(self._job),
-            version=metadata.version("skerry"),
-            folder=os.getcwd(),
-            path=[os.path.abspath(folder) for folder in sys.path],
             address=self._address or ("auto" if caller_has_ray() else None),
             workers=self._size,
             islands=MOST_WORKERS,  # so that every actor takes batches, and none is a helper

@@ -1,13 +1,11 @@
 """Chooses where a search runs, and moves it from this process to Ray when that pays."""
 
 import math
-import os
-import sys
 import time
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 
-from skerry.cluster.cores import idle_cores_notice, usable_cores
+from skerry.cluster.cores import check_workers, idle_cores_notice, usable_cores
 from skerry.cluster.executor import Broken, Event, Joined, Leaving, Notice, Task
 from skerry.cluster.host import Job
 from skerry.cluster.local import WORKER, LocalExecutor, drain
@@ -19,7 +17,6 @@ from skerry.models.errors import InputError
 
 TRIAL_SECONDS = 3.0  # in this process, before Ray is considered
 RAY_START_SECONDS = 5.0
-MOST_WORKERS = 20_000
 
 
 class Crew:
@@ -32,10 +29,7 @@ class Crew:
         address: str | None,
         start_here: bool = False,
     ) -> None:
-        if isinstance(workers, int) and not 0 <= workers <= MOST_WORKERS:
-            raise InputError(f"workers cannot be {workers}. Make it 0 to {MOST_WORKERS:,}.")
-        if workers == 0 and address:
-            raise InputError("0 workers means this process, so leave out the address or workers.")
+        check_workers(workers, address)
         self._job = job
         self._workers = workers
         self._address = address or None
@@ -135,13 +129,9 @@ class Crew:
                 self._events.put(Notice(f"{self._size} workers have to share {allowed} cores."))
         if self._local and self._size == 1 and not self._address:
             return
-        from importlib import metadata
 
-        launch = Launch(
+        launch = Launch.from_here(
             job=_pickled(job),
-            version=metadata.version("skerry"),
-            folder=os.getcwd(),
-            path=[os.path.abspath(folder) for folder in sys.path],
             address=address,
             workers=self._size,
             islands=job.islands,

@@ -4,7 +4,10 @@ Tasks and results cross the pool as bytes, which it never opens. That spares it 
 gives the receiver arrays that it may write to, which Ray's own would not be.
 """
 
+import os
+import sys
 from dataclasses import dataclass
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,16 @@ class Launch:
     workers: int
     islands: int  # actors beyond this many are helpers
     useful: int | None  # how many the search can keep busy, if it may use the whole cluster
+
+    @classmethod
+    def from_here(
+        cls, job: bytes, address: str | None, workers: int, islands: int, useful: int | None
+    ) -> Self:
+        from importlib import metadata  # slow to load
+
+        path = [os.path.abspath(folder) for folder in sys.path]
+        version = metadata.version("skerry")
+        return cls(job, version, os.getcwd(), path, address, workers, islands, useful)
 
 
 @dataclass(frozen=True)

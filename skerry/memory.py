@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from skerry.cluster.cgroups import cgroup_folders
 from skerry.cluster.cores import usable_cores
 from skerry.islands import cmaes
 from skerry.islands.plan import useful_workers
@@ -92,12 +93,7 @@ def machine_bytes() -> int:
 
 def cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
     """Yield the memory limit of this process's control group, and of each that encloses it."""
-    with suppress(FileNotFoundError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers):
-                parts = Path(group).parts[1:]
-                for depth in range(len(parts) + 1):
-                    with suppress(OSError, ValueError):  # no such file, or a limit of "max"
-                        file = root.joinpath("sys/fs/cgroup", controllers, *parts[:depth], name)
-                        yield int(file.read_text())
+    for folder, version in cgroup_folders("memory", root):
+        with suppress(OSError, ValueError):  # no such file, or a limit of "max"
+            name = "memory.limit_in_bytes" if version == 1 else "memory.max"
+            yield int((folder / name).read_text())
