@@ -186,6 +186,17 @@ def test_a_fixed_slope_that_aicc_chose_does_not_narrow_the_intervals():
     assert chosen.slope_low < -1 < chosen.slope_high
 
 
+def test_a_steep_slope_is_found_if_the_noise_allows_and_else_the_intervals_hold_the_plateau():
+    dose = np.logspace(-4, 3, 8)
+    truth = hill(dose, 1, 1000, 0.01, 2.75)
+    for noise in np.random.default_rng(1).uniform(-0.1, 0.1, (15, len(dose))):
+        response = truth * (1 + noise)
+        plain, weighted = fit(dose, response), fit(dose, response, 0.058 * response)
+        assert plain.emin_low < 1 < plain.emin_high
+        assert weighted.model == "hill"
+        assert (weighted.emin, weighted.slope) == pytest.approx((1, 2.75), rel=0.15)
+
+
 @pytest.mark.parametrize("error", [45, -45, 1e6])
 @pytest.mark.parametrize("where", [2, 7])
 def test_the_robust_loss_names_an_outlier_and_fits_as_if_it_were_missing(where, error):
