@@ -29,6 +29,12 @@ def write_status(store: RunStore, state: str, progress: Progress, **details: str
     store.write(NAME, json.dumps(status, indent=2).encode() + b"\n")
 
 
+def fill_in_cost(store: RunStore, cost: float) -> None:
+    """Give a search that stopped before any island reported the cost of its start values."""
+    if (status := read_status(store))["cost"] is None:
+        store.write(NAME, json.dumps(status | {"cost": cost}, indent=2).encode() + b"\n")
+
+
 def read_status(store: RunStore) -> dict[str, Any]:
     """Return a run's status. Its `state` is running, finished, interrupted, failed or killed."""
     was_locked = store.is_locked()  # asked twice, since the run may start or end meanwhile

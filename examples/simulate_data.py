@@ -12,6 +12,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 CHAIN = {"k_absorb": 1.2, "k_clear": 0.5, "g_clear": 0.8}
+ENZYME = {"Vmax": 1.5, "Km": 2.0, "sigma": 0.1}
 PATHWAY = {
     "k_uptake": 2.0,
     "k_convert": 1.5,
@@ -41,6 +42,23 @@ def chain_table(rng: np.random.Generator) -> list[str]:
     noisy = exact * rng.normal(1, NOISE, exact.shape)
     rows = [f"{time},{g:.4g},{c:.4g}" for time, (g, c) in zip(times, noisy, strict=True)]
     return ["time,gut,plasma", *rows]
+
+
+def enzyme_table(rng: np.random.Generator) -> list[str]:
+    """Wide form, with two experiments, constant noise and a detection limit."""
+    p, times = ENZYME, [0.5, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 15]
+
+    def slopes(_: float, state: np.ndarray) -> list[float]:
+        rate = p["Vmax"] * state[0] / (p["Km"] + state[0])
+        return [-rate, rate]
+
+    rows = ["experiment,time,S,P"]
+    for experiment, start in (("low", 2), ("high", 10)):
+        exact = solve_ivp(slopes, (0, 15), [start, 0], t_eval=times, **TIGHT).y.T
+        for time, values in zip(times, rng.normal(exact, p["sigma"]), strict=True):
+            cells = [f"{value:.2f}" if value >= 0.2 else "<0.2" for value in values]
+            rows.append(",".join([experiment, f"{time:g}", *cells]))
+    return rows
 
 
 def pathway_slopes(_: float, state: np.ndarray, substrate: float, enzyme: float) -> list[float]:
@@ -78,6 +96,7 @@ def pathway_table(rng: np.random.Generator) -> list[str]:
 
 if __name__ == "__main__":
     root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent
-    for folder, table in (("chain", chain_table), ("pathway", pathway_table)):
+    tables = {"chain": chain_table, "enzyme": enzyme_table, "pathway": pathway_table}
+    for folder, table in tables.items():
         (root / folder).mkdir(parents=True, exist_ok=True)
         (root / folder / "data.csv").write_text("\n".join(table(np.random.default_rng(1))) + "\n")

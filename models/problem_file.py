@@ -58,8 +58,9 @@ def load_study(path: str | os.PathLike[str]) -> Study:
             f"{path}: this is a data table. Give the problem file (.toml) that describes the "
             f"model and names the table, as in data = {quoted(path.name)}."
         )
-    if os.path.isfile(path / PROBLEM_FILE):
-        raise InputError(f"{path}: this is a folder. Did you mean {path / PROBLEM_FILE}?")
+    inside = [path / PROBLEM_FILE, *sorted(path.glob("*.yaml"))] if os.path.isdir(path) else []
+    if meant := next(filter(os.path.isfile, inside), None):
+        raise InputError(f"{path}: this is a folder. Did you mean {meant}?")
     document, tables = _read(read_file(path, MAX_BYTES))
     data = [path.parent / name for name in _data_names(tables, str(path))]
     return _study(document, tables, data, str(path))

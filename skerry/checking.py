@@ -110,6 +110,7 @@ def check(
         "Curves without sd are scaled by their root mean square, or by 1 on a log scale.": (
             not data.sd_given
         ),
+        "The cost is a negative log-likelihood, so it may be below 0.": problem.is_likelihood,
         f"Experiments without data: {_names(idle)}.": idle,
         "There are more parameters than measurements, so many fits will be equally good.": (
             len(box) > len(data.value)

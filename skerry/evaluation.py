@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from skerry.diagnosis import first_failure
-from skerry.loading import Location, as_problem
+from skerry.loading import Location
 from skerry.models.arrays import Floats
 from skerry.models.errors import InputError, SimulationError
 from skerry.models.petab.simulation_table import simulation_table
 from skerry.models.problem import Problem, Score
-from skerry.parameters import Parameters, parameter_vector
+from skerry.parameters import Parameters, problem_at
 from skerry.table_file import check_destination, write_table
 
 
@@ -21,10 +21,11 @@ def evaluate(problem: Problem | Location, parameters: Parameters | None = None) 
     """Return the `cost`, `chi2`, `log_likelihood` and `status` of one set of parameters.
 
     `parameters` is a result, a mapping of name to value, an array, a JSON file or a run folder.
-    The default is each parameter's start value, or else the middle of its bounds.
+    The default is each parameter's start value, or else the middle of its bounds. A run folder may
+    stand for the problem, and the default is then its fitted values.
     """
-    problem = as_problem(problem)
-    return problem.evaluate(parameter_vector(problem.box, parameters))
+    problem, x = problem_at(problem, parameters)
+    return problem.evaluate(x)
 
 
 def simulate(
@@ -43,8 +44,7 @@ def simulate(
     """
     if out is not None:
         check_destination(Path(out))
-    problem = as_problem(problem)
-    x = parameter_vector(problem.box, parameters)
+    problem, x = problem_at(problem, parameters)
     if measured and (times is not None or problem.study.petab is None):
         raise InputError(
             "measured gives the simulation table of a PEtab problem, at the times of its "

@@ -1,11 +1,9 @@
 """Write a problem or a result in the formats that other tools read."""
 
 from collections.abc import Mapping
-from os import PathLike
 from pathlib import Path
 
-from skerry.cluster.store import RunStore
-from skerry.loading import Location, as_problem
+from skerry.loading import Location
 from skerry.models.arrays import Floats
 from skerry.models.errors import InputError
 from skerry.models.export.petab import parameter_table, petab_files
@@ -13,8 +11,7 @@ from skerry.models.export.sbml import experiment_sbml
 from skerry.models.problem import Problem
 from skerry.models.study import Experiment, Study
 from skerry.models.wording import listed, quoted, suggestion
-from skerry.parameters import Parameters, parameter_vector
-from skerry.run_folder import Recipe
+from skerry.parameters import Parameters, problem_at
 
 _SBML = (".xml", ".sbml")
 _MISLEADING = (".yaml", ".yml", ".csv", ".xlsx", ".json", ".toml", ".txt", ".zip", ".omex")
@@ -35,13 +32,8 @@ def export(
     """
     path, suffix = Path(out), Path(out).suffix.lower()
     _check_destination(out, experiment)
-    if isinstance(source, str | PathLike) and ("://" in str(source) or Path(source).is_dir()):
-        store = RunStore(source)
-        problem = Recipe.read(store).problem(store)
-        parameters = source if parameters is None else parameters
-    else:
-        problem = as_problem(source)
-    study, x = problem.study, parameter_vector(problem.box, parameters)
+    problem, x = problem_at(source, parameters)
+    study = problem.study
     if suffix == ".tsv":
         _write({path: _table(study, x)})
     elif study.petab:

@@ -1,13 +1,15 @@
 """Turn what a user names into a problem and its search settings."""
 
+import inspect
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from skerry.models.errors import InputError
 from skerry.models.problem import Problem
+from skerry.models.wording import quoted, suggestion
 
 Location: TypeAlias = str | PathLike[str]
 Layer: TypeAlias = tuple[str, Mapping[str, Any]]  # a raw [search] table and where it came from
@@ -51,6 +53,18 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in options.items()
         if value is not None
     }
+
+
+def check_keywords(keywords: Iterable[str], *takers: Callable[..., object]) -> None:
+    """Refuse a keyword that none of the functions to which it may be passed on has."""
+    known = [
+        name
+        for taker in takers
+        for name, parameter in inspect.signature(taker).parameters.items()
+        if parameter.kind is not parameter.VAR_KEYWORD
+    ]
+    if unknown := [key for key in keywords if key not in known]:
+        raise InputError(f"unknown option {quoted(unknown[0])}.{suggestion(unknown[0], known)}")
 
 
 def read_bytes(path: Location) -> bytes:

@@ -14,17 +14,31 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from skerry.cluster.store import RunStore
-from skerry.loading import Location, read_bytes
+from skerry.loading import Location, as_problem, read_bytes
 from skerry.models.arrays import Floats
 from skerry.models.box import Box
 from skerry.models.errors import InputError
+from skerry.models.problem import Problem
 from skerry.models.wording import listed, quoted, suggestion
 from skerry.record import RESULT, Record
-from skerry.stored import read_record
+from skerry.run_folder import Recipe
+from skerry.stored import SCREEN, SETTINGS, read_record
 from skerry.wording import count
 
 Named: TypeAlias = Record | Mapping[str, float] | Location
 Parameters: TypeAlias = Named | Sequence[float] | Floats
+
+
+def problem_at(source: Problem | Location, parameters: Parameters | None) -> tuple[Problem, Floats]:
+    """Return a problem and a point of it. A run folder gives its problem and its fitted values."""
+    if isinstance(source, str | PathLike) and ("://" in str(source) or Path(source).is_dir()):
+        store = RunStore(source)
+        if any(map(store.exists, (SETTINGS, SCREEN))) or "://" in str(source):
+            problem = Recipe.read(store).problem(store)
+            chosen = source if parameters is None else parameters
+            return problem, parameter_vector(problem.box, chosen)
+    problem = as_problem(source)
+    return problem, parameter_vector(problem.box, parameters)
 
 
 def parameter_vector(box: Box, parameters: Parameters | None) -> Floats:
@@ -117,7 +131,8 @@ def _read_json(path: Location) -> Any:
         document = json.loads(content, object_pairs_hook=without_repeats, parse_int=float)
     except (ValueError, RecursionError) as error:
         raise InputError(
-            f'{path}: {error}. Give a result.json, or a JSON object such as {{"k1": 0.5}}.'
+            f"{path}: cannot be read as JSON ({error}). Give a run folder, a result.json, or an "
+            'object such as {"k1": 0.5}.'
         ) from None
     is_result = isinstance(document, dict) and isinstance(document.get("parameters"), dict)
     return document["parameters"] if is_result else document

@@ -64,7 +64,7 @@ def _headline(progress: Progress, rate: float) -> str:
     parts = [
         duration(progress.seconds),
         f"epoch {progress.epoch:,}",
-        f"best cost {progress.cost:.7g}",
+        f"best cost {progress.cost:.7g}" if progress.cost < math.inf else "no cost yet",
     ]
     if rate:
         parts.append(f"{rate:,.0f} evaluations/s")
@@ -75,7 +75,7 @@ def _headline(progress: Progress, rate: float) -> str:
 
 def island_rows(costs: Floats, width: int) -> list[str]:
     """Lay the islands out in a few rows: as figures while they fit, and then as bars."""
-    cells = [f"{island:>3}: {cost:<11.6g}" for island, cost in enumerate(costs)]
+    cells = [f"{island:>3}: {_figure(cost, 5):<11}" for island, cost in enumerate(costs)]
     per_row = max(1, width // 16)
     if len(cells) <= per_row * _ISLAND_ROWS:
         rows = ["".join(cells[i : i + per_row]).rstrip() for i in range(0, len(cells), per_row)]
@@ -91,6 +91,12 @@ def island_rows(costs: Floats, width: int) -> list[str]:
 
 def _spread(costs: Floats) -> str:
     if len(costs) <= 8:
-        return "islands " + " ".join(f"{cost:.4g}" for cost in costs)
+        return "islands " + " ".join(_figure(cost, 4) for cost in costs)
     ordered = np.sort(costs)
-    return f"{len(costs):,} islands: median {ordered[len(costs) // 2]:.4g}, worst {ordered[-1]:.4g}"
+    median, worst = _figure(ordered[len(costs) // 2], 4), _figure(ordered[-1], 4)
+    return f"{len(costs):,} islands: median {median}, worst {worst}"
+
+
+def _figure(cost: float, digits: int) -> str:
+    """An island has no cost until it ends an epoch in which a candidate succeeded."""
+    return f"{cost:.{digits}g}" if cost < math.inf else "-"

@@ -8,6 +8,7 @@ import numpy as np
 
 from skerry.cluster.lease import LockLost
 from skerry.cluster.outcome import Outcome
+from skerry.cluster.status import fill_in_cost
 from skerry.cluster.store import RunStore
 from skerry.diagnosis import doubts, first_failure
 from skerry.islands.settings import SearchSettings
@@ -60,7 +61,9 @@ class Runner:
         # A service resumes unasked, perhaps a run that was killed as it saved its result.
         if is_idle and outcome.stop_reason not in UNFINISHED and not callable(self.workers):
             self.watcher.notify(
-                "No epoch was added. Limits are totals: give higher ones to search on."
+                f"The run has converged. To search on, give --max-epochs above {outcome.epochs}."
+                if outcome.stop_reason == "converged"
+                else "No epoch was added. Limits are totals: give higher ones to search on."
             )
         cut_short = outcome.stop_reason in UNFINISHED or "max_seconds" in outcome.stop_reason
         if store and cut_short and not recipe.search.sparsity:  # whose score is not the stored cost
@@ -105,6 +108,7 @@ class Runner:
     def _save(self, result: Result, store: RunStore) -> None:
         result.write(store)
         if result.parameters:
+            fill_in_cost(store, result.cost)
             for kind in ("fit", "convergence"):
                 store.write(f"{kind}.png", result.plot(kind, problem=self.problem).saved("png"))
 

@@ -10,7 +10,7 @@ from skerry.cluster.store import RunStore
 from skerry.cluster.tables import from_parquet
 from skerry.models.errors import InputError
 
-SETTINGS = "settings.json"
+SETTINGS, SCREEN = "settings.json", "screen.json"  # the recipes of a fit and of a screen
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -20,7 +20,7 @@ def read_file(store: RunStore, name: str) -> bytes:
     except FileNotFoundError:
         if store.exists(SETTINGS):
             cause = "The run is still going, or was killed: `skerry fit --resume` completes it."
-        elif store.exists("screen.json"):
+        elif store.exists(SCREEN):
             cause = "It holds a screen, whose results are in curves.html. Give a fit's folder."
         else:
             cause = (

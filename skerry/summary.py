@@ -1,5 +1,7 @@
 """The closing words of a fit: its parameters, and how far to trust them."""
 
+import math
+
 from skerry.analysis.wording import appraisal_facts, page, parameter_table
 from skerry.models.objective import Status
 from skerry.record import RESULT, Record
@@ -17,8 +19,12 @@ _REASONS = {
 def summarise(result: Record) -> str:
     reason = _REASONS.get(result.stop_reason, "a limit was reached; a longer search may do better")
     found = result.uncertainty
+    cost = f"{result.cost:.7g} for {count(result.measurements, 'measurement')}"
+    if found and found.noise == "likelihood":
+        has_priors = not math.isclose(result.cost, -result.log_likelihood, abs_tol=1e-9)
+        cost += f" (negative log-likelihood{' and log-prior' * has_priors})"
     facts = [
-        ("Cost", f"{result.cost:.7g} for {count(result.measurements, 'measurement')}"),
+        ("Cost", cost),
         *(appraisal_facts(found) if found else ()),
         ("Stopped", f"{result.stop_reason} ({reason})"),
         (

@@ -11,6 +11,7 @@ from skerry.models.arrays import Bools, Floats, Ints
 from skerry.wording import count
 
 _LARGEST = 12  # group of parameters whose formulas are worth reading
+_POWERS = 100  # the largest ratio between the powers in a product
 _TIED = 0.9  # a correlation
 _TIGHT = 0.05  # an eigenvalue of a correlation matrix
 
@@ -127,7 +128,9 @@ def _formulas(
         powers, is_product = (
             _tidied((row * x)[used], tolerance, most) if x[used].all() else (None, False)
         )
-        if powers is None or (is_sum if is_sum != is_product else straight):
+        # Such powers come of a value that is zero but for rounding, and say nothing.
+        is_wild = powers is not None and np.abs(powers).max() > _POWERS * np.abs(powers).min()
+        if powers is None or is_wild or (is_sum if is_sum != is_product else straight):
             terms = [
                 f"{'-' if w < 0 else '+'} {f'{abs(w):g} * ' * (abs(w) != 1)}{name}"
                 for name, w in zip(own, weights.tolist(), strict=True)

@@ -155,7 +155,7 @@ class Seeds(Finding):
 
     seeds: tuple[int, ...]
     costs: tuple[float | None, ...]  # None where every candidate failed
-    agreeing: int  # that reached the lowest cost known
+    agreeing: int  # that reached the best fit known; a sparse fit's orders count at their price
     parameters: dict[str, Spread]  # over the fit itself and the searches that succeeded
 
 
@@ -169,7 +169,7 @@ class LeftOut(Finding):
 
 
 class Better(Finding):
-    """A lower cost than the fit's, come upon on the way."""
+    """A better fit, come upon on the way. A sparse one may be better by having fewer orders."""
 
     cost: float
     parameters: dict[str, float]

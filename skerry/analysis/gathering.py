@@ -23,11 +23,12 @@ from skerry.analysis.findings import (
 )
 from skerry.analysis.goodness import Goodness, criteria
 from skerry.analysis.refit import beats
-from skerry.analysis.refits import Refits
+from skerry.analysis.refits import Refits, Summit
 from skerry.analysis.resampling import has_fixed_prior
 from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import task_seed
 from skerry.analysis.uncertainty import Uncertainty
+from skerry.islands.sparsity import Priced
 from skerry.record import Record
 
 MOST_CORRELATED = 200
@@ -61,6 +62,7 @@ def with_refits(
     covariance: Covariance | None,
     refits: Refits,
     seed: int,
+    sparsity: float,
     unfinished: int,
 ) -> Uncertainty:
     profiles = _profiles(subject, refits)
@@ -70,6 +72,7 @@ def with_refits(
         else estimate
         for j, (name, estimate) in enumerate(linear.parameters.items())
     }
+    scores = _scores(subject, refits, sparsity)
     changes: dict[str, Any] = {
         "parameters": parameters,
         "combinations": tuple(
@@ -81,9 +84,9 @@ def with_refits(
         "bootstrap": _bootstrap(covariance, refits, parameters)
         if covariance and refits.replicates
         else None,
-        "seeds": _seeds(subject, refits, seed) if refits.searches else None,
+        "seeds": _seeds(subject, refits, seed, scores) if refits.searches else None,
         "left_out": {subject.experiments[i]: each for i, each in sorted(refits.left_out.items())},
-        "better": _better(subject, refits, seed),
+        "better": _better(subject, refits, seed, scores),
         "unfinished": unfinished,
     }
     return linear.model_copy(update=changes)
@@ -155,16 +158,30 @@ def _bootstrap(
     return Bootstrap(refits=len(samples), failed=failed, parameters=found)
 
 
-def _seeds(subject: Subject, refits: Refits, seed: int) -> Seeds:
+def _scores(subject: Subject, refits: Refits, sparsity: float) -> dict[int | None, float]:
+    """Return what searches compete on, by their numbers. None is the fit itself."""
+    summits = {None: Summit.of(subject.x, subject.cost)} | refits.searches
+    reached = {number: each for number, each in summits.items() if each}
+    if not (sparsity and refits.searches):
+        return {number: each.cost for number, each in reached.items()}
+    priced = Priced(subject.objective, sparsity).assess(np.array([s.x for s in reached.values()]))
+    return dict(zip(reached, priced.costs.tolist(), strict=True))
+
+
+def _seeds(
+    subject: Subject, refits: Refits, seed: int, scores: Mapping[int | None, float]
+) -> Seeds:
     numbers = sorted(refits.searches)
     summits = [refits.searches[number] for number in numbers]
     reached = [each for each in summits if each]
-    lowest = min([subject.cost, *(each.cost for each in reached)])
+    lowest = min(scores.values())
     spreads = np.quantile([subject.x, *(each.x for each in reached)], [0, 0.5, 1], axis=0).T
     return Seeds(
         seeds=tuple(task_seed(seed, "searches", number) for number in numbers),
         costs=tuple(each.cost if each else None for each in summits),
-        agreeing=sum(not beats(subject.objective, lowest, each.cost) for each in reached),
+        agreeing=sum(
+            not beats(subject.objective, lowest, scores[n]) for n in numbers if n in scores
+        ),
         parameters={
             name: Spread(lowest=low, median=middle, highest=high)
             for name, (low, middle, high) in zip(subject.box.names, spreads, strict=True)
@@ -172,12 +189,16 @@ def _seeds(subject: Subject, refits: Refits, seed: int) -> Seeds:
     )
 
 
-def _better(subject: Subject, refits: Refits, seed: int) -> Better | None:
+def _better(
+    subject: Subject, refits: Refits, seed: int, scores: Mapping[int | None, float]
+) -> Better | None:
     names = subject.box.names
     found = [(b.better, f"the profile of {names[n // 2]}") for n, b in refits.branches.items()]
-    if not subject.sparse:  # where a lower cost may only have more kinetic orders
-        found += [(s, f"seed {task_seed(seed, 'searches', n)}") for n, s in refits.searches.items()]
+    found = [(s, by) for s, by in found if s and beats(subject.objective, s.cost, subject.cost)]
+    best = min(scores, key=scores.__getitem__)
+    if best is not None and beats(subject.objective, scores[best], scores[None]):
+        found.append((refits.searches[best], f"seed {task_seed(seed, 'searches', best)}"))
     cost, source, x = min(((s.cost, by, s.x) for s, by in found if s), default=(np.inf, "", ()))
-    if not (x and beats(subject.objective, cost, subject.cost)):
+    if not x:
         return None
     return Better(cost=cost, parameters=dict(zip(names, x, strict=True)), found_by=source)

@@ -92,7 +92,13 @@ class Analysis:
             finally:
                 unfinished = complete - len(refits)
                 found = with_refits(
-                    linear, self.subject, covariance, refits, self.record.seed, unfinished
+                    linear,
+                    self.subject,
+                    covariance,
+                    refits,
+                    self.record.seed,
+                    self.settings.sparsity,
+                    unfinished,
                 )
                 if self.store:
                     if left:

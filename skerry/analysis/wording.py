@@ -140,7 +140,7 @@ def _refit_facts(found: Findings) -> Iterator[Fact]:
     if s := found.seeds:
         costs = [cost for cost in s.costs if cost is not None]
         span = f"; costs from {min(costs):.7g} to {max(costs):.7g}" if costs else ""
-        yield "Seeds", f"{s.agreeing:,} of {len(s.seeds):,} reached the lowest cost{span}"
+        yield "Seeds", f"{s.agreeing:,} of {len(s.seeds):,} reached the best fit{span}"
     worst = sorted(found.left_out.items(), key=lambda item: -(item[1].predicted_rms or 1e300))
     for name, each in worst[:_LISTED]:
         error = "cannot be" if each.predicted_rms is None else f"{each.predicted_rms:.3g} when"
@@ -151,10 +151,11 @@ def _refit_facts(found: Findings) -> Iterator[Fact]:
         )
     if found.unfinished:
         yield "Unfinished", f"{count(found.unfinished, 'task')}; repeat the command to go on"
-    if found.better:
+    if better := found.better:
+        beside = "below" if better.cost < found.cost else "with fewer kinetic orders than at"
         yield (
             "Better fit",
-            f"{found.better.found_by} found a cost of {found.better.cost:.7g}, below "
+            f"{better.found_by} found a cost of {better.cost:.7g}, {beside} "
             f"{found.cost:.7g}, so the above is not about the best fit. Fit again with "
             f"`--start-from RUN/{BETTER}`, or `start_from=uncertainty.better.parameters`",
         )

@@ -10,11 +10,10 @@ from typing import Any
 
 from skerry.batch.sbatch import SCRIPT, Request, script_for
 from skerry.batch.ticket import TICKET, Ticket, follow, read_ticket, write_state
-from skerry.cluster.files import Folder, open_location
 from skerry.cluster.store import RunStore
 from skerry.fitting import check_counts, continued, new_recipe, option_layers
 from skerry.islands.plan import useful_workers
-from skerry.loading import Location, as_problem
+from skerry.loading import Location, as_problem, check_keywords
 from skerry.models.errors import InputError
 from skerry.models.problem import Problem
 from skerry.parameters import Named, starting_point
@@ -94,13 +93,14 @@ def slurm(
     of its options. Other keywords are those of `fit`, apart from `workers`, `address` and
     `progress`. The problem and its data are copied into `out` now, so later edits change nothing.
     """
+    check_keywords(search, slurm, option_layers)
     options = shlex.split(sbatch) if isinstance(sbatch, str) else [str(word) for word in sbatch]
     request = Request(nodes, str(time), options)
     check_counts(seed=seed, checkpoint_epochs=checkpoint_epochs)
     problem, run = as_problem(problem), _absolute(out)
     layers = option_layers(problem, **search)
     recipe, files = new_recipe(problem, layers, seed, checkpoint_epochs).describing(problem)
-    place, script = open_location(run), script_for(run)
+    script = script_for(run)
     # The job waits for this lock, so nothing need be written until Slurm has accepted it.
     with claim(run, resume=resume) as store:
         if (earlier := read_ticket(store)) and earlier.is_listed():
@@ -114,7 +114,7 @@ def slurm(
             start, report = starting_point(problem.box, start_from)
             recipe = recipe.model_copy(update={"start": start})
             warn(report)
-        ticket = request.submit(script, place.path if isinstance(place, Folder) else None)
+        ticket = request.submit(script, store.path)
         recipe.write(store, {name: data for name, data in files.items() if not store.exists(name)})
         store.write(SCRIPT, script)
         ticket.write(store)
@@ -125,5 +125,4 @@ def slurm(
 
 
 def _absolute(run: Location) -> str:
-    place = open_location(os.fspath(run))
-    return str(place.path) if isinstance(place, Folder) else os.fspath(run)
+    return os.fspath(RunStore(run).path or run)

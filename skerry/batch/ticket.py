@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from skerry.cluster.status import NAME, read_status
 from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
-from skerry.stored import read_record
+from skerry.stored import SCREEN, SETTINGS, encoded, read_record
 
 TICKET = "slurm.json"
 LIVE = "PENDING,CONFIGURING,RUNNING,SUSPENDED,COMPLETING"
@@ -27,7 +27,7 @@ class Ticket(BaseModel):
     setbacks: int = 0  # allocations in a row that failed, or added no checkpoint
 
     def write(self, store: RunStore) -> None:
-        store.write(TICKET, self.model_dump_json(indent=2).encode() + b"\n")
+        store.write(TICKET, encoded(self))
 
     def command(self, program: str, *words: str) -> list[str]:
         return [program, *([f"--clusters={self.cluster}"] if self.cluster else []), *words]
@@ -66,7 +66,8 @@ def write_state(store: RunStore, state: str, error: str | None = None) -> None:
 
 def follow(store: RunStore) -> dict[str, Any]:
     """Return any run's status. Between allocations, only Slurm knows whether another will come."""
-    status = read_status(store)
+    is_run = store.exists(SETTINGS) or store.exists(SCREEN)
+    status = last_status(store) if is_run and not store.exists(NAME) else read_status(store)
     if not (ticket := read_ticket(store)):
         return status
     state = status["state"]

@@ -12,14 +12,13 @@ from skerry.models.errors import InputError
 from skerry.wording import count
 
 
-def evaluate(problem: options.ProblemFile, parameters: options.ParametersFile = None) -> None:
+def evaluate(problem: options.Source, parameters: options.ParametersFile = None) -> None:
     """Print the cost at given parameters, as JSON."""
     skip_pandas()
     from skerry.diagnosis import first_failure
-    from skerry.parameters import parameter_vector
+    from skerry.parameters import problem_at
 
-    loaded = skerry.load(problem)
-    x = parameter_vector(loaded.box, parameters)
+    loaded, x = problem_at(problem, parameters)
     score = loaded.evaluate(x)
     print_json(vars(score) | {"status": score.status.name.lower()})
     if score.status.name != "OK":
@@ -27,7 +26,7 @@ def evaluate(problem: options.ProblemFile, parameters: options.ParametersFile = 
 
 
 def simulate(
-    problem: options.ProblemFile,
+    problem: options.Source,
     out: Annotated[str, typer.Option(metavar="FILE", help="A new .csv, .tsv or .parquet file.")],
     parameters: options.ParametersFile = None,
     times: Annotated[

@@ -2,17 +2,14 @@
 
 from typing import Annotated
 
-import typer
-
 import skerry
+from skerry.cli import options
 from skerry.cli.options import option
 from skerry.cli.process import skip_pandas
 
 
 def export(
-    source: Annotated[
-        str, typer.Argument(metavar="SOURCE", help="A problem, or a run folder for its result.")
-    ],
+    source: options.Source,
     out: Annotated[
         str,
         option(
@@ -21,10 +18,7 @@ def export(
             "for a whole PEtab problem.",
         ),
     ],
-    parameters: Annotated[
-        str | None,
-        option("FILE", "The values to write, as in evaluate. Default: fitted, or start values."),
-    ] = None,
+    parameters: options.ParametersFile = None,
     experiment: Annotated[
         str | None, option("NAME", "The experiment that an SBML model runs, if there are several.")
     ] = None,

@@ -73,8 +73,9 @@ def resume(
 ) -> None:
     """Continue a stopped or killed run. New limits are totals."""
     from skerry.cluster.store import RunStore
+    from skerry.stored import SCREEN
 
-    if RunStore(run).exists("screen.json"):
+    if RunStore(run).exists(SCREEN):
         if {target, max_epochs, max_evaluations, max_seconds, checkpoint_epochs} != {None}:
             stop(BAD_INPUT, f"error: {run} is a screen, which takes only --workers and --address.")
         return conclude_screen(run, None, workers=workers, address=address, progress=not quiet)

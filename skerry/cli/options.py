@@ -13,13 +13,16 @@ ProblemFile = Annotated[
     str,
     typer.Argument(metavar="PROBLEM", help="A problem file (.toml) or a PEtab problem (.yaml)."),
 ]
+Source = Annotated[
+    str, typer.Argument(metavar="SOURCE", help="A problem, or a run folder for its result.")
+]
 RunFolder = Annotated[str, typer.Argument(metavar="RUN", help="A run folder, or its URI.")]
 ParametersFile = Annotated[
     str | None,
     option(
         "FILE",
         "A result.json, a run folder, or a JSON object of name to value. "
-        "Default: start values, or else the middle of the bounds.",
+        "Default: a run's fitted values, or start values, or the middle of the bounds.",
     ),
 ]
 

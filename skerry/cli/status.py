@@ -55,6 +55,8 @@ def _show(facts: Mapping[str, Any], as_json: bool) -> None:
         "error": printable,
         "curves": "{:,}".format,
         "fitted": "{:,}".format,
+        "tasks": "{:,}".format,
+        "tasks_done": "{:,}".format,
         "cost": "{:.7g}".format,
         "epoch": "{:,}".format,
         "checkpoint_epoch": "{:,}".format,

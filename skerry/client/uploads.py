@@ -9,7 +9,7 @@ from skerry.analysis.findings import REFITS
 from skerry.cluster.store import RunStore
 from skerry.fitting import check_counts, option_layers
 from skerry.islands.settings import merge_settings
-from skerry.loading import Location, as_problem
+from skerry.loading import Location, as_problem, check_keywords
 from skerry.models.errors import InputError
 from skerry.models.problem import Problem
 from skerry.models.problem_file import study_files
@@ -38,6 +38,7 @@ def fit_upload(
     **search: Any,
 ) -> Upload:
     _refuse_placement(search)
+    check_keywords(search, fit_upload, option_layers)
     check_counts(seed=seed, checkpoint_epochs=checkpoint_epochs)
     problem = as_problem(problem)
     settings = merge_settings(*option_layers(problem, **search))
@@ -63,6 +64,7 @@ def analysis_upload(run: Location, **options: Any) -> Upload:
     from skerry.analysis.tasks import Request  # loads SciPy
 
     _refuse_placement(options)
+    check_keywords(options, Request.of)
     request, store = Request.of(**options), RunStore(run)
     recipe = Recipe.read(store)
     if store.is_locked():

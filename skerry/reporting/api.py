@@ -19,6 +19,7 @@ from skerry.reporting.parameter_sections import analysis_facts, parameter_sectio
 from skerry.reporting.reading import Run, read_run
 from skerry.reporting.search_sections import repeat_section, search_sections
 from skerry.reporting.verdict import verdict
+from skerry.stored import SCREEN
 from skerry.summary import failure_causes
 from skerry.wording import count
 
@@ -40,8 +41,10 @@ def report(run: Location, *, out: Location | None = None, figures: str | None = 
         )
     if figures not in (None, *FORMATS):
         raise InputError(f"figures cannot be {figures!r}. Use one of: {', '.join(FORMATS)}.")
+    if str(out).lower().endswith(".html"):
+        raise InputError(f"out cannot be {out}. Name the folder that is to hold {REPORT}.")
     store = RunStore(run)
-    if store.exists("screen.json"):
+    if store.exists(SCREEN):
         raise InputError(
             f"{store.location} is a screen. Its report is curves.html, in that folder."
         )

@@ -101,7 +101,7 @@ def analysis_facts(found: Findings) -> Iterator[tuple[str, str]]:
             f"{count(b.refits, 'refit')} to simulated data, and {b.failed:,} that failed",
         )
     if s := found.seeds:
-        yield "Other seeds", f"{s.agreeing:,} of {len(s.seeds):,} reached the lowest cost"
+        yield "Other seeds", f"{s.agreeing:,} of {len(s.seeds):,} reached the best fit"
     if found.unfinished:
         yield "Unfinished", f"the analysis has {count(found.unfinished, 'task')} left"
 

@@ -17,9 +17,9 @@ from skerry.models.errors import InputError
 from skerry.models.screens.gathering import BATCH_CURVES, ID_PREFIX, MAX_BATCH_POINTS, Gathered
 from skerry.models.screens.layout import ScreenLayout
 from skerry.models.wording import quoted, suggestion
-from skerry.stored import encoded, read_record
+from skerry.stored import SCREEN, encoded, read_record
 
-RECIPE, POINTS = "screen.json", "points.parquet"
+RECIPE, POINTS = SCREEN, "points.parquet"
 
 
 class ScreenRecipe(BaseModel):

@@ -200,3 +200,47 @@ def test_a_small_fit_loads_only_what_it_uses(here):
 
 def test_version(cli):
     assert cli("--version").out == f"skerry {skerry.__version__}\n"
+
+
+def test_a_likelihood_is_named_and_takes_a_negative_target(cli, root):
+    shutil.copytree(root / "examples/enzyme", "enzyme")
+    ran = cli("fit enzyme/problem.toml --out run --seed 1 --workers 0 --target -5")
+    assert "(negative log-likelihood)" in ran.out
+    status = strict_json(cli("status run --json").out)
+    assert (status["stop_reason"], status["cost"] <= -5) == ("target", True)
+
+
+def test_a_run_folder_stands_for_its_problem_at_its_fitted_values(cli, finished):
+    shutil.copytree(finished, "run")
+    assert strict_json(cli("evaluate run").out)["cost"] == skerry.Result.load("run").cost
+    assert skerry.simulate("run").equals(skerry.simulate("problem.toml", "run"))
+
+
+def test_a_run_that_has_not_begun_is_queued(cli, finished):
+    os.mkdir("copy")
+    for name in ("settings.json", "problem.toml", "data.csv"):
+        shutil.copy(finished / name, "copy")
+    assert strict_json(cli("status copy --json").out)["state"] == "queued"
+
+
+def test_status_has_the_cost_of_a_run_whose_time_ran_out_at_once(cli):
+    cli("fit problem.toml --out run --workers 0 --max-seconds 1e-9")
+    assert strict_json(cli("status run --json").out)["cost"] == skerry.Result.load("run").cost
+
+
+def test_a_folder_or_a_file_in_the_wrong_place_is_told_the_fix(cli, root, finished):
+    shutil.copytree(root / "examples/petab", "petab")
+    assert_refused(cli("evaluate petab"), "Did you mean petab/problem.yaml?")
+    assert_refused(cli(f"report {finished} --out page.html"), "Name the folder")
+
+
+def test_a_misspelt_keyword_that_is_passed_on_is_bad_input(here, finished):
+    client = skerry.Client("http://127.0.0.1:1", "token")  # refuses before it connects
+    for call, meant in (
+        (lambda: client.submit("problem.toml", max_epoch=2), "max_epochs"),
+        (lambda: client.submit_many([{"sed": 1}], problem="problem.toml"), "seed"),
+        (lambda: client.analyze(finished, profile=True), "profiles"),
+        (lambda: skerry.slurm("problem.toml", out="run", nodes=1, time=9, island=2), "islands"),
+    ):
+        with pytest.raises(skerry.InputError, match=f"Did you mean '{meant}'"):
+            call()

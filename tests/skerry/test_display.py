@@ -91,3 +91,13 @@ def test_a_summary_of_5000_parameters_is_short_and_leads_with_those_on_a_bound(f
     assert text.splitlines()[1].startswith(r"k4000[\x1b[2J]")
     assert "4,970 more" in text
     assert "1,200 blew up, 3 drained an empty state" in text
+
+
+def test_islands_that_have_not_reported_show_no_cost(capsys):
+    show = Display()
+    for seconds, costs in ((2, [np.inf, np.inf]), (9, [-53.25, np.inf])):
+        show(skerry.Progress(0, None, min(costs), np.array(costs), 0, seconds, 0))
+    assert capsys.readouterr().err.splitlines() == [
+        "2.0 s | epoch 0 | no cost yet | islands - -",
+        "9.0 s | epoch 0 | best cost -53.25 | islands -53.25 -",
+    ]

@@ -9,6 +9,7 @@ from scipy import stats
 import skerry
 from benchmarks import coverage, nist
 from skerry.analysis.appraisal import appraise
+from skerry.analysis.combinations import _formulas
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
 from skerry.cluster.tally import Tally
@@ -271,3 +272,9 @@ def test_only_islands_that_found_the_best_cost_themselves_are_counted():
     assert tally.agreeing_islands(1.0, Yardstick()) == 2
     assert "2 of 2 reached this cost independently" in str(fitted(line()))
     assert fitted(line(), settings={"climb": {"method": "none"}}).agreeing_islands is None
+
+
+def test_a_value_that_is_nearly_zero_is_not_written_into_a_product():
+    x, gradient = np.array([1e-13, 1.07, 0.11]), np.array([[1, -0.062, 0.615]])
+    written, _ = _formulas(gradient, x, ("b", "k1", "k2"), straight=False, exact=True)
+    assert written == ("b - 0.062 * k1 + 0.615 * k2",)

@@ -12,6 +12,7 @@ from scipy.optimize import brentq
 
 import skerry
 from skerry.analysis import tasks
+from skerry.analysis.refits import Summit
 from tests.skerry.analysis.cases import NOISE, TIMES, WIDE, decay, fitted, line
 
 RISE = stats.chi2.ppf(0.95, 1)
@@ -229,3 +230,18 @@ def test_a_result_is_analysed_with_no_problem_but_its_own(finished):
         skerry.analyze(line(sd=0.2), result)
     with pytest.raises(skerry.InputError, match="Give its run folder"):
         skerry.analyze(skerry.Result.load(finished))
+
+
+@pytest.mark.parametrize("is_pruned", [True, False])
+def test_other_seeds_of_a_sparse_fit_pay_for_their_kinetic_orders(monkeypatch, is_pruned):
+    parameters, step = {"k": WIDE, "g": {"bounds": [-2, 2]}}, {"times": [0, 2], "values": [1, 3]}
+    problem = decay("k * X * U^g", parameters, sd=None, inputs={"U": step})
+    sparse, full = fitted(problem, sparse=True, max_epochs=4), fitted(problem)
+    assert sparse.parameters["g"] == 0
+    assert full.cost < sparse.cost
+    own, other = (sparse, full) if is_pruned else (full, sparse)
+    monkeypatch.setattr(tasks.Worker, "_search", lambda *_: Summit.of(other.x, other.cost))
+    result = sparse.model_copy(update={"parameters": own.parameters, "cost": own.cost})
+    found = skerry.analyze(problem, result.appraised(*sparse.origin), seeds=1, workers=0)
+    assert found.seeds.agreeing == (0 if is_pruned else 1)
+    assert (found.better and found.better.parameters) == (None if is_pruned else sparse.parameters)
