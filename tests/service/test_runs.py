@@ -3,7 +3,10 @@
 import json
 import os
 import re
+import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import httpx
@@ -202,3 +205,15 @@ def test_the_code_on_the_page_runs(service, client, monkeypatch, request):
     with open("docs/service.md") as page:
         exec(re.search("```python\n(.*?)```", page.read(), re.S)[1], {})
     assert [status.state for status in client.runs()] == ["finished"] * 4
+
+
+def test_the_commands_on_the_page_run(service, client, here, request):
+    (here / "examples").symlink_to(request.config.rootpath / "examples")
+    page = (request.config.rootpath / "docs/service.md").read_text()
+    _, session, by_curl = re.findall("```sh\n(.*?)```", page, re.S)
+    script = session.partition("\n")[2] + by_curl * bool(shutil.which("curl"))
+    variables = {"SKERRY_SERVER": service.url, "SKERRY_TOKEN": service.token, "no_proxy": "*"}
+    variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["bash", "-ec", script], env=os.environ | variables, check=True)
+    assert (here / "runs/pathway/report.html").exists()
+    assert len(client.runs()) == 2 + bool(shutil.which("curl"))
