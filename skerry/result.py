@@ -117,11 +117,12 @@ class Result(Record):
         return draw(sheet(self._account(analysis, objective), kind, *named))
 
     def _account(self, analysis: Findings | None, fit: Problem | FunctionFit | None) -> "Account":
-        from skerry.reporting.account import Account, stored_analysis
+        from skerry.analysis.uncertainty import Uncertainty
+        from skerry.reporting.account import Account
         from skerry.reporting.course import Course
 
         if analysis is None and self._origin.folder:
-            analysis = stored_analysis(RunStore(self._origin.folder), self)
+            analysis = Uncertainty.current(RunStore(self._origin.folder), self)
         subject = Subject(fit, self.x) if fit and self.parameters else None
         return Account(self, Course(self.history, self.migrations), subject, analysis)
 

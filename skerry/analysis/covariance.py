@@ -7,14 +7,13 @@ import numpy as np
 from scipy.special import chdtrc, stdtrit
 
 from skerry.analysis.derivatives import Pause
-from skerry.analysis.findings import LEVEL, Noise
+from skerry.analysis.findings import LEVEL, POOR, Noise
 from skerry.analysis.information import Information
 from skerry.analysis.scatter import Scatter
 from skerry.analysis.subject import Subject
 from skerry.models.arrays import Floats
 from skerry.models.problem import Problem
 
-POOR = 1e-3  # a p-value
 _KNOWN = 1e12  # the degrees of freedom of a variance that is not estimated
 
 

@@ -8,6 +8,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 LEVEL = 0.95
+POOR = 1e-3  # the p-value of a poor fit
+FEWEST_REPLICATES = 39  # of which the lowest and the highest enclose 95%
 UNCERTAINTY = "uncertainty.json"
 BETTER = "better.json"
 REFITS = "refits.json"

@@ -11,6 +11,7 @@ from skerry.analysis.bands import bands
 from skerry.analysis.covariance import Covariance
 from skerry.analysis.derivatives import Pause
 from skerry.analysis.findings import (
+    FEWEST_REPLICATES,
     LEVEL,
     Better,
     Bootstrap,
@@ -32,7 +33,6 @@ from skerry.islands.sparsity import Priced
 from skerry.record import Record
 
 MOST_CORRELATED = 200
-FEWEST_REPLICATES = 39  # of which the lowest and the highest enclose 95%
 
 
 def linear_part(

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, ndtri, ndtri_exp
 
-from skerry.analysis.covariance import POOR
-from skerry.analysis.findings import Criteria, Misfit
+from skerry.analysis.findings import POOR, Criteria, Misfit
 from skerry.analysis.subject import Subject
 from skerry.models.arrays import Floats, Ints
 from skerry.models.problem import Problem

@@ -24,18 +24,18 @@ class Uncertainty(Findings):
     @classmethod
     def load(cls, run: Location) -> Self:
         """Read the analysis of the run in a folder."""
-        if (found := cls.current(store := RunStore(run))) is None:
+        store = RunStore(run)
+        if (found := cls.current(store, read_record(store, RESULT, Record))) is None:
             raise InputError(
                 f"{store.location} holds no analysis of its present result. Run `skerry analyze`."
             )
         return found
 
     @classmethod
-    def current(cls, store: RunStore) -> Self | None:
-        """Return None if there is none, or if the run has since found other parameters."""
-        identity = read_record(store, RESULT, Record).identity
+    def current(cls, store: RunStore, record: Record) -> Self | None:
+        """Return the folder's analysis, unless it has none of this very result."""
         found = read_record(store, UNCERTAINTY, cls) if store.exists(UNCERTAINTY) else None
-        return found if found and found.fit == identity else None
+        return found if found and found.fit == record.identity else None
 
     def write(self, store: RunStore) -> None:
         if self.better:

@@ -2,7 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from skerry.analysis.findings import BETTER, Appraisal, Estimate, Findings, Interval, Misfit
+from skerry.analysis.findings import (
+    BETTER,
+    FEWEST_REPLICATES,
+    POOR,
+    Appraisal,
+    Estimate,
+    Findings,
+    Interval,
+    Misfit,
+)
 from skerry.wording import count, printable
 
 MOST_ROWS, EXCERPT_ROWS = 200, 30
@@ -132,7 +141,7 @@ def _refit_facts(found: Findings) -> Iterator[Fact]:
     remarks = [f"{n}: {remark}" for n, each in found.profiles.items() for remark in each.remarks]
     yield from (("Profile", remark) for remark in remarks[:_LISTED])
     if b := found.bootstrap:
-        few = "; intervals need 39" * (b.refits < 39)
+        few = f"; intervals need {FEWEST_REPLICATES}" * (b.refits < FEWEST_REPLICATES)
         yield (
             "Bootstrap",
             count(b.refits, "refit") + f", {b.failed:,} failed" * bool(b.failed) + few,
@@ -166,7 +175,7 @@ def _quality(misfit: Misfit) -> str:
     if misfit.p_value is not None:
         p = f"= {misfit.p_value:.2g}" if misfit.p_value >= 1e-6 else "< 1e-06"
         text = f"chi2 {misfit.chi2:.5g} on {misfit.dof:,.0f} degrees of freedom (p {p})"
-        if misfit.p_value < 1e-3:
+        if misfit.p_value < POOR:
             return f"{text}; the model, the sd or the search falls short"
     if misfit.poor:
         return f"{text}; the curves miss the data systematically, so the intervals mean little"

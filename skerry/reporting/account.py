@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
-from skerry.analysis.findings import UNCERTAINTY, Appraisal, Estimate, Findings
+from skerry.analysis.findings import Appraisal, Estimate, Findings
 from skerry.analysis.subject import Subject
-from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
 from skerry.record import Record
 from skerry.reporting.course import Course
-from skerry.stored import read_record
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +37,3 @@ class Account:
         if self.subject:
             return self.subject.likelihood is not None
         return not abs(self.record.cost - self.record.chi2) <= 1e-9 * abs(self.record.cost)
-
-
-def stored_analysis(store: RunStore, record: Record) -> Findings | None:
-    """Return the folder's analysis, unless it is of other parameters."""
-    found = read_record(store, UNCERTAINTY, Findings) if store.exists(UNCERTAINTY) else None
-    return found if found and found.fit == record.identity else None

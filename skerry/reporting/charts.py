@@ -14,7 +14,7 @@ COLOURS = (
     "#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd",
     "#8c564b", "#e377c2", "#7f7f7f", "#bcbd22", "#17becf",
 )  # fmt: skip
-BLUE, ORANGE, GREEN, RED, GREY = *COLOURS[:4], COLOURS[7]
+BLUE, ORANGE, GREY = *COLOURS[:2], COLOURS[7]
 INK = "ink"  # the colour of the text
 
 Legend = tuple[tuple[str, str], ...]  # of label and colour

@@ -7,6 +7,7 @@ import numpy as np
 
 from skerry.analysis.appraisal import without_intervals
 from skerry.analysis.subject import Subject
+from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.checkpoint import read_tally
 from skerry.cluster.journal import HISTORY, MIGRATIONS, Journal
 from skerry.cluster.outcome import Outcome
@@ -18,7 +19,7 @@ from skerry.islands.yardstick import Yardstick
 from skerry.models.errors import InputError
 from skerry.models.problem import Problem
 from skerry.record import RESULT
-from skerry.reporting.account import Account, stored_analysis
+from skerry.reporting.account import Account
 from skerry.reporting.course import Course
 from skerry.result import Result
 from skerry.run_folder import Recipe
@@ -57,7 +58,7 @@ def read_run(store: RunStore) -> Run:
         changes["uncertainty"] = without_intervals(subject, reason)
     course = Course(result.history, result.migrations)
     account = Account(
-        result.model_copy(update=changes), course, subject, stored_analysis(store, result)
+        result.model_copy(update=changes), course, subject, Uncertainty.current(store, result)
     )
     return Run(recipe, problem, account, from_checkpoint)
 
