@@ -32,6 +32,7 @@ class Stage(IntEnum):
 
 _FIRST_REACH = 0.1
 _LEAST_TETHER = 3.0
+_TOLERANCES: dict[int, tuple[float, float]] = {Stage.SOFT: (1e-3, 1), Stage.FINE: (1e-7, 10)}
 _STEP_WORK = 4e-4  # what Python spends on a step
 _WINDOW = 4  # steps over which progress is judged
 _MAX_STEPS = 1000
@@ -39,7 +40,7 @@ _SOFT_STEPS = 60
 _SOFT_SHARE = 0.75  # of climbs; softened residuals have minima of their own
 _LOPSIDED = 30  # a start whose cost is this many times its softened cost cannot do without
 _SOFT_PROGRESS = 0.02
-_TETHERED_PROGRESS = 0.003
+_TETHERED_PROGRESS, _TETHERED_STEPS = 0.003, 40
 _ROUGH_ERROR = 2e-4  # relative to the cost, at most
 _HOPE = 150  # a climb is given up if it needs more windows than this to reach the record
 
@@ -47,9 +48,7 @@ _HOPE = 150  # a climb is given up if it needs more windows than this to reach t
 @cache
 def _accuracy(stage: int) -> Accuracy:
     """An inexact Jacobian only slows a climb, or stops it a little short."""
-    tolerance, looser = {Stage.SOFT: (1e-3, 1), Stage.FINE: (1e-7, 10)}.get(
-        Stage(stage), (1e-5, 100)
-    )
+    tolerance, looser = _TOLERANCES.get(stage, (1e-5, 100))
     return Accuracy(tolerance, stage == Stage.SOFT, reweighted=True, looser=looser)
 
 
@@ -101,14 +100,7 @@ class Climber:
                 climb, unit=point.unit, steps=climb.steps + 1, gains=gains, **stride._asdict()
             )
             if climb.tether and climb.stage == Stage.ROUGH:
-                if (
-                    self._progress(climb) < _TETHERED_PROGRESS * point.residuals.size
-                    or climb.steps >= 40
-                ):
-                    slacker = climb.tether / 10
-                    climb = self._afresh(
-                        replace(climb, tether=slacker * (slacker > _LEAST_TETHER)), point
-                    )
+                climb = self._slackened(climb, point)
             elif (stage := self._next_stage(climb, point, record, rival)) != climb.stage:
                 unit = self._orders.pruned(climb.unit) if stage == Stage.REFIT else climb.unit
                 climb = self._afresh(replace(climb, unit=unit, stage=stage), point)
@@ -120,6 +112,14 @@ class Climber:
         # A loose tolerance has a low step limit too, so a candidate may yet succeed at a tight one.
         stage = Stage.FINE if climb.stage < Stage.FINE else Stage.DONE
         return replace(climb, stage=stage, tether=0.0)
+
+    def _slackened(self, climb: Climb, point: Point) -> Climb:
+        """Weaken the tether, if the climb has settled under it."""
+        moving = self._progress(climb) >= _TETHERED_PROGRESS * point.residuals.size
+        if moving and climb.steps < _TETHERED_STEPS:
+            return climb
+        slacker = climb.tether / 10
+        return self._afresh(replace(climb, tether=slacker * (slacker > _LEAST_TETHER)), point)
 
     @staticmethod
     def _afresh(climb: Climb, point: Point) -> Climb:

@@ -165,7 +165,7 @@ class Stored(GaussNewton):
         return np.asarray(residuals @ self._whole) if self.is_small else super().pull(residuals)
 
     def times(self, step: Floats, plain: bool = False) -> Floats:
-        return (self._plain if plain else self._matrix) @ step
+        return np.asarray((self._plain if plain else self._matrix) @ step)
 
     def augment(self, matrix: Floats) -> None:
         self._matrix = self._plain + matrix

@@ -138,7 +138,7 @@ class FormulaSet:
             if shape == _NAME:
                 return np.asarray(column.searchsorted(next(rest)))
             if not isinstance(shape, Apply):
-                return len(column) + np.asarray(number.searchsorted(next(rest)))
+                return np.asarray(len(column) + number.searchsorted(next(rest)))
             arguments = [place(each, rest) for each in shape.arguments]
             if shape.operator in ("+", "*"):
                 return reduce(partial(emit, shape.operator), arguments)

@@ -65,7 +65,7 @@ class Noise:
 
         tail = np.exp(-np.maximum(u, 0.0))
         normal = math.sqrt(2 / math.pi) / erfcx(-u / math.sqrt(2))
-        return np.where(self._heavy, tail / (2 - tail), normal)
+        return np.asarray(np.where(self._heavy, tail / (2 - tail), normal))
 
     def _log_probability(self, u: Floats) -> Floats:
         from scipy.special import log_ndtr  # slow to load, and seldom needed

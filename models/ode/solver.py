@@ -154,7 +154,7 @@ class Solver:
             if counts.max() <= shape[1]:
                 used = np.arange(shape[1]) < counts[:, None]
                 segment, row, start, length, curves = (table[used] for table in steps.values())
-                return Trajectory(segment, row, start, length, curves, work)  # type: ignore[arg-type]
+                return Trajectory(segment, row, start, length, curves, work)
 
     def _run(
         self, values: Floats, pairs: tuple[Ints, Ints], effort: Effort, record: bool, **given: Any
