@@ -6,8 +6,7 @@ import io
 import json
 import os
 import posixpath
-from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from skerry.models.document import MAX_BYTES, format_toml, parse_toml, plain_document
-from skerry.models.errors import InputError
+from skerry.models.errors import InputError, within
 from skerry.models.experiments import build_experiments
 from skerry.models.expression import Apply
 from skerry.models.files import File, read_file
@@ -72,7 +71,7 @@ def build_study(document: Mapping[str, Any], data: object, source: str = "proble
     `data` is a path, an Arrow table, a data frame, a mapping of column names to arrays, or a
     list of those.
     """
-    with _naming(source):
+    with within(source):
         plain = plain_document(document)
         tables = validate_document(plain)
     return _study(plain, tables, data if isinstance(data, list | tuple) else [data], source)
@@ -155,19 +154,10 @@ def fingerprint(study: Study) -> str:
     return digest.hexdigest()
 
 
-@contextmanager
-def _naming(source: str) -> Iterator[None]:
-    """Put the problem's name before messages that name only a key."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-
-
 def _read(file: File) -> tuple[dict[str, Any], ProblemTables]:
     file.check_size(MAX_BYTES)
     text = file.text()
-    with _naming(file.name):
+    with within(file.name):
         document = plain_document(parse_toml(text))
         return document, validate_document(document)
 
@@ -201,11 +191,11 @@ def _named(data: Sequence[object], source: str) -> list[tuple[str, object]]:
 def _study(
     document: Mapping[str, Any], tables: ProblemTables, data: Sequence[object], source: str
 ) -> Study:
-    with _naming(source):
+    with within(source):
         symbols = Symbols(tables)
         network = build_network(tables, symbols)
     found = read_measurements(_named(data, source), tables, network.observables, source)
-    with _naming(source):
+    with within(source):
         likelihood = noise_model(tables, network, found)
         tables, network = with_relative_sd(tables, network, found, likelihood)
         estimates = {

@@ -75,6 +75,13 @@ class Schedule:
     values: tuple[Expression, ...]
     interpolation: Literal["step", "linear"]
 
+    def slope(self, knot: int) -> Expression:
+        """Return the rate of change after one of the times, or after none of them if it is -1."""
+        if self.interpolation == "step" or not 0 <= knot < len(self.times) - 1:
+            return 0.0
+        rise = Apply("-", (self.values[knot + 1], self.values[knot]))
+        return Apply("/", (rise, self.times[knot + 1] - self.times[knot]))
+
 
 @dataclass(frozen=True)
 class Dose:

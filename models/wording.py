@@ -5,13 +5,14 @@ import itertools
 from collections.abc import Collection
 
 _LISTED = 8
+_QUOTED = 60
 _COMPARED = 20_000
 
 
-def quoted(text: object, limit: int = 60) -> str:
+def quoted(text: object) -> str:
     """Return the text in quotes on one line, with control characters escaped."""
     text = str(text)
-    return repr(text if len(text) <= limit else text[: limit - 3] + "...")
+    return repr(text if len(text) <= _QUOTED else text[: _QUOTED - 3] + "...")
 
 
 def listed(items: Collection[str]) -> str:

@@ -32,9 +32,8 @@ class Translation:
         reading: Reading,
     ) -> None:
         self._graph, self._meaning, self._latches, self._reading = graph, meaning, latches, reading
-        self._done: dict[
-            int, tuple[Apply, int]
-        ] = {}  # by id, which holding the formula keeps unique
+        # By id, which holding the formula keeps unique.
+        self._done: dict[int, tuple[Apply, int]] = {}
 
     def __call__(self, formula: Expression) -> int:
         if isinstance(formula, str):
@@ -53,11 +52,7 @@ class Translation:
         At its very moment, it has the value of that instant or else of the time that follows.
         """
         assert switch.line
-        graph, plain, is_floor = (
-            self._graph,
-            self._plain(switch.formula),
-            switch.formula.operator == "floor",
-        )
+        graph, plain = self._graph, self._plain(switch.formula)
         if switch.line.rate == 0.0:
             return plain, graph.infinity
         rate, lead, now = self(switch.line.rate), self(switch.line.lead), self(TIME)
@@ -66,7 +61,7 @@ class Translation:
             return graph.apply("/", graph.subtract(level, lead), rate)
 
         rising, minus = graph.apply("<", graph.zero, rate), graph.number(-1.0)
-        if is_floor:
+        if switch.formula.operator == "floor":
             nearest = graph.total([graph.multiply(rate, now), lead, graph.number(0.5)])
             level = above = at = graph.apply("floor", nearest)
             below = graph.add(level, minus)

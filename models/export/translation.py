@@ -134,7 +134,7 @@ class Translation:
                 assign = moments.setdefault(time, {})
                 assign[target] = self._amount(schedule.values[max(knot, 0)])
                 if _is_ramp(schedule):
-                    assign[self.slopes[target]] = self._amount(_slope(schedule, knot))
+                    assign[self.slopes[target]] = self._amount(schedule.slope(knot))
         for dose in experiment.doses:
             assign = moments.setdefault(dose.time, {})
             for state, amount in dose.add.items():
@@ -176,10 +176,3 @@ def _is_whole(order: Expression, experiments: Sequence[Experiment]) -> bool:
 
 def _is_ramp(schedule: Schedule | None) -> bool:
     return schedule is not None and schedule.interpolation == "linear" and len(schedule.times) > 1
-
-
-def _slope(schedule: Schedule, knot: int) -> Expression:
-    if not 0 <= knot < len(schedule.times) - 1:
-        return 0.0
-    rise = Apply("-", (schedule.values[knot + 1], schedule.values[knot]))
-    return Apply("/", (rise, schedule.times[knot + 1] - schedule.times[knot]))

@@ -144,11 +144,8 @@ def _opening(
 
 
 def _level_and_slope(schedule: Schedule, time: float) -> tuple[Expression, Expression]:
-    after = bisect.bisect_right(schedule.times, time)
-    before = max(after - 1, 0)
-    level = schedule.values[before]
-    if schedule.interpolation == "step" or after in (0, len(schedule.times)):
-        return level, 0.0
-    rise = Apply("-", (schedule.values[after], level))
-    slope = Apply("/", (rise, schedule.times[after] - schedule.times[before]))
-    return Apply("+", (level, Apply("*", (slope, time - schedule.times[before])))), slope
+    knot = bisect.bisect_right(schedule.times, time) - 1
+    level, slope = schedule.values[max(knot, 0)], schedule.slope(knot)
+    if slope == 0.0:
+        return level, slope
+    return Apply("+", (level, Apply("*", (slope, time - schedule.times[knot])))), slope

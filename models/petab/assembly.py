@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from skerry.models.errors import InputError
+from skerry.models.errors import InputError, within
+from skerry.models.experiments import settings
 from skerry.models.expression import TIME, Expression
 from skerry.models.petab.designs import Design, read_designs
 from skerry.models.petab.experiments import Protocol
@@ -29,8 +30,8 @@ from skerry.models.sbml.rate_laws import (
     has_fractional_orders,
     never_negative,
 )
-from skerry.models.sbml.reading import read_model, within
-from skerry.models.study import Experiment, Likelihood, Measurements, Observable, Origin, Study
+from skerry.models.sbml.reading import read_model
+from skerry.models.study import Likelihood, Measurements, Observable, Origin, Study
 from skerry.models.wording import quoted
 
 _IDLE = "constant()"
@@ -210,7 +211,7 @@ def _stays_positive(study: Study) -> bool:
     doubtful = {
         name
         for experiment in study.experiments
-        for name, value in _given(experiment)
+        for name, value in ((TIME, experiment.start), *settings(experiment))
         if not never_negative(value, (positive | states).__contains__)
     }
 
@@ -222,11 +223,3 @@ def _stays_positive(study: Study) -> bool:
         and all(never_negative(v, known) for event in study.events for v in event.assign.values())
         and all(drains_no_empty_state(flux, known) for flux in study.fluxes)
     )
-
-
-def _given(experiment: Experiment) -> Iterator[tuple[str, Expression]]:
-    yield TIME, experiment.start
-    for values in (experiment.initial, experiment.values, *(c.assign for c in experiment.changes)):
-        yield from values.items()
-    for name, schedule in experiment.schedules.items():
-        yield from ((name, value) for value in schedule.values)

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from skerry.models.errors import InputError
+from skerry.models.errors import InputError, within
 from skerry.models.files import File
 from skerry.models.wording import quoted, suggestion
 
@@ -57,10 +57,8 @@ class Manifest:
 
 def read_manifest(file: File, fetch: Callable[[str], File]) -> Manifest:
     """Read the YAML file. `fetch` returns a file that it names."""
-    try:
+    with within(file.name):
         version, model_id, model, names = _contents(_parse(file))
-    except InputError as error:
-        raise InputError(f"{file.name}: {error}") from None
     tables = {kind: [fetch(name) for name in listed] for kind, listed in names.items()}
     return Manifest(version, model_id, fetch(model), tables)
 

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from skerry.models.expression import TIME, Apply, Expression
+from skerry.models.reactions import Factors
 from skerry.models.sbml.algebra import apply, nodes, operands, symbols
 from skerry.models.study import Flux
-
-Factors = tuple[tuple[Expression, Expression], ...]
 
 
 def multiplied(rate: Expression, multiplier: Expression, divisor: Expression) -> Expression:

@@ -1,11 +1,9 @@
 """Reads an SBML file, and refuses by name what cannot be simulated."""
 
 import itertools
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from skerry.models.errors import InputError
+from skerry.models.errors import InputError, within
 from skerry.models.expression import TIME, Apply, Expression
 from skerry.models.files import File
 from skerry.models.sbml.algebra import Expansion, apply, filled, nodes, symbols
@@ -15,17 +13,6 @@ from skerry.models.sbml.mathml import Translator
 from skerry.models.sbml.model import Model, Reaction, Species
 from skerry.models.study import Event
 from skerry.models.wording import quoted, suggestion
-
-
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Put a place before the messages that name only a cause."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-    except RecursionError:
-        raise InputError(f"{place}: a formula is nested too deeply. Simplify it.") from None
 
 
 def read_model(file: File) -> Model:

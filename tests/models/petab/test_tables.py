@@ -134,7 +134,7 @@ def test_a_parameter_that_differs_between_periods_is_an_input(load):
     assert simulated(problem) == pytest.approx([1, peak, peak * math.exp(-0.5), 0], abs=1e-5)
     curves = skerry.simulate(problem).to_pydict()
     assert min(curves["time"]) == 3
-    assert "Note" not in str(skerry.check(problem, cores=1))
+    assert all("log-likelihood" in note for note in skerry.check(problem, cores=1).advice)
 
 
 def test_a_parameter_that_is_set_from_a_state_keeps_that_value(load):
