@@ -61,7 +61,7 @@ def _near(covariance: Covariance, found: Mapping[str, Estimate]) -> Iterator[Com
         names = tuple(subject.box.names[j] for j in members)
         values, vectors = np.linalg.eigh(correlations[np.ix_(group, group)])
         formulas: tuple[str, ...] = ()
-        text = "these data cannot tell them apart"
+        text = "too closely correlated for linear intervals"
         if len(group) <= _LARGEST and values[0] < _TIGHT:
             rows, x = _echelon(vectors[:, values < _TIGHT].T) / se[members], subject.x[members]
             spread = np.sqrt(covariance.variances_of(rows @ root[members]))

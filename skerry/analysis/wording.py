@@ -93,7 +93,7 @@ def appraisal_facts(found: Appraisal) -> Iterator[Fact]:
         yield "Undetermined", f"and {count(rest, 'more group')}"
     named = {name for each in found.combinations for name in each.parameters}
     for verdict, label, text in (
-        ("weak", "Undetermined", "too little effect on these data for an interval"),
+        ("weak", "Undetermined", "no interval could be closed"),
         ("one-sided", "One-sided", "the data set a limit on one side only"),
     ):
         if names := [
