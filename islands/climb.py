@@ -30,7 +30,7 @@ class Stage(IntEnum):
     DONE = 6
 
 
-_FIRST_REACH = 0.1
+_FIRST_REACH = 0.03
 _LEAST_TETHER = 3.0
 _TOLERANCES: dict[int, tuple[float, float]] = {Stage.SOFT: (1e-3, 1), Stage.FINE: (1e-7, 10)}
 _STEP_WORK = 4e-4  # what Python spends on a step
@@ -124,7 +124,7 @@ class Climber:
     @staticmethod
     def _afresh(climb: Climb, point: Point) -> Climb:
         damping = min(climb.damping, 1e-2 * point.residuals.size)
-        reach = max(climb.reach, _FIRST_REACH / 5)
+        reach = max(climb.reach, _FIRST_REACH)
         return replace(climb, steps=0, damping=damping, gains=np.zeros(0), reach=reach)
 
     @cached_property

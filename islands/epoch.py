@@ -28,7 +28,8 @@ GENERATION_WORK = 0.05
 """Where Levenberg-Marquardt runs, an epoch ends at the first chance after this much work for
 each of its generations."""
 
-_EAGER_WORK = 0.005  # with a target, epochs grow by this much, so that an early hit ends the run
+_OPENING = 4  # epochs in which, with a target, pairs of islands take turns at their first climbs
+_EAGER_WORK = 0.005  # later epochs grow by this much, so that an early hit still ends the run soon
 _LONG_WAIT = 10  # generations; a life that is over ends with the epoch, unless that is further off
 
 
@@ -53,10 +54,11 @@ def run_epoch(
     work = _Epoch(objective, settings, state, island, epoch, team or Alone(objective), rng)
     if state is None:
         work.begin(given_starts(starts, settings, island, objective.box.start))
-    elif state.life.over:
+    elif state.life.over and not work.rests:
         work.renew()
     accepted = work.welcome(immigrants) if immigrants else np.zeros(0, dtype=bool)
-    work.evolve(_last_generation(work.generations, settings))
+    if not work.rests:
+        work.evolve(_last_generation(work.generations, settings))
 
     population, best, tally = work.population, work.evaluator.best, work.evaluator.tally
     climbs = work.expeditions
@@ -106,7 +108,10 @@ class _Epoch:
             self.evaluator.assess = cast(LeastSquares, objective).survey
         allowed = GENERATION_WORK * settings.migration.interval if self._method == "lm" else np.inf
         stop = settings.stop
-        if epoch and stop.target is not None and self._method == "lm":
+        eager = self._method == "lm" and stop.target is not None and stop.max_epochs is None
+        self._opening = eager and 0 < epoch < _OPENING and stop.require == "any"
+        self.rests = self._opening and (island + 1) // 2 != epoch
+        if eager and epoch >= _OPENING:
             allowed = min(allowed, _EAGER_WORK * epoch)
         self._budget = self.evaluator.tally.work + allowed
         nobody = Residents.of(np.empty((0, len(objective.box))), np.empty(0))
@@ -132,7 +137,11 @@ class _Epoch:
         """
         scouts, waits = self._island == 0, self._climber.target > -np.inf
         if self._method != "lm" or len(starts) or not (scouts or waits):
-            return self.found(0, starts)
+            self.found(0, starts)
+            if self._island and not np.isnan(starts).any(axis=1).all():
+                # Island 0 may have the same start, so a climb from it confirms nothing.
+                self.expeditions.life = replace(self.expeditions.life, climbs=1)
+            return
         middle = self.evaluator.box.nominal()[None]
         unevaluated = Residents.of(middle, np.full(1, np.inf))
         self.population = self.evaluator.evaluate(middle) if scouts else unevaluated
@@ -187,7 +196,7 @@ class _Epoch:
                 self.renew()
                 continue
             paused = len(life.waiting) or self.evaluator.tally.work >= self._budget
-            if paused or self.generations == last:
+            if paused or self.generations == last or (self._opening and life.climbs):
                 return
             if life.over and last - self.generations >= _LONG_WAIT:
                 self.renew()

@@ -23,8 +23,9 @@ def given_starts(
     rows = [np.empty((0, len(start)))]
     if starts is not None and len(starts) and not unseeded:
         rows.append(starts[turn % len(starts) :: len(range(0, settings.islands or 1, SPACING))])
-    # Neither paper puts the start itself in the population.
-    if settings.preset is None and not np.isnan(start).all() and not unseeded:
+    # Neither paper puts the start itself in the population. A whole one is worth one climb.
+    wanted = not unseeded if np.isnan(start).any() else island == 0
+    if settings.preset is None and not np.isnan(start).all() and wanted:
         rows.append(start[None])
     return np.concatenate(rows)
 
