@@ -25,8 +25,10 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
             "eadrm": {"population": size, "initial_population": 2 * size, "tournaments": 4},
             "cmaes": {"population": size},
             "de": {"population": size},
-            "climb": {"interval": generations} | ({"hops": 4} if count > 100 else {}),
+            "climb": {"interval": generations},
         }
+    # Few parameters have few ways out of a summit, and many make each hop dear.
+    defaults = overlay(defaults, {"climb": {"hops": min(count, 20) if count <= 100 else 4}})
     given = settings.model_dump(exclude_unset=True)
     if settings.islands is None:
         given.pop("islands", None)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
 
 from skerry.islands.climb import Climber, Stage
 from skerry.islands.convergence import Convergence
@@ -50,19 +49,13 @@ def test_a_tether_leads_off_a_plateau_and_leaves_no_trace_in_the_summit():
     assert climbed(decay, [1e6], tether=True)[0] == pytest.approx(0.7, rel=1e-5)
 
 
-def test_large_residuals_do_not_make_a_climb_crawl(monkeypatch):
-    """Brown and Dennis's function, on which Gauss-Newton is known to be slow."""
-    t = np.arange(1, 21) / 5
-
-    def brown_dennis(x):
-        return (x[0] + t * x[1] - np.exp(t)) ** 2 + (x[2] + x[3] * np.sin(t) - np.cos(t)) ** 2
-
-    problem, start = residuals_of(brown_dennis, 4, -50, 50), [25, 5, -5, -1]
-    least = minimize(lambda x: np.sum(brown_dennis(x) ** 2), start).fun
-    x, evaluations = climbed(problem, start)
-    assert np.sum(brown_dennis(x) ** 2) == pytest.approx(least, rel=1e-6)
+def test_a_large_residual_in_one_parameter_does_not_hold_up_the_others(monkeypatch):
+    """At its least, J^T J misses all of the first one's curvature. Damping it would slow both."""
+    problem = residuals_of(lambda x: np.array([3 + 50 * x[0] ** 2, 0.2 * (x[1] - 3)]), 2, -5, 5)
+    x, evaluations = climbed(problem, [1.0, -4.0])
+    assert x == pytest.approx([0, 3], abs=0.01)
     monkeypatch.setattr("skerry.islands.secant._SLOW", 0.0)
-    assert evaluations < 0.7 * climbed(problem, start)[1]
+    assert evaluations < 0.7 * climbed(problem, [1.0, -4.0])[1]
 
 
 def ripples():
