@@ -33,6 +33,7 @@ class Stage(IntEnum):
 _FIRST_REACH = 0.03
 _LEAST_TETHER = 3.0
 _TOLERANCES: dict[int, tuple[float, float]] = {Stage.SOFT: (1e-3, 1), Stage.FINE: (1e-7, 10)}
+_QUICKENING = 1.4  # from one step's gain to the next
 _STEP_WORK = 4e-4  # what Python spends on a step
 _WINDOW = 4  # steps over which progress is judged
 _MAX_STEPS = 1000
@@ -172,6 +173,8 @@ class Climber:
         progress = float(gains.sum()) if len(gains) == _WINDOW else np.inf
         if not gains[-1] or climb.steps >= _MAX_STEPS:
             return 0.0
+        if len(gains) > 2 and gains[-1] > _QUICKENING * gains[-2] > _QUICKENING**2 * gains[-3]:
+            return np.inf  # the steps are still lengthening
         converging = len(gains) > 1 and gains[-1] < 0.1 * gains[-2]
         return min(progress, float(gains[-2])) if converging else progress
 

@@ -1,8 +1,8 @@
 """The curvature that Gauss-Newton leaves out, learnt from the steps of a climb.
 
 That is the sum of each residual times its own second derivatives. Where residuals stay large and
-a parameter nears a plateau, it outweighs J^T J, and steps without it zigzag. The update, its
-sizing and the choice between the two models are NL2SOL's (Dennis, Gay and Welsch 1981).
+a parameter nears a plateau, it outweighs J^T J, and steps without it zigzag. The update and
+the choice between the two models are NL2SOL's (Dennis, Gay and Welsch 1981).
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ import numpy as np
 from skerry.islands.gauss_newton import GaussNewton
 from skerry.models.arrays import Floats
 
+_SLACK = 0.1  # of a gain; the term is kept if it foretold the last one about as well
 _SLOW = 0.005  # of the sum of squares; while steps gain more, Gauss-Newton's bolder ones do better
 
 
@@ -33,7 +34,7 @@ class Secant:
     def improve(
         self, model: GaussNewton, unit: Floats, residuals: Floats, pull: Floats, cost: float
     ) -> None:
-        """Learn from the step that led here. Add the term if it foretold that step better."""
+        """Learn from the step that led here. Add the term if it foretold that step as well."""
         last, self._last = self._last, _Last(model, unit, pull, cost) if model.is_small else None
         if last is None:
             return
@@ -45,11 +46,14 @@ class Secant:
         foretold, wanted = float(step @ matrix @ step), pull - last.model.pull(residuals)
         with np.errstate(all="ignore"):
             if (along := float(change @ step)) > 0:
-                matrix = matrix * min(1.0, abs(float(step @ wanted)) / (abs(foretold) + 1e-300))
                 lack, direction = wanted - matrix @ step, change / along
                 half = np.outer(lack - 0.5 * float(lack @ step) * direction, direction)
                 matrix = matrix + half + half.T
         self._matrix = matrix if np.isfinite(matrix).all() else None
         slow = last.cost - cost < _SLOW * float(residuals @ residuals)
-        if self._matrix is not None and slow and abs(missed - foretold) < abs(missed):
+        if (
+            self._matrix is not None
+            and slow
+            and abs(missed - foretold) < abs(missed) + _SLACK * abs(last.cost - cost)
+        ):
             model.augment(self._matrix)
