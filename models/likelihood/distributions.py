@@ -12,7 +12,6 @@ import numpy as np
 
 from skerry.models.arrays import Floats
 
-_KINK = 1e-3  # within this distance of a kink, curvature stops growing
 _POLE = 1e-30  # derivatives at a pole are taken this far from it
 
 
@@ -22,11 +21,12 @@ class Family:
 
     `cost` is the negative log-density less `constant`. `derivatives` gives its gradient and a
     positive curvature. Where the second derivative is not positive, that is the curvature with
-    which a Newton step reaches the mode, as in iteratively reweighted least squares.
+    which a Newton step reaches the mode, as in iteratively reweighted least squares. It stops
+    growing within the distance of a kink that is its third argument.
     """
 
     cost: Callable[[Floats, Floats], Floats]
-    derivatives: Callable[[Floats, Floats], tuple[Floats, Floats]]
+    derivatives: Callable[[Floats, Floats, float], tuple[Floats, Floats]]
     constant: Callable[[float], float]
     tails: Callable[[float, float], tuple[float, float]]  # the probability below and above z
 
@@ -50,9 +50,9 @@ def _gamma_cost(z: Floats, k: Floats) -> Floats:
     return np.where(z < 0, np.inf, z - np.where(k == 1, 0.0, (k - 1) * np.log(z)))
 
 
-def _gamma_derivatives(z: Floats, k: Floats) -> tuple[Floats, Floats]:
+def _gamma_derivatives(z: Floats, k: Floats, kink: float) -> tuple[Floats, Floats]:
     z = np.maximum(z, _POLE)
-    return 1 - (k - 1) / z, np.maximum(np.abs(k - 1) / z**2, 1 / np.maximum(z, _KINK))
+    return 1 - (k - 1) / z, np.maximum(np.abs(k - 1) / z**2, 1 / np.maximum(z, kink))
 
 
 def _gamma_tails(z: float, k: float) -> tuple[float, float]:
@@ -61,7 +61,7 @@ def _gamma_tails(z: float, k: float) -> tuple[float, float]:
     return float(gammainc(k, max(z, 0.0))), float(gammaincc(k, max(z, 0.0)))
 
 
-def _rayleigh_derivatives(z: Floats, _: Floats) -> tuple[Floats, Floats]:
+def _rayleigh_derivatives(z: Floats, *_: object) -> tuple[Floats, Floats]:
     z = np.maximum(z, _POLE)
     return z - 1 / z, 1 + 1 / z**2
 
@@ -74,25 +74,25 @@ def _rayleigh_tails(z: float, _: float) -> tuple[float, float]:
 UNIFORM = Family(
     # The margin is for a bound that was rounded on its way to a log scale.
     lambda z, _: np.where(np.abs(z - 0.5) <= 0.5 + 1e-12, 0.0, np.inf),
-    lambda z, _: (np.zeros_like(z), np.full_like(z, 12.0)),  # one over its variance
+    lambda z, *_: (np.zeros_like(z), np.full_like(z, 12.0)),  # one over its variance
     lambda _: 0.0,
     lambda z, _: (min(max(z, 0.0), 1.0), min(max(1 - z, 0.0), 1.0)),
 )
 NORMAL = Family(
     lambda z, _: z * z / 2,
-    lambda z, _: (z, np.ones_like(z)),
+    lambda z, *_: (z, np.ones_like(z)),
     lambda _: math.log(2 * math.pi) / 2,
     _symmetric(lambda z: math.erfc(z / math.sqrt(2)) / 2),
 )
 LAPLACE = Family(
     lambda z, _: np.abs(z),
-    lambda z, _: (np.sign(z), 1 / np.maximum(np.abs(z), _KINK)),
+    lambda z, _, kink: (np.sign(z), 1 / np.maximum(np.abs(z), kink)),
     lambda _: math.log(2),
     _symmetric(lambda z: math.exp(-z) / 2),
 )
 CAUCHY = Family(
     lambda z, _: np.log1p(z * z),
-    lambda z, _: (2 * z / (1 + z * z), 2 / (1 + z * z)),
+    lambda z, *_: (2 * z / (1 + z * z), 2 / (1 + z * z)),
     lambda _: math.log(math.pi),
     _symmetric(lambda z: math.atan2(1, z) / math.pi),
 )

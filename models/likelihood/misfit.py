@@ -72,7 +72,7 @@ class Posterior(Misfit):
             factor = self.standardised(found.values[row])[1]
             cost = self._data_costs(z, factor) + self.priors.cost(found.x[row])
         if len(self.priors.parameters):
-            residuals = np.append(residuals, self.priors.rows(found.x[row])[0])
+            residuals = np.append(residuals, self.priors.rows(found.x[row], accuracy.reweighted)[0])
         return residuals, 2 * float(cost)
 
     def slopes(self, values: Floats, rows: slice, accuracy: Accuracy) -> Floats:

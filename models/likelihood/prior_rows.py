@@ -34,4 +34,4 @@ class PriorRows:
         self.rows = slice(first, first + len(self.parameters))
 
     def at(self, x: Floats, accuracy: Accuracy) -> _Diagonal:
-        return _Diagonal(self._priors.rows(x)[1])
+        return _Diagonal(self._priors.rows(x, accuracy.reweighted)[1])

@@ -108,16 +108,17 @@ class Priors:
         # A pole, such as a gamma density can have at 0, would beat every fit to the data.
         return np.where(np.isfinite(total), total, np.inf)
 
-    def rows(self, x: Floats) -> tuple[Floats, Floats]:
+    def rows(self, x: Floats, reweighted: bool = True) -> tuple[Floats, Floats]:
         """Return a residual and a slope for each of `parameters`, at one point.
 
         Their product is the cost's derivative by the parameter on the linear scale. The square of
-        the slope is a positive curvature, which is exact for a normal prior.
+        the slope is a positive curvature, which is exact for a normal prior. Unless `reweighted`,
+        a kink such as Laplace's claims no more precision than the prior's variance does.
         """
         gradient, curvature = np.zeros((2, len(x)))
         with np.errstate(all="ignore"):
             for group in self._sloped:
-                first, second = group.derivatives(x)
+                first, second = group.derivatives(x, 1e-3 if reweighted else 2.0)
                 np.add.at(gradient, group.columns, first)
                 np.add.at(curvature, group.columns, second)
             slopes = np.sqrt(curvature[self.parameters])
@@ -153,14 +154,15 @@ class _Group:
         costs = self.family.cost((u - self.location) / self.width, self.shape)
         return costs + u if self.logarithmic else costs
 
-    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+    def derivatives(self, x: Floats, kink: float) -> tuple[Floats, Floats]:
         own = x[self.columns]
         u, chain = _on_scale(own, self.scale), 1 / self.width  # chain is dz/dx
         if self.scale != "linear":
             chain = chain / (own * math.log(10) if self.scale == "log10" else own)
         if self.logarithmic:
             u, chain = np.log(u), chain / u
-        first, second = self.family.derivatives((u - self.location) / self.width, self.shape)
+        z = (u - self.location) / self.width
+        first, second = self.family.derivatives(z, self.shape, kink)
         return (first + self.width if self.logarithmic else first) * chain, second * chain**2
 
 

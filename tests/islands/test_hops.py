@@ -106,3 +106,14 @@ def test_a_rugged_problem_must_stay_unbettered_for_a_while(first_climb, plausibl
         if rule.reached:
             break
     assert epoch + 1 == epochs
+
+
+def test_climbs_from_one_start_are_not_counted_as_independent_of_each_other():
+    problem, settings = residuals_of(lambda x: x - 1.3, 2, -5, 5), SearchSettings(islands=8)
+    reports = [
+        run_epoch(problem, settings, None, None, seed=1, island=i, epoch=0, starts=np.ones((1, 2)))[
+            1
+        ]
+        for i in (0, 3, 6)
+    ]
+    assert [report.independent[0] for report in reports] == [True, False, False]

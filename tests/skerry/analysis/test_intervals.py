@@ -222,6 +222,12 @@ def test_a_prior_determines_what_the_data_cannot_and_the_bootstrap_knows_its_wid
     assert found.bootstrap.parameters["k2"].se == pytest.approx(0.1, rel=0.3)
 
 
+def test_a_laplace_prior_at_its_mode_is_no_more_precise_than_its_own_sd():
+    known = {"bounds": [0.1, 10], "prior": "laplace(2, 0.1)"}
+    found = fitted(decay("k1 * k2 * X", {"k1": WIDE, "k2": known})).uncertainty.parameters["k2"]
+    assert (found.value, found.se) == pytest.approx((2, stats.laplace.std(scale=0.1)), rel=1e-2)
+
+
 def test_censored_values_tell_less_than_measured_ones_and_count_in_no_chi2():
     values = 3 + 2 * TIMES + 0.1 * NOISE
     result = fitted(line([">8" if value > 8 else value for value in values]))
