@@ -58,12 +58,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", default=["Borghans", "Elowitz", "Fujita", "Weber"])
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--evaluations", type=int, default=50_000)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--searches", nargs="+", default=SEARCHES, choices=SEARCHES)
     arguments = parser.parse_args()
     seeds, gaps = (
-        range(1, arguments.seeds + 1),
+        range(arguments.first_seed, arguments.first_seed + arguments.seeds),
         {kind: list[float]() for kind in arguments.searches},
     )
     with multiprocessing.get_context("spawn").Pool(arguments.processes) as pool:

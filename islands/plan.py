@@ -7,7 +7,7 @@ from skerry.islands.settings import SearchSettings, overlay
 from skerry.models.least_squares import as_least_squares
 from skerry.models.objective import Objective
 
-CROWD = 64  # islands
+CIRCLE, CROWD = 16, 64  # islands
 
 
 def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
@@ -29,6 +29,10 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
         }
     # Few parameters have few ways out of a summit, and many make each hop dear.
     defaults = overlay(defaults, {"climb": {"hops": min(count, 20) if count <= 100 else 4}})
+    climbs = settings.climb.method == "lm" and as_least_squares(objective)
+    if climbs and count <= 100 and (settings.islands or 0) <= CIRCLE and settings.preset is None:
+        # First rounds keep such islands apart, so all can afford to hear of the best summit.
+        defaults["migration"] = {"topology": "full", "pass_on": True}
     given = settings.model_dump(exclude_unset=True)
     if settings.islands is None:
         given.pop("islands", None)
