@@ -170,6 +170,8 @@ class _Epoch:
 
     def welcome(self, immigrants: Population) -> Bools:
         """Admit immigrants, and return which of them were accepted."""
+        if self._opening:  # a turn is for one climb of the island's own
+            return np.zeros(len(immigrants), dtype=bool)
         self.population, accepted = admit(
             self.population, immigrants, self.evaluator.box, self._settings.migration, self._rng
         )
