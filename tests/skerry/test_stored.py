@@ -1,10 +1,17 @@
 """What a released version stored must still open, whole. Never regenerate the files in stored/.
 
-run-0.1.0 is the chain example after `skerry fit --seed 1 --islands 2 --max-epochs 1`, without its
-pictures.
+Each folder is `skerry fit --seed 1 --islands 2` after one epoch, without its pictures:
+
+run       The chain example.
+strain    No sd, from a table whose `strain` column was passed over. With profiles and a bootstrap.
+censored  A likelihood with `relative sd`, from a wide table whose `genotype` was passed over.
+killed    Killed, with a schedule and doses, from a table with `unit`, `dose` and `exclude` columns.
+petab1    Pre-equilibration, extra columns, and events that trigger others. With an analysis.
+petab2    Interrupted. An equilibration before time 10, which an event at time 5 falls into.
 """
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -46,3 +53,64 @@ def test_a_released_run_goes_on_from_its_checkpoint(run, was_killed):
     assert (result.resumed_from_epoch, result.epochs) == (1, 3)
     assert result.history.slice(0, len(before)) == before
     assert result.cost == pytest.approx(RESULT["cost"])
+
+
+MEASUREMENTS = {"strain": 6, "censored": 12, "killed": 6, "petab1": 4, "petab2": 4}
+WITH_RESULT = [name for name in MEASUREMENTS if name != "killed"]
+SIMULATED_ALIKE = ("strain", "censored")  # the others' events and equilibration were wrong
+
+
+def copied(name, tmp_path):
+    if name.startswith("petab"):
+        pytest.importorskip("petab")
+    return shutil.copytree(STORED.with_name(f"{name}-0.1.0"), tmp_path / name)
+
+
+def holds(now, stored):
+    """Whether everything stored is there, beside any fields that have been added since."""
+    if isinstance(stored, dict):
+        return all(key in now and holds(now[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(now) == len(stored) and all(map(holds, now, stored))
+    return now == stored
+
+
+@pytest.mark.parametrize("name", WITH_RESULT)
+def test_a_run_opens_although_its_input_is_now_read_differently(name, tmp_path):
+    run = copied(name, tmp_path)
+    stored = json.loads((run / "result.json").read_text())
+    result = skerry.Result.load(run)
+    assert holds(result.model_dump(mode="json"), stored)
+    assert len(result.fitted) == MEASUREMENTS[name]
+    assert next(iter(stored["parameters"])) in Path(skerry.report(run)).read_text(encoding="utf-8")
+    cost = skerry.evaluate(run).cost
+    assert math.isfinite(cost)
+    if name in SIMULATED_ALIKE:
+        assert cost == pytest.approx(stored["cost"], rel=1e-5)
+
+
+@pytest.mark.parametrize("name", MEASUREMENTS)
+def test_such_a_run_resumes_to_a_cost_that_evaluate_confirms(name, tmp_path):
+    run = copied(name, tmp_path)
+    result = skerry.resume(run, max_epochs=2, workers=0)
+    assert (result.resumed_from_epoch, result.measurements) == (1, MEASUREMENTS[name])
+    assert result.epochs >= 2
+    assert result.cost == pytest.approx(skerry.evaluate(run).cost, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["strain", "petab1"])
+def test_a_released_analysis_is_reported_with_its_profiles(name, tmp_path):
+    run = copied(name, tmp_path)
+    before = (run / "uncertainty.json").read_bytes(), (run / "refits.json").read_bytes()
+    with_analysis = Path(skerry.report(run)).read_text(encoding="utf-8")
+    assert ((run / "uncertainty.json").read_bytes(), (run / "refits.json").read_bytes()) == before
+    (run / "uncertainty.json").unlink()
+    (run / "refits.json").unlink()
+    without = Path(skerry.report(run)).read_text(encoding="utf-8")
+    assert with_analysis.lower().count("profile") > without.lower().count("profile")
+
+
+def test_a_released_analysis_is_added_to(tmp_path):
+    run = copied("strain", tmp_path)
+    found = skerry.analyze(run, bootstrap=22, workers=0).parameters["k"]
+    assert (found.lower, found.upper) == pytest.approx((0.287, 0.5318), rel=0.01)  # by profile
