@@ -1,5 +1,7 @@
 """The cheap part of an analysis, which every fit does unasked."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from skerry.analysis.combinations import combinations
@@ -11,12 +13,18 @@ from skerry.analysis.information import Information
 from skerry.analysis.intervals import estimates
 from skerry.analysis.subject import Subject
 from skerry.cluster.blas import one_thread
+from skerry.models.arrays import Floats
 
 MOST_PARAMETERS, MOST_ENTRIES = 8_000, 600_000_000  # of a Jacobian that is held whole
 
 
-def appraise_unasked(subject: Subject, has_finished: bool) -> Appraisal:
-    """Give intervals only if they cost about as much as a step of the search."""
+def appraise_unasked(
+    subject: Subject, has_finished: bool, candidates: Sequence[Floats] = ()
+) -> Appraisal:
+    """Give intervals only if they cost about as much as a step of the search.
+
+    `candidates` are other good parameters that the search came upon.
+    """
     with one_thread():
         if not has_finished:
             return without_intervals(

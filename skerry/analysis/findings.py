@@ -70,6 +70,13 @@ class Combination(Finding):
     text: str
 
 
+class Optimum(Finding):
+    """Other parameters that fit the data as well as the best do, or too nearly so to tell."""
+
+    parameters: dict[str, float]
+    cost: float
+
+
 class Misfit(Finding):
     """How well some measurements are fitted. Residuals are in units of their sd."""
 
@@ -95,6 +102,7 @@ class Appraisal(Finding):
     at_minimum: bool = True  # false if moving one parameter would clearly lower the cost
     combinations: tuple[Combination, ...] = ()
     goodness: Misfit
+    other_optima: tuple[Optimum, ...] = ()  # worse fits lie between each and the others
 
 
 class Criteria(Finding):

@@ -1,0 +1,34 @@
+"""Keeps a few of the places where climbs ended, among which an analysis looks for other optima."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+Summit = Sequence[float]
+"""The cost, and then the parameters."""
+
+MOST = 32
+_MOST_NUMBERS = 8192  # in all, since every checkpoint holds them
+_SAME = 0.01  # relative, in every parameter
+_LEVEL = 1e-4  # relative, in the cost
+
+
+def lowest_distinct(summits: Iterable[Summit], most: int = MOST) -> list[Summit]:
+    """Return the lowest that differ from each other.
+
+    Only half may share one cost, or else the points of a flat valley would leave no room for an
+    optimum that is slightly higher.
+    """
+    ranked = sorted(each for each in summits if np.isfinite(each[0]))
+    if not ranked:
+        return []
+    table, kept = np.array(ranked), list[int]()
+    most, left = min(most, _MOST_NUMBERS // table.shape[1]), np.arange(len(table))
+    while len(left) and len(kept) < most:
+        kept.append(left[0])
+        cost, x = table[left[0], 0], table[left[0], 1:]
+        is_new = np.any(np.abs(table[left, 1:] - x) > _SAME * np.abs(x), axis=1)
+        if 2 * np.sum(cost - table[kept, 0] <= _LEVEL * abs(cost)) >= MOST:
+            is_new &= table[left, 0] - cost > _LEVEL * abs(cost)
+        left = left[is_new]
+    return [ranked[row] for row in kept]
