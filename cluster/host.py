@@ -1,14 +1,9 @@
 """What a worker does with its tasks, in any executor."""
 
-import platform
 import time
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import numpy as np
-from threadpoolctl import threadpool_info
 
 from skerry.cluster.executor import Finished, Raised, Result, Task
 from skerry.islands.epoch import run_epoch
@@ -75,13 +70,3 @@ class Host:
             self._kept[task.island] = (task.epoch + 1, state)
         size = sum(array.nbytes for array in state.to_arrays().values())
         return Finished(report, time.monotonic() - began, state if task.snapshot else None, size)
-
-
-def this_platform() -> str:
-    """Describe what decides the last bits of a result: the instruction set, NumPy and its BLAS."""
-    simd = np.show_config(mode="dicts").get("SIMD Extensions", {})
-    # OpenBLAS picks kernels by the processor's make. SciPy's copy is loaded only in some workers.
-    own = [each for each in threadpool_info() if "numpy" in Path(each["filepath"]).parent.name]
-    kernels = [str(each.get("architecture")) for each in own]
-    names = [platform.machine(), *simd.get("found", []), *kernels, f"numpy-{np.__version__}"]
-    return " ".join(names)

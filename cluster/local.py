@@ -10,7 +10,8 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from skerry.cluster.executor import Done, Event, Joined, Task
-from skerry.cluster.host import Host, Job, this_platform
+from skerry.cluster.host import Host, Job
+from skerry.cluster.platforms import this_platform
 
 WORKER = 0
 CANCEL_SECONDS = 2.0  # how long to wait for compiled code to return to Python

@@ -7,11 +7,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from importlib import metadata
 from typing import Any, TypeVar
 
 import ray
 from ray.exceptions import RayError, RayTaskError
+
+from skerry.cluster.version import VERSION
 
 T = TypeVar("T")
 
@@ -56,10 +57,10 @@ class Actor:
 
     def start(self, version: str, folder: str, path: list[str], job: bytes) -> tuple[str, str]:
         """Load the job, and return this worker's platform and node."""
-        if (own := metadata.version("skerry")) != version:
-            raise RuntimeError(f"{socket.gethostname()} has skerry {own}")
+        if version != VERSION:
+            raise RuntimeError(f"{socket.gethostname()} has skerry {VERSION}")
         from skerry.cluster.blas import one_thread
-        from skerry.cluster.host import this_platform
+        from skerry.cluster.platforms import this_platform
 
         self._for_life = ExitStack()
         self._for_life.enter_context(one_thread())

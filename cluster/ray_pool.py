@@ -166,7 +166,8 @@ class Pool:
         if unfit or self._failed_starts > FAILED_STARTS * self._wanted:
             text = (
                 f"A worker could not start: {_summary(error)} Install skerry "
-                f"{self._launch.version}, and any module that the problem uses, on every node."
+                f"{self._launch.version}, and any module that the problem uses, on every node. "
+                "If skerry has changed since this process began, start it again."
             )
             self._send(Broken(text, refused=not self._started))
         self._remove(member)

@@ -9,6 +9,8 @@ import sys
 from dataclasses import dataclass
 from typing import Self
 
+from skerry.cluster.version import VERSION
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -25,11 +27,8 @@ class Launch:
     def from_here(
         cls, job: bytes, address: str | None, workers: int, islands: int, useful: int | None
     ) -> Self:
-        from importlib import metadata  # slow to load
-
         path = [os.path.abspath(folder) for folder in sys.path]
-        version = metadata.version("skerry")
-        return cls(job, version, os.getcwd(), path, address, workers, islands, useful)
+        return cls(job, VERSION, os.getcwd(), path, address, workers, islands, useful)
 
 
 @dataclass(frozen=True)

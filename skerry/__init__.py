@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from skerry.screening.api import screen as screen
     from skerry.screening.running import ScreenError as ScreenError
 
-__version__ = "0.1.0"
+__version__: str  # the release, "+" and a digest of the source
 
 # Names are imported on first use, so that `skerry --help` and Ray workers load only what they need.
 _MODULES = {
@@ -68,6 +68,8 @@ __all__ = [*_MODULES]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("skerry.cluster.version").VERSION
     if name not in _MODULES:
         raise AttributeError(f"module 'skerry' has no attribute {name!r}")
     return getattr(import_module(f"skerry.{_MODULES[name]}"), name)

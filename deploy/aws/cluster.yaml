@@ -48,7 +48,7 @@ file_mounts:
 initialization_commands:
   - mkdir -p /home/ubuntu/runs
 setup_commands:
-  - pip install --constraint ~/skerry/constraints.txt ~/skerry/dist/skerry-0.1.0-py3-none-any.whl
+  - pip install --constraint ~/skerry/constraints.txt ~/skerry/dist/skerry-0.2.0-py3-none-any.whl
 head_setup_commands: []
 
 head_start_ray_commands:

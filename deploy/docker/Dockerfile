@@ -1,4 +1,4 @@
-# From the top of a checkout: docker build --file deploy/docker/Dockerfile --tag skerry:0.1.0 .
+# From the top of a checkout: docker build --file deploy/docker/Dockerfile --tag skerry:0.2.0 .
 FROM python:3.11-slim-bookworm
 
 # KubeRay's probes call wget.

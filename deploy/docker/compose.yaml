@@ -6,7 +6,7 @@ name: skerry
 
 services:
   service:
-    image: skerry:0.1.0
+    image: skerry:0.2.0
     build:
       context: ../..
       dockerfile: deploy/docker/Dockerfile

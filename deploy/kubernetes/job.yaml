@@ -38,7 +38,7 @@ spec:
             fsGroup: 1000
           containers:
             - name: ray-head
-              image: skerry:0.1.0
+              image: skerry:0.2.0
               env:
                 # How long the fit waits for a worker, as when nodes are being replaced.
                 - { name: SKERRY_WAIT_SECONDS, value: "1800" }
@@ -66,7 +66,7 @@ spec:
               runAsNonRoot: true
             containers:
               - name: ray-worker
-                image: skerry:0.1.0
+                image: skerry:0.2.0
                 resources:
                   requests: { cpu: "8", memory: 8Gi }
                   limits: { cpu: "8", memory: 8Gi }

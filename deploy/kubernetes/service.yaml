@@ -38,7 +38,7 @@ spec:
           fsGroupChangePolicy: OnRootMismatch
         containers:
           - name: ray-head
-            image: skerry:0.1.0
+            image: skerry:0.2.0
             # A driver has to share its Ray node's processes and sockets. When either ends, the
             # container restarts, and the service resumes its runs.
             command: [bash, -c]
@@ -84,7 +84,7 @@ spec:
             runAsNonRoot: true
           containers:
             - name: ray-worker
-              image: skerry:0.1.0
+              image: skerry:0.2.0
               command: [bash, -c]
               args: ['ulimit -n 65536; eval "exec $KUBERAY_GEN_RAY_START_CMD"']
               resources:

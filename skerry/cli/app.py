@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from skerry import __version__
+import skerry
 from skerry.cli.analyze import analyze
 from skerry.cli.check import check
 from skerry.cli.evaluate import evaluate, simulate
@@ -57,7 +57,7 @@ app.command(context_settings=SLURM_SETTINGS)(slurm)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"skerry {__version__}")
+        print(f"skerry {skerry.__version__}")
         raise typer.Exit
 
 

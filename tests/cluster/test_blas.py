@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from skerry.cluster import host
+from skerry.cluster import platforms
 
 PROGRAM = """
 import os, numpy
@@ -29,8 +29,8 @@ def test_the_limit_reaches_late_libraries_and_is_undone_for_them_too():
 def test_workers_whose_numpy_has_other_blas_kernels_are_another_platform(monkeypatch):
     def platform(**kernels):
         found = [{"filepath": f"{k}.libs/blas.so", "architecture": v} for k, v in kernels.items()]
-        monkeypatch.setattr(host, "threadpool_info", lambda: found)
-        return host.this_platform()
+        monkeypatch.setattr(platforms, "threadpool_info", lambda: found)
+        return platforms.this_platform()
 
     assert platform(numpy="Haswell") != platform(numpy="SkylakeX")
     assert platform(numpy="Haswell") == platform(numpy="Haswell", scipy="SkylakeX")

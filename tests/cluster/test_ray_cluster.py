@@ -1,12 +1,13 @@
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
-from importlib import metadata
 
 import pytest
 
+from skerry.cluster import wire
 from skerry.models.errors import InputError
 from tests.cluster.runs import (
     ROOT,
@@ -82,8 +83,8 @@ def test_a_run_gives_its_cpus_up_and_takes_them_back_and_a_full_cluster_is_repor
 
 
 def test_another_version_of_skerry_is_reported(nodes, monkeypatch):
-    installed, notices = metadata.version("skerry"), []
-    monkeypatch.setattr(metadata, "version", lambda name: "99.0")
+    installed, notices = re.escape(wire.VERSION), []
+    monkeypatch.setattr(wire, "VERSION", "99.0")
     with pytest.raises(InputError, match=f"has skerry {installed}. Install skerry 99.0"):
         run(small(2), workers=None, address=nodes.address, on_notice=notices.append)
     assert "only 2 of its 3 cores" in notices[0]

@@ -11,8 +11,8 @@ import pytest
 import typer
 import yaml
 
-import skerry
 from skerry.cli.app import app
+from skerry.cluster.version import RELEASE
 from skerry.service.guard import HEALTH
 from skerry.service.port import Port
 
@@ -47,7 +47,7 @@ def test_the_launcher_file_meets_the_schema_that_ray_ships():
 
 def test_every_file_names_the_versions_that_are_tested():
     text = "".join(path.read_text() for path in DEPLOY.glob("[adk]*/*"))
-    assert set(re.findall(r"skerry[:-](\d[\d.]*\d)", text)) == {skerry.__version__}
+    assert set(re.findall(r"skerry[:-](\d[\d.]*\d)", text)) == {RELEASE}
     assert set(re.findall(r'(?:rayVersion: "|/ray:)([\d.]+)', text)) == {metadata.version("ray")}
 
 
