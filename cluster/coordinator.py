@@ -26,6 +26,7 @@ from skerry.cluster.outcome import Outcome, Progress, SearchFailed
 from skerry.cluster.recorder import Recorder
 from skerry.cluster.status import write_status
 from skerry.cluster.tally import Tally
+from skerry.cluster.version import is_repeatable
 from skerry.islands.yardstick import Yardstick
 from skerry.models.arrays import Floats
 from skerry.models.errors import HopelessError
@@ -203,9 +204,10 @@ class Coordinator:
             populations=tuple(state.population for _, state in snapshots.values()),
             history=logs[0],
             migrations=logs[1],
-            repeatable=len(tally.platforms) <= 1,
+            repeatable=is_repeatable(tally.platforms),
             islands=self._job.islands,
             agreeing_islands=tally.agreeing_islands(cost, Yardstick.of(self._job.objective)),
+            summits=tuple(tally.summits),
         )
 
     def _save(self, reason: str, **details: str) -> Outcome:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from skerry.islands.population import Population
+from skerry.islands.summits import Summit, lowest_distinct
 from skerry.models.arrays import Floats
 
 
@@ -39,6 +41,13 @@ class Outcome:
     repeatable: bool = True  # False if epochs ran on different processors or library versions
     islands: int | None = None
     agreeing_islands: int | None = None  # whose independent climbs reached the cost, if any ended
+    summits: tuple[Summit, ...] = ()  # the lowest distinct ends of climbs
+
+    def candidates(self) -> list[Floats]:
+        """Return parameters near which other optima may lie: summits, and each island's best."""
+        best = (np.c_[each.cost[:2], each.x[:2]].tolist() for each in self.populations)
+        residents = lowest_distinct((row for rows in best for row in rows), most=16)
+        return [np.array(each[1:]) for each in (*self.summits, *residents)]
 
 
 class SearchFailed(RuntimeError):

@@ -10,6 +10,7 @@ import numpy as np
 from skerry.islands.convergence import Convergence
 from skerry.islands.report import EpochReport
 from skerry.islands.settings import StopSettings
+from skerry.islands.summits import Summit, lowest_distinct
 from skerry.islands.yardstick import Yardstick
 from skerry.models.objective import Status
 
@@ -37,6 +38,7 @@ class Tally:
     platforms: list[str] = field(default_factory=list)
     convergence: Convergence = field(default_factory=Convergence)
     own_summits: list[float] = field(default_factory=list)  # each island's best independent one
+    summits: list[Summit] = field(default_factory=list)  # the lowest that differ
 
     def add(self, reports: Sequence[EpochReport]) -> None:
         """Count an epoch, given each island's report in island order."""
@@ -52,6 +54,8 @@ class Tally:
         self.outcomes = np.sum([report.outcomes for report in reports], axis=0).tolist()
         self.work = float(sum(report.work for report in reports))
         self.convergence.update(reports)
+        if ends := [end for report in reports for end in report.ends]:
+            self.summits = lowest_distinct(self.summits + ends)
         known = self.own_summits or [math.inf] * len(reports)
         self.own_summits = [
             min([earlier, *report.summits[report.independent].tolist()])

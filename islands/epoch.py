@@ -78,6 +78,7 @@ def run_epoch(
         independent=np.array(climbs.independent, dtype=bool),
         first_climbs=np.array(climbs.first_climbs),
         yardstick=work.yardstick,
+        ends=climbs.ends,
     )
     memory = work.algorithm.memory
     return IslandState(population, best, work.generations, tally, climbs.life, memory), report

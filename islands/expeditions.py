@@ -17,6 +17,7 @@ from skerry.islands.residents import Residents
 from skerry.islands.seeding import spread
 from skerry.islands.settings import ClimbSettings
 from skerry.islands.state import Life
+from skerry.islands.summits import Summit
 from skerry.models.arrays import Floats
 
 _NEAR = 0.1  # root mean square, in the part of the unit cube from which founders are drawn
@@ -36,6 +37,7 @@ class Expeditions:
     summits: list[float] = field(default_factory=list)  # the best of each round
     independent: list[bool] = field(default_factory=list)
     first_climbs: list[float] = field(default_factory=list)  # where each life's first one ended
+    ends: list[Summit] = field(default_factory=list)  # of every climb
     underway: float = np.inf  # the cost reached by an unfinished round
 
     def visit(self, x: Floats) -> None:
@@ -74,6 +76,7 @@ class Expeditions:
             if climb.stage != Stage.DONE:
                 self.life, self.underway = replace(life, climb=climb), float(reached.cost[0])
                 break
+            self.ends.append([float(reached.cost[0]), *reached.x[0].tolist()])
             if life.base is not None and climber.yardstick.beats(reached.cost[0], rival):
                 reached = replace(reached, foreign=np.zeros(1, dtype=bool))  # so that it may travel
             if reached.cost[0] < (start if life.base is None else life.base).cost[0]:

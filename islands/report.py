@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from skerry.islands.population import Population
+from skerry.islands.summits import Summit
 from skerry.islands.yardstick import Yardstick
 from skerry.models.arrays import Bools, Floats, Ints
 
@@ -29,3 +30,4 @@ class EpochReport:
     independent: Bools = field(default_factory=lambda: np.zeros(0, dtype=bool))
     first_climbs: Floats = field(default_factory=lambda: np.zeros(0))  # of lives, before any hop
     yardstick: Yardstick = field(default_factory=Yardstick)
+    ends: list[Summit] = field(default_factory=list)  # of all its climbs in this epoch

@@ -85,7 +85,10 @@ def curve_fit(
     best = (signs * outcome.x, score) if found else None
     result = Result.assemble(box, best, fitted, sd is not None, outcome, seed, watcher.notes)
     unmirrored = replace(box, log=log & (signs > 0))
-    result = result.appraised(FunctionFit(f, x, y, sd, unmirrored, np.abs(signs)), search)
+    candidates = [signs * each for each in outcome.candidates()]
+    result = result.appraised(
+        FunctionFit(f, x, y, sd, unmirrored, np.abs(signs)), search, candidates
+    )
     if cause:
         raise FitError(cause, result)
     return result

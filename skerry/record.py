@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from skerry.analysis.findings import Appraisal
+from skerry.analysis.findings import Appraisal, Optimum
 from skerry.models.arrays import Floats
 
 RESULT = "result.json"
@@ -43,6 +43,7 @@ class Record(BaseModel):
     versions: dict[str, str]
     islands: int | None = None
     agreeing_islands: int | None = None  # that reached the cost alone; None if none tried to
+    other_optima: tuple[Optimum, ...] = ()  # that the data cannot tell from the best
     uncertainty: Appraisal | None = None
 
     @property

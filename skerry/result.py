@@ -3,7 +3,7 @@
 import math
 import platform
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
@@ -179,15 +179,22 @@ class Result(Record):
             fitted=fitted,
         )
 
-    def appraised(self, objective: Problem | FunctionFit, settings: SearchSettings) -> Self:
-        """Add the cheap part of an analysis."""
+    def appraised(
+        self,
+        objective: Problem | FunctionFit,
+        settings: SearchSettings,
+        candidates: Sequence[Floats] = (),
+    ) -> Self:
+        """Add the cheap part of an analysis, which looks for other optima near `candidates`."""
         from skerry.analysis.appraisal import appraise_unasked  # loads SciPy
 
         found = None
         if self.parameters:
             subject = Subject(objective, self.x, bool(settings.sparsity))
-            found = appraise_unasked(subject, self.stop_reason not in UNFINISHED)
-        result = self.model_copy(update={"uncertainty": found})
+            has_finished = self.epochs > 0 and self.stop_reason not in UNFINISHED
+            found = appraise_unasked(subject, has_finished, candidates)
+        others = found.other_optima if found else ()
+        result = self.model_copy(update={"uncertainty": found, "other_optima": others})
         result._origin = _Origin((copy(objective), settings))  # a problem's copy has no caches
         return result
 

@@ -76,7 +76,8 @@ class Runner:
             }
             kept = {name: side for name, side in result.on_bound.items() if name not in pruned}
             result = result.model_copy(update={"on_bound": kept})
-        result = result.appraised(self.problem, recipe.search)
+        candidates = [self.problem.completed(x) for x in outcome.candidates()]
+        result = result.appraised(self.problem, recipe.search, candidates)
         if store:
             try:
                 self._save(result, store)
