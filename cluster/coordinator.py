@@ -23,10 +23,10 @@ from skerry.cluster.executor import (
 from skerry.cluster.host import Job
 from skerry.cluster.lease import LockLost
 from skerry.cluster.outcome import Outcome, Progress, SearchFailed
+from skerry.cluster.platforms import is_repeatable
 from skerry.cluster.recorder import Recorder
 from skerry.cluster.status import write_status
 from skerry.cluster.tally import Tally
-from skerry.cluster.version import is_repeatable
 from skerry.islands.yardstick import Yardstick
 from skerry.models.arrays import Floats
 from skerry.models.errors import HopelessError
