@@ -1,6 +1,5 @@
 """Reads CSV and TSV files."""
 
-import codecs
 import csv
 import io
 import itertools
@@ -30,9 +29,7 @@ _BLOCK_BYTES = 1 << 24  # a row must fit in one block
 
 def read_delimited(file: File, expected: Container[str], limits: Limits) -> Table:
     """Read every cell as text. The separator is the one that gives the best header."""
-    if not file.content.isascii():
-        file.text()
-    content = file.content.removeprefix(codecs.BOM_UTF8)
+    content = file.utf8()
     lines = content[:_SAMPLE_BYTES].splitlines(keepends=True)[:HEADER_ROWS]
     texts = [line.decode(errors="replace") for line in lines]
     with _refusing_long_rows(file.name):

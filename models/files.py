@@ -1,10 +1,15 @@
 """Reads users' files, with messages for what can go wrong."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from skerry.models.errors import InputError
 from skerry.models.wording import closest, quoted
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -16,25 +21,32 @@ class File:
 
     def check_size(self, max_bytes: int) -> None:
         """Refuse a file beyond the limit."""
-        _check_size(self.name, len(self.content), max_bytes)
+        check_size(self.name, len(self.content), max_bytes)
 
-    def text(self, lines_before: int = 0) -> str:
-        """Return the content, which may be a later part of its file, without a byte-order mark."""
-        try:
-            return self.content.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = lines_before + error.object.count(b"\n", 0, error.start) + 1
+    def text(self) -> str:
+        """Return the content as text, without a byte-order mark."""
+        # With no sample to speak of, the first encoding that fits the whole content wins. Judged
+        # by how much it looks like prose, a table in UTF-8 is sometimes taken for Windows-1252.
+        match = from_bytes(
+            self.content, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
+        ).best()
+        if match is None:
             raise InputError(
-                f"{self.name}, line {line}: this is not UTF-8 text. Save the file with the "
-                "encoding UTF-8 (in Excel, as 'CSV UTF-8')."
-            ) from None
+                f"{self.name}: this is not text in UTF-8, UTF-16 or Windows-1252. Save the file "
+                "with the encoding UTF-8 (in Excel, as 'CSV UTF-8')."
+            )
+        return str(match)
+
+    def utf8(self) -> bytes:
+        """Return the text in UTF-8."""
+        return self.content if self.content.isascii() else self.text().encode()
 
 
 def read_file(path: Path, max_bytes: int) -> File:
     """Read a regular file that is within the limit."""
     try:
         if path.is_file():
-            _check_size(str(path), path.stat().st_size, max_bytes)
+            check_size(str(path), path.stat().st_size, max_bytes)
             return File(str(path), path.read_bytes())
         if path.exists():
             raise InputError(f"{path}: this is a folder or a device. Name a file.")
@@ -46,7 +58,8 @@ def read_file(path: Path, max_bytes: int) -> File:
     raise InputError(f"{path}: there is no such file. {fix}")
 
 
-def _check_size(name: str, size: int, max_bytes: int) -> None:
+def check_size(name: str, size: int, max_bytes: int) -> None:
+    """Refuse a file of this many bytes if it is beyond the limit."""
     if size > max_bytes:
         raise InputError(
             f"{name}: the file has {size / 1e6:,.1f} MB, and the limit for its kind is "

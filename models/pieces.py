@@ -1,60 +1,82 @@
 """Reads a table a piece at a time, so that memory does not grow with its file."""
 
+import codecs
+import io
 import os
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import IO
+from typing import IO, cast
 
 import pyarrow as pa
 
 from skerry.models.delimited import line_count, read_rows
-from skerry.models.files import File
+from skerry.models.files import File, check_size
 from skerry.models.headers import Expected
 from skerry.models.table import Limits, Table
-from skerry.models.tables import from_arrow, opened_parquet, read_table
+from skerry.models.tables import (
+    DEFAULT_LIMITS,
+    XLS,
+    XLSX,
+    empty_table,
+    is_parquet,
+    parquet_pieces,
+    read_table,
+)
 
 PIECE_BYTES = 1 << 23
 PIECE_CELLS = 1 << 20
 _LINES_IN_QUOTES = 200  # an odd quote that is further back than this is taken to be an inch mark
 
 
-def read_pieces(data: object, expected: Expected) -> Iterator[Table]:
+def read_pieces(
+    data: object, expected: Expected, *, name: str = "data", limits: Limits = DEFAULT_LIMITS
+) -> Iterator[Table]:
     """Yield what `read_table` returns, in order, as tables with the same headers.
 
-    Numbers that have no header are left for the caller to judge.
+    Numbers that have no header are left for the caller to judge. A limit on the whole table is
+    met by the piece that passes it.
     """
     path = os.fspath(data) if isinstance(data, str | os.PathLike) else ""
-    if os.path.isfile(path) and os.access(path, os.R_OK) and os.path.getsize(path) > PIECE_BYTES:
-        with open(path, "rb") as file:
-            mark = file.peek(4)[:4]
-            if mark not in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):  # a workbook is read whole
-                pieces = _parquet(path) if mark == b"PAR1" else _text(file, path, expected)
-                yield from filter(len, pieces)
+    if isinstance(data, File) or (os.path.isfile(path) and os.access(path, os.R_OK)):
+        source = data.name if isinstance(data, File) else path
+        with io.BytesIO(data.content) if isinstance(data, File) else open(path, "rb") as file:
+            start = file.read(1000)
+            check_size(source, file.seek(0, os.SEEK_END), limits.file_bytes)
+            file.seek(0)
+            if is_parquet(start):
+                stored = path or pa.BufferReader(cast(File, data).content)
+                pieces = parquet_pieces(stored, source, limits, PIECE_CELLS)
+                yield from _filled(map(Table.trimmed, pieces), source)
                 return
-    table = read_table(data, expected, headerless=True)
+            if not start.startswith((XLS, XLSX)):  # a workbook is read whole
+                yield from _filled(_text(file, start, source, expected, limits), source)
+                return
+    table = read_table(data, expected, name=name, limits=limits, headerless=True)
     step = max(1, PIECE_CELLS // len(table.headers))
     yield from (table.part(start, start + step) for start in range(0, len(table), step))
 
 
-def _parquet(path: str) -> Iterator[Table]:
-    with opened_parquet(path, path, Limits()) as stored:
-        rows = 0
-        for batch in stored.iter_batches(max(1, PIECE_CELLS // len(stored.schema_arrow))):
-            table = from_arrow(pa.table(batch), path)
-            yield replace(table, positions=rows + table.positions).trimmed()
-            rows += len(batch)
+def _filled(pieces: Iterator[Table], source: str) -> Iterator[Table]:
+    pieces = filter(len, pieces)
+    if (first := next(pieces, None)) is None:
+        raise empty_table(source)
+    yield first
+    yield from pieces
 
 
-def _text(file: IO[bytes], path: str, expected: Expected) -> Iterator[Table]:
+def _text(
+    file: IO[bytes], start: bytes, source: str, expected: Expected, limits: Limits
+) -> Iterator[Table]:
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # where a line break is wider
+        file = cast(IO[bytes], codecs.EncodedFile(file, "utf-8", "utf-16", "replace"))
     blocks = _blocks(file)
     first = next(blocks)
-    yield (head := read_table(File(path, first), expected, headerless=True))
+    head = read_table(File(source, first), expected, limits=limits, headerless=True, empty=True)
+    yield head
     lines = line_count(first)
     for block in blocks:
-        if not block.isascii():
-            File(path, block).text(lines)
-        yield read_rows(head, block, lines).trimmed()
-        lines += line_count(block)
+        limits.check(source, after := lines + line_count(block), len(head.headers))
+        yield read_rows(head, File(source, block).utf8(), lines).trimmed()
+        lines = after
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:

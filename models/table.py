@@ -29,6 +29,8 @@ class Limits:
 
     file_bytes: int = 4_000_000_000
     cells: int = 1_000_000_000
+    # Reading a workbook takes a Python object for each cell of the rectangle that a sheet spans.
+    workbook_cells: int = 30_000_000
 
     def check(self, source: str, rows: int, columns: int) -> None:
         """Refuse a table of this shape if it is too large."""
@@ -37,6 +39,14 @@ class Limits:
                 f"{source}: the table spans {rows:,} rows and {columns:,} columns, and the limits "
                 f"are {self.cells:,} cells and {MAX_COLUMNS:,} columns. Delete what is not data, "
                 "or use fewer measurements."
+            )
+
+    def check_unpacked(self, source: str, size: int) -> None:
+        """Refuse a table that takes this many bytes, or more, once it is unpacked."""
+        if size > self.file_bytes:
+            raise InputError(
+                f"{source}: the table unpacks to {size / 1e6:,.0f} MB or more, and the limit is "
+                f"{self.file_bytes / 1e6:,g} MB. Save the data alone, with fewer rows or columns."
             )
 
 
@@ -71,6 +81,15 @@ class Table:
         """Return a run of rows."""
         columns = [cells[start:stop] for cells in self.columns]
         return replace(self, columns=columns, positions=self.positions[start:stop])
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        """Return the table with the rows of its later pieces."""
+        if not others:
+            return self
+        pieces = [self, *others]
+        by_column = zip(*(piece.columns for piece in pieces), strict=True)
+        positions = np.concatenate([piece.positions for piece in pieces])
+        return replace(self, columns=list(map(pa.concat_arrays, by_column)), positions=positions)
 
     def text(self, column: int) -> pa.Array:
         """Return a column as text without padding."""

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from skerry.models.buffers import text_column
 from skerry.models.delimited import read_delimited
@@ -18,7 +19,9 @@ from skerry.models.headers import Expected
 from skerry.models.table import Limits, Table
 from skerry.models.wording import quoted
 
-_DEFAULT_LIMITS = Limits()
+DEFAULT_LIMITS = Limits()
+PARQUET, XLS, XLSX = b"PAR1", b"\xd0\xcf\x11\xe0", b"PK\x03\x04"  # how such files begin
+_BATCH_CELLS = 1 << 20
 
 
 def read_table(
@@ -26,7 +29,7 @@ def read_table(
     expected: Iterable[str] | Expected,
     *,
     name: str = "data",
-    limits: Limits = _DEFAULT_LIMITS,
+    limits: Limits = DEFAULT_LIMITS,
     headerless: bool = False,
     empty: bool = False,
 ) -> Table:
@@ -51,8 +54,12 @@ def read_table(
     if not headerless:
         refuse_headerless(table, "Name the column or remove it")
     if not (len(table) or empty):
-        raise InputError(f"{table.source}: the table is empty. Give a header and rows of data.")
+        raise empty_table(table.source)
     return table
+
+
+def empty_table(source: str) -> InputError:
+    return InputError(f"{source}: the table is empty. Give a header and rows of data.")
 
 
 def refuse_headerless(table: Table, fix: str) -> None:
@@ -76,55 +83,74 @@ def split_sheet(name: str) -> tuple[str, str]:
 
 def _from_file(file: File, sheet: str, expected: Expected, limits: Limits) -> Table:
     file.check_size(limits.file_bytes)
-    if file.content.startswith(b"PAR1") and b"\0" in file.content[:1000]:
-        return _from_parquet(file, limits)
-    if file.content.startswith(b"\xd0\xcf\x11\xe0"):
+    if is_parquet(file.content):
+        first, *others = parquet_pieces(pa.BufferReader(file.content), file.name, limits)
+        return first.followed_by(others)
+    if file.content.startswith(XLS):
         raise InputError(
             f"{file.name}: this is an old (xls) or password-protected workbook. Save it as xlsx, "
             "without a password."
         )
-    if file.content.startswith(b"PK\x03\x04"):
+    if file.content.startswith(XLSX):
         from skerry.models.workbook import read_workbook
 
         return read_workbook(file, sheet, expected, limits)
     return read_delimited(file, expected, limits)
 
 
-def _from_parquet(file: File, limits: Limits) -> Table:
-    with opened_parquet(pa.BufferReader(file.content), file.name, limits) as stored:
-        return from_arrow(stored.read(), file.name)
+def is_parquet(start: bytes) -> bool:
+    """Say whether a file begins as Parquet does. PAR1 is also a protein."""
+    return start.startswith(PARQUET) and b"\0" in start[:1000]
 
 
-@contextmanager
-def opened_parquet(source: object, name: str, limits: Limits) -> Iterator[Any]:
-    """Yield a `ParquetFile` that is within the limits."""
-    import pyarrow.parquet
+def parquet_pieces(
+    source: object, name: str, limits: Limits, cells: int = _BATCH_CELLS
+) -> Iterator[Table]:
+    """Yield one or more runs of rows, each of which is checked before it is unpacked."""
+    from pyarrow.parquet import ParquetFile, read_metadata
 
     try:
-        stored = pyarrow.parquet.ParquetFile(source)
-        shape = stored.metadata
-        limits.check(name, shape.num_rows, shape.num_columns)
-        size = sum(shape.row_group(i).total_byte_size for i in range(shape.num_row_groups))
-        if size > limits.file_bytes:
-            raise InputError(
-                f"{name}: the table unpacks to {size / 1e6:,.0f} MB, and the limit is "
-                f"{limits.file_bytes / 1e6:,g} MB. Use fewer rows or columns."
-            )
-        yield stored
+        shape = read_metadata(source)
+        groups = [shape.row_group(number) for number in range(shape.num_row_groups)]
+        columns = list(enumerate(shape.schema))
+        limits.check(name, shape.num_rows, len(columns))
+        limits.check_unpacked(name, sum(group.total_byte_size for group in groups))
+        lists = [index for index, column in columns if column.max_repetition_level]
+        items = sum(group.column(index).num_values for group in groups for index in lists)
+        limits.check_unpacked(name, 8 * items)
+        # A text that is repeated is stored once, so only its dictionary shows the true size.
+        texts = [column.path for _, column in columns if column.physical_type == "BYTE_ARRAY"]
+        stored = ParquetFile(source, metadata=shape, read_dictionary=texts)
+        rows = size = 0
+        for batch in stored.iter_batches(max(1, cells // max(1, len(columns)))):
+            size += sum(map(_repeated_bytes, batch.columns))
+            limits.check_unpacked(name, size)
+            table = _from_arrow(pa.table(batch), name)
+            yield replace(table, positions=rows + table.positions)
+            rows += len(batch)
+        if not rows:
+            yield _from_arrow(stored.read(), name)
     except (pa.ArrowException, OSError) as error:
         raise InputError(
             f"{name}: this is not a readable Parquet file ({quoted(error)}). Write it again."
         ) from None
 
 
+def _repeated_bytes(column: pa.Array) -> int:
+    if not pa.types.is_dictionary(column.type):
+        return 0
+    lengths = pc.binary_length(column.dictionary.cast(pa.large_binary()))
+    return int(pc.sum(lengths.take(column.indices), min_count=0).as_py())
+
+
 def _from_memory(data: Any, name: str, limits: Limits) -> Table:
     if hasattr(data, "reset_index") and hasattr(data, "columns"):  # pandas
         levels = [level for level in data.index.names if level and level not in data.columns]
-        arrow = _from_pairs((data.reset_index(levels) if levels else data).items(), name)
+        arrow = _from_pairs((data.reset_index(levels) if levels else data).items(), name, limits)
     elif isinstance(data, Mapping):
-        arrow = _from_pairs(data.items(), name)
+        arrow = _from_pairs(data.items(), name, limits)
     elif isinstance(data, np.ndarray) and data.dtype.names:
-        arrow = _from_pairs([(field, data[field]) for field in data.dtype.names], name)
+        arrow = _from_pairs([(field, data[field]) for field in data.dtype.names], name, limits)
     elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         arrow = pa.table(data)
     else:
@@ -133,10 +159,10 @@ def _from_memory(data: Any, name: str, limits: Limits) -> Table:
             "table, or a mapping of column names to arrays."
         )
     limits.check(name, arrow.num_rows, arrow.num_columns)
-    return from_arrow(arrow, name)
+    return _from_arrow(arrow, name)
 
 
-def _from_pairs(pairs: Iterable[tuple[object, Any]], name: str) -> pa.Table:
+def _from_pairs(pairs: Iterable[tuple[object, Any]], name: str, limits: Limits) -> pa.Table:
     """A single value stands for a whole column."""
     headers, columns = [], []
     for header, cells in pairs:
@@ -148,6 +174,7 @@ def _from_pairs(pairs: Iterable[tuple[object, Any]], name: str) -> pa.Table:
         if hasattr(cells, "__len__") and not isinstance(cells, str)
     }
     size = max(sizes.values(), default=1)
+    limits.check(name, size, len(headers))
     for header, length in sizes.items():
         if length != size:
             raise InputError(
@@ -174,7 +201,7 @@ def _to_arrow(cells: Any) -> pa.Array:
         )
 
 
-def from_arrow(arrow: pa.Table, source: str) -> Table:
+def _from_arrow(arrow: pa.Table, source: str) -> Table:
     columns = []
     for column in arrow.columns:
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type

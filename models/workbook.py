@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Container
+from dataclasses import replace
 
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
@@ -16,9 +17,7 @@ from skerry.models.headers import HEADER_ROWS, Names, find_header, last_filled
 from skerry.models.table import Limits, Table
 from skerry.models.wording import listed, quoted, suggestion
 
-# A sheet is held as one Python object for each cell of the rectangle that its contents span.
-MAX_CELLS = 30_000_000
-
+_BLOCK_BYTES = 1 << 22
 _DAMAGED = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]{1,7})(\d{1,10})["'][^<>/]*>""")
 _UNCALCULATED = re.compile(
@@ -29,7 +28,7 @@ _UNCALCULATED = re.compile(
 def read_workbook(file: File, sheet: str, expected: Container[str], limits: Limits) -> Table:
     """Read the named sheet as text, or else the one visible sheet that holds such a table."""
     try:
-        limits = Limits(limits.file_bytes, min(limits.cells, MAX_CELLS))
+        limits = replace(limits, cells=min(limits.cells, limits.workbook_cells))
         book = CalamineWorkbook.from_filelike(_prepared(file, limits))
         if not sheet:
             wanted = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
@@ -74,11 +73,8 @@ def _prepared(file: File, limits: Limits) -> io.BytesIO:
     """
     copy = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(file.content)) as archive, zipfile.ZipFile(copy, "w") as target:
-        if (size := sum(part.file_size for part in archive.infolist())) > limits.file_bytes:
-            raise InputError(
-                f"{file.name}: the workbook unpacks to {size / 1e6:,.0f} MB, and the limit is "
-                f"{limits.file_bytes / 1e6:,g} MB. Save the data alone, as CSV or Parquet."
-            )
+        limits.check_unpacked(file.name, sum(part.file_size for part in archive.infolist()))
+        _count_cells(archive, file.name, limits.workbook_cells)
         for name in dict.fromkeys(archive.namelist()):
             part = archive.read(name)
             if b"sheetData" in part:
@@ -94,6 +90,20 @@ def _prepared(file: File, limits: Limits) -> io.BytesIO:
             target.writestr(name, part)
     copy.seek(0)
     return copy
+
+
+def _count_cells(archive: zipfile.ZipFile, source: str, limit: int) -> None:
+    """Refuse too many filled cells, without holding any of them."""
+    cells = 0
+    for part in archive.infolist():
+        with archive.open(part) as stream:
+            while block := stream.read(_BLOCK_BYTES):
+                cells += block.count(b"</c>") + block.count(b":c>")
+                if cells > limit:
+                    raise InputError(
+                        f"{source}: the workbook has more than {limit:,} filled cells, which is "
+                        "the limit. Save the data alone, as CSV or Parquet."
+                    )
 
 
 def _column_number(letters: bytes) -> int:

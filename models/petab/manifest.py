@@ -57,16 +57,17 @@ class Manifest:
 
 def read_manifest(file: File, fetch: Callable[[str], File]) -> Manifest:
     """Read the YAML file. `fetch` returns a file that it names."""
+    text = file.text()
     with within(file.name):
-        version, model_id, model, names = _contents(_parse(file))
+        version, model_id, model, names = _contents(_parse(text))
     tables = {kind: [fetch(name) for name in listed] for kind, listed in names.items()}
     return Manifest(version, model_id, fetch(model), tables)
 
 
-def _parse(file: File) -> object:
+def _parse(text: str) -> object:
     try:
         # Every value stays text, and no tag is acted on.
-        return yaml.load(file.content, yaml.BaseLoader)
+        return yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"line {mark.line + 1}: " if mark else ""

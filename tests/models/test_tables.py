@@ -8,8 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+from skerry.models import pieces
 from skerry.models.errors import InputError
 from skerry.models.files import File
+from skerry.models.headers import Expected
 from skerry.models.numerals import read_numbers
 from skerry.models.table import Limits
 from skerry.models.tables import read_table
@@ -93,6 +95,35 @@ def test_text_as_people_save_it_reads_like_clean_text(form):
     assert contents(text(SAVED[form])) == ROWS
 
 
+ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be"]
+
+
+def encoded(content, encoding):
+    return ("\ufeff" * (encoding == "utf-16-be") + content).encode(encoding)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_text_is_decoded_however_little_it_looks_like_prose(encoding):
+    rng = random.Random(1)
+    words = ["µM", "°C", "é", "Größe", "±", "½", "\xa0", "K²", "“x”", "7", "0.25", "13"]
+    for _ in range(300):
+        content = ",".join(rng.choices(words, k=rng.choice([1, 3, 10, 1000])))
+        assert File("a", encoded(content, encoding)).text() == content
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_pieces_are_decoded_like_the_whole(encoding, monkeypatch, tmp_path):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 101)
+    names = ["plain"] * 40 + [f"{n} µM" for n in range(40)]
+    content = "curve\tdose\r\n" + "".join(f"{name}\t1\r\n" for name in names)
+    (path := tmp_path / "a.txt").write_bytes(encoded(content, encoding))
+    first, *others = pieces.read_pieces(path, Expected(HEADERS))
+    assert others
+    for table in (first.followed_by(others), read_table(path, HEADERS)):
+        assert table.text(0).to_pylist() == names
+        assert table.positions.tolist() == list(range(2, 82))
+
+
 @pytest.mark.parametrize(
     "data",
     [
@@ -106,6 +137,8 @@ def test_text_as_people_save_it_reads_like_clean_text(form):
         pa.concat_tables([pa.table(FRAME)] * 2).slice(3),
         pa.table(FRAME).set_column(0, "curve", pa.array(list(FRAME.curve), pa.string_view())),
         parquet(FRAME),
+        parquet(FRAME.astype({"curve": "category"})),
+        parquet(pa.table(FRAME).set_column(0, "curve", pa.array(FRAME.curve, pa.string_view()))),
         workbook(notes=[["Read me"]], data=[["Plate 7"], [], HEADERS, *ROWS]),
     ],
     ids=lambda data: type(data).__name__,
@@ -154,8 +187,7 @@ def test_a_doubtful_cell_is_refused_with_its_line(content, expected):
 @pytest.mark.parametrize(
     ("data", "expected"),
     [
-        (File("a", (CLEAN + "\xb5,1,1").encode("cp1252")), "a, line 5: this is not UTF-8"),
-        (File("a", CLEAN.encode("utf-16")), "not UTF-8"),
+        (File("a", CLEAN.encode() + b"\x81"), "a: this is not text in UTF-8, UTF-16 or Win"),
         (File("a", workbook(s=[HEADERS]).content[:500]), "not a readable xlsx"),
         (File("a", b"PK\3\4" + workbook(s=[HEADERS]).content[9:]), "not a readable xlsx"),
         (File("a", parquet(FRAME).content[:-20]), "not a readable Parquet"),
@@ -211,3 +243,13 @@ def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused():
     book.active["A1"] = book.active["XFD1048576"] = 1
     book.save(saved := io.BytesIO())
     assert "1,048,576 rows and 16,384 columns" in message(File("a.xlsx", saved.getvalue()))
+
+
+def test_text_that_a_parquet_file_stores_once_counts_for_each_row():
+    stored = parquet({"curve": ["x" * 1000] * 1000, "dose": [1] * 1000, "response": [1] * 1000})
+    assert "unpacks to 1 MB" in message(stored, limits=Limits(file_bytes=100_000))
+
+
+def test_the_cells_of_all_sheets_are_counted_before_any_is_read():
+    book = workbook(a=[["note"]] * 9, b=[HEADERS, *ROWS])
+    assert "more than 15 filled cells" in message(book, limits=Limits(workbook_cells=15))

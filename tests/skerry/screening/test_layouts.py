@@ -171,7 +171,7 @@ def test_pieces_and_row_order_do_not_change_the_points(small_pieces, tmp_path, e
     assert list(points(text)) == list(shuffled.curve.unique())
 
 
-@pytest.mark.parametrize(("fault", "words"), [(b"x", "not a number"), (b"\xff", "not UTF-8")])
+@pytest.mark.parametrize(("fault", "words"), [(b"x", "not a number"), (b"\xb5", "'µ' is not a")])
 def test_a_fault_in_a_late_piece_has_its_own_line(small_pieces, tmp_path, fault, words):
     (path := tmp_path / "a.csv").write_bytes(PLAIN.encode() + b"C,1,2\n" * 500 + b"C,1," + fault)
     with pytest.raises(InputError, match=f"line 508.*{words}"):
