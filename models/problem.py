@@ -1,7 +1,7 @@
 """A calibration problem, ready to be evaluated."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
@@ -17,12 +17,14 @@ from skerry.models.objective import Status
 from skerry.models.ode.engine import TOLERANCE, Engine
 from skerry.models.ode.misfit import Comparison
 from skerry.models.ode.readout import Points
-from skerry.models.ode.solver import Effort
+from skerry.models.ode.solver import TIGHTER, Effort
 from skerry.models.problem_file import build_study, load_study
 from skerry.models.study import Study
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_TIGHTENINGS = 2  # the check of the last is as exact as the rates are
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,26 @@ class Problem(Engine):
 
         return values_at(self.study, self._misfit.simulation.system, x, points, TOLERANCE)
 
+    def tightened(self) -> Self | None:
+        """Return this problem with tighter integration, or None if it is the tightest."""
+        return self._tighter() if self.study.tightening < _TIGHTENINGS else None
+
+    def is_confirmed(self, x: Floats) -> bool:
+        """Tell whether a much tighter simulation, with capped steps, gives the same cost.
+
+        The two may differ by a hundredth of what one measurement adds to the cost, by 1e-5 of
+        chi-squared, and by what an error of a hundred tolerances costs where the data are exact.
+        """
+        own = self._at(x)
+        other = self._tighter()._compare(self._rows(x), Effort(TOLERANCE, patience=10.0))
+        if own.status[0] or other.status[0]:
+            return bool(own.status[0] and other.status[0])
+        data, chi2 = self.study.measurements, self._misfit.scores(own)[0]
+        one = 1.0 if data.sd_given or self.is_likelihood else chi2 / len(data.value)
+        error = 100 * TOLERANCE * TIGHTER**self.study.tightening
+        exact = 0.0 if self.is_likelihood else self._misfit.error_cost(error)
+        return bool(abs(own.costs[0] - other.costs[0]) <= 0.01 * one + 1e-5 * chi2 + exact)
+
     def footprint(self) -> Footprint:
         """Plan the memory of one worker."""
         method = "stored Jacobian" if self.layout.stored else "matrix-free"
@@ -162,6 +184,9 @@ class Problem(Engine):
         """Return all parameters, given those of `searched`."""
         searched = self.searched
         return searched.completed(x) if isinstance(searched, Concentrated) else x
+
+    def _tighter(self) -> Self:
+        return self.from_study(replace(self.study, tightening=self.study.tightening + 1))
 
     def _at(self, x: ArrayLike) -> Comparison:
         return self._compare(self._rows(x), Effort(TOLERANCE))

@@ -136,7 +136,9 @@ def fingerprint(study: Study) -> str:
         if isinstance(part, Apply):
             return [part.operator, part.arguments]
         # A field at its default is left out, so that a new one leaves stored digests valid.
-        return {k: v for k, v in vars(part).items() if v != getattr(type(part), k, ...)}
+        kept = {k: v for k, v in vars(part).items() if v != getattr(type(part), k, ...)}
+        # Format 1 knows the order of events, but not the rules that give it.
+        return {k: v for k, v in kept.items() if k != "execution"}
 
     box, data = study.box, study.measurements
     model = (study.states, study.inputs, study.fluxes, study.observables, study.experiments)

@@ -192,6 +192,7 @@ class Study:
     signed: bool = False  # whether states may be negative
     likelihood: Likelihood | None = None  # without one, the cost is a sum of squares
     petab: Origin | None = None
+    tightening: int = 0  # each level integrates a hundred times as exactly, with capped steps
 
     def formulas(self) -> Iterator[Expression]:
         """Yield every formula that may speak of states or of the time."""

@@ -61,7 +61,8 @@ class Integrator:
         """Return the size of the next step, and the time that it may not pass."""
         lanes = self.lanes
         stop = self.code.at_most(lanes.end.now, lanes.due.now) if self.record else lanes.end.now
-        return lanes.h.now, stop
+        longest = self.code.select(lanes.end.now < INF, self.code.real("longest_step"), INF)
+        return self.code.at_most(lanes.h.now, longest), stop
 
     def vet(self, error: Value, h: Value) -> Value:
         """Return the error by which an attempted step is judged."""

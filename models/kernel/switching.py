@@ -57,7 +57,7 @@ class _Switching(Integrator):
 
     def aim(self) -> tuple[Value, Value]:
         code, end, alarm = self.code, self.lanes.end.now, self.system.alarm
-        h = code.at_most(self.lanes.h.now, code.select(end < INF, self.system.longest, INF))
+        h = code.at_most(super().aim()[0], code.select(end < INF, self.system.longest, INF))
         rounded = (h.bits() + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
         stop = code.select(alarm < end - self._slack(end), alarm, end)
         return (rounded << _DROPPED_BITS).bits(), stop

@@ -19,7 +19,7 @@ class Simulation:
     """Joins the timetable, the solver and the readout for one set of points."""
 
     def __init__(self, study: Study, system: System, points: Points) -> None:
-        self.system = system
+        self.system, self._tightening = system, study.tightening
         self.timetable = Timetable(study, system, points.times(len(study.experiments)))
         self.readout = Readout(study, system, self.timetable, points)
         self.scale = state_scales(study, system, self.timetable)
@@ -33,8 +33,9 @@ class Simulation:
         targets = np.zeros((self.outputs, 2))
         if summed:
             outputs, targets[outputs, 0], targets[outputs, 1] = summed
+        watch = self.readout.watch
         return Solver(
-            self.system, self.timetable, self.scale, self._logged, self.readout.watch, targets
+            self.system, self.timetable, self.scale, self._logged, watch, targets, self._tightening
         )
 
     @cached_property

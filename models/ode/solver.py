@@ -21,6 +21,12 @@ segment and output."""
 OPERATIONS_PER_WORK = 3e9
 """Operations on 16 lanes in one unit of work, which is then about a second."""
 
+TIGHTER = 1e-2
+"""What each level of tightening does to the tolerance."""
+
+_CAPPED_STEPS = 100  # over the measured span, at least, for each level of tightening
+_TIGHTEST = 1e-13  # the rates themselves are no more exact
+
 CALL_WORK = 6e-5
 """What Python spends around one call of a kernel."""
 
@@ -67,12 +73,13 @@ class Solver:
         logged: Floats,
         watch: Ints,
         targets: Floats,
+        tightening: int,
     ) -> None:
         """`targets` is (rows, watched states, 2): a value and the reciprocal of its sd."""
         self._system, self._timetable, self._watched = system, timetable, len(watch)
         self._scale, self._logged = scale, logged
         self._operations = [system.step_operations(stiff) for stiff in (False, True)]
-        self._capacity = 32
+        self._capacity, self._tightening = 32, tightening
         self._spare_steps = 20 * len(timetable.segments) + len(timetable.row_time)
         self._kernel = lru_cache(64)(self._bind)
         self._fixed = {
@@ -83,6 +90,8 @@ class Solver:
             "watch": watch,
             "watched": len(watch),
             "targets": targets,
+            "longest_step": (timetable.span / (_CAPPED_STEPS * tightening) if tightening else 0.0)
+            or np.inf,
         }
 
     def solve(self, values: Floats, effort: Effort, keep: bool) -> Solution:
@@ -163,13 +172,14 @@ class Solver:
         system, count = self._system, len(pairs[0])
         jobs, costs = np.zeros((len(Job), count), dtype=np.int64), np.zeros(count)
         jobs[Job.CANDIDATE], jobs[Job.EXPERIMENT] = pairs
-        steps = STEP_LIMIT * effort.patience * (1e-7 / effort.tolerance) ** 0.25
+        tolerance = max(effort.tolerance * TIGHTER**self._tightening, _TIGHTEST)
+        steps = STEP_LIMIT * effort.patience * (1e-7 / tolerance) ** 0.25
         queue, status, attempts, work = np.arange(count), jobs[Job.STATUS], jobs[Job.ATTEMPTS], 0.0
         for stiff, operations in zip((False, True), self._operations, strict=True):
             jobs[Job.QUEUE, : len(queue)], attempts[:] = queue, 0
             status[queue] = Status.REJECTED.value
             lanes = system.lanes(len(queue), stiff)
-            self._kernel(lanes, stiff, record, effort.tolerance)(
+            self._kernel(lanes, stiff, record, tolerance)(
                 values=values,
                 jobs=jobs,
                 job_count=count,
