@@ -37,6 +37,15 @@ class Names:
         """Return the name that the text stands for."""
         return self._exact.get(tidy(text)) or self._folded.get(fold(text))
 
+    def spelt(self, headers: Sequence[str]) -> list[str]:
+        """Return the name that each header stands for, or else the header.
+
+        A header that is a name keeps it to itself, so `Time` beside `time` is another column.
+        """
+        found = (self.find(header) for header in headers)
+        exact = set(headers)
+        return [n if n and n not in exact else h for h, n in zip(headers, found, strict=True)]
+
 
 class Expected:
     """The folded headers that would mean something. Those of `patterns` have wildcards."""

@@ -11,6 +11,9 @@ from skerry.models.buffers import text_column
 from skerry.models.errors import InputError
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+# A number, or PEtab's list of numbers and ids that starts with one, is no formula.
+_NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|inf)"
+_VALUES = rf"^{_NUMBER}( *; *({_NUMBER}|[A-Za-z_]\w*))*;?$"
 
 
 def check_destination(path: Path) -> None:
@@ -50,4 +53,6 @@ def inert(table: pa.Table) -> pa.Table:
 def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_primitive(column.type):
         return column
-    return pc.replace_substring_regex(column.cast(pa.string()), r"^(\s*[=+\-@]|[\t\r])", r"'\1")
+    text = column.cast(pa.string())
+    guarded = pc.replace_substring_regex(text, r"^(\s*[=+\-@]|[\t\r])", r"'\1")
+    return pc.if_else(pc.match_substring_regex(text, _VALUES), text, guarded)

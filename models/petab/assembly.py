@@ -17,6 +17,7 @@ from skerry.models.petab.measurements import (
     Reading,
     Template,
     measurement_rows,
+    observable_rows,
     read_readings,
     read_templates,
 )
@@ -31,6 +32,7 @@ from skerry.models.sbml.rate_laws import (
     never_negative,
 )
 from skerry.models.sbml.reading import read_model
+from skerry.models.sbml.unused import without_unused_species
 from skerry.models.study import Likelihood, Measurements, Observable, Origin, Study
 from skerry.models.wording import quoted
 
@@ -45,9 +47,11 @@ def assemble(manifest: Manifest, source: str, stored_as: str) -> Study:
     if not (rows := measurement_rows(manifest)):
         raise InputError(f"{manifest.tables['measurement'][0].name}: there are no measurements.")
     chosen = read_designs(manifest, scope, rows)
-    templates = read_templates(manifest, scope)
+    observed = observable_rows(manifest)
+    templates = read_templates(observed, scope, manifest.version)
     readings = read_readings(rows, templates, scope)
     scope.check_targets()
+    model, _ = without_unused_species(model, scope.named())
     measured = {design.name: design for design in chosen}
     designs = measured | {each.name: each for d in measured.values() if (each := d.equilibration)}
     table = {meant: parameters.fixed.get(name, name) for meant, name in scope.parameters.items()}

@@ -10,9 +10,10 @@ import yaml
 
 from skerry.models.errors import InputError, within
 from skerry.models.files import File
-from skerry.models.wording import quoted, suggestion
+from skerry.models.wording import closest, listed, quoted
 
 MAX_FILES = 200
+MAX_BYTES_IN_ALL = 1_000_000_000
 
 _TABLES = {
     1: ("condition", "observable", "measurement"),
@@ -22,7 +23,8 @@ _KEYS = {
     1: ("format_version", "parameter_file", "problems", "extensions"),
     2: ("format_version", "id", "model_files", "extensions", *(f"{k}_files" for k in _TABLES[2])),
 }
-_PROBLEM_KEYS = ("sbml_files", "visualization_files", *(f"{kind}_files" for kind in _TABLES[1]))
+_PROBLEM_KEYS = ("sbml_files", *(f"{kind}_files" for kind in _TABLES[1]))
+_FILE_KEYS = {key for key in (*_KEYS[1], *_KEYS[2], *_PROBLEM_KEYS) if "_file" in key}
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,19 @@ def read_manifest(file: File, fetch: Callable[[str], File]) -> Manifest:
     text = file.text()
     with within(file.name):
         version, model_id, model, names = _contents(_parse(text))
-    tables = {kind: [fetch(name) for name in listed] for kind, listed in names.items()}
-    return Manifest(version, model_id, fetch(model), tables)
+    size = 0
+
+    def counted(name: str) -> File:
+        nonlocal size
+        size += len((found := fetch(name)).content)
+        if size > MAX_BYTES_IN_ALL:
+            raise InputError(
+                f"{file.name}: its files pass {MAX_BYTES_IN_ALL / 1e6:,g} MB in all. Reduce them."
+            )
+        return found
+
+    tables = {kind: [counted(name) for name in some] for kind, some in names.items()}
+    return Manifest(version, model_id, counted(model), tables)
 
 
 def _parse(text: str) -> object:
@@ -84,7 +97,7 @@ def _contents(document: Any) -> tuple[int, str, str, dict[str, list[str]]]:
     version = int(given[0])
     _mapping(document, "the file", _KEYS[version])
     for name, extension in _mapping(document.get("extensions") or {}, "extensions").items():
-        if _mapping(extension, "an extension").get("required") not in ("false", "False"):
+        if _mapping(extension, "an extension").get("required") not in ("false", "False", "FALSE"):
             raise InputError(f"the PEtab extension {quoted(name)} is not supported. Remove it.")
     if version == 1:
         problem = _mapping(_only(document.get("problems"), "problems"), "problems", _PROBLEM_KEYS)
@@ -110,9 +123,19 @@ def _contents(document: Any) -> tuple[int, str, str, dict[str, list[str]]]:
 def _mapping(value: object, key: str, known: tuple[str, ...] = ()) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"{key} must hold keys and values, as the PEtab format lays down.")
+    # Other keys are allowed, but a slip or a misplaced key would leave its files out.
+    absent = [name for name in known if name not in value and name != "id"]
     for name in value if known else ():
-        if name not in known:
-            raise InputError(f"the key {quoted(name)} is not known.{suggestion(name, known)}")
+        if name not in known and value[name]:
+            if near := closest(name, absent, cutoff=0.85):
+                raise InputError(
+                    f"the key {quoted(name)} is not known. Did you mean {quoted(near)}?"
+                )
+            if name in _FILE_KEYS:
+                raise InputError(
+                    f"in this version of PEtab, {quoted(name)} does not belong in {key}, so its "
+                    f"files would not be read. The keys there are {listed(known)}."
+                )
     return value
 
 

@@ -24,13 +24,15 @@ _OBSERVABLES = {
     2: Columns(_NEEDED, ("observableName", _NOISE[1], *_PLACEHOLDERS), foreign=_NOISE[:1]),
 }
 _NUMBERS = ("time", "measurement")
-_CENSORING = ("censoringType", "censoringBounds", "measurementType", "measurementCategory")
+# pyPESTO's columns, for values that are not to be compared with the simulation as they stand.
+_CENSORING = ("censoringType", "measurementType")
+_QUALITATIVE = re.compile(r"(?i).*censored|ordinal|semi.?quantitative|nonlinear.?monotone")
 _MEASUREMENTS = {
     1: Columns(
         ("observableId", _CONDITIONS[0], *_NUMBERS),
         (_CONDITIONS[1], *_OVERRIDES, *_NOISE),
         _NUMBERS,
-        foreign=("experimentId", *_CENSORING),
+        foreign=_CENSORING,
     ),
     2: Columns(
         ("observableId", *_NUMBERS),
@@ -67,17 +69,33 @@ class Reading:
 def measurement_rows(manifest: Manifest) -> list[Row]:
     rows = list(read_rows(manifest.tables["measurement"], _MEASUREMENTS[manifest.version]))
     for row in rows:
-        if row.text("modelId") not in ("", manifest.model_id) and manifest.version == 2:
+        if row.text("modelId") not in ("", manifest.model_id):
             raise row.error("modelId", f"the only model is {quoted(manifest.model_id)}. Name it.")
+        for column in _CENSORING:
+            if (kind := row.text(column)) and _QUALITATIVE.fullmatch(kind):
+                raise row.error(
+                    column,
+                    f"{quoted(kind)} measurements are not part of PEtab, and would be fitted as "
+                    "plain values. Remove such rows, or this column.",
+                )
+        if manifest.version == 2 and manifest.tables["condition"]:
+            for column in () if "experimentId" in row.sheet.place else _CONDITIONS:
+                if row.text(column):
+                    raise row.error(
+                        column,
+                        "version 2 applies conditions through experiments, so this one would not "
+                        "apply. Give each row an experimentId.",
+                    )
     return rows
 
 
-def read_templates(manifest: Manifest, scope: Scope) -> dict[str, Template]:
+def observable_rows(manifest: Manifest) -> Mapping[str, Row]:
     rows = read_rows(manifest.tables["observable"], _OBSERVABLES[manifest.version])
-    return {
-        name: _template(name, row, scope, manifest.version)
-        for name, row in by_id(rows, "observableId").items()
-    }
+    return by_id(rows, "observableId")
+
+
+def read_templates(rows: Mapping[str, Row], scope: Scope, version: int) -> dict[str, Template]:
+    return {name: _template(name, row, scope, version) for name, row in rows.items()}
 
 
 def _template(name: str, row: Row, scope: Scope, version: int) -> Template:
@@ -95,6 +113,12 @@ def _template(name: str, row: Row, scope: Scope, version: int) -> Template:
         kinds = [f"{scale}{each}" for scale in ("", "log-", "log10-") for each in _DISTRIBUTIONS]
         scale, _, distribution = row.choice("noiseDistribution", kinds, "normal").rpartition("-")
         transform = SCALES[scale or "lin"]
+        if (old := row.text(_NOISE[0]).lower()).startswith("log") and not scale:
+            raise row.error(
+                _NOISE[0],
+                f"this column is not part of version 2, so {quoted(name)} would stay linear. Give "
+                f"the noiseDistribution {old}-{distribution}, or remove the column.",
+            )
         for each in (*own, *noisy):
             if each in scope or [*own, *noisy].count(each) > 1:
                 raise row.error(

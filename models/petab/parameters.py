@@ -27,7 +27,7 @@ _COLUMNS = {
         ("parameterId", "parameterScale", "estimate"),
         (*_NUMBERS, *_V1_PRIOR, "parameterName", "initializationPriorType"),
         _NUMBERS,
-        foreign=("priorDistribution", "priorType"),
+        foreign=_V2_PRIOR,
     ),
     2: Columns(
         ("parameterId", "estimate"),
@@ -102,6 +102,13 @@ def _prior(row: Row, scale: Transform | None) -> Prior | None:
     if not row.text(kind) and not (scale and row.text(numbers)):
         if row.text(numbers):
             raise row.error(numbers, f"the prior has no {kind}. Name one.")
+        other = (_V2_PRIOR if scale else _V1_PRIOR)[0]
+        if row.text(other) not in ("", "uniform", "parameterScaleUniform"):
+            raise row.error(
+                other,
+                "this column is not part of this version of PEtab, so the prior would be lost. "
+                f"Give it under {kind} and {numbers}, or remove the column.",
+            )
         return None
     given = row.choice(kind, _V1_DISTRIBUTIONS if scale else ARGUMENTS, "parameterScaleUniform")
     if given == "parameterScaleUniform" and not row.text(numbers):

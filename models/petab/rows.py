@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 
 from skerry.models.errors import InputError
 from skerry.models.expression import Expression
@@ -14,21 +15,26 @@ from skerry.models.numerals import read_numbers
 from skerry.models.petab.formulas import ID, parse
 from skerry.models.table import Limits, Table
 from skerry.models.tables import read_table
-from skerry.models.wording import closest, quoted, suggestion
+from skerry.models.wording import closest, listed, quoted, suggestion
 
 LIMITS = Limits(file_bytes=200_000_000, cells=20_000_000)
+MAX_ROWS = 5_000_000
 
 _BLANK = ("", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "NULL")  # as pandas, R and Excel write one
+# PEtab's own columns that have no bearing on the cost.
+_DESCRIPTIVE = re.compile(
+    r"(observable|parameter|condition)Name|(dataset|replicate)Id|initializationPrior\w+"
+)
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The headers of a kind of table. Others are notes, unless they look like a slip."""
+    """The headers of a kind of table. PEtab allows others, which do not change the problem."""
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
-    foreign: tuple[str, ...] = ()  # mean something in another version, so they must be empty
+    foreign: tuple[str, ...] = ()  # not used, but read to see that nothing is lost with them
     open: bool = False  # whether any other header is an id
 
 
@@ -36,25 +42,25 @@ class Sheet:
     """One file of a table."""
 
     def __init__(self, file: File, columns: Columns) -> None:
-        known = (*columns.required, *columns.optional, *columns.foreign)
+        used = (*columns.required, *columns.optional)
+        known = (*used, *columns.foreign)
         self.table: Table = read_table(file, Expected(known), limits=LIMITS, empty=True)
-        self.place: dict[str, int] = {}
         self._numeric = columns.numeric
         names = Names(known)
-        for index, header in enumerate(self.table.headers):
-            name = names.find(header) or header
-            if not header or (name not in columns.required and self.table.is_empty(index)):
-                continue
-            if name in self.place:
+        headers = {
+            index: header
+            for index, header in enumerate(self.table.headers)
+            if header and (names.find(header) in columns.required or not self.table.is_empty(index))
+        }
+        spelt = dict(zip(headers, names.spelt(list(headers.values())), strict=True))
+        self.place: dict[str, int] = {}
+        for index, name in spelt.items():
+            if (columns.open or name in known) and self.place.setdefault(name, index) != index:
                 raise InputError(f"{file.name}: there are two columns {quoted(name)}. Keep one.")
-            if name in columns.foreign:
-                raise InputError(
-                    f"{file.name}: the column {quoted(name)} is not part of this version of PEtab, "
-                    "and cannot be left out of account. Convert the table, or remove the column."
-                )
-            self.place[name] = index
-        absent = [name for name in known if name not in self.place]
-        for name in () if columns.open else self.place:
+        others = [n for n in dict.fromkeys(spelt.values()) if not (columns.open or n in used)]
+        self.unused = [name for name in others if not _DESCRIPTIVE.fullmatch(name)]
+        absent = [n for n in used if n not in self.place and not _DESCRIPTIVE.fullmatch(n)]
+        for name in self.unused:
             if name not in known and (near := closest(name, absent, cutoff=0.9)):
                 raise InputError(
                     f"{file.name}: the column {quoted(name)} is not known. Did you mean "
@@ -137,10 +143,27 @@ class Row:
 
 
 def read_rows(files: Sequence[File], columns: Columns) -> Iterator[Row]:
-    """Yield the rows of a table that may be split over several files."""
+    """Return the rows of a table that may be split over several files."""
+    sheets, rows, cells = [], 0, 0
     for file in files:
-        sheet = Sheet(file, columns)
-        yield from (Row(sheet, index) for index in range(len(sheet.table)))
+        sheets.append(sheet := Sheet(file, columns))
+        rows += len(sheet.table)
+        cells += len(sheet.table) * len(sheet.table.headers)
+        if rows > MAX_ROWS or cells > LIMITS.cells:
+            raise InputError(
+                f"{file.name}: a table may have {MAX_ROWS:,} rows and {LIMITS.cells:,} cells in "
+                "all its files. Use fewer rows or columns."
+            )
+    return (Row(sheet, index) for sheet in sheets for index in range(len(sheet.table)))
+
+
+def unused_columns(*tables: Iterable[Row]) -> list[str]:
+    """Return a sentence for each file that has columns of its own."""
+    return [
+        f"Columns of {PurePath(sheet.table.source).name} that are not used: {listed(sheet.unused)}."
+        for sheet in dict.fromkeys(row.sheet for rows in tables for row in rows)
+        if sheet.unused
+    ]
 
 
 def by_id(rows: Iterator[Row], column: str) -> Mapping[str, Row]:

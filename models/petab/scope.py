@@ -39,6 +39,7 @@ class Scope:
         # Parameters of observables that only conditions set, and the cell that first does.
         self._outputs: dict[str, tuple[Row, str]] = {}
         self._used: set[str] = set()
+        self._set: set[str] = set()
 
     def __contains__(self, name: str) -> bool:
         return any(
@@ -54,9 +55,14 @@ class Scope:
             )
         if name in self.parameters and self._version == 1:
             raise row.error(column, f"{quoted(name)} is also in the parameter table. Keep one.")
+        self._set.add(name)
         if name not in self:
             self._outputs[name] = row, column
         return name
+
+    def named(self) -> set[str]:
+        """Return the ids that the tables read or set."""
+        return {*self.parameters, *self._set, *(self._aliases.get(n, n) for n in self._used)}
 
     def check_targets(self) -> None:
         """Refuse values that are given to misspelt ids, once all formulas are known."""

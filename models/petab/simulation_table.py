@@ -25,7 +25,11 @@ def simulation_table(study: Study, simulated: Floats) -> pa.Table:
     ]
     names = Names(_HEADERS)
     parts = [
-        {names.find(h) or h: table.text(i).to_pylist() for i, h in enumerate(table.headers) if h}
+        {
+            name: table.text(index).to_pylist()
+            for index, name in enumerate(names.spelt(table.headers))
+            if name not in ("", "simulation")
+        }
         for table in tables
     ]
     places = np.argsort(origin.rows)
@@ -39,7 +43,6 @@ def simulation_table(study: Study, simulated: Floats) -> pa.Table:
         ]
         column = pa.array(numbers[header]) if header in numbers else pa.array(cells, pa.string())
         if header.endswith("Parameters"):
-            # As text, a negative number would be written with a guard against spreadsheets.
             with suppress(pa.ArrowInvalid):
                 column = column.cast(pa.float64())
         columns["simulation" if header == "measurement" else header] = column

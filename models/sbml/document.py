@@ -13,20 +13,21 @@ from skerry.models.wording import quoted
 MAX_NESTING = 300
 MAX_SIBLINGS = 10_000
 
-# These packages draw or group a model. Any other gives it meaning.
-_HARMLESS = ("core", "layout", "render", "groups")
+# The first never change what a model's equations mean, and the second do, whatever a file claims.
+_HARMLESS = ("layout", "render", "groups")
+_MEANINGFUL = ("core", "comp", "multi", "qual", "spatial", "arrays", "dyn")
 _PACKAGE = re.compile(r"http://www\.sbml\.org/sbml/level3/version\d+/(\w+)")
 
 
 def parse_sbml(text: str) -> Any:
     """Return libsbml's document, which has a model."""
-    _screen(text)
+    optional = _screen(text)
     # libsbml takes only a declaration in the form that it writes itself.
     body = re.sub(r"^<\?xml\s[^>]*>", "", text)
     document = libsbml.readSBMLFromString(f'<?xml version="1.0" encoding="UTF-8"?>{body}')
     for error in map(document.getError, range(document.getNumErrors())):
         is_grave = error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR
-        if is_grave and error.getPackage() not in _HARMLESS[1:]:
+        if is_grave and error.getPackage() not in optional:
             # The rule comes first, and what breaks it last.
             cause = error.getMessage().strip().splitlines()[-1].strip()
             if cause.startswith("Reference:"):
@@ -37,8 +38,12 @@ def parse_sbml(text: str) -> Any:
     return document
 
 
-def _screen(text: str) -> None:
-    """Refuse packages, and XML on which libsbml would misread a number or overflow its stack."""
+def _screen(text: str) -> set[str]:
+    """Refuse required packages, and XML on which libsbml would misread or overflow its stack.
+
+    Return the packages that can be passed over.
+    """
+    optional = set(_HARMLESS)
     counts = [0]  # of the children of each open element
     digits: list[str] = []  # the text of the open <cn>
     is_whole = False
@@ -57,7 +62,11 @@ def _screen(text: str) -> None:
                 f"deep, or an operation has more than {MAX_SIBLINGS:,} arguments. Simplify it."
             )
         counts.append(0)
-        if (package := _PACKAGE.match(name)) and package[1] not in _HARMLESS:
+        for key, value in attributes.items() if len(counts) == 2 else ():
+            package = _PACKAGE.match(key) if key.endswith(" required") else None
+            if package and value.strip() in ("false", "0") and package[1] not in _MEANINGFUL:
+                optional.add(package[1])
+        if (package := _PACKAGE.match(name)) and package[1] not in ("core", *optional):
             raise InputError(
                 f"line {parser.CurrentLineNumber}: the SBML package {quoted(package[1])} is not "
                 "supported. Export the model as core SBML, flattened if it has submodels."
@@ -85,3 +94,4 @@ def _screen(text: str) -> None:
         parser.Parse(text, True)
     except expat.ExpatError as error:
         raise InputError(f"this is not XML ({error}). Give the model as SBML.") from None
+    return optional

@@ -53,8 +53,6 @@ class _Reader:
                         f"{quoted(name)} is changed both by a rule and by reaction "
                         f"{quoted(reaction.name)}. Make it a boundary species."
                     )
-        if sbml.getNumConstraints():
-            raise InputError("constraints are not supported. Remove them.")
         events = self.events()
         model = Model(source, self.initial, self.formulas, self.rates, species, reactions, events)
         for name, place in self.used.items():

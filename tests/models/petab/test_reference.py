@@ -14,8 +14,8 @@ from skerry.models.petab.formulas import parse
 CASES = [f"v1.0.0/{case:04}" for case in range(1, 21)]
 CASES += [f"v2.0.0/{case:04}" for case in range(1, 33) if case != 19]
 PROBLEMS = [
-    "Bachmann", "Bertozzi", "Boehm", "Borghans", "Bruno", "Chen", "Crauste", "Elowitz", "Fujita",
-    "Lang", "Liu", "Raia", "Smith", "Weber", "Zheng",
+    "Bachmann", "Beer", "Bertozzi", "Boehm", "Borghans", "Bruno", "Chen", "Crauste", "Elowitz",
+    "Fujita", "Isensee", "Lang", "Liu", "Raia", "Raimundez", "Smith", "Weber", "Zheng",
 ]  # fmt: skip
 
 

@@ -178,7 +178,6 @@ REFUSED = {
     "priority": sbml(**EVENT, edit=_math(lambda m: m.getEvent(0).createPriority(), "z")),
     "'a' and 'b' can fire together": sbml(**X, events=TWINS, edit=_late),
     "algebraic rules": sbml(**X, edit=_math(lambda m: m.createAlgebraicRule(), "x - z")),
-    "constraints": sbml(**X, edit=_math(lambda m: m.createConstraint(), "x > 0")),
     "'delay' is not supported": sbml(**X, rates={"x": "delay(x, 1)"}),
     "'rateOf' is not supported": sbml(**X, rates={"x": "rateOf(z)"}),
     "'factorial' is not supported": sbml(**X, rates={"x": "factorial(z)"}),
