@@ -4,9 +4,11 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python;
 	&& echo $$python && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+LOWEST := .venv-lowest
+VENV = $(or $(PYTHON),$(error skerry needs Python 3.11 or later; name one with PYTHON=...)) -m venv
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo install test lint papers-mga papers-eadrm
+.PHONY: demo install test test-lowest lint papers-mga papers-eadrm
 
 demo: install
 	$(BIN)/skerry fit examples/pathway/problem.toml --seed 1 --workers 2 --out $(DEMO)
@@ -18,6 +20,11 @@ install: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -m pytest
 
+# The same tests, with each library at the lowest version that pyproject.toml allows.
+# Those versions have wheels for Python 3.11. OPTIONS go to pytest.
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/python -m pytest $(OPTIONS)
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -28,7 +35,7 @@ papers-mga papers-eadrm: papers-%: install
 	$(BIN)/python -m benchmarks.papers.$* $(OPTIONS)
 
 $(BIN)/pip:
-	$(or $(PYTHON),$(error skerry needs Python 3.11 or later; name one with PYTHON=...)) -m venv .venv
+	$(VENV) .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .
@@ -37,3 +44,10 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/installed
+
+$(LOWEST)/installed: pyproject.toml
+	test -x $(LOWEST)/bin/pip || $(VENV) $(LOWEST)
+	grep -oE '"[A-Za-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > $(LOWEST)/bounds.txt
+	$(LOWEST)/bin/python -m pip install --disable-pip-version-check \
+		--constraint $(LOWEST)/bounds.txt --editable '.[dev]'
+	touch $@
