@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from skerry.models.errors import InputError
 
+READ_ATTEMPTS = 50
 _PARTIAL = re.compile(r"\..+\.[0-9a-f]{16}\.partial")
 
 
@@ -98,8 +99,23 @@ class Bucket:
         self._system.move(partial, target)
 
     def read(self, name: str) -> bytes:
-        with self._system.open_input_stream(f"{self._root}/{name}", compression=None) as file:
-            return bytes(file.read())
+        """Return one version of a file, whole, even while another process rewrites it.
+
+        pyarrow learns an object's length from one request and asks for that many bytes in the
+        next. So they are the whole object only if it is still the same one afterwards.
+        """
+        for _ in range(READ_ATTEMPTS):
+            with self.reader(name) as file:
+                version = _version(file)
+                try:
+                    data = bytes(file.read())
+                except OSError:
+                    if self._is_still(name, version):
+                        raise
+                else:
+                    if self._is_still(name, version):
+                        return data
+        raise OSError(f"{self._root}/{name} was replaced during each of {READ_ATTEMPTS} reads.")
 
     def exists(self, name: str) -> bool:
         from pyarrow.fs import FileType
@@ -116,6 +132,10 @@ class Bucket:
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self._system.delete_file(f"{self._root}/{name}")
+
+    def _is_still(self, name: str, version: object) -> bool:
+        with self.reader(name) as file:
+            return _version(file) == version
 
     def _put(self, path: str, data: bytes | IO[bytes]) -> None:
         with self._system.open_output_stream(path, compression=None) as file:
@@ -135,6 +155,11 @@ def open_location(location: str) -> Folder | Bucket:
             f"{location} cannot be opened: {error}. Give a folder, or a URI such as s3://bucket/run."
         ) from error
     return Folder(Path(root)) if system.type_name == "local" else Bucket(system, root)
+
+
+def _version(file: Any) -> object:
+    """The metadata of an object hold its ETag or its generation."""
+    return file.size(), file.metadata()
 
 
 def _partial_name(name: str) -> str:

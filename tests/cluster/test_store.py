@@ -1,15 +1,14 @@
 import json
-import os
 import secrets
 import shutil
 import threading
 import time
-import urllib.request
 from contextlib import suppress
+from functools import partial
 
 import pytest
-from moto.server import ThreadedMotoServer
 
+from benchmarks.s3_mock import S3Mock
 from skerry.cluster import lease
 from skerry.cluster.search import read_status
 from skerry.cluster.store import RunStore
@@ -19,29 +18,15 @@ from tests.cluster.runs import fingerprint, run, run_in, small
 
 @pytest.fixture(scope="module")
 def s3():
-    """A bucket on loopback. The variables keep every AWS client from asking a metadata host."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            patch.delenv(name)
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-        patch.setenv("AWS_ACCESS_KEY_ID", "test")
-        patch.setenv("AWS_SECRET_ACCESS_KEY", "test")
-        server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-        server.start()
-        endpoint = f"127.0.0.1:{server.get_host_and_port()[1]}"
-        patch.setenv("AWS_ENDPOINT_URL", f"http://{endpoint}")
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        direct.open(urllib.request.Request(f"http://{endpoint}/runs", method="PUT")).close()
-        yield f"s3://runs/{{}}?region=us-east-1&scheme=http&endpoint_override={endpoint}"
-        server.stop()
+    with S3Mock() as mock:
+        yield mock
 
 
 @pytest.fixture(params=["folder", "file URI", "S3"])
 def location(request, tmp_path, monkeypatch):
     monkeypatch.setattr(lease, "SETTLE_SECONDS", 0.05)
     if request.param == "S3":
-        return request.getfixturevalue("s3").format(secrets.token_hex(4))
+        return request.getfixturevalue("s3").uri(secrets.token_hex(4))
     return tmp_path / "my run" if request.param == "folder" else (tmp_path / "run").as_uri()
 
 
@@ -61,6 +46,33 @@ def test_files_are_read_back_as_written(location):
     assert RunStore(location).read("a/b.gz") == b"new"
     assert store.exists("a/b.gz")
     assert not store.is_empty()
+
+
+@pytest.mark.parametrize("newer", [b"a longer text", b"x", b"", b"text"])
+def test_an_object_that_is_replaced_in_the_middle_of_a_read_comes_back_whole(s3, newer):
+    store = RunStore(s3.uri("replaced"))
+    store.write("file", b"some")
+    s3.before_next("GET", "replaced/file", lambda: s3.put("replaced/file", newer))
+    assert store.read("file") == newer
+
+
+def test_an_object_that_is_removed_in_the_middle_of_a_read_is_not_found(s3):
+    store = RunStore(s3.uri("removed"))
+    store.write("file", b"some")
+    s3.before_next("GET", "removed/file", lambda: s3.delete("removed/file"))
+    with pytest.raises(FileNotFoundError):
+        store.read("file")
+
+
+def test_a_lease_that_is_renewed_while_it_is_read_is_still_held(s3, monkeypatch):
+    monkeypatch.setattr(lease, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 3600)
+    store, name = RunStore(s3.uri("renewed")), f"renewed/{lease.LEASE}"
+    with store.lock():
+        for use in (lambda: store.write("mine", b"") is None, store.is_locked):
+            longer = store.read(lease.LEASE).replace(b":", b": ")
+            s3.before_next("GET", name, partial(s3.put, name, longer))
+            assert use()
 
 
 def test_a_streamed_file_appears_whole_or_not_at_all(location):
