@@ -38,10 +38,11 @@ class Lease:
         self._location = location
         self._token = secrets.token_hex(16)
         self._guard: IO[bytes] | None = None
+        self._unwritten = False  # the guard stands alone, until there is room for the lease
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._keep, name="skerry-lease", daemon=True)
 
-    def acquire(self) -> None:
+    def acquire(self, even_if_full: bool = False) -> None:
         """Take the lock. A holder on another machine is watched until it renews or expires."""
         try:
             if isinstance(self._files, Folder):
@@ -55,7 +56,13 @@ class Lease:
                 if time.monotonic() - since > EXPIRY_SECONDS:  # its clock is ahead of ours
                     break
                 time.sleep(RENEW_SECONDS / 6)
-            self._renew()
+            try:
+                self._renew()
+            except OSError:
+                if not (even_if_full and self._guard):
+                    raise
+                self._files.delete(LEASE)
+                self._unwritten = True
             if not self._guard:
                 time.sleep(SETTLE_SECONDS)
             if not self._is_mine():
@@ -101,10 +108,13 @@ class Lease:
             "renewed": time.time(),
         }
         self._files.write(LEASE, json.dumps(holder).encode())
+        self._unwritten = False
 
     def _is_mine(self) -> bool:
-        holder = _holder(self._files)
-        return holder is not None and holder["token"] == self._token
+        unwritten = self._unwritten  # first, since the renewer may write it meanwhile
+        if holder := _holder(self._files):
+            return bool(holder["token"] == self._token)
+        return unwritten and self._files.exists(GUARD)
 
     def _take_guard(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -77,11 +77,14 @@ class RunStore:
         return is_held(self._files)
 
     @contextmanager
-    def lock(self) -> Iterator[None]:
-        """Become the run's only writer, or raise `InputError` if it has one."""
+    def lock(self, *, even_if_full: bool = False) -> Iterator[None]:
+        """Become the run's only writer, or raise `InputError` if it has one.
+
+        With `even_if_full`, a folder that has no room for the lease is locked all the same.
+        """
         lease = Lease(self._files, self.location)
         try:
-            lease.acquire()
+            lease.acquire(even_if_full)
         except OSError as error:
             raise InputError(
                 f"{self.location} cannot be written: {error.strerror or error}. "

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -10,10 +11,11 @@ from pydantic import BaseModel, ValidationError
 
 from skerry.analysis.api import analyze_folder, subject_of
 from skerry.analysis.appraisal import planned_bytes
-from skerry.analysis.findings import REFITS
+from skerry.analysis.findings import REFITS, UNCERTAINTY
 from skerry.analysis.refits import Refits
 from skerry.analysis.running import AnalysisProgress
 from skerry.analysis.tasks import Request
+from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.store import RunStore
 from skerry.memory import MemoryPlan
 from skerry.models.errors import InputError
@@ -21,12 +23,13 @@ from skerry.models.problem import Problem
 from skerry.models.problem_file import main_file, study_from_files
 from skerry.record import RESULT, Record
 from skerry.run_folder import Recipe
+from skerry.service.kinds import REQUEST
 from skerry.service.options import parse_options
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
 from skerry.stored import SETTINGS, Model, read_record
 
-REQUEST, PROGRESS = "analysis.json", "progress.json"
+PROGRESS = "progress.json"
 PROGRESS_SECONDS = 1.0
 
 
@@ -37,8 +40,7 @@ def prepare(
     recipe, record = _uploaded(files, SETTINGS, Recipe), _uploaded(files, RESULT, Record)
     own = {name: files[name] for name in files.keys() - {SETTINGS, RESULT, REFITS}}
     problem = Problem.from_study(study_from_files(own, main_file(own)))
-    subject = subject_of(problem, record, recipe.search)
-    tasks, plan = request.tasks(subject), MemoryPlan.of(problem, recipe.search)
+    needed = _needs(problem, recipe, record, request)
     recipe, canonical = recipe.describing(problem)  # so the upload names no file that is written
     recipe.write(store, canonical)
     kept: dict[str, BaseModel] = {RESULT: record, REQUEST: request}
@@ -46,9 +48,7 @@ def prepare(
         kept[REFITS] = _uploaded(files, REFITS, Refits)
     for name, content in kept.items():
         store.write(name, content.model_dump_json().encode())
-    held = planned_bytes(subject)
-    worker = plan.worker + plan.populations * bool(request.seeds) + held * request.leave_out
-    return Needs(cpus=max(1, len(tasks)), worker_bytes=worker, held_bytes=held)
+    return needed
 
 
 def run(store: RunStore, share: Callable[[], int], address: str | None, needs: Needs) -> bool:
@@ -78,6 +78,30 @@ def saved(store: RunStore) -> int:
 
 def history(store: RunStore) -> list[Epoch]:
     return []
+
+
+def is_done(store: RunStore) -> bool:
+    with suppress(InputError):
+        return not read_record(store, UNCERTAINTY, Uncertainty).unfinished
+    return False
+
+
+def needs(store: RunStore) -> Needs:
+    recipe, record = Recipe.read(store), read_record(store, RESULT, Record)
+    return _needs(recipe.problem(store), recipe, record, read_record(store, REQUEST, Request))
+
+
+def inputs(options: str, store: RunStore) -> object:
+    fit = read_record(store, RESULT, Record).identity
+    return Recipe.read(store), fit, read_record(store, REQUEST, Request)
+
+
+def _needs(problem: Problem, recipe: Recipe, record: Record, request: Request) -> Needs:
+    subject = subject_of(problem, record, recipe.search)
+    tasks, plan = request.tasks(subject), MemoryPlan.of(problem, recipe.search)
+    held = planned_bytes(subject)
+    worker = plan.worker + plan.populations * bool(request.seeds) + held * request.leave_out
+    return Needs(cpus=max(1, len(tasks)), worker_bytes=worker, held_bytes=held)
 
 
 def _uploaded(files: Mapping[str, bytes], name: str, model: type[Model]) -> Model:

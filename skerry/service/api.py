@@ -1,8 +1,9 @@
 """The HTTP interface. Each route's docstring is its description in /openapi.json."""
 
-import os
+import asyncio
 from functools import partial
 from typing import Annotated
+from weakref import WeakValueDictionary
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, FastAPI, Form, Query, Request, Response, UploadFile
@@ -14,7 +15,9 @@ from starlette.types import ASGIApp
 from skerry import __version__
 from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
-from skerry.service.archive import chunks, pack
+from skerry.service.archive import snapshot, zipped
+from skerry.service.checkers import MOST_CHECKS
+from skerry.service.disk import tells_of_full_disk
 from skerry.service.guard import HEALTH, Guard
 from skerry.service.intake import Intake, QueueFull
 from skerry.service.kinds import kind_named
@@ -44,8 +47,10 @@ def application(scheduler: Scheduler, intake: Intake, token: str, max_bytes: int
     )
     for error, code in _CODES.items():
         app.add_exception_handler(error, partial(_refusal, code))
+    app.add_exception_handler(400, partial(_refusal, 400))  # of a form that cannot be read
     routes = APIRouter(dependencies=[Depends(HTTPBearer())])  # describes what `Guard` enforces
-    one_at_a_time, root = CapacityLimiter(1), scheduler.root
+    checks, root = CapacityLimiter(MOST_CHECKS), scheduler.root
+    turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # of submissions, by id
 
     @app.head(HEALTH, include_in_schema=False)
     @app.get(HEALTH)
@@ -101,7 +106,8 @@ def application(scheduler: Scheduler, intake: Intake, token: str, max_bytes: int
                 response.status_code = 200
             return scheduler.status(id)
 
-        return await to_thread.run_sync(accept, limiter=one_at_a_time)
+        async with turns.setdefault(id, asyncio.Lock()):
+            return await to_thread.run_sync(accept, limiter=checks)
 
     @routes.get("/runs/{id}")
     def status(id: str) -> RunStatus:
@@ -117,12 +123,9 @@ def application(scheduler: Scheduler, intake: Intake, token: str, max_bytes: int
     def archive(id: str, only: Annotated[list[str] | None, Query()] = None) -> Response:
         """Send the run folder as it is now, or `only` some of its files, as a ZIP file."""
         scheduler.ticket(id)
-        file = pack(root.run_folder(id), only or (), root.scratch)
-        headers = {
-            "Content-Length": str(file.seek(0, os.SEEK_END)),
-            "Content-Disposition": f'attachment; filename="{id}.zip"',
-        }
-        return StreamingResponse(chunks(file), headers=headers, media_type="application/zip")
+        parts = zipped(snapshot(root.run_folder(id), only or ()))
+        headers = {"Content-Disposition": f'attachment; filename="{id}.zip"'}
+        return StreamingResponse(parts, headers=headers, media_type="application/zip")
 
     @routes.post("/runs/{id}/cancel")
     def cancel(id: str) -> RunStatus:
@@ -146,8 +149,11 @@ def application(scheduler: Scheduler, intake: Intake, token: str, max_bytes: int
 
 
 def _refusal(code: int, request: Request, error: Exception) -> Response:
-    detail = str(error)
+    detail, causes = str(getattr(error, "detail", error)), (error, error.__cause__)
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         detail = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}. See /openapi.json."
+    elif any(isinstance(e, OSError) and tells_of_full_disk(str(e)) for e in causes):
+        code = 507
+        detail = "The service's disk is full. Free some space, as by deleting runs, and try again."
     return JSONResponse({"detail": detail}, code)

@@ -1,7 +1,9 @@
 """Calibration as a kind of work: see `kinds.Kind`."""
 
 import math
+import signal
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,14 +17,19 @@ from skerry.fitting import new_recipe
 from skerry.islands.plan import useful_workers
 from skerry.loading import search_layers
 from skerry.memory import MemoryPlan
+from skerry.models.errors import InputError
 from skerry.models.problem import Problem
 from skerry.models.problem_file import main_file, study_from_files
 from skerry.parameters import starting_point
+from skerry.record import RESULT, Record
+from skerry.result import UNFINISHED
 from skerry.run_folder import Recipe
 from skerry.runner import Runner
+from skerry.service.disk import tells_of_full_disk
 from skerry.service.options import parse_options
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
+from skerry.stored import read_record
 from skerry.watcher import Watcher
 
 _PROGRESS = ("epoch", "checkpoint_epoch", "cost", "evaluations", "seconds", "workers")
@@ -39,6 +46,14 @@ class Options(BaseModel):
     start_from: dict[str, float] | None = None
 
 
+class _Watcher(Watcher):
+    def notify(self, text: str) -> None:
+        """Stop when a checkpoint finds the disk full, rather than do work that would be lost."""
+        super().notify(text)
+        if tells_of_full_disk(text):
+            signal.raise_signal(signal.SIGTERM)
+
+
 def prepare(
     options: str, files: Mapping[str, bytes], store: RunStore, address: str | None
 ) -> Needs:
@@ -52,18 +67,13 @@ def prepare(
     Runner(problem, 0, address, Watcher(False)).plan(recipe.search)
     recipe, canonical = recipe.describing(problem)
     recipe.write(store, canonical)
-    plan = MemoryPlan.of(problem, recipe.search)
-    return Needs(
-        cpus=useful_workers(recipe.search, problem),
-        worker_bytes=plan.worker,
-        held_bytes=plan.populations,
-    )
+    return _needs(problem, recipe)
 
 
 def run(store: RunStore, share: Callable[[], int], address: str | None, needs: Needs) -> bool:
     with store.lock():
         recipe, here = Recipe.read(store), needs.starts_here(bool(address))
-        runner = Runner(recipe.problem(store), share, address, Watcher(False), start_here=here)
+        runner = Runner(recipe.problem(store), share, address, _Watcher(False), start_here=here)
         return runner.run(recipe, store).stop_reason != "interrupted"
 
 
@@ -88,3 +98,28 @@ def history(store: RunStore) -> list[Epoch]:
         Epoch(epoch=epoch, cost=cost if cost < math.inf else None, evaluations=n, seconds=seconds)
         for epoch, cost, n, seconds in totals
     ]
+
+
+def is_done(store: RunStore) -> bool:
+    with suppress(InputError):
+        return read_record(store, RESULT, Record).stop_reason not in UNFINISHED
+    return False
+
+
+def needs(store: RunStore) -> Needs:
+    recipe = Recipe.read(store)
+    return _needs(recipe.problem(store), recipe)
+
+
+def inputs(options: str, store: RunStore) -> object:
+    is_drawn = parse_options(options, Options).seed is None
+    return Recipe.read(store).model_dump(exclude={"seed"} if is_drawn else None)
+
+
+def _needs(problem: Problem, recipe: Recipe) -> Needs:
+    plan = MemoryPlan.of(problem, recipe.search)
+    return Needs(
+        cpus=useful_workers(recipe.search, problem),
+        worker_bytes=plan.worker,
+        held_bytes=plan.populations,
+    )

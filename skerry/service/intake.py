@@ -2,19 +2,19 @@
 
 import hashlib
 import json
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
+from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
-from skerry.service.child import Failure, Prepare
-from skerry.service.kinds import MODULES
-from skerry.service.process import Process
-from skerry.service.root import Ticket
+from skerry.service.checkers import Checkers
+from skerry.service.child import Prepare
+from skerry.service.kinds import kind_named
 from skerry.service.scheduler import Conflict, Scheduler, UnknownRun
-from skerry.service.shares import Needs
-
-CHECK_SECONDS = 240.0
+from skerry.service.tickets import Ticket
 
 
 class QueueFull(Exception):
@@ -22,52 +22,59 @@ class QueueFull(Exception):
 
 
 class Intake:
-    """For one thread at a time. Uploads are parsed in a process that the service can lose."""
+    """Threads may submit at the same time, but not under the same id."""
 
     def __init__(self, scheduler: Scheduler, max_queued: int) -> None:
         self.max_queued = max_queued
         self._scheduler = scheduler
-        self._process = Process()
+        self._checkers = Checkers()
+        self._admitting = threading.Lock()
 
     def submit(self, id: str, kind: str, options: str, files: Mapping[str, bytes]) -> bool:
         """Queue a run, and say whether it is new."""
-        if kind not in MODULES:
-            raise InputError(f"kind cannot be {kind[:40]!r}. Use one of: {', '.join(MODULES)}.")
+        kind_named(kind)
         sums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-        digest = hashlib.sha256(json.dumps([kind, options, sums], sort_keys=True).encode())
+        upload = json.dumps([kind, options, sums], sort_keys=True)
+        digest = hashlib.sha256(upload.encode()).hexdigest()
         scheduler, root = self._scheduler, self._scheduler.root
+
+        def order(draft: Path) -> Prepare:
+            return Prepare(kind, str(draft), scheduler.address, options, files)
+
         with suppress(UnknownRun):
-            if scheduler.ticket(id).digest == digest.hexdigest():
+            if (known := scheduler.ticket(id)).digest == digest:
                 return False
+            if not known.digest and known.kind == kind:
+                with root.draft() as draft:
+                    self._checkers.prepare(order(draft))
+                    if _have_same_inputs(kind, options, draft, root.run_folder(id)):
+                        return False
         if root.holds(id):
             raise Conflict(f"{id} is a run of other files or settings. Choose another id.")
-        if scheduler.counts()[0] >= self.max_queued:
+        self._check_queue()
+        with root.draft() as draft:
+            needs = self._checkers.prepare(order(draft))
+            with self._admitting:
+                self._check_queue()
+                now = datetime.now(UTC)
+                ticket = Ticket(format=1, kind=kind, digest=digest, needs=needs, submitted=now)
+                root.admit(id, ticket, draft)
+                scheduler.add(id, ticket)
+        return True
+
+    def close(self) -> None:
+        self._checkers.close()
+
+    def _check_queue(self) -> None:
+        if self._scheduler.counts()[0] >= self.max_queued:
             raise QueueFull(
                 f"The service's queue is full, at {self.max_queued:,}. Try again when some runs "
                 "have started."
             )
-        with root.draft() as draft:
-            needs = self._prepare(Prepare(kind, str(draft), scheduler.address, options, files))
-            now = datetime.now(UTC)
-            ticket = Ticket(
-                format=1, kind=kind, digest=digest.hexdigest(), needs=needs, submitted=now
-            )
-            root.admit(id, ticket, draft)
-        scheduler.add(id, ticket)
-        return True
 
-    def close(self) -> None:
-        self._process.kill()
 
-    def _prepare(self, order: Prepare) -> Needs:
-        if not self._process.is_alive():
-            self._process.close()
-            self._process = Process()
-        self._process.send(order)
-        answer = self._process.answer(CHECK_SECONDS)
-        if isinstance(answer, Failure):
-            if answer.final:
-                raise InputError(answer.cause)
-            raise OSError(f"The upload could not be checked and stored. {answer.cause}")
-        assert isinstance(answer, Needs)
-        return answer
+def _have_same_inputs(kind: str, options: str, first: Path, second: Path) -> bool:
+    inputs = kind_named(kind).inputs
+    with suppress(InputError):
+        return inputs(options, RunStore(first)) == inputs(options, RunStore(second))
+    return False

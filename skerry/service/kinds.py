@@ -5,14 +5,17 @@ from importlib import import_module
 from typing import Any, Protocol
 
 from skerry.cluster.store import RunStore
+from skerry.models.errors import InputError
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
+from skerry.stored import SCREEN, SETTINGS
 
 MODULES = {
     "fit": "skerry.service.fits",
     "screen": "skerry.service.screens",
     "analysis": "skerry.service.analyses",
 }
+REQUEST = "analysis.json"
 
 
 class Kind(Protocol):
@@ -42,6 +45,25 @@ class Kind(Protocol):
 
     def history(self, store: RunStore) -> list[Epoch]: ...
 
+    def is_done(self, store: RunStore) -> bool:
+        """Say whether the store holds the finished work. This and the next two replace a ticket."""
+
+    def needs(self, store: RunStore) -> Needs:
+        """Return what `prepare` did."""
+
+    def inputs(self, options: str, store: RunStore) -> object:
+        """Return a value that is equal for all stores prepared from one upload and `options`."""
+
 
 def kind_named(name: str) -> Kind:
+    if name not in MODULES:
+        raise InputError(f"kind cannot be {name[:40]!r}. Use one of: {', '.join(MODULES)}.")
     return import_module(MODULES[name])
+
+
+def kind_of(store: RunStore) -> str:
+    """Name the kind that prepared a store. An analysis also has its fit's files."""
+    for name, file in {"analysis": REQUEST, "screen": SCREEN, "fit": SETTINGS}.items():
+        if store.exists(file):
+            return name
+    raise InputError(f"it has neither {SETTINGS} nor {SCREEN}.")

@@ -3,54 +3,36 @@
 service.json           the layout's format
 token                  unless SKERRY_TOKEN is set
 runs/ID/ticket.json    what was asked, and whether it has ended
+runs/ID/STATE          empty; the run's state, while a full disk keeps it out of the ticket
 runs/ID/run/           the run folder
 scratch/               entries of runs/ on their way in or out, each moved in one step
 """
 
-import logging
+import json
 import os
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from skerry.cluster.files import sync_folder
 from skerry.cluster.lease import LOCK_FILES
 from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
-from skerry.service.kinds import MODULES
 from skerry.service.protocol import ID, TOKEN_VARIABLE, check_id, check_token
-from skerry.service.shares import Needs
-from skerry.stored import encoded, read_record
+from skerry.service.tickets import RUN, Ticket, read_ticket
+from skerry.stored import read_record
 
-LAYOUT, TICKET, TOKEN = "service.json", "ticket.json", "token"
-log = logging.getLogger(__name__)
+LAYOUT, TOKEN = "service.json", "token"
 
 
 class Layout(BaseModel):
     format: Literal[1]
-
-
-class Ticket(BaseModel):
-    """A running run stays "queued" here, which is what it is after a kill."""
-
-    model_config = ConfigDict(frozen=True)
-
-    format: Literal[1]
-    kind: str
-    digest: str  # of the upload, which tells a retry from another submission with the same id
-    needs: Needs
-    submitted: datetime
-    state: Literal["queued", "finished", "failed", "cancelled"] = "queued"
-    ended: datetime | None = None
-    error: str | None = None
-    progress: dict[str, Any] | None = None  # at its end, so that a listing reads no folder
 
 
 class Root:
@@ -75,45 +57,41 @@ class Root:
         return check_token(file.read_text(errors="replace"), str(file))
 
     def tickets(self) -> dict[str, Ticket]:
-        """Read every run's ticket, oldest first. A damaged one costs only its own run."""
-        found = {}
-        for id in filter(ID.fullmatch, self.store.names("runs")):
-            try:
-                ticket = read_record(RunStore(self._entry(id)), TICKET, Ticket)
-            except (InputError, OSError) as error:
-                log.warning("%s is left out: %s", id, error)
-                continue
-            if ticket.kind in MODULES:
-                found[id] = ticket
-            else:
-                log.warning("%s is left out: this skerry cannot run a %r.", id, ticket.kind)
+        """Read every run's ticket, oldest first."""
+        ids = filter(ID.fullmatch, self.store.names("runs"))
+        found = {id: read_ticket(self._entry(id)) for id in ids if self._entry(id).is_dir()}
         return dict(sorted(found.items(), key=lambda item: item[1].submitted))
 
     def run_folder(self, id: str) -> Path:
-        return self._entry(id) / "run"
+        return self._entry(id) / RUN
 
     def holds(self, id: str) -> bool:
         return self._entry(id).exists()
 
     def save(self, id: str, ticket: Ticket) -> None:
-        self.store.write(f"runs/{check_id(id)}/{TICKET}", encoded(ticket))
+        self.store.confirm()
+        ticket.write(self._entry(id))
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
         """Yield the place for a new run folder, which is removed unless it is admitted."""
         entry = Path(tempfile.mkdtemp(dir=self.scratch))
         try:
-            yield entry / "run"
+            yield entry / RUN
         finally:
             shutil.rmtree(entry, ignore_errors=True)
 
     def admit(self, id: str, ticket: Ticket, draft: Path) -> None:
-        RunStore(draft.parent).write(TICKET, encoded(ticket))
+        ticket.write(draft.parent)
         draft.parent.rename(self._entry(id))
         sync_folder(self.path / "runs")
 
-    def withdraw(self, id: str, draft: Path) -> None:
-        self._entry(id).rename(draft)
+    def withdraw(self, id: str) -> Path:
+        """Move a run out of runs/, which takes no space, and return where it is to be removed."""
+        place = self.scratch / secrets.token_hex(8)
+        with suppress(FileNotFoundError):  # it has been removed by hand
+            self._entry(id).rename(place)
+        return place
 
     def _entry(self, id: str) -> Path:
         return self.path / "runs" / check_id(id)
@@ -135,12 +113,21 @@ def open_root(location: str) -> Iterator[Root]:
         ) from None
     if foreign and not store.exists(LAYOUT):
         raise InputError(f"{location} is not empty, and is no service's root. Give a new folder.")
-    with store.lock():
-        if not store.exists(LAYOUT):
+    with store.lock(even_if_full=True):  # so that runs can be collected, and deleted to make room
+        if foreign <= {LAYOUT, TOKEN, "runs", "scratch"} and not _is_json(path / LAYOUT):
             store.write(LAYOUT, Layout(format=1).model_dump_json().encode() + b"\n")
         read_record(store, LAYOUT, Layout)
         root = Root(path, store)
-        shutil.rmtree(root.scratch, ignore_errors=True)
         for folder in (root.scratch, path / "runs"):
             folder.mkdir(mode=0o700, exist_ok=True)
+        for left in root.scratch.iterdir():
+            shutil.rmtree(left, ignore_errors=True) if left.is_dir() else left.unlink()
         yield root
+
+
+def _is_json(file: Path) -> bool:
+    try:
+        json.loads(file.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return False
+    return True

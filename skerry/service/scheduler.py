@@ -2,6 +2,7 @@
 
 import logging
 import math
+import shutil
 import threading
 import time
 from collections.abc import Callable
@@ -15,11 +16,13 @@ from skerry.cluster.store import RunStore
 from skerry.memory import machine_bytes
 from skerry.models.errors import InputError
 from skerry.service.child import Failure, Run
+from skerry.service.disk import Disk
 from skerry.service.kinds import kind_named
 from skerry.service.process import Process
 from skerry.service.protocol import RunStatus, check_id
-from skerry.service.root import Root, Ticket
+from skerry.service.root import Root
 from skerry.service.shares import Needs, divide
+from skerry.service.tickets import Ticket
 from skerry.wording import printable
 
 TICK_SECONDS = 0.25
@@ -30,6 +33,7 @@ REGROW_SECONDS = 10.0  # after a share shrank, so that a trickle of short runs r
 STOP_SECONDS = 60.0  # for a run to save itself
 REUSE_SECONDS = 60.0  # after a longer run, a new process is worth the memory that it frees
 IDLE_SECONDS = 300.0
+_DAMAGE = (InputError, OSError, ValueError, KeyError, TypeError)  # of a file that a run writes anew
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +82,8 @@ class Scheduler:
         self._unfinished = {
             id: _Setbacks() for id, ticket in self._tickets.items() if ticket.state == "queued"
         }
+        self._unsaved: set[str] = set()  # the tickets that wait for room on the disk
+        self._disk = Disk(root.scratch)
         self._stints: dict[str, _Stint] = {}
         self._idle = [(time.monotonic(), Process())]
         self._stopping = False
@@ -90,6 +96,9 @@ class Scheduler:
                     with suppress(OSError):
                         self.root.store.confirm()
                     now = time.monotonic()
+                    if self._unsaved and self._disk.has_room():
+                        for id in list(self._unsaved):
+                            self._record(id, self._tickets[id])
                     if (cpus := self.cpus()) and not self._stopping:
                         self._start_runs(now, cpus)
                         self._share(now, cpus)
@@ -131,6 +140,8 @@ class Scheduler:
             fields |= {"workers": 0, "error": setbacks.cause, "stop_reason": None}
             if not self.cpus():
                 fields["error"] = "The Ray cluster cannot be reached, or has no CPUs."
+            elif fault := self._disk.fault:
+                fields["error"] = f"It waits for space on the service's disk ({fault})."
         else:
             fields["workers"] = 0
         return RunStatus(id=id, **fields)
@@ -154,8 +165,7 @@ class Scheduler:
             if (ticket := self.ticket(id)).state != "queued":
                 return
             ticket = ticket.model_copy(update={"state": "cancelled", "ended": datetime.now(UTC)})
-            self.root.save(id, ticket)  # first, so that no restart can undo it
-            self._tickets[id] = ticket
+            self._record(id, ticket)  # first, so that no restart can undo it
             if id not in self._stints:
                 del self._unfinished[id]
                 log.info("%s: cancelled", id)
@@ -168,19 +178,26 @@ class Scheduler:
             if id in self._stints:
                 raise Conflict(f"{id} is still stopping. Wait for that, and then resume it.")
             cleared = {"state": "queued", "ended": None, "error": None, "progress": None}
-            self.root.save(id, ticket := ticket.model_copy(update=cleared))
+            self._record(id, ticket := ticket.model_copy(update=cleared))
             self.add(id, ticket)
 
     def delete(self, id: str) -> None:
-        with self.root.draft() as draft, self._changed:
+        with self._changed:
             if check_id(id) in self._unfinished:
                 raise Conflict(f"{id} has not ended. Cancel it, or wait for it, first.")
-            if id in self._tickets:
-                self.root.withdraw(id, draft)
-                del self._tickets[id]
-                log.info("%s: deleted", id)
+            if id not in self._tickets:
+                return
+            place = self.root.withdraw(id)
+            del self._tickets[id]
+            self._unsaved.discard(id)
+        shutil.rmtree(place, ignore_errors=True)
+        log.info("%s: deleted", id)
+        with self._changed:
+            self._disk.try_again()
 
     def _start_runs(self, now: float, cpus: int) -> None:
+        if len(self._stints) == len(self._unfinished) or not self._disk.has_room():
+            return
         for id, setbacks in self._unfinished.items():
             if len(self._stints) >= min(cpus, self.max_running):
                 return
@@ -236,11 +253,14 @@ class Scheduler:
                 stint.process.close()
             if answer is True:
                 self._end(id, state="finished", progress=progress)
+                self._disk.try_again()
             elif self._tickets[id].state == "cancelled":
                 self._end(id, state="cancelled", progress=progress)
             elif isinstance(answer, Failure) and not self._stopping:
                 log.warning("%s: %s", id, printable(answer.cause))
-                if answer.final or not self._may_retry(self._unfinished[id], answer.cause, saved):
+                if not self._disk.is_to_blame(answer.cause) and (
+                    answer.final or not self._may_retry(self._unfinished[id], answer.cause, saved)
+                ):
                     self._end(id, state="failed", progress=progress, error=answer.cause)
             self._changed.notify()
 
@@ -257,19 +277,25 @@ class Scheduler:
     def _end(self, id: str, **ending: Any) -> None:
         del self._unfinished[id]
         ticket = self._tickets[id].model_copy(update=ending | {"ended": datetime.now(UTC)})
+        with suppress(LockLost):  # the root's next service comes to the same end again
+            self._record(id, ticket)
+        log.info("%s: %s", id, ticket.state)
+
+    def _record(self, id: str, ticket: Ticket) -> None:
+        """Change a ticket now, and on the disk as soon as it has room."""
         self._tickets[id] = ticket
         try:
             self.root.save(id, ticket)
-            log.info("%s: %s", id, ticket.state)
-        except (OSError, LockLost) as error:  # the next start then comes to the same end again
-            log.warning("%s: %s, which could not be recorded: %s", id, ticket.state, error)
+            self._unsaved.discard(id)
+        except OSError:
+            self._unsaved.add(id)
 
     def _progress(self, id: str, ticket: Ticket) -> dict[str, Any]:
-        with suppress(InputError, OSError):  # a damaged file, which the run writes anew
+        with suppress(*_DAMAGE):
             return kind_named(ticket.kind).progress(RunStore(self.root.run_folder(id)))
         return {}
 
     def _saved(self, id: str) -> int:
-        with suppress(InputError, OSError):
+        with suppress(*_DAMAGE):
             return kind_named(self._tickets[id].kind).saved(RunStore(self.root.run_folder(id)))
         return 0

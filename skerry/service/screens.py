@@ -13,6 +13,7 @@ from skerry.models.screens.gathering import BATCH_CURVES
 from skerry.screening.folder import BATCHES, install
 from skerry.screening.inputs import ScreenRecipe
 from skerry.screening.running import run_screen
+from skerry.screening.summary import SUMMARY
 from skerry.service.options import parse_options
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
@@ -32,8 +33,7 @@ def prepare(
 ) -> Needs:
     parse_options(options, Options)
     install(store, files)
-    batches = math.ceil(ScreenRecipe.read(store).curves / BATCH_CURVES)
-    return Needs(cpus=batches, worker_bytes=WORKER_BYTES, held_bytes=HELD_BYTES)
+    return needs(store)
 
 
 def run(store: RunStore, share: Callable[[], int], address: str | None, needs: Needs) -> bool:
@@ -55,3 +55,16 @@ def saved(store: RunStore) -> int:
 
 def history(store: RunStore) -> list[Epoch]:
     return []
+
+
+def is_done(store: RunStore) -> bool:
+    return store.exists(SUMMARY)
+
+
+def needs(store: RunStore) -> Needs:
+    batches = math.ceil(ScreenRecipe.read(store).curves / BATCH_CURVES)
+    return Needs(cpus=batches, worker_bytes=WORKER_BYTES, held_bytes=HELD_BYTES)
+
+
+def inputs(options: str, store: RunStore) -> object:
+    return ScreenRecipe.read(store)

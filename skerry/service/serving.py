@@ -2,10 +2,11 @@
 
 import logging
 import math
+import resource
 import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import uvicorn
 
@@ -22,6 +23,7 @@ from skerry.service.root import TOKEN, open_root
 from skerry.service.scheduler import Scheduler
 
 CLUSTER_RUNS = 16  # a run on a cluster asks little of the service's own machine
+OPEN_FILES = 65_536  # an archive holds its files open, and a screen has one per 1,000 curves
 log = logging.getLogger(__name__)
 
 
@@ -43,6 +45,7 @@ def serve(
     token = token_from_environment()
     port.check(token)
     log_to_stderr("")
+    _allow_open_files()
     with ExitStack() as stack:
         root = stack.enter_context(open_root(folder))
         source = TOKEN_VARIABLE if token else root.path / TOKEN
@@ -92,3 +95,10 @@ def _capacity(census: Census | None, cpus: int | None) -> Callable[[], int]:
         own = cpus or usable_cores()
         return lambda: own
     return lambda: 0 if (present := census.cpus()) is None else cpus or present
+
+
+def _allow_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

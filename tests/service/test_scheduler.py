@@ -9,8 +9,9 @@ import pytest
 from benchmarks.service_process import until
 from skerry.service import fits, scheduler
 from skerry.service.child import Failure
-from skerry.service.root import Ticket, open_root
+from skerry.service.root import open_root
 from skerry.service.shares import Needs
+from skerry.service.tickets import Ticket
 
 CRASH = Failure("It crashed.", final=False)
 
@@ -21,6 +22,7 @@ def root(tmp_path):
         needs = Needs(cpus=1, worker_bytes=0, held_bytes=0)
         for id in ("b", "a"):
             now = datetime.now(UTC)
+            root.run_folder(id).mkdir(parents=True)
             root.save(id, Ticket(format=1, kind="fit", digest="", needs=needs, submitted=now))
         yield root
 
@@ -75,8 +77,3 @@ def test_a_cancellation_is_stored_before_the_run_has_stopped(root, queue):
     queue.cancel("b")
     assert queue.status("b").state == "running"
     assert root.tickets()["b"].state == "cancelled"
-
-
-def test_a_damaged_ticket_costs_only_its_own_run(root):
-    (root.path / "runs/b/ticket.json").write_text("{")
-    assert list(root.tickets()) == ["a"]
