@@ -35,11 +35,7 @@ PROBLEM_BYTES = 2**29  # of room in the object store; untouched pages cost nothi
 def cluster_environment() -> dict[str, str]:
     """Return the environment, with a new token, for all the nodes and the driver of one cluster."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-    own = {
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
-        "RAY_memory_monitor_refresh_ms": "0",  # it would kill workers for other jobs' memory
-    }
-    return kept | QUIET | PRIVATE | own
+    return kept | QUIET | PRIVATE | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
 def address_towards(host: str) -> str:

@@ -60,7 +60,8 @@ def check(run: Path, login: Host, nodes: list[Host]) -> None:
         return re.findall(rf"\b{name}=(\S+)", login.run("scontrol", "show", "job", job))[0]
 
     def state() -> str:
-        return str(json.loads(login.run(*SKERRY, "status", run, "--json"))["state"])
+        elsewhere = ["env", "SQUEUE_PARTITION=other"]  # which must not hide the job
+        return str(json.loads(login.run(*elsewhere, *SKERRY, "status", run, "--json"))["state"])
 
     def await_workers(workers: int) -> None:
         wait_until(f"the search has {workers} workers", lambda: status(run)["workers"] == workers)
@@ -71,7 +72,14 @@ def check(run: Path, login: Host, nodes: list[Host]) -> None:
     ).strip()
     expect(state() == "queued", f"`skerry slurm` has submitted job {job}, whose run is queued")
     login.run("scontrol", "release", job)
-    for restarts in ("1", "2"):
+    await_workers(3)
+    login.run("scontrol", "requeuehold", job)
+    wait_until("Slurm holds it", lambda: job_field(job, "JobState") == "REQUEUE_HOLD")
+    expect(state() == "queued", "its run is queued")
+    second = login.start(*SKERRY, "slurm", *SEARCH, f"--out={run}", "--resume", *asked)
+    expect(second.wait() == 2, "a second job is refused")
+    login.run("scontrol", "release", job)
+    for restarts in ("2", "3"):
         await_workers(3)  # of the nodes' 6 CPUs, the job was given 3
         wait_until(
             f"it is requeued before its time limit (Restarts={restarts})",
@@ -90,7 +98,7 @@ def check(run: Path, login: Host, nodes: list[Host]) -> None:
     result = skerry.Result.load(run)
     expect(result.resumed_from_epoch == saved, f"that allocation had resumed from epoch {saved}")
     expect(state() == "interrupted", f"the run is saved as interrupted at epoch {result.epochs}")
-    expect((run / "slurm.log").read_text().count("on 3 of 3 nodes") == 3, "one log holds all three")
+    expect((run / "slurm.log").read_text().count("on 3 of 3 nodes") == 4, "one log holds all four")
 
     limit = f"--max-epochs={result.epochs + 20}"
     asked = ["--nodes=2", "--exclusive", "--time=10", f"--output={run.parent}/by-hand.log"]

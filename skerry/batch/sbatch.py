@@ -32,6 +32,14 @@ _REFUSED = {
     r"--wait|-W": "would keep the run locked. Follow the job with `skerry status`",
     r"--workers|--address": "is not needed, since the job uses the CPUs that it is given",
 }
+# These would beat the script's directives, or do what a refused option does.
+_IGNORED = {
+    "SBATCH_SIGNAL",
+    "SBATCH_OPEN_MODE",
+    "SBATCH_NO_REQUEUE",
+    "SBATCH_ARRAY_INX",
+    "SBATCH_WAIT",
+}
 _ASKS_FOR_CPUS = re.compile(
     r"--(cpus-per|ntasks|tasks-per|mincpus|exclusive|oversubscribe)|-[cns]"  # and their values
 )
@@ -74,7 +82,8 @@ class Request:
         if folder:
             own.append(f"--output={_literal(str(folder / LOG))}")
         command = ["sbatch", "--parsable", *own, *self.options]
-        answer = subprocess.run(command, input=script, capture_output=True)
+        variables = {name: text for name, text in os.environ.items() if name not in _IGNORED}
+        answer = subprocess.run(command, input=script, env=variables, capture_output=True)
         said = os.fsdecode(answer.stderr).strip()
         if not (found := re.search(r"^([0-9]+)(?:;(\S+))?$", os.fsdecode(answer.stdout), re.M)):
             raise InputError(f"sbatch gave no job number. {said}")

@@ -2,14 +2,14 @@
 
 import os
 import shlex
-import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from math import inf
 from time import monotonic, sleep
 from typing import Any
 
 from skerry.batch.sbatch import SCRIPT, Request, script_for
-from skerry.batch.ticket import TICKET, Ticket, follow, read_ticket, write_state
+from skerry.batch.ticket import TICKET, NoAnswer, Ticket, follow, read_ticket, write_state
 from skerry.cluster.store import RunStore
 from skerry.fitting import check_counts, continued, new_recipe, option_layers
 from skerry.islands.plan import useful_workers
@@ -43,8 +43,7 @@ class SlurmJob:
 
     def cancel(self) -> None:
         """End the job. A running search saves itself first, and can be continued."""
-        ticket = self._ticket()
-        subprocess.run(ticket.command("scancel", str(ticket.job)), check=True)
+        self._ticket().cancel()
 
     def result(self, timeout: float | None = None) -> Result:
         """Wait until the run has finished, over any number of allocations.
@@ -66,7 +65,9 @@ class SlurmJob:
         state = self.status()["state"]
         if state in ("queued", "running") or self._store.is_locked():
             return True
-        return state != "finished" and bool(self._ticket().is_listed())  # about to requeue
+        with suppress(NoAnswer):
+            return state != "finished" and bool(self._ticket().state())  # about to requeue
+        return False
 
     def _ticket(self) -> Ticket:
         if not (ticket := read_ticket(self._store)):
@@ -103,11 +104,8 @@ def slurm(
     script = script_for(run)
     # The job waits for this lock, so nothing need be written until Slurm has accepted it.
     with claim(run, resume=resume) as store:
-        if (earlier := read_ticket(store)) and earlier.is_listed():
-            raise InputError(
-                f"{run} has Slurm job {earlier.job} in the queue. "
-                f"Wait for it, or end it with `scancel {earlier.job}`."
-            )
+        if earlier := read_ticket(store):
+            _refuse_second_job(run, earlier)
         if store.exists(SETTINGS):
             recipe = continued(store, recipe, seed, layers)
         elif start_from is not None:
@@ -122,6 +120,21 @@ def slurm(
     cores = useful_workers(recipe.search, problem)
     warn(f"This search can keep {count(cores, 'core')} busy. More islands would use more.")
     return SlurmJob(run)
+
+
+def _refuse_second_job(run: str, earlier: Ticket) -> None:
+    try:
+        state = earlier.state()
+    except NoAnswer as error:
+        raise InputError(
+            f"{run} may still have Slurm job {earlier.job}, and Slurm cannot be asked: {error}. "
+            f"Try again or, if the run comes from another site, delete its {TICKET}."
+        ) from None
+    if state:
+        raise InputError(
+            f"{run} has Slurm job {earlier.job} in the queue, as {state}. "
+            f"Wait for it, or end it with `scancel {earlier.job}`."
+        )
 
 
 def _absolute(run: Location) -> str:

@@ -1,7 +1,8 @@
 """What a run folder knows of its Slurm job, and how the two are followed together."""
 
 import json
-import shutil
+import os
+import re
 import subprocess
 import time
 from contextlib import suppress
@@ -15,7 +16,27 @@ from skerry.models.errors import InputError
 from skerry.stored import SCREEN, SETTINGS, encoded, read_record
 
 TICKET = "slurm.json"
-LIVE = "PENDING,CONFIGURING,RUNNING,SUSPENDED,COMPLETING"
+# In any state but these a job may still run, also in one that a later Slurm adds.
+ENDED = {
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "TIMEOUT",
+}
+HELD = {"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
+WAITING = {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_FED", *HELD}
+_BETWEEN = ("queued", "killed", "interrupted")  # what a run says between allocations
+# A user's defaults for these commands would hide the job from them.
+_FILTERS = ("SQUEUE_", "SCANCEL_", "SLURM_CLUSTERS")
+
+
+class NoAnswer(OSError):
+    """Slurm could not be asked, or refused."""
 
 
 class Ticket(BaseModel):
@@ -29,19 +50,31 @@ class Ticket(BaseModel):
     def write(self, store: RunStore) -> None:
         store.write(TICKET, encoded(self))
 
-    def command(self, program: str, *words: str) -> list[str]:
-        return [program, *([f"--clusters={self.cluster}"] if self.cluster else []), *words]
+    def state(self) -> str | None:
+        """Return Slurm's word for the job's state, or None if it has ended. Raises `NoAnswer`."""
+        wanted = ["--all", f"--jobs={self.job}", "--states=all"]  # --all adds hidden partitions
+        try:
+            listing = self._ask("squeue", "--noheader", "--format=%i %T", *wanted)
+        except NoAnswer as error:
+            if "Invalid job id" in str(error):
+                return None
+            raise
+        found = re.search(rf"^\s*{self.job} +(\S+)", listing, re.M)
+        return found[1] if found and found[1] not in ENDED else None
 
-    def is_listed(self, states: str = LIVE) -> bool | None:
-        """Say whether Slurm has the job in one of these states, or None if it cannot be asked."""
-        if not shutil.which("squeue"):
-            return None
-        wanted = [f"--jobs={self.job}", f"--states={states}"]
-        ask = self.command("squeue", "--noheader", "--format=%i", *wanted)
-        answer = subprocess.run(ask, capture_output=True, text=True, errors="replace")
+    def cancel(self) -> None:
+        self._ask("scancel", str(self.job))
+
+    def _ask(self, program: str, *words: str) -> str:
+        command = [program, *([f"--clusters={self.cluster}"] if self.cluster else []), *words]
+        variables = {k: v for k, v in os.environ.items() if not k.startswith(_FILTERS)}
+        try:
+            answer = subprocess.run(command, env=variables, capture_output=True)
+        except FileNotFoundError:
+            raise NoAnswer(f"{program} was not found") from None
         if answer.returncode:
-            return False if "Invalid job id" in answer.stderr else None
-        return str(self.job) in answer.stdout.split()
+            raise NoAnswer(os.fsdecode(answer.stderr).strip() or f"{program} failed")
+        return os.fsdecode(answer.stdout)
 
 
 def read_ticket(store: RunStore) -> Ticket | None:
@@ -70,11 +103,14 @@ def follow(store: RunStore) -> dict[str, Any]:
     status = last_status(store) if is_run and not store.exists(NAME) else read_status(store)
     if not (ticket := read_ticket(store)):
         return status
-    state = status["state"]
-    if state == "interrupted" and ticket.is_listed("PENDING"):  # it was pre-empted
-        status["state"] = "queued"
-    elif state in ("queued", "killed") and (listed := ticket.is_listed()) is not None:
-        status = read_status(store)  # it may have begun, or even ended, meanwhile
-        if status["state"] in ("queued", "killed"):
-            status["state"] = "queued" if listed else "killed"
+    if status["state"] in _BETWEEN:
+        with suppress(NoAnswer):
+            job = ticket.state()
+            status = read_status(store)  # it may have begun, or even ended, meanwhile
+            if status["state"] == "interrupted":
+                status["state"] = "queued" if job in WAITING else "interrupted"  # if pre-empted
+            elif status["state"] in _BETWEEN:
+                status["state"] = "queued" if job else "killed"
+            if status["state"] == "queued" and job in HELD:
+                status["error"] = f"Slurm holds the job: `scontrol release {ticket.job}` frees it."
     return status | {"slurm_job": ticket.job}

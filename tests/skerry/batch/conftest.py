@@ -23,10 +23,15 @@ if (refusal := folder / f"refuse-{{name}}-{{words[0]}}").exists():
 if name == "sbatch":
     (folder / "script").write_bytes(sys.stdin.buffer.read())
     (folder / "listed").write_text("PENDING")
+    (folder / "variables").write_text(" ".join(os.environ))
     print("41;north")
 elif name == "squeue":
-    print(41 if (folder / "listed").read_text() in words[-1] else "")
-elif name == "scancel":
+    asked, state = dict(word.partition("=")[::2] for word in words), (folder / "listed").read_text()
+    in_view = os.environ.get("SQUEUE_PARTITION", "short") == "short"
+    if in_view and {{state, "all"}} & set(asked["--states"].split(",")):
+        print("CLUSTER: north")
+        print(asked["--format"].replace("%i", "41").replace("%T", state))
+elif name == "scancel" and os.environ.get("SCANCEL_PARTITION", "short") == "short":
     (folder / "listed").write_text("CANCELLED")
 elif name == "srun":
     command = [word for word in words if not word.startswith("-")][0]
@@ -56,13 +61,13 @@ class FakeSlurm:
     def list_as(self, state):
         (self.folder / "listed").write_text(state)
 
-    def start(self, *command, nodes="n1"):
-        """Give the submitted script, or another, an allocation of one CPU on each node."""
+    def start(self, *command, nodes="n1", cpus=1):
+        """Give the submitted script, or another, an allocation of `cpus` on each node."""
         variables = {
             "SLURM_JOB_ID": "41",
             "SLURMD_NODENAME": "n1",
             "SLURM_JOB_NODELIST": nodes,
-            "SLURM_CPUS_ON_NODE": "1",
+            "SLURM_CPUS_ON_NODE": str(cpus),
         }
         self.list_as("RUNNING")
         command = command or [self.folder / "script"]

@@ -2,9 +2,14 @@
 
 import os
 import signal
+from pathlib import Path
+
+import pytest
 
 import skerry
+from benchmarks.service_process import descendants, until
 from skerry.batch.nodes import job_environment
+from skerry.cluster.cores import usable_cores
 
 SEARCH = {"seed": 3, "islands": 2}
 ENDLESS = {"max_epochs": 10**6, "checkpoint_epochs": 1}
@@ -98,6 +103,19 @@ def test_the_shipped_script_searches_on_every_node(slurm, here, root):
     (step,) = slurm.calls("srun")
     assert {"--nodes=1", "--exclude=n1"} <= set(step)
     assert is_undisturbed(here, "run")
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="a job with one CPU starts no Ray")
+def test_a_job_on_one_node_runs_ray_without_its_memory_monitor(slurm):
+    job = submit(**ENDLESS)
+    script = slurm.start(cpus=2)
+    until(lambda: job.status().get("workers"))
+    (raylet,) = (
+        process
+        for process in (Path(f"/proc/{pid}") for pid in descendants(script.pid))
+        if (process / "comm").read_text() == "raylet\n"
+    )
+    assert b"RAY_memory_monitor_refresh_ms=0" in (raylet / "environ").read_bytes().split(b"\0")
 
 
 def test_each_allocation_has_a_token_of_its_own_whatever_the_user_has_set(monkeypatch):

@@ -121,6 +121,43 @@ def test_status_follows_a_job_through_the_queue(slurm, cli):
     assert facts() == ("queued", 41, 0)
 
 
+@pytest.mark.parametrize(
+    "state", ["REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD", "REQUEUED", "STOPPED", "YET_TO_COME"]
+)
+def test_a_job_that_may_still_run_is_queued_and_gets_no_second_one(slurm, cli, state):
+    cli(SUBMIT)
+    slurm.list_as(state)
+    status = skerry.SlurmJob("run").status()
+    assert status["state"] == "queued"
+    is_held = state.endswith(("HOLD", "EXIT"))
+    assert ("scontrol release 41" in status.get("error", "")) == is_held
+    assert "scancel 41" in cli(f"{SUBMIT} --resume").err
+    assert len(slurm.calls("sbatch")) == 1
+
+
+def test_a_users_defaults_for_slurms_commands_do_not_hide_the_job(slurm, cli, monkeypatch):
+    for name in ("SQUEUE_PARTITION", "SCANCEL_PARTITION", "SBATCH_PARTITION", "SBATCH_SIGNAL"):
+        monkeypatch.setenv(name, "other")
+    cli(SUBMIT)
+    assert re.findall(r"SBATCH_\w+", (slurm.folder / "variables").read_text()) == [
+        "SBATCH_PARTITION"
+    ]
+    job = skerry.SlurmJob("run")
+    assert job.status()["state"] == "queued"
+    assert "scancel 41" in cli(f"{SUBMIT} --resume").err
+    job.cancel()
+    assert job.status()["state"] == "killed"
+
+
+def test_no_second_job_is_submitted_while_slurm_cannot_say_that_the_first_has_ended(slurm, cli):
+    cli(SUBMIT)
+    slurm.refuse("squeue", "--clusters=north", "Socket timed out on send/recv operation")
+    assert "Socket timed out" in cli(f"{SUBMIT} --resume").err
+    assert len(slurm.calls("sbatch")) == 1
+    slurm.refuse("squeue", "--clusters=north", "slurm_load_jobs error: Invalid job id specified")
+    assert cli(f"{SUBMIT} --resume").code == 0
+
+
 def test_the_shipped_script_has_the_directives_of_a_written_one(root):
     shipped = (root / "deploy/slurm/fit.sbatch").read_text()
     assert re.findall(r"^#SBATCH (.*)", shipped, re.M) == list(DIRECTIVES)
