@@ -1,7 +1,9 @@
 # A Ray cluster on AWS, whose workers are spot instances that exist only while a fit needs them.
-# From the top of a checkout:
+# From the top of a checkout, with the second command once for an account:
 #
 #   python -m build --wheel && ray up deploy/aws/cluster.yaml
+#   aws iam put-role-policy --role-name ray-autoscaler-v1 --policy-name find-image \
+#     --policy-document file://deploy/aws/find-image.json
 #
 # The security group that Ray makes admits SSH and the cluster's own machines, and nothing else.
 cluster_name: skerry
@@ -12,7 +14,7 @@ idle_timeout_minutes: 5
 provider:
   type: aws
   region: us-west-2
-  cache_stopped_nodes: false # so `ray down` also deletes the head's disk: fetch your runs first
+  cache_stopped_nodes: true # so `ray down` only stops the head, and the runs on its disk are kept
 
 auth:
   ssh_user: ubuntu
@@ -33,12 +35,16 @@ available_node_types:
     resources: { CPU: 0 } # its CPUs are for coordinators
     node_config:
       InstanceType: m7a.xlarge
+      # Amazon's current Ubuntu with Docker, in any region. Ray's own choice is Ubuntu 18.04.
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
+      BlockDeviceMappings: [{ DeviceName: /dev/sda1, Ebs: { VolumeSize: 200 } }]
   workers: # of one type, since results repeat exactly only on one class of processor
     resources: {}
     min_workers: 0
     max_workers: 16
     node_config:
       InstanceType: c7a.8xlarge
+      ImageId: *image
       InstanceMarketOptions: { MarketType: spot }
 
 file_mounts:
@@ -48,7 +54,11 @@ file_mounts:
 initialization_commands:
   - mkdir -p /home/ubuntu/runs
 setup_commands:
-  - pip install --constraint ~/skerry/constraints.txt ~/skerry/dist/skerry-0.2.0-py3-none-any.whl
+  # pip would keep an installed skerry of the same release, whose code may be older.
+  - pip uninstall --yes skerry
+  - >-
+    pip install --constraint ~/skerry/constraints.txt 'ray[default]'
+    "$HOME/skerry/dist/skerry-0.2.0-py3-none-any.whl[petab]"
 head_setup_commands: []
 
 head_start_ray_commands:

@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import tomllib
+from fnmatch import fnmatch
 from importlib import metadata
 from pathlib import Path
 
@@ -10,6 +12,8 @@ import jsonschema
 import pytest
 import typer
 import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from skerry.cli.app import app
 from skerry.cluster.version import RELEASE
@@ -19,6 +23,7 @@ from skerry.service.port import Port
 DEPLOY = Path(__file__).parents[2] / "deploy"
 LAUNCHER = yaml.safe_load((DEPLOY / "aws/cluster.yaml").read_text())
 COMPOSED = yaml.safe_load((DEPLOY / "docker/compose.yaml").read_text())["services"]["service"]
+DOCKERFILE = (DEPLOY / "docker/Dockerfile").read_text()
 OBJECTS = [o for path in DEPLOY.glob("kubernetes/*") for o in yaml.safe_load_all(path.read_text())]
 
 
@@ -49,6 +54,40 @@ def test_every_file_names_the_versions_that_are_tested():
     text = "".join(path.read_text() for path in DEPLOY.glob("[adk]*/*"))
     assert set(re.findall(r"skerry[:-](\d[\d.]*\d)", text)) == {RELEASE}
     assert set(re.findall(r'(?:rayVersion: "|/ray:)([\d.]+)', text)) == {metadata.version("ray")}
+
+
+def test_every_image_installs_petab_and_rays_extras_under_the_constraints():
+    for script in ("\n".join(LAUNCHER["setup_commands"]), DOCKERFILE):
+        (line,) = re.findall("pip install .*", script)
+        assert re.search(r"--constraint \S*constraints.txt", line)
+        assert {"petab", "default"} == set(re.findall(r"\[(\w+)\]", line))
+
+
+def test_the_constraints_pin_what_the_images_install():
+    lines = (DEPLOY.parent / "constraints.txt").read_text().splitlines()
+    pins = {canonicalize_name(line.partition("==")[0]) for line in lines if "==" in line}
+    project = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]
+    wanted = [*project["dependencies"], *project["optional-dependencies"]["petab"]]
+    names = {
+        canonicalize_name(each.name)
+        for each in map(Requirement, [*wanted, *metadata.requires("ray")])
+        if not each.marker or each.marker.evaluate({"extra": "default"})
+    }
+    assert "aiohttp" in names
+    assert names - pins == set()
+
+
+def test_aws_machines_get_a_current_ubuntu_that_the_head_may_look_up():
+    (allowed,) = json.loads((DEPLOY / "aws/find-image.json").read_text())["Statement"]
+    for kind in LAUNCHER["available_node_types"].values():
+        parameter = kind["node_config"]["ImageId"].removeprefix("resolve:ssm:")
+        assert "ubuntu-24.04" in parameter
+        assert fnmatch(f"arn:aws:ssm:us-west-2::parameter{parameter}", allowed["Resource"])
+
+
+def test_taking_the_aws_cluster_down_keeps_the_disk_that_holds_the_runs():
+    assert LAUNCHER["provider"]["cache_stopped_nodes"]
+    assert "InstanceMarketOptions" not in LAUNCHER["available_node_types"]["head"]["node_config"]
 
 
 def test_every_ray_cluster_needs_a_token():
