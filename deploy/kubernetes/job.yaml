@@ -1,17 +1,6 @@
 # One fit, on a Ray cluster that exists only for it. It needs KubeRay 1.6 or later, and the problem:
 #
 #   kubectl -n skerry create configmap skerry-problem --from-file=examples/pathway
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: skerry-fit
-  namespace: skerry
-spec:
-  accessModes: [ReadWriteOnce] # only the head writes the run
-  resources:
-    requests:
-      storage: 10Gi
----
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

@@ -23,3 +23,26 @@ spec:
               app.kubernetes.io/component: kuberay-operator
       ports:
         - port: 8265
+---
+# The volumes are here, so that `kubectl delete -f` of the service or the job leaves their runs.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: skerry-service
+  namespace: skerry
+spec:
+  accessModes: [ReadWriteOnce] # only the head writes runs
+  resources:
+    requests:
+      storage: 50Gi
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: skerry-fit
+  namespace: skerry
+spec:
+  accessModes: [ReadWriteOnce] # only the head writes the run
+  resources:
+    requests:
+      storage: 10Gi

@@ -2,17 +2,6 @@
 #
 #   kubectl -n skerry create secret generic skerry-token --from-literal=token=$(openssl rand -hex 32)
 #   kubectl -n skerry create secret tls skerry-tls --cert=server.crt --key=server.key
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: skerry-service
-  namespace: skerry
-spec:
-  accessModes: [ReadWriteOnce] # only the head writes runs
-  resources:
-    requests:
-      storage: 50Gi
----
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

@@ -37,7 +37,7 @@ def serve(
     max_queued: int,
     max_upload_mb: float,
 ) -> int:
-    """Serve until SIGINT or SIGTERM, and return how many runs the next start will resume."""
+    """Serve until SIGINT, SIGTERM or SIGHUP, and return how many runs the next start will resume."""
     limits = {"cpus": cpus, "max-running": max_running, "max-queued": max_queued}
     for name, value in (limits | {"max-upload-mb": max_upload_mb}).items():
         if value is not None and not 0 < value < math.inf:
@@ -75,6 +75,8 @@ def serve(
 
         for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn ends by passing them on to here
             signal.signal(number, stop)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(signal.SIGHUP, stop)
         work = stack.enter_context(ThreadPoolExecutor(1)).submit(scheduler.run)
         work.add_done_callback(stop)
         log.info("Serving %s with the token in %s", root.path, source)

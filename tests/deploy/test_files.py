@@ -131,6 +131,14 @@ def test_the_kubernetes_service_has_tls_and_is_probed_where_it_listens():
     ]
 
 
+@pytest.mark.parametrize("name", ["job.yaml", "service.yaml"])
+def test_deleting_a_workload_leaves_the_volume_of_its_runs(name):
+    text = (DEPLOY / "kubernetes" / name).read_text()
+    assert "PersistentVolumeClaim" not in [each["kind"] for each in yaml.safe_load_all(text)]
+    claims = [o["metadata"]["name"] for o in OBJECTS if o["kind"] == "PersistentVolumeClaim"]
+    assert re.search(r"claimName: ([\w-]+)", text)[1] in claims
+
+
 def test_a_retried_ray_job_resumes_from_its_volume():
     options = parsed(shlex.split(JOB["entrypoint"]))
     pod = JOB["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]

@@ -1,8 +1,10 @@
 """How runs share CPUs, and what becomes of them when the service or its cluster is lost."""
 
 import random
+import signal
 import socket
 
+import skerry
 from benchmarks.service_process import Service, until
 from benchmarks.service_restart import drill
 from skerry.service.shares import Needs, divide
@@ -50,3 +52,14 @@ def test_runs_wait_while_the_cluster_cannot_be_reached(tmp_path, problem):
             until(lambda: "cannot be reached" in service.log.read_text())
             status = run.status()
     assert (status.state, "cannot be reached" in status.error) == ("queued", True)
+
+
+def test_closing_the_services_terminal_saves_its_runs(tmp_path, problem):
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # in case the tests run under nohup
+    with Service(tmp_path, "--cpus", 1) as service:
+        signal.signal(signal.SIGHUP, inherited)
+        run = service.client().submit(problem, **ENDLESS)
+        epoch = until(lambda: run.status().epoch)
+        service.process.send_signal(signal.SIGHUP)
+        assert service.process.wait(90) == 75
+    assert skerry.Result.load(service.root / "runs" / run.id / "run").epochs >= epoch
