@@ -1,10 +1,10 @@
 """Keeps a few of the places where climbs ended, among which an analysis looks for other optima."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-Summit = Sequence[float]
+Summit = list[float]
 """The cost, and then the parameters."""
 
 MOST = 32

@@ -1,23 +1,16 @@
 """The closing words of a fit: its parameters, and how far to trust them."""
 
 import math
+from collections.abc import Iterator
 
-from skerry.analysis.wording import appraisal_facts, page, parameter_table
+from skerry.analysis.wording import Fact, appraisal_facts, page, parameter_table, verdict_facts
 from skerry.models.objective import Status
 from skerry.record import RESULT, Record
+from skerry.reporting.verdict import ending, is_unconfirmed, verdict
 from skerry.wording import count, duration
-
-_REASONS = {
-    "converged": "the search has stopped improving",
-    "target": "the target cost was reached",
-    "stall": "no gain for stall_epochs",
-    "interrupted": "this is the best so far",
-    "failed": "this is the best so far",
-}
 
 
 def summarise(result: Record) -> str:
-    reason = _REASONS.get(result.stop_reason, "a limit was reached; a longer search may do better")
     found = result.uncertainty
     cost = f"{result.cost:.7g} for {count(result.measurements, 'measurement')}"
     if found and found.noise == "likelihood":
@@ -26,7 +19,7 @@ def summarise(result: Record) -> str:
     facts = [
         ("Cost", cost),
         *(appraisal_facts(found) if found else ()),
-        ("Stopped", f"{result.stop_reason} ({reason})"),
+        ("Stopped", f"{result.stop_reason} ({ending(result.stop_reason)[1]})"),
         (
             "Search",
             f"{count(result.epochs, 'epoch')}, {count(result.evaluations, 'evaluation')}, "
@@ -35,25 +28,29 @@ def summarise(result: Record) -> str:
     ]
     if (agreeing := result.agreeing_islands) is not None:
         reached = f"{agreeing:,} of {result.islands:,} reached this cost independently"
-        facts.append(("Islands", reached + ", so a better fit may exist" * (agreeing < 2)))
-    if result.failures:
-        facts.append(("Failures", failure_causes(result.failures)))
-    if result.on_bound:
-        number = count(len(result.on_bound), "parameter")
-        facts.append(("On a bound", f"{number}; the data may want wider bounds"))
+        facts.append(("Islands", reached + ", so a better fit may exist" * is_unconfirmed(result)))
+    facts += run_facts(result)
     if result.parameters and not result.epochs:
         facts.append(("Note", "no epoch finished, so these may be no more than start values"))
     if not result.sd_given and not (found and found.noise == "constant"):
         scaled = "curves without sd were scaled by their root mean square, or by 1 on a log scale"
         facts.append(("Note", scaled))
-    if not result.repeatable:
-        facts.append(
-            ("Note", "workers differed in processor or versions; it may not repeat exactly")
-        )
+    facts += verdict_facts(verdict(result, found, None))
     if not result.parameters:
         return page(["No candidate has been evaluated successfully yet."], facts)
     estimates = found.parameters if found else {}
     return page(parameter_table(result.parameters, estimates, result.on_bound, RESULT), facts)
+
+
+def run_facts(result: Record) -> Iterator[Fact]:
+    """Say what else went on in a search, for the terminal and the report alike."""
+    if result.failures:
+        yield "Failures", failure_causes(result.failures)
+    if result.on_bound:
+        number = count(len(result.on_bound), "parameter")
+        yield "On a bound", f"{number}; the data may want wider bounds"
+    if not result.repeatable:
+        yield "Note", "workers differed in processor or versions; it may not repeat exactly"
 
 
 def failure_causes(failures: dict[str, int]) -> str:

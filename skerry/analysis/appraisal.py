@@ -1,6 +1,7 @@
 """The cheap part of an analysis, which every fit does unasked."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,11 +12,13 @@ from skerry.analysis.findings import Appraisal
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.information import Information
 from skerry.analysis.intervals import estimates
+from skerry.analysis.optima import UNASKED, Lookout, Thoroughness, qualified
 from skerry.analysis.subject import Subject
 from skerry.cluster.blas import one_thread
 from skerry.models.arrays import Floats
 
 MOST_PARAMETERS, MOST_ENTRIES = 8_000, 600_000_000  # of a Jacobian that is held whole
+Found = TypeVar("Found", bound=Appraisal)
 
 
 def appraise_unasked(
@@ -34,10 +37,33 @@ def appraise_unasked(
             return without_intervals(
                 subject, "they take a while at this size; `skerry analyze` gives them"
             )
-        return appraise(subject, lambda: None)[0]
+        found, spread = appraise(subject, lambda: None)
+        return with_other_fits(found, spread, candidates, UNASKED, lambda: None)
+
+
+def with_other_fits(
+    found: Found,
+    spread: Covariance | None,
+    candidates: Sequence[Floats],
+    thoroughness: Thoroughness,
+    pause: Pause,
+) -> Found:
+    """Look beyond the one optimum that `found` describes."""
+    if spread is None:
+        return found
+    optima, outlying = Lookout(spread, found, pause).search(candidates, thoroughness)
+    is_beaten = any(each.cost + spread.rise < spread.subject.cost for each in optima + outlying)
+    changes = {
+        "parameters": qualified(found.parameters, optima, outlying),
+        "other_optima": optima,
+        "outlying_fits": outlying,
+        "at_minimum": found.at_minimum and not is_beaten,
+    }
+    return found.model_copy(update=changes)
 
 
 def appraise(subject: Subject, pause: Pause) -> tuple[Appraisal, Covariance | None]:
+    """Describe one optimum."""
     if excess := _excess(subject):
         return without_intervals(subject, excess), None
     if (information := Information.of(subject, pause)) is None:
@@ -47,13 +73,15 @@ def appraise(subject: Subject, pause: Pause) -> tuple[Appraisal, Covariance | No
         return without_intervals(subject, reason), None
     found = estimates(spread, pause)
     is_estimated = spread.noise not in ("stated", "likelihood")
+    goodness = Goodness(subject, information.rank)
     appraisal = Appraisal(
         parameters=found,
         noise=spread.noise,
         noise_scale=np.sqrt(subject.cost / spread.spare) if is_estimated else None,
         at_minimum=_is_at_minimum(spread),
         combinations=combinations(spread, found),
-        goodness=Goodness(subject, information.rank).overall(),
+        goodness=goodness.overall(),
+        poorly_fitted=goodness.poor_parts(),
     )
     return appraisal, spread
 
@@ -75,8 +103,14 @@ def _excess(subject: Subject) -> str | None:
 
 
 def without_intervals(subject: Subject, reason: str) -> Appraisal:
-    goodness = Goodness(subject, subject.estimated).overall()
-    return Appraisal(parameters={}, omitted=reason, noise=noise_kind(subject), goodness=goodness)
+    goodness = Goodness(subject, subject.estimated)
+    return Appraisal(
+        parameters={},
+        omitted=reason,
+        noise=noise_kind(subject),
+        goodness=goodness.overall(),
+        poorly_fitted=goodness.poor_parts(),
+    )
 
 
 def _is_at_minimum(spread: Covariance) -> bool:

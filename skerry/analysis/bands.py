@@ -1,38 +1,116 @@
 """Bands around the fitted curves, from the covariance and each curve's derivatives."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skerry.analysis.covariance import Covariance
 from skerry.analysis.derivatives import Pause, sensitivities
-from skerry.analysis.findings import Band
-from skerry.analysis.subject import displaced
+from skerry.analysis.findings import Appraisal, Band
+from skerry.analysis.ranges import formula_ranges
+from skerry.analysis.subject import Subject, displaced, displacement
 from skerry.models.arrays import Floats, Ints
+from skerry.models.intervals import Interval
 from skerry.models.problem import Problem
 from skerry.models.study import Measurements, Observable
 
 MOST_CURVES, GRID, MOST_TIMES = 200, 60, 500
+_WIDE = 0.1  # of its curve's value: a narrower band is taken to be linear
+_ALIKE = 0.995  # the cosine between two directions, of which one is enough
+_STRETCHES = np.geomspace(0.5, 3.0, 32)  # of the move that the linear model allows
+_MOST_LOOKS, _WORK = 2_000, 1.0
 
 
-def bands(covariance: Covariance, pause: Pause) -> tuple[Band, ...]:
+def bands(covariance: Covariance, found: Appraisal, pause: Pause) -> tuple[Band, ...]:
     subject, data = covariance.subject, covariance.subject.data
     firsts = np.flatnonzero(np.diff(subject.curve, prepend=-1))
     curves = np.split(np.arange(len(data.time)), firsts[1:])[:MOST_CURVES]
-    firsts = firsts[:MOST_CURVES]
     if isinstance(problem := subject.objective, Problem):
         times = [_times(problem, data, rows) for rows in curves]
-        drawn = _drawn(problem, firsts, times)
-        values, gradients = drawn.predict(subject.x), sensitivities(drawn, subject.x, pause)
-        if gradients is None or not np.isfinite(values).all():
-            return ()
+        drawn = _drawn(problem, firsts[:MOST_CURVES], times)
+        predict, gradients = drawn.predict, sensitivities(drawn, subject.x, pause)
+        ranges = formula_ranges(problem.study, (each.formula for each in drawn.study.observables))
     else:
         points = _thinned(curves[0])
-        times, values = [data.time[points]], subject.predicted[points]
+        times, ranges = [data.time[points]], [(-np.inf, np.inf)]
         gradients = covariance.information.jacobian[points] * data.sd[points, None]
-    cuts = np.cumsum([len(each) for each in times])[:-1]
-    pieces = zip(curves, times, np.split(values, cuts), np.split(gradients, cuts), strict=True)
+
+        def predict(x: ArrayLike) -> Floats:
+            return problem.predict(np.asarray(x))[points]
+
+    if gradients is None or not np.isfinite(values := predict(subject.x)).all():
+        return ()
+    lengths = [len(each) for each in times]
+    cuts, base = np.cumsum(lengths)[:-1], np.repeat(subject.log_base[firsts[:MOST_CURVES]], lengths)
+    with np.errstate(all="ignore"):
+        errors = np.concatenate([_errors(covariance, each) for each in np.split(gradients, cuts)])
+        reach = _quantile(covariance) * errors / np.where(base > 0, values * base, 1.0)
+    lower, upper = displaced(values, -reach, base), displaced(values, reach, base)
+    for x in _equal_fits(covariance, found, values, gradients, errors, pause):
+        other = np.where(np.isfinite(other := predict(x)), other, values)
+        lower, upper = np.minimum(lower, other), np.maximum(upper, other)
+    columns = (np.split(each, cuts) for each in (values, lower, upper))
+    pieces = zip(curves, times, ranges, *columns, strict=True)
     return tuple(_band(covariance, *piece) for piece in pieces)
+
+
+def _finite(subject: Subject, gradients: Floats) -> Floats:
+    return np.where(subject.pruned, 0.0, np.nan_to_num(gradients.astype(np.float64), nan=1e100))
+
+
+def _errors(covariance: Covariance, gradients: Floats) -> Floats:
+    """Return the standard errors of quantities with these derivatives; NaN if they are open."""
+    information, gradients = covariance.information, _finite(covariance.subject, gradients)
+    variances = covariance.variances_of(gradients @ information.root)
+    return np.where(information.cannot_predict(gradients), np.nan, np.sqrt(variances))
+
+
+def _quantile(covariance: Covariance) -> float:
+    return float(covariance.quantile(np.array(np.median(covariance.dof))))
+
+
+def _equal_fits(
+    covariance: Covariance,
+    found: Appraisal,
+    values: Floats,
+    gradients: Floats,
+    errors: Floats,
+    pause: Pause,
+) -> Iterator[Floats]:
+    """Yield parameters that the data cannot reject, and whose curves a band must therefore hold.
+
+    A linear band falls short where it is wide beside its curve, as in the tail of a decay. So for
+    such points, the parameters are moved as far as the cost allows in the way that moves the point
+    most. A band by profile likelihood would hold all of these, and cost a refit for each point.
+    """
+    subject, information = covariance.subject, covariance.information
+    x, box, quantile = subject.x, subject.box, _quantile(covariance)
+    yield from (each.x for each in (*found.other_optima, *found.outlying_fits))
+    wide = np.flatnonzero(quantile * errors > _WIDE * np.abs(values))
+    tried, work = np.zeros((0, information.rank)), 0.0
+    for point in np.random.default_rng(0).permutation(wide)[:_MOST_LOOKS]:
+        components = _finite(subject, gradients[point]) @ information.root
+        towards = components / np.linalg.norm(components)
+        if work > _WORK or np.any(np.abs(tried @ towards) > _ALIKE):
+            continue
+        tried = np.vstack([tried, towards])
+        move = quantile * information.root @ covariance.whitened(components) / errors[point]
+        # With unequal noise, the cost rises faster in some directions than in others.
+        rise = covariance.rise
+        if covariance.middle is not None:
+            rise = float(np.sum((information.jacobian @ move) ** 2))
+        for side in (-1, 1):
+            pause()
+            moves = side * _STRETCHES[:, None] * move
+            with np.errstate(all="ignore"):
+                bent = np.where(box.lower >= 0, x * np.exp(moves / x), x + moves)
+            for ray in (x + moves, np.where(np.isfinite(bent), bent, x + moves)):
+                ray = np.clip(ray, box.lower, box.upper)
+                scores = subject.objective.assess(ray, subject.cost + rise)
+                work += 1.1 * scores.work
+                yield from ray[scores.costs <= subject.cost + rise][-1:]
 
 
 def _thinned(items: Ints) -> Ints:
@@ -70,22 +148,23 @@ def _drawn(problem: Problem, firsts: Ints, times: list[Floats]) -> Problem:
 
 
 def _band(
-    covariance: Covariance, rows: Ints, times: Floats, values: Floats, gradients: Floats
+    covariance: Covariance,
+    rows: Ints,
+    times: Floats,
+    possible: Interval,
+    values: Floats,
+    lower: Floats,
+    upper: Floats,
 ) -> Band:
-    subject, information = covariance.subject, covariance.information
-    gradients = np.where(
-        subject.pruned, 0.0, np.nan_to_num(gradients.astype(np.float64), nan=1e100)
-    )
+    """The true curve stays within what is `possible`, but noise may take a measurement beyond."""
+    subject, ends = covariance.subject, {}
     base = np.full(len(values), subject.log_base[rows[0]])
-    with np.errstate(all="ignore"):
-        curve = covariance.variances_of(gradients @ information.root)
-        lost = information.cannot_predict(gradients)
-        curve = np.where(lost, np.nan, curve / np.where(base > 0, values * base, 1.0) ** 2)
-    quantile = covariance.quantile(np.array(np.median(covariance.dof)))
-    ends = {}
-    for prefix, variance in (("", curve), ("new_", curve + _noise(covariance, rows, times))):
-        for name, sign in (("lower", -1), ("upper", 1)):
-            ends[prefix + name] = _listed(displaced(values, sign * quantile * variance**0.5, base))
+    noise = _quantile(covariance) * np.sqrt(_noise(covariance, rows, times))
+    values = np.clip(values, *possible)  # an empty state may be below 0 by the integrator's error
+    for name, end, sign in (("lower", lower, -1), ("upper", upper, 1)):
+        reach = np.hypot(displacement(values, end, base), noise)
+        ends[name] = _listed(np.clip(end, *possible))
+        ends[f"new_{name}"] = _listed(displaced(values, sign * reach, base))
     return Band(
         experiment=subject.experiments[subject.data.experiment[rows[0]]],
         observable=subject.observables[subject.data.observable[rows[0]]],

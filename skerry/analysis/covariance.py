@@ -70,6 +70,16 @@ class Covariance:
         pooled = self.scale * self.quantile(np.full(1, self.dof.max())) ** 2
         return np.where(information.redundant, pooled, own)
 
+    @property
+    def least_rise(self) -> float:
+        """No refit can resolve a rise that is within the simulation's error."""
+        return (20 * self.subject.resolution) ** 2
+
+    @cached_property
+    def rise(self) -> float:
+        """The rise in the cost within which the data cannot tell a fit from the best."""
+        return max(float(np.median(self.rises)), self.least_rise)
+
 
 def noise_kind(subject: Subject) -> Noise:
     if subject.likelihood:

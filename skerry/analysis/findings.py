@@ -5,7 +5,10 @@ Parameters are on the linear scale, and intervals hold 95%. None is an open end 
 
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
+
+from skerry.models.arrays import Floats
 
 LEVEL = 0.95
 POOR = 1e-3  # the p-value of a poor fit
@@ -23,6 +26,7 @@ Noise = Literal[
 ]
 Verdict = Literal[
     "determined",
+    "ambiguous",  # another optimum fits as well, with a value outside the interval
     "one-sided",  # one end is open
     "weak",  # it affects the fit, but too little for either end
     "redundant",  # others can make up for any change in it, or it has no effect
@@ -41,7 +45,7 @@ class Interval(Finding):
 
 
 class Estimate(Interval):
-    """One parameter. It is identifiable if both ends are closed."""
+    """One parameter. It is identifiable if both ends are closed, and hold every optimum."""
 
     value: float
     identifiable: bool
@@ -60,6 +64,10 @@ class Estimate(Interval):
             **dict(ends),
         )
 
+    def excludes(self, value: float) -> bool:
+        below = self.lower is not None and value < self.lower
+        return below or (self.upper is not None and value > self.upper)
+
 
 class Combination(Finding):
     """Parameters that the data cannot tell apart, or that have no effect."""
@@ -75,6 +83,11 @@ class Optimum(Finding):
 
     parameters: dict[str, float]
     cost: float
+
+    @property
+    def x(self) -> Floats:
+        """The parameters as an array, in the order of `problem.parameter_names`."""
+        return np.array(list(self.parameters.values()))
 
 
 class Misfit(Finding):
@@ -99,10 +112,12 @@ class Appraisal(Finding):
     omitted: str | None = None  # why there are no intervals
     noise: Noise
     noise_scale: float | None = None  # the residuals' size in units of sd, where it is estimated
-    at_minimum: bool = True  # false if moving one parameter would clearly lower the cost
+    at_minimum: bool = True  # false if moving one parameter, or another fit, is clearly better
     combinations: tuple[Combination, ...] = ()
     goodness: Misfit
     other_optima: tuple[Optimum, ...] = ()  # worse fits lie between each and the others
+    outlying_fits: tuple[Optimum, ...] = ()  # no optima of their own; they have opened an end
+    poorly_fitted: tuple[str, ...] | None = None  # parts of the data, worst first; None if unknown
 
 
 class Criteria(Finding):

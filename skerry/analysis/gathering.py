@@ -1,12 +1,13 @@
 """Joins the linear analysis and the finished refits into one account."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from skerry.analysis.appraisal import appraise
+from skerry.analysis.appraisal import appraise, with_other_fits
 from skerry.analysis.bands import bands
 from skerry.analysis.covariance import Covariance
 from skerry.analysis.derivatives import Pause
@@ -23,6 +24,7 @@ from skerry.analysis.findings import (
     Spread,
 )
 from skerry.analysis.goodness import Goodness, criteria
+from skerry.analysis.optima import ASKED, qualified
 from skerry.analysis.refit import beats
 from skerry.analysis.refits import Refits, Summit
 from skerry.analysis.resampling import has_fixed_prior
@@ -39,6 +41,11 @@ def linear_part(
     subject: Subject, record: Record, pause: Pause
 ) -> tuple[Uncertainty, Covariance | None]:
     appraisal, covariance = appraise(subject, pause)
+    earlier = (
+        *record.other_optima,
+        *(record.uncertainty.outlying_fits if record.uncertainty else ()),
+    )
+    appraisal = with_other_fits(appraisal, covariance, [each.x for each in earlier], ASKED, pause)
     rank = covariance.information.rank if covariance else subject.estimated
     goodness = Goodness(subject, rank)
     found = Uncertainty(
@@ -51,7 +58,7 @@ def linear_part(
         experiments=goodness.by_experiment(),
         observables=goodness.by_observable(),
         curves=goodness.by_curve(),
-        bands=bands(covariance, pause) if covariance else (),
+        bands=bands(covariance, appraisal, pause) if covariance else (),
     )
     return found, covariance
 
@@ -65,6 +72,9 @@ def with_refits(
     sparsity: float,
     unfinished: int,
 ) -> Uncertainty:
+    if reached := [np.array(each.x) for _, each in sorted(refits.searches.items()) if each]:
+        only_those = replace(ASKED, guessing=0.0)
+        linear = with_other_fits(linear, covariance, reached, only_those, lambda: None)
     profiles = _profiles(subject, refits)
     parameters = {
         name: _profiled(estimate, profiles[name], covariance.information.idle[j])
@@ -72,6 +82,7 @@ def with_refits(
         else estimate
         for j, (name, estimate) in enumerate(linear.parameters.items())
     }
+    parameters = qualified(parameters, linear.other_optima, linear.outlying_fits)
     scores = _scores(subject, refits, sparsity)
     changes: dict[str, Any] = {
         "parameters": parameters,
@@ -86,7 +97,7 @@ def with_refits(
         else None,
         "seeds": _seeds(subject, refits, seed, scores) if refits.searches else None,
         "left_out": {subject.experiments[i]: each for i, each in sorted(refits.left_out.items())},
-        "better": _better(subject, refits, seed, scores),
+        "better": _better(subject, linear, refits, seed, scores),
         "unfinished": unfinished,
     }
     return linear.model_copy(update=changes)
@@ -141,14 +152,19 @@ def _bootstrap(
         se = np.std(samples, axis=0, ddof=1)
     if len(samples) >= FEWEST_REPLICATES:
         levels = [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2]
-        low, middle, high = box.to_unit(np.quantile(samples, levels, axis=0, method="weibull"))
+        low, middle, high = np.quantile(samples, levels, axis=0, method="weibull")
         # Replicates take the estimated noise for the true one, so widen as Student's t does.
         wider = stdtrit(covariance.dof, levels[2]) / ndtri(levels[2])
-        unit = middle + wider * (np.array([low, high]) - middle)
-        ends = np.where((unit > 1e-12) & (unit < 1 - 1e-12), box.from_unit(unit), np.nan)
+        with np.errstate(all="ignore"):
+            ends = np.array([low, high])
+            ends = np.where(
+                box.log, middle * (ends / middle) ** wider, middle + wider * (ends - middle)
+            )
+        margin = 1e-9 * np.abs(ends - middle)  # for rounding, where an end is a bound
+        ends[(ends <= box.lower + margin) | (ends >= box.upper - margin)] = np.nan
     fixed, found = has_fixed_prior(subject), {}
     for j, (name, own) in enumerate(estimates.items()):
-        known = {"se": own.verdict in ("determined", "one-sided")}
+        known = {"se": own.verdict in ("determined", "ambiguous", "one-sided")}
         known |= {"lower": own.lower is not None, "upper": own.upper is not None}
         values = zip(known, (se[j], *ends[:, j]), strict=True)
         found[name] = Interval(
@@ -190,10 +206,16 @@ def _seeds(
 
 
 def _better(
-    subject: Subject, refits: Refits, seed: int, scores: Mapping[int | None, float]
+    subject: Subject,
+    linear: Uncertainty,
+    refits: Refits,
+    seed: int,
+    scores: Mapping[int | None, float],
 ) -> Better | None:
     names = subject.box.names
     found = [(b.better, f"the profile of {names[n // 2]}") for n, b in refits.branches.items()]
+    for each in (*linear.other_optima, *linear.outlying_fits):
+        found.append((Summit.of(each.x, each.cost), "the look for other optima"))
     found = [(s, by) for s, by in found if s and beats(subject.objective, s.cost, subject.cost)]
     best = min(scores, key=scores.__getitem__)
     if best is not None and beats(subject.objective, scores[best], scores[None]):

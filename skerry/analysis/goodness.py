@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import chdtrc, ndtri, ndtri_exp
 
-from skerry.analysis.findings import POOR, Criteria, Misfit
+from skerry.analysis.findings import POOR, Appraisal, Criteria, Misfit
 from skerry.analysis.subject import Subject
 from skerry.models.arrays import Floats, Ints
 from skerry.models.problem import Problem
@@ -34,6 +35,28 @@ class Goodness:
 
     def by_curve(self) -> tuple[Misfit, ...]:
         return self._misfits(self.subject.curve, True, True)
+
+    def poor_parts(self) -> tuple[str, ...]:
+        """Name what is fitted poorly, the worst first. A curve is left to a poor whole."""
+        total, wholes = self.overall().measurements, (*self.by_experiment(), *self.by_observable())
+        wholes = tuple(each for each in wholes if each.poor and each.measurements < total)
+        named = {(each.experiment, each.observable) for each in wholes}
+        curves = [
+            each
+            for each in self.by_curve()
+            if each.poor and named.isdisjoint({(each.experiment, None), (None, each.observable)})
+        ]
+        parts = [*wholes, *(each for each in curves if each.measurements < total)]
+        return tuple(
+            " in ".join(filter(None, (each.observable, each.experiment)))
+            for each in sorted(parts, key=lambda each: -each.rms)
+        )
+
+    @classmethod
+    def behind(cls, subject: Subject, found: Appraisal | None) -> Self:
+        """Return the one with an appraisal's degrees of freedom."""
+        spent = found.goodness.measurements - found.goodness.dof if found else subject.estimated
+        return cls(subject, round(spent))
 
     @cached_property
     def _scores(self) -> Floats:

@@ -35,8 +35,25 @@ class _Within:
         return getattr(self.objective, name)
 
 
-def refit(objective: LeastSquares, x: Floats, held: Bools, pause: Pause) -> tuple[Floats, float]:
-    """Return the nearest summit with some parameters held, and its cost, which may be inf."""
+@dataclass
+class Allowance:
+    """The counted work that some refits may still spend between them."""
+
+    left: float
+
+
+def refit(
+    objective: LeastSquares,
+    x: Floats,
+    held: Bools,
+    pause: Pause,
+    allowance: Allowance | None = None,
+    hope: float = np.inf,
+) -> tuple[Floats, float]:
+    """Return the nearest summit with some parameters held, and its cost, which may be inf.
+
+    The climb ends early if its allowance is spent, or if it will not get down to a cost of `hope`.
+    """
     box, cost = objective.box, float(objective.assess(x[None]).costs[0])
     if held.all() or not np.isfinite(cost):
         return x, cost
@@ -47,10 +64,13 @@ def refit(objective: LeastSquares, x: Floats, held: Bools, pause: Pause) -> tupl
     climber = Climber(
         within, evaluator, Alone(within), replace(yardstick, precision=precision), 0.0, -np.inf
     )
-    climb = replace(climber.begin(x, np.random.default_rng(0)), stage=Stage.FINE)
-    while climb.stage != Stage.DONE:
+    climb = climber.begin(x, np.random.default_rng(0))
+    climb = replace(climb, stage=Stage.FINE if hope == np.inf else Stage.ROUGH)
+    allowance = allowance or Allowance(np.inf)
+    while climb.stage != Stage.DONE and (spent := evaluator.tally.work) < allowance.left:
         pause()
-        climb = climber.advance(climb, np.inf, evaluator.tally.work + _STINT)
+        climb = climber.advance(climb, hope, min(spent + _STINT, allowance.left))
+    allowance.left -= evaluator.tally.work
     summit = climber.position(climb.unit)
     lowest = float(objective.assess(summit[None]).costs[0])
     return (summit, lowest) if lowest < cost else (x, cost)

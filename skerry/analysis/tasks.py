@@ -89,8 +89,7 @@ class Task(Finding):
             return cls(kind=kind, number=number)
         assert covariance
         (j, is_upper), subject = divmod(number, 2), covariance.subject
-        # No profile can resolve a rise that is within the simulation's error.
-        rise = max(covariance.rises[j], (20 * subject.resolution) ** 2)
+        rise = max(covariance.rises[j], covariance.least_rise)
         size = abs(subject.x[j]) or subject.box.slope(subject.x)[j]
         if covariance.information.redundant[j]:
             guide = covariance.information.free_direction(j) * size

@@ -5,33 +5,33 @@ from collections.abc import Iterator, Mapping, Sequence
 from skerry.analysis.findings import (
     BETTER,
     FEWEST_REPLICATES,
-    POOR,
     Appraisal,
     Estimate,
     Findings,
     Interval,
-    Misfit,
+)
+from skerry.analysis.judgement import (
+    LISTED,
+    Point,
+    basis,
+    fit_point,
+    parameters_point,
+    quality,
+    some,
 )
 from skerry.wording import count, printable
 
 MOST_ROWS, EXCERPT_ROWS = 200, 30
-_LISTED = 8
 
 Fact = tuple[str, str]
 
 _MARKS = {
     "determined": "",
+    "ambiguous": "ambiguous",
     "one-sided": "",
     "weak": "undetermined",
     "redundant": "undetermined",
     "pruned": "pruned",
-}
-_NOISE = {
-    "stated": "from the stated sd",
-    "inflated": "with the sd multiplied by {:.3g}, to match the poor fit",
-    "residuals": "with noise estimated from the residuals",
-    "constant": "with an sd of {:.3g}, estimated from the residuals",
-    "likelihood": "from the likelihood",
 }
 
 
@@ -76,20 +76,25 @@ def parameter_table(
 
 
 def appraisal_facts(found: Appraisal) -> Iterator[Fact]:
-    yield ("Poor fit" if found.goodness.poor else "Fit"), _quality(found.goodness)
-    if found.omitted:
-        yield "Intervals", f"none: {found.omitted}"
-        return
-    pruned = any(each.verdict == "pruned" for each in found.parameters.values())
-    profiled = sum(each.method == "profile" for each in found.parameters.values())
-    basis = _NOISE[found.noise].format(found.noise_scale)
-    basis += f"; {profiled:,} by profile" * bool(profiled)
-    yield "Intervals", basis + "; they take the pruned orders to be truly zero" * pruned
+    yield ("Poor fit" if found.goodness.poor else "Fit"), quality(found.goodness)
+    if found.poorly_fitted:
+        yield "Fitted poorly", some(found.poorly_fitted)
+    yield "Intervals", basis(found)
+    yield from caveats(found)
+
+
+def verdict_facts(points: Sequence[Point]) -> list[Fact]:
+    return [("" if place else "Verdict", point.claim) for place, point in enumerate(points)]
+
+
+def caveats(found: Appraisal) -> Iterator[Fact]:
+    """Say what the verdict leaves to be said of the parameters."""
     if not found.at_minimum:
         yield "Not a minimum", "a longer search would lower the cost, and move the intervals"
-    for each in found.combinations[:_LISTED]:
-        yield "Undetermined", f"{_some(each.parameters)}: {each.text}"
-    if rest := len(found.combinations[_LISTED:]):
+    yield from _optimum_facts(found)
+    for each in found.combinations[:LISTED]:
+        yield "Undetermined", f"{some(each.parameters)}: {each.text}"
+    if rest := len(found.combinations[LISTED:]):
         yield "Undetermined", f"and {count(rest, 'more group')}"
     named = {name for each in found.combinations for name in each.parameters}
     for verdict, label, text in (
@@ -99,9 +104,27 @@ def appraisal_facts(found: Appraisal) -> Iterator[Fact]:
         if names := [
             n for n, e in found.parameters.items() if e.verdict == verdict and n not in named
         ]:
-            yield label, f"{_some(names)}: {text}"
+            yield label, f"{some(names)}: {text}"
     if any(e.verdict == "weak" and e.method == "fisher" for e in found.parameters.values()):
         yield "Note", "profiles may find limits that these linear intervals cannot vouch for"
+
+
+def _optimum_facts(found: Appraisal) -> Iterator[Fact]:
+    for each in found.other_optima[:LISTED]:
+        differing = [
+            f"{name} = {value:.4g}"
+            for name, value in each.parameters.items()
+            if found.parameters[name].excludes(value)
+        ] or [f"{name} = {value:.4g}" for name, value in each.parameters.items()]
+        yield "Other optimum", f"{some(differing)}, at a cost of {each.cost:.7g}"
+    if rest := len(found.other_optima[LISTED:]):
+        yield "Other optimum", f"and {rest:,} more, under other_optima"
+    if names := [name for name, each in found.parameters.items() if each.verdict == "ambiguous"]:
+        yield (
+            "Ambiguous",
+            f"{some(names)}: the intervals are those of one optimum. If you know which is right, "
+            "set bounds that leave out the rest",
+        )
 
 
 def describe(found: Findings) -> str:
@@ -112,14 +135,16 @@ def describe(found: Findings) -> str:
 
 
 def finding_facts(found: Findings) -> list[Fact]:
-    return [*appraisal_facts(found), *_linear_facts(found), *_refit_facts(found)]
+    points = [fit_point(found), parameters_point(found)]
+    return [*appraisal_facts(found), *analysis_facts(found), *verdict_facts(points)]
+
+
+def analysis_facts(found: Findings) -> list[Fact]:
+    """Say what an analysis adds to the appraisal of a fit."""
+    return [*_linear_facts(found), *_refit_facts(found)]
 
 
 def _linear_facts(found: Findings) -> Iterator[Fact]:
-    parts = (*found.experiments, *found.observables, *found.curves)
-    if poor := sorted((each for each in parts if each.poor), key=lambda each: -each.rms):
-        names = [" in ".join(filter(None, (each.observable, each.experiment))) for each in poor]
-        yield "Fitted poorly", _some(list(dict.fromkeys(filter(None, names))))
     if found.correlations:
         names, matrix = list(found.correlations.names), found.correlations.matrix
         pairs = [
@@ -128,18 +153,17 @@ def _linear_facts(found: Findings) -> Iterator[Fact]:
         if pairs := sorted(pairs, key=lambda pair: -abs(pair[0])):
             yield (
                 "Correlated",
-                _some([f"{names[i]} with {names[j]} ({r:.3f})" for r, i, j in pairs], 3),
+                some([f"{names[i]} with {names[j]} ({r:.3f})" for r, i, j in pairs], 3),
             )
     if c := found.criteria:
-        yield (
-            "Criteria",
-            f"AIC {c.aic:.2f}, BIC {c.bic:.2f}, for {count(c.parameters, 'parameter')}",
-        )
+        aicc = "" if c.aicc is None else f", AICc {c.aicc:.2f}"
+        parameters = count(c.parameters, "parameter")
+        yield "Criteria", f"AIC {c.aic:.2f}{aicc}, BIC {c.bic:.2f}, for {parameters}"
 
 
 def _refit_facts(found: Findings) -> Iterator[Fact]:
     remarks = [f"{n}: {remark}" for n, each in found.profiles.items() for remark in each.remarks]
-    yield from (("Profile", remark) for remark in remarks[:_LISTED])
+    yield from (("Profile", remark) for remark in remarks[:LISTED])
     if b := found.bootstrap:
         few = f"; intervals need {FEWEST_REPLICATES}" * (b.refits < FEWEST_REPLICATES)
         yield (
@@ -151,9 +175,9 @@ def _refit_facts(found: Findings) -> Iterator[Fact]:
         span = f"; costs from {min(costs):.7g} to {max(costs):.7g}" if costs else ""
         yield "Seeds", f"{s.agreeing:,} of {len(s.seeds):,} reached the best fit{span}"
     worst = sorted(found.left_out.items(), key=lambda item: -(item[1].predicted_rms or 1e300))
-    for name, each in worst[:_LISTED]:
+    for name, each in worst[:LISTED]:
         error = "cannot be" if each.predicted_rms is None else f"{each.predicted_rms:.3g} when"
-        borrowed = f", given its own {_some(each.borrowed)}" if each.borrowed else ""
+        borrowed = f", given its own {some(each.borrowed)}" if each.borrowed else ""
         yield (
             "Left out",
             f"{name}: rms residual {each.fitted_rms:.3g} when fitted, {error} predicted{borrowed}",
@@ -170,18 +194,6 @@ def _refit_facts(found: Findings) -> Iterator[Fact]:
         )
 
 
-def _quality(misfit: Misfit) -> str:
-    text = f"rms residual {misfit.rms:.3g}"
-    if misfit.p_value is not None:
-        p = f"= {misfit.p_value:.2g}" if misfit.p_value >= 1e-6 else "< 1e-06"
-        text = f"chi2 {misfit.chi2:.5g} on {misfit.dof:,.0f} degrees of freedom (p {p})"
-        if misfit.p_value < POOR:
-            return f"{text}; the model, the sd or the search falls short"
-    if misfit.poor:
-        return f"{text}; the curves miss the data systematically, so the intervals mean little"
-    return text
-
-
 def _span(interval: Interval) -> str:
     """Give enough digits to tell the ends apart."""
     lower, upper = interval.lower, interval.upper
@@ -195,10 +207,6 @@ def _span(interval: Interval) -> str:
         )
     digits = next((n for n in range(3, 15) if f"{lower:.{n - 1}g}" != f"{upper:.{n - 1}g}"), 15)
     return f"{lower:.{max(digits, 4)}g} to {upper:.{max(digits, 4)}g}"
-
-
-def _some(names: Sequence[str], most: int = _LISTED) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def _line(text: str) -> str:

@@ -1,8 +1,10 @@
 """All that is known of one fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from skerry.analysis.findings import Appraisal, Estimate, Findings
+from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
 from skerry.models.errors import InputError
 from skerry.record import Record
@@ -23,9 +25,13 @@ class Account:
         if self.subject and self.subject.box.names != tuple(self.record.parameters):
             raise InputError("The problem has other parameters. Give the one that was fitted.")
 
-    @property
+    @cached_property
     def appraisal(self) -> Appraisal | None:
-        return self.findings or self.record.uncertainty
+        found = self.findings or self.record.uncertainty
+        if found and found.poorly_fitted is None and self.subject:  # 0.1.0 did not store them
+            parts = Goodness.behind(self.subject, found).poor_parts()
+            return found.model_copy(update={"poorly_fitted": parts})
+        return found
 
     @property
     def estimates(self) -> dict[str, Estimate]:

@@ -8,22 +8,22 @@ from pathlib import Path
 
 from skerry import __version__
 from skerry.analysis.findings import UNCERTAINTY
-from skerry.analysis.wording import appraisal_facts
+from skerry.analysis.wording import analysis_facts, caveats
 from skerry.cluster.store import RunStore
 from skerry.loading import Location
 from skerry.models.errors import InputError
 from skerry.reporting.figures import KINDS, Undrawable, sheet
 from skerry.reporting.fit_sections import fit_sections
+from skerry.reporting.outputs import REPORT, write_outputs
 from skerry.reporting.page import Page
-from skerry.reporting.parameter_sections import analysis_facts, parameter_sections
+from skerry.reporting.parameter_sections import parameter_sections
 from skerry.reporting.reading import Run, read_run
 from skerry.reporting.search_sections import repeat_section, search_sections
 from skerry.reporting.verdict import verdict
 from skerry.stored import SCREEN
-from skerry.summary import failure_causes
+from skerry.summary import run_facts
 from skerry.wording import count
 
-REPORT = "report.html"
 FORMATS = ("pdf", "svg", "png")
 PRINT_DPI = 300
 
@@ -32,7 +32,7 @@ def report(run: Location, *, out: Location | None = None, figures: str | None = 
     """Write report.html for the run in a folder, which may be in progress, and return its path.
 
     `out` is another folder to write into. `figures` is "pdf", "svg" or "png", and also writes each
-    figure that the run has as a file under figures/.
+    figure that the run has as a file under figures/. No file of your own is overwritten.
     """
     if not isinstance(run, str | os.PathLike):
         raise InputError(
@@ -49,10 +49,9 @@ def report(run: Location, *, out: Location | None = None, figures: str | None = 
             f"{store.location} is a screen. Its report is curves.html, in that folder."
         )
     found, target = read_run(store), store if out is None else RunStore(out)
+    files = {REPORT: _page(store, found).render(), **(_figures(found, figures) if figures else {})}
     try:
-        target.write(REPORT, _page(store, found).render())
-        if figures:
-            _write_figures(target, found, figures)
+        write_outputs(target, files, _is_same(store, target))
     except OSError as error:
         raise InputError(
             f"{target.location} cannot be written: {error.strerror or error}. "
@@ -61,13 +60,21 @@ def report(run: Location, *, out: Location | None = None, figures: str | None = 
     return os.path.join(target.location, REPORT)
 
 
-def _write_figures(target: RunStore, run: Run, form: str) -> None:
+def _is_same(store: RunStore, other: RunStore) -> bool:
+    if store.path and other.path:
+        return store.path.resolve() == other.path.resolve()
+    return store.location.rstrip("/") == other.location.rstrip("/")
+
+
+def _figures(run: Run, form: str) -> dict[str, bytes | None]:
     from skerry.pictures import draw  # matplotlib is slow to load
 
+    files: dict[str, bytes | None] = {}
     for kind in KINDS:
-        target.delete(name := f"figures/{kind}.{form}")  # it may be of an earlier result
+        files[name := f"figures/{kind}.{form}"] = None
         with suppress(Undrawable):
-            target.write(name, draw(sheet(run.account, kind)).saved(form, PRINT_DPI))
+            files[name] = draw(sheet(run.account, kind)).saved(form, PRINT_DPI)
+    return files
 
 
 def _page(store: RunStore, run: Run) -> Page:
@@ -85,7 +92,7 @@ def _page(store: RunStore, run: Run) -> Page:
     page.verdict(verdict(account.record, account.appraisal, found.better if found else None))
     page.facts(_facts(run, is_stale=not found and store.exists(UNCERTAINTY)))
     if subject:
-        fit_sections(page, subject, found)
+        fit_sections(page, subject, account.appraisal)
         parameter_sections(page, account, subject)
     search_sections(page, run)
     repeat_section(page, run)
@@ -109,10 +116,9 @@ def _facts(run: Run, is_stale: bool) -> Iterator[tuple[str, str]]:
             kind = "the sum of squared residuals; without an sd, each is scaled by its curve's size"
         yield "Cost", f"{record.cost:.7g}: {kind}"
     if account.appraisal:
-        yield from list(appraisal_facts(account.appraisal))[2:]  # the verdict has the first two
+        yield from caveats(account.appraisal)
     if account.findings:
         yield from analysis_facts(account.findings)
     if is_stale:
         yield "Analysis", f"left out, since {UNCERTAINTY} is of an earlier result"
-    if record.failures:
-        yield "Failed candidates", failure_causes(record.failures)
+    yield from run_facts(record)

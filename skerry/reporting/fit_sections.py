@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skerry.analysis.findings import Findings, Misfit
+from skerry.analysis.findings import Appraisal, Findings, Misfit
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
 from skerry.reporting.fit_charts import MOST_POINTS, FitCharts
@@ -15,8 +15,9 @@ from skerry.wording import count
 MOST_CURVES, MOST_MEASUREMENTS = 10_000, 200_000  # that are drawn
 
 
-def fit_sections(page: Page, subject: Subject, found: Findings | None) -> None:
-    goodness = Goodness(subject, subject.estimated)
+def fit_sections(page: Page, subject: Subject, appraisal: Appraisal | None) -> None:
+    goodness = Goodness.behind(subject, appraisal)
+    found = appraisal if isinstance(appraisal, Findings) else None
     page.section("Fit")
     _curves(page, subject, found, found.curves if found else goodness.by_curve())
     page.section("Residuals")

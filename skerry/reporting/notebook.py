@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from skerry.analysis.findings import Appraisal, Findings
-from skerry.analysis.wording import Fact, appraisal_facts, finding_facts
+from skerry.analysis.wording import Fact, caveats, finding_facts
 from skerry.models.markup import displayed, facts_html, table_html
 from skerry.record import Record
 from skerry.reporting.parameter_table import parameter_columns
@@ -19,7 +19,7 @@ def result_html(record: Record) -> str:
     facts += [
         (f"{_SIGNS[p.level]} {p.claim}", "; ".join(p.details)) for p in verdict(record, found, None)
     ]
-    facts += list(appraisal_facts(found))[2:] if found else []
+    facts += caveats(found) if found else []
     return _shown(facts, record.parameters, record.on_bound, found)
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from skerry.analysis.judgement import Point
 from skerry.models.arrays import Floats
 from skerry.models.markup import facts_html
 from skerry.pages.assembly import assemble, compact, rounded
 from skerry.reporting.charts import Chart
-from skerry.reporting.verdict import Point
 
 Filters = Mapping[str, Iterable[bool]]  # a label, and which rows it keeps
 Orders = Mapping[str, Sequence[float]]  # a label, and the keys that it sorts by

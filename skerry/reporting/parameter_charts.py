@@ -39,7 +39,7 @@ def interval_charts(
             marks.append(Mark("points", ORANGE, value[~known], place[~known]))
             title = f"Parameters on a {'log' if log else 'linear'} scale"
             label = "value and 95% interval" if estimates else "value"
-            legend = () if known.all() else (("determined", BLUE), ("has an open end", ORANGE))
+            legend = () if known.all() else (("determined", BLUE), ("not determined", ORANGE))
             charts.append(Chart(title, Scale(label, log), Scale(names=names), marks, legend=legend))
     return charts
 

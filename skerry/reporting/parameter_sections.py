@@ -1,18 +1,15 @@
 """The report's sections on the parameters and their uncertainty."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from skerry.analysis.findings import Correlations, Findings
+from skerry.analysis.findings import Correlations
 from skerry.analysis.subject import Subject
 from skerry.reporting.account import Account
 from skerry.reporting.page import Page
 from skerry.reporting.parameter_charts import correlation_chart, interval_charts, profile_chart
 from skerry.reporting.parameter_table import parameter_columns
-from skerry.wording import count
 
-MOST_PAIRS = 2_000
+MOST_PAIRS, MOST_OPTIMA = 2_000, 8
 
 _HEADERS = {
     "parameter": "Parameter",
@@ -26,6 +23,7 @@ _HEADERS = {
 }
 _VERDICTS = {
     "determined": "",
+    "ambiguous": "ambiguous, as another optimum lies outside this interval",
     "one-sided": "limited on one side",
     "weak": "undetermined",
     "redundant": "undetermined, as others make up for it or it has no effect",
@@ -47,7 +45,10 @@ def parameter_sections(page: Page, account: Account, subject: Subject) -> None:
     columns["Note"] = ["; ".join(filter(None, each)) for each in zip(*remarks, strict=True)]
     filters = {
         "Determined": [each.identifiable for each in estimates],
-        "With an open end": [not e.identifiable and e.verdict != "pruned" for e in estimates],
+        "Ambiguous": [each.verdict == "ambiguous" for each in estimates],
+        "With an open end": [
+            None in (e.lower, e.upper) and e.verdict != "pruned" for e in estimates
+        ],
         "On a bound": [bool(side) for side in known["on_bound"]],
     }
     page.section("Parameters")
@@ -59,6 +60,17 @@ def parameter_sections(page: Page, account: Account, subject: Subject) -> None:
     )
     page.table("", columns, filters, is_main=True)
     page.charts(interval_charts(box, subject.x, account.estimates, range(len(box))), wide=True)
+    if account.appraisal and (others := account.appraisal.other_optima):
+        page.text(
+            "The data cannot tell these optima from the best. Worse fits lie between them, and the",
+            "intervals above are those of the best alone.",
+        )
+        optima = {
+            f"Optimum {number}, cost {each.cost:.7g}": each.x
+            for number, each in enumerate(others[:MOST_OPTIMA], 2)
+        }
+        best = {f"Best, cost {record.cost:.7g}": subject.x}
+        page.table("Other optima", {"Parameter": box.names, **best, **optima})
     if account.appraisal and (groups := account.appraisal.combinations):
         names = [", ".join(each.parameters) for each in groups]
         page.table(
@@ -88,22 +100,6 @@ def parameter_sections(page: Page, account: Account, subject: Subject) -> None:
         page.charts(charts, filters={"With an open end": [bool(c.subtitle) for c in charts]})
         if notes := [(name, text) for name, each in profiles.items() for text in each.remarks]:
             page.table("", dict(zip(("Parameter", "Note"), zip(*notes, strict=True), strict=True)))
-
-
-def analysis_facts(found: Findings) -> Iterator[tuple[str, str]]:
-    if c := found.criteria:
-        aicc = "" if c.aicc is None else f", AICc {c.aicc:.2f}"
-        parameters = count(c.parameters, "parameter")
-        yield "Criteria", f"AIC {c.aic:.2f}{aicc}, BIC {c.bic:.2f}, for {parameters}"
-    if b := found.bootstrap:
-        yield (
-            "Bootstrap",
-            f"{count(b.refits, 'refit')} to simulated data, and {b.failed:,} that failed",
-        )
-    if s := found.seeds:
-        yield "Other seeds", f"{s.agreeing:,} of {len(s.seeds):,} reached the best fit"
-    if found.unfinished:
-        yield "Unfinished", f"the analysis has {count(found.unfinished, 'task')} left"
 
 
 def _correlations(page: Page, found: Correlations, parameters: int) -> None:

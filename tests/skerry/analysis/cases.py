@@ -1,5 +1,7 @@
 """Small problems whose uncertainty is known in closed form."""
 
+from pathlib import Path
+
 import numpy as np
 
 import skerry
@@ -39,3 +41,7 @@ def line(values=None, sd=0.1, observable=None, **parameters):
         parameters={"a": {"bounds": [0, 10]}, "b": {"bounds": [0, 10]}} | parameters,
         data=data | ({"sd": np.broadcast_to(sd, TIMES.shape)} if sd is not None else {}),
     )
+
+
+def stored(name):
+    return skerry.load(Path(__file__).with_name("inputs") / name / "problem.toml")

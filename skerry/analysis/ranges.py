@@ -1,0 +1,61 @@
+"""The values that a curve can take at all, whatever the parameters."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from skerry.models.expression import TIME, Expression
+from skerry.models.intervals import Interval, interval
+from skerry.models.study import Experiment, Study
+
+_POSITIVE, _ANY = (0.0, math.inf), (-math.inf, math.inf)
+
+
+def formula_ranges(study: Study, formulas: Iterable[Expression]) -> list[Interval]:
+    """Enclose formulas of symbols and fluxes, over all experiments and the whole of the bounds."""
+    box = study.box
+    bounds = dict(
+        zip(box.names, zip(box.lower.tolist(), box.upper.tolist(), strict=True), strict=True)
+    )
+    known: dict[str, Interval] = {TIME: (min(each.start for each in study.experiments), math.inf)}
+    for name, value in {pair for each in study.experiments for pair in _settings(each)}:
+        (low, high), (least, most) = interval(value, bounds), known.get(name, (math.inf, -math.inf))
+        known[name] = min(low, least), max(high, most)
+    known = defaultdict(lambda: _ANY, known | dict.fromkeys(study.states, _POSITIVE))
+    # A state that may turn negative can take others with it.
+    while study.signed and (negative := set(_negative_states(study, bounds, known))):
+        known.update(dict.fromkeys(negative, _ANY))
+    known.update({flux.name: interval(flux.rate, known) for flux in study.fluxes})
+    return [interval(formula, known) for formula in formulas]
+
+
+def _settings(experiment: Experiment) -> Iterator[tuple[str, Expression]]:
+    yield from experiment.values.items()
+    for name, schedule in experiment.schedules.items():
+        yield from ((name, value) for value in schedule.values)
+
+
+def _negative_states(
+    study: Study, bounds: Mapping[str, Interval], known: dict[str, Interval]
+) -> Iterator[str]:
+    """Yield the states, so far taken to be positive, that may be set or drained below zero."""
+    of_parameters = defaultdict(lambda: _ANY, bounds)
+    of_parameters.update({name: known[name] for name in (TIME, *study.states)})
+    given = [(event.assign, known) for event in study.events]
+    for each in study.experiments:
+        amounts = (each.initial, each.origin, *(dose.add for dose in each.doses))
+        given += [
+            (values, of_parameters) for values in (*amounts, *(c.assign for c in each.changes))
+        ]
+    for values, meanings in given:
+        for state, value in values.items():
+            if known[state] == _POSITIVE and interval(value, meanings)[0] < 0:
+                yield state
+    for flux in study.fluxes:
+        for state, change in flux.stoichiometry.items():
+            if known[state] == _POSITIVE:
+                known[state] = 0.0, 0.0
+                low, high = interval(flux.rate, known)
+                known[state] = _POSITIVE
+                if low < 0 if change > 0 else high > 0:
+                    yield state
