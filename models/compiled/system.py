@@ -1,6 +1,6 @@
 """A study's fluxes, events and changes as one compiled system."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from skerry.models.arrays import Floats, Ints
 from skerry.models.compiled.graph import MAX_NODES, TooLargeError
 from skerry.models.compiled.model import CHANGE, Model
 from skerry.models.errors import InputError
-from skerry.models.expression import TIME, Expression, names, substitute
+from skerry.models.expression import TIME, Apply, Expression, names, substitute
 from skerry.models.formula_set import FormulaSet
 from skerry.models.kernel.compiled_law import Routine
 from skerry.models.kernel.machine import kernel, register_width
@@ -22,7 +22,7 @@ from skerry.models.study import Experiment, Flux, Study
 FLOOR, PEAK_SHARE = 1e-8, 1e-3
 """A state's error is absolute below these shares of its scale and of its largest value so far."""
 
-_ESTIMATED = "estimated "  # marks an estimated parameter apart from a symbol
+_GIVEN = "given "  # marks a symbol to which a change gives its value
 _HOP = 1e-13
 """A step may pass a pole in this share of the time so far, where states are signed: it may be a
 mere 0 / 0, as in the rates of Hodgkin and Huxley."""
@@ -37,13 +37,15 @@ class CompiledSystem(System):
         timed = any(TIME in names(formula) for formula in study.formulas())
         super().__init__(study, (Flux(TIME, {TIME: 1.0}, ()),) * timed)
         self._events, self._signed = study.events, study.signed
-        self._changes: list[Mapping[str, Expression]] = []
+        # Changes that differ only in their numbers, as a series of doses does, are compiled once.
+        shapes: dict[tuple[tuple[str, Expression], ...], float] = {}
+        self._changes: dict[tuple[str, float], dict[str, Expression]] = {}  # by experiment and time
         for experiment in study.experiments:
-            self._changes += [c.assign for c in experiment.changes if c.assign not in self._changes]
-        changes = [
-            {state: substitute(formula, self._marked) for state, formula in assign.items()}
-            for assign in self._changes
-        ]
+            for change in experiment.changes:
+                own = self._changes[experiment.name, change.time] = {}
+                shape = tuple((n, self._shape(each, own)) for n, each in change.assign.items())
+                own[CHANGE] = shapes.setdefault(shape, len(shapes) + 1.0)
+        changes = [dict(shape) for shape in shapes]
         formulas = [
             *(flux.rate for flux in self.reactions),
             *(event.trigger for event in study.events),
@@ -60,6 +62,8 @@ class CompiledSystem(System):
         ]
         self._symbols = tuple(name for name in symbols if name not in numbers)
         self.coefficients = self._symbols
+        own_symbols = (name for name in self._symbols if name.startswith(_GIVEN))
+        self._no_change: dict[str, Expression] = dict.fromkeys([*own_symbols, CHANGE], 0.0)
         try:
             self._model = Model(
                 self.states, self._symbols, numbers, self.reactions, study.events, changes
@@ -135,11 +139,7 @@ class CompiledSystem(System):
     def opening(
         self, experiment: Experiment, time: float, first: bool
     ) -> tuple[dict[str, Expression], Settings]:
-        values: dict[str, Expression] = {n: 0.0 for n in self._symbols if n.startswith(_ESTIMATED)}
-        values[CHANGE] = 0.0
-        for assign in (change.assign for change in experiment.changes if change.time == time):
-            values[CHANGE] = self._changes.index(assign) + 1.0
-            values |= {_ESTIMATED + name: name for each in assign.values() for name in names(each)}
+        values = self._no_change | self._changes.get((experiment.name, time), {})
         settings: Settings = [(TIME, False, time)] if TIME in self.index else []
         for number, event in enumerate(self._events if first else ()):
             settings.append((_trigger(number), False, float(not event.fires_at_start)))
@@ -164,8 +164,17 @@ class CompiledSystem(System):
         largest = np.where(np.isfinite(sizes), np.abs(sizes), 0.0).max(axis=0)
         return np.where(largest > 0, largest, np.inf)
 
-    def _marked(self, name: str) -> str:
-        return name if name in self.index else _ESTIMATED + name
+    def _shape(self, formula: Expression, given: dict[str, Expression]) -> Expression:
+        """Put symbols in the place of a change's numbers and parameters, which go to `given`."""
+        if isinstance(formula, Apply):
+            # A whole power is defined below 0 only if it is compiled as one.
+            kept = formula.operator == "^" and isinstance(formula.arguments[1], float)
+            parts = [self._shape(part, given) for part in formula.arguments[: 1 if kept else None]]
+            return Apply(formula.operator, (*parts, *formula.arguments[len(parts) :]))
+        if formula in self.index:
+            return formula
+        given[symbol := f"{_GIVEN}{len(given)}"] = formula
+        return symbol
 
 
 def _trigger(number: int) -> str:

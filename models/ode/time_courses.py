@@ -23,15 +23,16 @@ def time_courses(
         observable.name: observable.formula for observable in study.observables
     }
     even = int(np.clip(1_000_000 // (len(formulas) * len(study.experiments)), 21, 201))
-    grids = [
-        time_grid(study, place, even) if times is None else np.unique(times)
-        for place in range(len(study.experiments))
-    ]
-    first = min(experiment.start for experiment in study.experiments)
-    if times is not None and not (len(times) and np.all(times >= first)):
-        early = f"before {first:g}" if first else "negative"
-        raise InputError(f"times: give one or more times, none of them {early} or NaN.")
-    grids = [grid[grid >= e.start] for grid, e in zip(grids, study.experiments, strict=True)]
+    if times is None:
+        grids = [time_grid(study, place, even) for place in range(len(study.experiments))]
+    else:
+        first = min(experiment.start for experiment in study.experiments)
+        if not (len(times) and np.all(times >= first)):
+            early = f"before {first:g}" if first else "negative"
+            raise InputError(f"times: give one or more times, none of them {early} or NaN.")
+        grids = [np.unique(times)] * len(study.experiments)
+    # These are views, so nothing is spent on a request that is too large.
+    grids = [g[g.searchsorted(e.start) :] for g, e in zip(grids, study.experiments, strict=True)]
     if (size := len(formulas) * sum(map(len, grids))) > MAX_VALUES:
         raise InputError(
             f"times: {size:,} values are asked for, and the limit is {MAX_VALUES:,}; "

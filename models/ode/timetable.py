@@ -1,14 +1,15 @@
 """Cuts experiments into segments, so that no step of the integrator crosses a discontinuity."""
 
 import bisect
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.expression import Apply, Expression, substitute
+from skerry.models.expression import Apply, Expression, names, substitute
 from skerry.models.formula_set import FormulaSet
 from skerry.models.ode.sparse import starts
 from skerry.models.ode.system import Settings, System, slope_symbol
@@ -23,6 +24,7 @@ class Segment:
     start: float
     end: float
     values: Mapping[str, Expression]  # of every symbol that is not a state
+    changed: Collection[str] | None  # the symbols that may differ from the segment before, or all
     events: Settings
     outputs: Floats  # an output on a boundary belongs to the later segment
 
@@ -44,13 +46,21 @@ class Timetable:
             for segment in _segments(place, experiment, by_name, system, times[place])
         ]
         slot_of: dict[Expression, int] = {}
-        regime_of: dict[tuple[int, ...], int] = {}
+        regime_of: dict[bytes, int] = {}
         regimes, events = [], []
+        readers = defaultdict(list)  # of each symbol, among the coefficients
+        for index, coefficient in enumerate(system.coefficients):
+            for name in set(names(coefficient)):
+                readers[name].append(index)
+        regime = np.zeros(len(system.coefficients), np.int64)
         for place, segment in enumerate(self.segments):
-            if not place or segment.values != self.segments[place - 1].values:
-                meant = (substitute(c, segment.values.__getitem__) for c in system.coefficients)
-                regime = tuple(slot_of.setdefault(each, len(slot_of)) for each in meant)
-            regimes.append(regime_of.setdefault(regime, len(regime_of)))
+            stale: Sequence[int] = range(len(regime))
+            if segment.changed is not None:
+                stale = sorted({index for name in segment.changed for index in readers[name]})
+            for index in stale:
+                meant = substitute(system.coefficients[index], segment.values.__getitem__)
+                regime[index] = slot_of.setdefault(meant, len(slot_of))
+            regimes.append(regime_of.setdefault(regime.tobytes(), len(regime_of)))
             events += [
                 (place, system.index[state], adds, slot_of.setdefault(amount, len(slot_of)))
                 for state, adds, amount in segment.events
@@ -58,7 +68,9 @@ class Timetable:
         column = {name: [place] for place, name in enumerate(study.box.names)}
         self.slots = FormulaSet((e, [slot], column.__getitem__) for e, slot in slot_of.items())
         self.segment_regime: Ints = np.array(regimes)
-        self.regime_slots: Ints = np.array(list(regime_of), dtype=np.int64)
+        self.regime_slots: Ints = np.frombuffer(bytearray().join(regime_of), np.int64).reshape(
+            len(regime_of), len(regime)
+        )
         self.event_segment, self.event_state, self.event_adds, self.event_slot = np.array(
             events, dtype=np.int64
         ).T.copy()
@@ -73,14 +85,16 @@ class Timetable:
             np.arange(len(self.segments)), [len(s.outputs) for s in self.segments]
         )
         self.row_start = starts(self.segment_experiment[self.row_segment], len(study.experiments))
-        began = self.segment_from.min()
+        began = min(study.experiments[place].start for place in self.experiments)
         self.span = float(self.row_time[np.isfinite(self.row_time)].max(initial=began) - began)
 
     def slots_of(self, experiment: int) -> Ints:
         """Return the slots that an experiment reads."""
         own = self.segment_experiment == experiment
-        coefficients = self.regime_slots[self.segment_regime[own]]
-        return np.union1d(coefficients, self.event_slot[own[self.event_segment]])
+        is_read = np.zeros(self.slots.size, np.bool_)
+        is_read[self.regime_slots[np.unique(self.segment_regime[own])]] = True
+        is_read[self.event_slot[own[self.event_segment]]] = True
+        return np.flatnonzero(is_read)
 
     def arguments(self) -> dict[str, Any]:
         """Return the tables that the integrator reads."""
@@ -108,39 +122,72 @@ def _segments(
     system: System,
     times: Floats,
 ) -> Iterator[Segment]:
-    begin, first = experiment.start, experiment.steady_state is None
     if experiment.steady_state is not None:
         before = by_name[experiment.steady_state]
-        before = replace(before, initial={**before.initial, **experiment.origin}, start=begin)
-        values, events = _opening(before, system, begin, True)
-        yield Segment(place, begin, np.inf, values, events, times[:0])
-    breaks = {time for schedule in experiment.schedules.values() for time in schedule.times}
-    breaks |= {dose.time for dose in experiment.doses} | {c.time for c in experiment.changes}
+        initial = {**before.initial, **experiment.origin}
+        before = replace(before, initial=initial, start=0.0)  # it has a clock of its own
+        yield _Course(place, before, system).segment(0.0, np.inf, times[:0])
+    course = _Course(place, experiment, system)
+    breaks = {*course.knots, *course.doses, *(change.time for change in experiment.changes)}
     if np.isinf(times[-1]):  # the search for a steady state begins after the last measurement
         breaks |= set(times[-2:-1].tolist())
-    begins = [begin, *sorted(time for time in breaks if begin < time <= times[-1])]
+    begins = [experiment.start, *sorted(t for t in breaks if experiment.start < t <= times[-1])]
     pieces = np.split(times, np.searchsorted(times, begins[1:]))
-    for start, end, outputs in zip(begins, [*begins[1:], times[-1]], pieces, strict=True):
-        opening = _opening(experiment, system, start, first and start == begin)
-        yield Segment(place, start, end, *opening, outputs)
+    yield from map(course.segment, begins, [*begins[1:], times[-1]], pieces)
 
 
-def _opening(
-    experiment: Experiment, system: System, time: float, first: bool
-) -> tuple[Mapping[str, Expression], Settings]:
-    """Return the values that hold from this time on, and the events at this time."""
-    values, events = system.opening(experiment, time, first)
-    values |= experiment.values
-    values |= {slope_symbol(ramp): 0.0 for ramp in system.ramps}
-    for name, schedule in experiment.schedules.items():
-        values[name], values[slope_symbol(name)] = _level_and_slope(schedule, time)
-    if time == experiment.start:
-        events += [(state, False, amount) for state, amount in experiment.initial.items()]
-    events += [(ramp, False, values.pop(ramp)) for ramp in system.ramps]
-    for dose in experiment.doses:
-        if dose.time == time:
+class _Course:
+    """Makes an experiment's segments in order. Each costs only what happens at its start."""
+
+    def __init__(self, place: int, experiment: Experiment, system: System) -> None:
+        self._place, self._experiment, self._system = place, experiment, system
+        self._ramps = set(system.ramps)
+        self._fixed = {**experiment.values, **{slope_symbol(ramp): 0.0 for ramp in system.ramps}}
+        self._scheduled = {name: (each, 0) for name, each in experiment.schedules.items()}
+        self._scheduled |= {slope_symbol(n): (each, 1) for n, each in experiment.schedules.items()}
+        self.doses = {dose.time: dose for dose in experiment.doses}
+        self.knots: dict[float, list[str]] = defaultdict(list)
+        for name, schedule in experiment.schedules.items():
+            for time in schedule.times:
+                self.knots[time].append(name)
+
+    def segment(self, start: float, end: float, outputs: Floats) -> Segment:
+        experiment, system = self._experiment, self._system
+        begins = start == experiment.start
+        own, events = system.opening(experiment, start, begins and experiment.steady_state is None)
+        values = _Values(own, self._fixed, self._scheduled, start)
+        inputs = self.knots.get(start, [])
+        if begins:
+            events += [(state, False, amount) for state, amount in experiment.initial.items()]
+        # A ramp is a state, which its slope carries from one of its own knots to the next.
+        ramps = system.ramps if begins else [name for name in inputs if name in self._ramps]
+        events += [(ramp, False, values[ramp]) for ramp in ramps]
+        if dose := self.doses.get(start):
             events += [(state, True, amount) for state, amount in dose.add.items()]
-    return values, events
+        changed = None if begins else [*own, *inputs, *map(slope_symbol, inputs)]
+        return Segment(self._place, start, end, values, changed, events, outputs)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class _Values(Mapping[str, Expression]):
+    """The symbols' values from some time on. A schedule is read only when it is asked for."""
+
+    own: Mapping[str, Expression]  # the system's
+    fixed: Mapping[str, Expression]
+    scheduled: Mapping[str, tuple[Schedule, int]]  # with 0 for its level and 1 for its slope
+    time: float
+
+    def __getitem__(self, name: str) -> Expression:
+        if name not in self.scheduled:
+            return self.fixed[name] if name in self.fixed else self.own[name]
+        schedule, part = self.scheduled[name]
+        return _level_and_slope(schedule, self.time)[part]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**self.own, **self.fixed, **self.scheduled})
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 def _level_and_slope(schedule: Schedule, time: float) -> tuple[Expression, Expression]:
