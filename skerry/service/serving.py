@@ -37,7 +37,7 @@ def serve(
     max_queued: int,
     max_upload_mb: float,
 ) -> int:
-    """Serve until SIGINT, SIGTERM or SIGHUP, and return how many runs the next start will resume."""
+    """Serve until a signal says to stop, and return how many runs the next start will resume."""
     limits = {"cpus": cpus, "max-running": max_running, "max-queued": max_queued}
     for name, value in (limits | {"max-upload-mb": max_upload_mb}).items():
         if value is not None and not 0 < value < math.inf:
