@@ -10,8 +10,11 @@ import numpy as np
 from skerry.cluster.coordinator import Coordinator
 from skerry.cluster.executor import Done, Finished, Joined, Leaving, Lost
 from skerry.cluster.host import Host, Job
+from skerry.cluster.platforms import this_platform
 from skerry.cluster.recorder import Recorder
 from tests.cluster.runs import rugged
+
+HERE = this_platform()
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Simulated:
         self._rng = np.random.default_rng(seed)
         self._seconds = seconds or (lambda worker, task: self._rng.lognormal(-4, 1.5))
         self._size = size  # that each state claims to have
-        self._platform = platform or (lambda worker: "simulated")
+        self._platform = platform or (lambda worker: HERE)
         self._time = self._heard = 0.0
         self._events = []
         self._order = count()

@@ -11,6 +11,7 @@ import pytest
 
 import skerry
 from benchmarks.service_process import Service, until
+from tests.service.test_root import STORED
 
 BRIEF = {"seed": 1, "islands": 2, "max_epochs": 2}
 ENDLESS = {"seed": 1, "islands": 2, "max_epochs": 10**6, "checkpoint_epochs": 1}
@@ -117,3 +118,15 @@ def test_runs_can_be_collected_cancelled_and_deleted_also_after_a_restart(
     assert json.loads((entry / "ticket.json").read_text())["state"] == "queued"
     assert sorted(os.listdir(entry)) == ["run", "ticket.json"]
     until((served.root / ".lease").exists)
+
+
+@pytest.mark.parametrize("kind", ["screen", "analysis"])
+def test_screens_and_analyses_wait_too(served, disk, kind):
+    served.kill()
+    shutil.copytree(STORED / f"runs/queued-{kind}", served.root / "runs/mine")
+    served.start()
+    run = served.client().attach("mine")
+    until(lambda: run.status().state == "running")
+    until(lambda: fill(disk) or waits(run))
+    free(disk)
+    assert run.wait(120).state == "finished"
