@@ -14,8 +14,6 @@ from skerry.cluster.platforms import this_platform
 from skerry.cluster.recorder import Recorder
 from tests.cluster.runs import rugged
 
-HERE = this_platform()
-
 
 @dataclass
 class Weather:
@@ -37,7 +35,7 @@ class Simulated:
         self._rng = np.random.default_rng(seed)
         self._seconds = seconds or (lambda worker, task: self._rng.lognormal(-4, 1.5))
         self._size = size  # that each state claims to have
-        self._platform = platform or (lambda worker: HERE)
+        self._platform = platform or (lambda worker: this_platform())
         self._time = self._heard = 0.0
         self._events = []
         self._order = count()
