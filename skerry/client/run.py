@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from skerry.client.outputs import Output
     from skerry.result import Result
 
+SPOOL_BYTES = 2**28  # an archive up to this size can be fetched while the temporary folder is full
+
 
 class RunError(ServiceError):
     """A run failed or was cancelled. `result` holds its best so far, if it has one."""
@@ -135,6 +137,6 @@ class Run:
             return output.read(store) if is_there else None
 
     def _download(self, store: RunStore, only: Sequence[str]) -> None:
-        with tempfile.TemporaryFile() as file:
+        with tempfile.SpooledTemporaryFile(SPOOL_BYTES) as file:
             self._connection.download(f"{self._path}/archive", file, params={"only": only})
             unpack(file, store)

@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
 
 import skerry
@@ -32,7 +34,7 @@ def disk(tmp_path):
 
 @pytest.fixture
 def served(disk, tmp_path):
-    service = Service(tmp_path, "--cpus", 1)
+    service = Service(tmp_path, "--cpus", 1, environment={"TMPDIR": str(disk)})
     service.root = disk / "root"
     with service:
         yield service
@@ -56,8 +58,17 @@ def waits(run):
     return status.state == "queued" and "waits for space" in (status.error or "")
 
 
+def send_large_nonsense(service):
+    """The service keeps an upload of this size in a temporary file."""
+    files = [("files", ("problem.toml", bytes(2**21)))]
+    headers = {"Authorization": f"Bearer {service.token}"}
+    options = {"headers": headers, "trust_env": False, "timeout": 60}
+    return httpx.put(f"{service.url}/runs/large", files=files, **options).status_code
+
+
 def test_runs_wait_for_space_and_then_end_as_if_nothing_had_happened(served, disk, problem):
     client = served.client()
+    assert send_large_nonsense(served) == 400
     long = client.submit(problem, **ENDLESS)
     brief = [client.submit(problem, **BRIEF | {"seed": seed}) for seed in range(2)]
     until(lambda: long.status().checkpoint_epoch)
@@ -65,6 +76,7 @@ def test_runs_wait_for_space_and_then_end_as_if_nothing_had_happened(served, dis
     assert all(map(waits, brief))
     with pytest.raises(skerry.ServiceError, match="disk is full"):
         client.submit(problem)
+    assert send_large_nonsense(served) == 507
     stopped_at = long.status().epoch
 
     free(disk)
@@ -92,7 +104,7 @@ def test_a_run_waits_while_there_is_room_for_some_of_its_files(served, disk, pro
 
 
 def test_runs_can_be_collected_cancelled_and_deleted_also_after_a_restart(
-    served, disk, problem, tmp_path
+    served, disk, problem, tmp_path, monkeypatch
 ):
     client = served.client()
     expected = (done := client.submit(problem, **BRIEF)).result(60)
@@ -106,7 +118,9 @@ def test_runs_can_be_collected_cancelled_and_deleted_also_after_a_restart(
     fill(disk)
     served.start()
     assert [status.state for status in client.runs()] == ["finished", "cancelled", "cancelled"]
-    done.fetch(tmp_path / "copy")
+    with monkeypatch.context() as patch:  # as when the client shares the service's disk
+        patch.setattr(tempfile, "tempdir", str(disk))
+        done.fetch(tmp_path / "copy")
     assert skerry.Result.load(tmp_path / "copy").parameters == expected.parameters
     second.resume()
     until(lambda: waits(second))
