@@ -22,6 +22,7 @@ _TOO_DEEP = f"tables and lists are nested more than {MAX_NESTING} deep. Flatten 
 
 def parse_toml(text: str) -> dict[str, Any]:
     """Return the tables of a problem file."""
+    text = re.sub("\r\n?", "\n", text)  # older Mac programs end lines with \r alone
     if _LONG_KEY.search(text):
         raise InputError(_TOO_DEEP)
     try:

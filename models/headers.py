@@ -66,7 +66,8 @@ def matches(pattern: str, header: str) -> bool:
 def find_header(rows: Sequence[Sequence[str]], expected: Container[str]) -> tuple[int, int, int]:
     """Return how many expected names the header holds, its width, and its place among the rows.
 
-    `expected` is folded. The header is the first row with the most of them. Where no row holds
+    `expected` is folded. The header is the first row with the most of them, and none below a row
+    that has two of them right above numbers, as that would pass over data. Where no row holds
     two, the count is 0, and it is the first of the widest rows. A row with one cell fewer, such as
     an empty corner, goes before them if it holds an expected name or stands right above numbers.
     So does a header that spans replicates, however many of its cells are empty.
@@ -84,12 +85,19 @@ def find_header(rows: Sequence[Sequence[str]], expected: Container[str]) -> tupl
         known *= known > 1
         if known > best[0] or (not best[0] and len(cells) > best[1]):
             best = (known, len(cells), place)
+            if known and _heads_numbers(row, below, expected):
+                break
     if best[0]:
         return best
     if (spanning := _spanning_header(rows[: best[2] + 1])) is not None:
         return (0, best[1], spanning)
     likely = named + [row for row in heading if row[2] < best[2]]
     return next((row for row in likely if row[1] >= best[1] - 1), best)
+
+
+def _heads_numbers(row: Sequence[str], below: Sequence[str], expected: Container[str]) -> bool:
+    pairs = zip(row, below, strict=False)
+    return sum(fold(name) in expected and _kind(cell) == "9" for name, cell in pairs) > 1
 
 
 def _spanning_header(rows: Sequence[Sequence[str]]) -> int | None:

@@ -2,28 +2,35 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.buffers import text_column, truths
 from skerry.models.censoring import read_censored
 from skerry.models.errors import InputError
 from skerry.models.headers import Names, fold
 from skerry.models.layout import Columns, Layout, Series
 from skerry.models.noise import curve_scales, curve_starts
+from skerry.models.numerals import MISSING, count_filled
+from skerry.models.pieces import read_pieces
+from skerry.models.pooling import Measured, check_pooling
 from skerry.models.schema import ProblemTables
 from skerry.models.study import Measurements, Observable
 from skerry.models.table import Limits, Table
-from skerry.models.tables import read_table
+from skerry.models.tables import refuse_headerless
 from skerry.models.wording import listed, quoted, suggestion
 
-LIMITS = Limits(file_bytes=1_000_000_000, cells=50_000_000)
+LIMITS = Limits(file_bytes=1_000_000_000, cells=50_000_000, workbook_cells=5_000_000)
 MAX_MEASUREMENTS = 5_000_000
 MAX_TABLES = 10_000
 
 _SUMMARIES = ("total", "sum", "grandtotal")
+_YES = re.compile(r"y|yes|t|true|1([.,]0)?|x|excluded?|omit(ted)?|ja|wahr|oui|vrai|s[ií]|verdadero")
+_NO = re.compile(r"n|no|f|false|0([.,]0)?|included?|keep|ok|nein|falsch|non|faux|falso")
 
 UNNAMED = "default"
 """The name of the only experiment, where neither the problem nor its data give one."""
@@ -38,6 +45,7 @@ class Data:
     measurements: Measurements
     censored: Ints  # as in Likelihood
     without_sd: Bools  # where no number was given: the sd is the curve's scale, or 1 for a formula
+    notes: tuple[str, ...] = ()  # as in Study
 
 
 class _Part(NamedTuple):
@@ -63,21 +71,67 @@ def read_measurements(
     columns = Columns(tables, observables, source)
     reader = _Reader(tables, observables)
     parts: list[_Part] = []
+    measured, notes = [], []
     count = 0
     for name, item in data:
-        table = read_table(item, columns.expected(), name=name, limits=LIMITS)
-        new = list(reader.parts(table, columns.layout(table)))
-        if not new:
-            raise InputError(f"{table.source}: every value is missing. Fill in the measurements.")
+        table, count = _read_within_limit(item, name, columns, count)
+        layout = columns.layout(table)
+        if layout.exclude is not None and len(rows := _excluded(table, layout.exclude)):
+            notes.append(
+                f"The column {quoted(table.headers[layout.exclude])} leaves out {len(rows):,} of "
+                f"the {len(table):,} rows of {table.source}."
+            )
+            table = table.without(rows)
+        if not len(table) or not (new := list(reader.parts(table, layout))):
+            raise InputError(
+                f"{table.source}: every value is missing or excluded. Fill in the measurements."
+            )
         parts += new
-        count += sum(len(part.rows) for part in new)
+        measured.append(_measured(table, layout, new))
+    columns.check_all_found()
+    if len(reader.experiments) == 1:  # which the tables that name none belong to
+        measured = [replace(each, experiment=0 * each.experiment) for each in measured]
+    notes += check_pooling(measured, list(observables))
+    found = _assemble(parts, list(reader.experiments), tables, list(observables.values()))
+    return replace(found, notes=tuple(notes))
+
+
+def _read_within_limit(item: object, name: str, columns: Columns, count: int) -> tuple[Table, int]:
+    """Return the table, and `count` plus its measurements. Reading stops at too many."""
+    pieces: list[Table] = []
+    for piece in read_pieces(item, columns.expected, name=name, limits=LIMITS):
+        refuse_headerless(piece, "Name the column or remove it")
+        if not pieces:
+            values = [each.value for each in columns.layout(piece).series]
+        pieces.append(piece)
+        count += count_filled(piece, values)
         if count > MAX_MEASUREMENTS:
             raise InputError(
-                f"{table.source}: a problem may have {MAX_MEASUREMENTS:,} measurements at most. "
+                f"{piece.source}: a problem may have {MAX_MEASUREMENTS:,} measurements at most. "
                 "Thin out or average the time points."
             )
-    columns.check_all_found()
-    return _assemble(parts, list(reader.experiments), tables, list(observables.values()))
+    return pieces[0].followed_by(pieces[1:]), count
+
+
+def _excluded(table: Table, column: int) -> Ints:
+    labels, codes = table.labels(column)
+    is_yes = np.array([bool(_YES.fullmatch(fold(label))) for label in labels])
+    is_no = np.array([bool(_NO.fullmatch(fold(label))) for label in labels])
+    is_no |= truths(pc.match_substring_regex(text_column(labels), MISSING))
+    if (unclear := ~(is_yes | is_no)[codes]).any():
+        row = int(unclear.argmax())
+        raise table.error(
+            row,
+            f"it is unclear whether {quoted(labels[codes[row]])} leaves the row out. Write yes to "
+            "leave it out, and no or nothing to keep it.",
+            column,
+        )
+    return np.flatnonzero(is_yes[codes])
+
+
+def _measured(table: Table, layout: Layout, parts: Sequence[_Part]) -> Measured:
+    places = zip(*((p.rows, p.experiment, p.observable, p.time) for p in parts), strict=True)
+    return Measured(table, layout, *map(np.concatenate, places))
 
 
 class _Reader:
@@ -103,13 +157,13 @@ class _Reader:
         ):
             _refuse(table, filled & fault, cause, layout.time)
         experiment = np.full(len(table), -1)
-        if layout.experiment is not None:
+        if layout.experiment:
             experiment = self.indices(table, layout.experiment, filled, "experiment")
         for series in layout.series:
             if isinstance(series.observable, str):
                 observable = np.full(len(table), self.observables[series.observable])
             else:
-                observable = self.indices(table, series.observable, filled, "observable")
+                observable = self.indices(table, [series.observable], filled, "observable")
             value = numbers[series.value] + 0.0
             sd = np.full(len(table), np.nan) if series.sd is None else numbers[series.sd]
             _check_values(table, series, value, sd, self.logarithmic[observable])
@@ -125,18 +179,18 @@ class _Reader:
                     censored[series.value][rows],
                 )
 
-    def indices(self, table: Table, column: int, filled: Bools, role: str) -> Ints:
-        labels, codes = table.labels(column)
+    def indices(self, table: Table, columns: Sequence[int], filled: Bools, role: str) -> Ints:
+        labels, codes = _joined_labels(table, columns)
         indices = np.zeros(len(labels), np.int64)
         for code in np.flatnonzero(np.bincount(codes[filled])):
             try:
-                if not labels[code]:
+                if not labels[code].strip("/" * (len(columns) > 1)):
                     raise InputError(f"the {role} is missing. Name it in every row.")
                 find = self.experiment if role == "experiment" else self.observable
                 indices[code] = find(labels[code])
             except InputError as error:
                 row = int((filled & (codes == code)).argmax())
-                raise table.error(row, str(error), column) from None
+                raise table.error(row, str(error), columns[0]) from None
         return indices[codes]
 
     def observable(self, label: str) -> int:
@@ -162,6 +216,15 @@ class _Reader:
                 "Spell them alike, or declare both under [experiments]."
             )
         return self.experiments.setdefault(label, len(self.experiments))
+
+
+def _joined_labels(table: Table, columns: Sequence[int]) -> tuple[list[str], Ints]:
+    """Return what `Table.labels` does, with / between the texts of several columns."""
+    labels, codes = table.labels(columns[0])
+    for more, others in map(table.labels, columns[1:]):
+        pairs, codes = np.unique(codes * len(more) + others, return_inverse=True)
+        labels = [f"{labels[pair // len(more)]}/{more[pair % len(more)]}" for pair in pairs]
+    return labels, codes
 
 
 def _unknown(label: str, role: str, known: Collection[str]) -> InputError:

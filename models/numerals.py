@@ -1,6 +1,7 @@
 """Reads the numbers in a table, whichever decimal mark they were saved with."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,11 +11,12 @@ import pyarrow.compute as pc
 from skerry.models.arrays import Floats
 from skerry.models.buffers import take, to_numpy, truths
 from skerry.models.errors import InputError
+from skerry.models.headers import PADDING
 from skerry.models.table import Table
 from skerry.models.wording import quoted
 
 # Excel translates #N/A: #NV in German, #N/D in Spanish, Italian and Portuguese, #N/B in Dutch.
-_MISSING = (
+MISSING = (
     r"(?i)^(|n\.?a\.?|#?n/a|#nv|#n/[db]|<na>|-?nan|null|none|missing|[-\x{2013}\x{2014}]+|\.|\?)$"
 )
 _INFINITE = r"(?i)^[-+]?inf(inity)?$"
@@ -47,6 +49,21 @@ def read_numbers(table: Table, columns: Sequence[int]) -> list[Floats]:
     texts = {column: _plain_signs(table.text(column)) for column in columns if column not in ready}
     mark = _decimal_mark(table, texts)
     return [ready[c] if c in ready else _parse(table, c, texts[c], mark) for c in columns]
+
+
+def count_filled(table: Table, columns: Sequence[int]) -> int:
+    """Return how many cells of the columns are not missing, without reading their numbers."""
+    by_type = defaultdict(list)
+    for column in columns:
+        by_type[table.columns[column].type].append(table.columns[column])
+    count = 0
+    for cells in map(pa.concat_arrays, by_type.values()):
+        if pa.types.is_large_string(cells.type):
+            missing = pc.match_substring_regex(pc.utf8_trim(cells, characters=PADDING), MISSING)
+        else:
+            missing = cells.is_null(nan_is_null=True)
+        count += len(cells) - int(to_numpy(missing, np.bool_, True).sum())
+    return count
 
 
 def _plain_signs(text: pa.Array) -> pa.Array:
@@ -108,7 +125,7 @@ def _parse(table: Table, column: int, text: pa.Array, mark: str) -> Floats:
             pass  # there are missing values or thousands separators, or there is a fault
     fits = truths(pc.match_substring_regex(text, f"{_pattern(mark)}|{_INFINITE}"))
     others = np.flatnonzero(~fits)
-    missing = to_numpy(pc.match_substring_regex(take(text, others), _MISSING), np.bool_, True)
+    missing = to_numpy(pc.match_substring_regex(take(text, others), MISSING), np.bool_, True)
     if not missing.all():
         row = int(others[missing.argmin()])
         raise table.error(row, _not_a_number(text[row].as_py()), column)

@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import IO, cast
 
 import pyarrow as pa
@@ -32,8 +33,7 @@ def read_pieces(
 ) -> Iterator[Table]:
     """Yield what `read_table` returns, in order, as tables with the same headers.
 
-    Numbers that have no header are left for the caller to judge. A limit on the whole table is
-    met by the piece that passes it.
+    Numbers that have no header are left for the caller to judge.
     """
     path = os.fspath(data) if isinstance(data, str | os.PathLike) else ""
     if isinstance(data, File) or (os.path.isfile(path) and os.access(path, os.R_OK)):
@@ -66,17 +66,20 @@ def _filled(pieces: Iterator[Table], source: str) -> Iterator[Table]:
 def _text(
     file: IO[bytes], start: bytes, source: str, expected: Expected, limits: Limits
 ) -> Iterator[Table]:
+    # Counting lines is quick, so a table that is too large is refused at its first piece.
+    in_all = sum(map(line_count, iter(partial(file.read, PIECE_BYTES), b"")))
+    file.seek(0)
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # where a line break is wider
         file = cast(IO[bytes], codecs.EncodedFile(file, "utf-8", "utf-16", "replace"))
     blocks = _blocks(file)
     first = next(blocks)
     head = read_table(File(source, first), expected, limits=limits, headerless=True, empty=True)
+    limits.check(source, in_all, len(head.headers))
     yield head
     lines = line_count(first)
     for block in blocks:
-        limits.check(source, after := lines + line_count(block), len(head.headers))
         yield read_rows(head, File(source, block).utf8(), lines).trimmed()
-        lines = after
+        lines += line_count(block)
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:

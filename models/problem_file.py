@@ -228,6 +228,7 @@ def _study(
         measurements=found.measurements,
         document=kept | {"search": tables.search},
         likelihood=likelihood,
+        notes=found.notes,
     )
 
 

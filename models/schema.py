@@ -212,6 +212,7 @@ class ColumnsTable(_Table):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, str] = Field(init=False)
 
+    experiment: Annotated[list[str], BeforeValidator(_as_list)] = []
     ignore: Annotated[list[str], BeforeValidator(_as_list)] = []
 
 

@@ -193,6 +193,7 @@ class Study:
     likelihood: Likelihood | None = None  # without one, the cost is a sum of squares
     petab: Origin | None = None
     tightening: int = 0  # each level integrates a hundred times as exactly, with capped steps
+    notes: tuple[str, ...] = ()  # what reading passed over or left out
 
     def formulas(self) -> Iterator[Expression]:
         """Yield every formula that may speak of states or of the time."""

@@ -82,6 +82,14 @@ class Table:
         columns = [cells[start:stop] for cells in self.columns]
         return replace(self, columns=columns, positions=self.positions[start:stop])
 
+    def without(self, rows: Ints) -> Self:
+        """Return the other rows."""
+        if not len(rows):
+            return self
+        kept = np.delete(np.arange(len(self)), rows)
+        columns = [take(cells, kept) for cells in self.columns]
+        return replace(self, columns=columns, positions=self.positions[kept])
+
     def followed_by(self, others: Sequence[Self]) -> Self:
         """Return the table with the rows of its later pieces."""
         if not others:
@@ -128,11 +136,7 @@ class Table:
             if len(blank):
                 blank = blank[_is_blank(cells if len(blank) == len(self) else take(cells, blank))]
         table = replace(self, headers=[re.sub(r"\s+", " ", tidy(name)) for name in self.headers])
-        if not len(blank):
-            return table
-        kept = np.delete(np.arange(len(self)), blank)
-        columns = [take(cells, kept) for cells in self.columns]
-        return replace(table, columns=columns, positions=self.positions[kept])
+        return table.without(blank)
 
     def is_empty(self, column: int) -> bool:
         """Whether every cell of the column is blank."""

@@ -22,7 +22,7 @@ from skerry.models.petab.measurements import (
     read_templates,
 )
 from skerry.models.petab.parameters import read_parameters
-from skerry.models.petab.rows import Row
+from skerry.models.petab.rows import Row, unused_columns
 from skerry.models.petab.scope import Scope
 from skerry.models.sbml.algebra import Expansion, rewrite, symbols
 from skerry.models.sbml.model import Model
@@ -34,7 +34,7 @@ from skerry.models.sbml.rate_laws import (
 from skerry.models.sbml.reading import read_model
 from skerry.models.sbml.unused import without_unused_species
 from skerry.models.study import Likelihood, Measurements, Observable, Origin, Study
-from skerry.models.wording import quoted
+from skerry.models.wording import listed, quoted
 
 _IDLE = "constant()"
 
@@ -51,7 +51,9 @@ def assemble(manifest: Manifest, source: str, stored_as: str) -> Study:
     templates = read_templates(observed, scope, manifest.version)
     readings = read_readings(rows, templates, scope)
     scope.check_targets()
-    model, _ = without_unused_species(model, scope.named())
+    model, left_out = without_unused_species(model, scope.named())
+    notes = unused_columns(rows, observed.values(), parameters.rows.values())
+    notes += _passed_over(manifest, model, scope, left_out, rows)
     measured = {design.name: design for design in chosen}
     designs = measured | {each.name: each for d in measured.values() if (each := d.equilibration)}
     table = {meant: parameters.fixed.get(name, name) for meant, name in scope.parameters.items()}
@@ -98,10 +100,25 @@ def assemble(manifest: Manifest, source: str, stored_as: str) -> Study:
             tuple(curves.formulas), mean, noise, laplace, np.zeros_like(mean), parameters.priors
         ),
         petab=Origin(manifest.stored(stored_as), order, parameters.notes),
+        notes=tuple(notes),
     )
     return replace(
         study, signed=not (has_fractional_orders(fluxes, states) and _stays_positive(study))
     )
+
+
+def _passed_over(
+    manifest: Manifest, model: Model, scope: Scope, species: list[str], rows: Sequence[Row]
+) -> Iterator[str]:
+    """Yield a sentence for each part of the problem that is valid, and has no effect."""
+    if species:
+        yield f"Species that have no value and no effect are left out: {listed(species)}."
+    if model.constraints:
+        yield "The model's constraints change no equation, and are not checked."
+    if idle := scope.idle_parameters():
+        yield f"Neither the model nor a table uses the parameters {listed(idle)}."
+    if manifest.tables.get("experiment") and not any(r.text("experimentId") for r in rows):
+        yield "No measurement has an experimentId, so no condition is applied."
 
 
 class _Curves:

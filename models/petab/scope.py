@@ -64,6 +64,11 @@ class Scope:
         """Return the ids that the tables read or set."""
         return {*self.parameters, *self._set, *(self._aliases.get(n, n) for n in self._used)}
 
+    def idle_parameters(self) -> list[str]:
+        """Return the rows of the parameter table that give a value to nothing."""
+        used = {*self._used, *self._aliases, *self._model.initial}
+        return [name for name in self._rows if name not in used]
+
     def check_targets(self) -> None:
         """Refuse values that are given to misspelt ids, once all formulas are known."""
         used = {*self._used, *self._aliases, *self._model.initial}

@@ -30,6 +30,7 @@ class Model:
     species: Mapping[str, Species]
     reactions: tuple[Reaction, ...]
     events: tuple[Event, ...]  # highest priority first
+    constraints: int = 0  # how many it has; they change no equation
 
     def __contains__(self, name: str) -> bool:
         return name in self.initial or name in self.formulas

@@ -1,6 +1,7 @@
 """Reads an SBML file, and refuses by name what cannot be simulated."""
 
 import itertools
+from dataclasses import replace
 from typing import Any
 
 from skerry.models.errors import InputError, within
@@ -60,7 +61,7 @@ class _Reader:
                 raise InputError(
                     f"{place}: {quoted(name)} is not defined.{suggestion(name, self.initial)}"
                 )
-        return model
+        return replace(model, constraints=sbml.getNumConstraints())
 
     def declare(self, name: str, value: Expression | None) -> None:
         if name in self.initial or name in self.formulas:

@@ -239,3 +239,13 @@ def test_habits_from_other_tools_get_the_fix_that_applies(text, advice):
     with pytest.raises(InputError) as caught:
         study_from_files({"problem.toml": (start + text).encode(), "d.csv": b"time,A\n1,1"}, "p")
     assert advice in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_files_load_alike_in_the_encodings_and_line_endings_of_other_systems(encoding, ending):
+    def resaved(content):
+        return ("# at 5 µM\n" + content.decode()).replace("\n", ending).encode(encoding)
+
+    files = {name: resaved(content) for name, content in FILES.items()}
+    assert_identical(study_from_files(files, "upload"), study_from_files(FILES, "upload"))

@@ -147,3 +147,22 @@ def test_libpetab_reads_the_overrides_of_a_simulation_table(tmp_path, overrides)
     expected = split_parameter_replacement_list(overrides)
     assert split_parameter_replacement_list(row["observableParameters"]) == expected
     assert row["note"] == "'-2+cmd(1)"
+
+
+@pytest.mark.parametrize(
+    ("tables", "note"),
+    [
+        (
+            extended(2, "measurement", "strain|datasetId", "wt|d"),
+            "tsv that are not used: 'strain'.",
+        ),
+        ({"model": MODELS["sink"]}, "are left out: 'Z'."),
+        ({"model": MODELS["constraint"]}, "constraints change no equation, and are not checked."),
+        ({"parameter": "parameterId|nominalValue|estimate\nkk|3|false"}, "the parameters 'kk'."),
+        ({"experiment": "experimentId|time\ne|0"}, "so no condition is applied."),
+    ],
+)
+def test_what_is_passed_over_is_named(tmp_path, tables, note):
+    assert not skerry.load(write(tmp_path)).study.notes
+    (found,) = skerry.load(write(tmp_path, **tables)).study.notes
+    assert found.endswith(note)
