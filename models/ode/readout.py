@@ -26,7 +26,12 @@ class Points:
 
     def times(self, experiments: int) -> list[Floats]:
         """Return each experiment's distinct times, rising."""
-        return [np.unique(self.time[self.experiment == place]) for place in range(experiments)]
+        return [np.unique(self.time[own]) for own in self.by_experiment(experiments)]
+
+    def by_experiment(self, experiments: int) -> list[Ints]:
+        """Return the places of each experiment's points."""
+        order = np.argsort(self.experiment, kind="stable")
+        return np.split(order, self.experiment[order].searchsorted(np.arange(1, experiments)))
 
 
 class Readout:
@@ -42,9 +47,8 @@ class Readout:
         self._watched = {name: place for place, name in enumerate(watched)}
         self.watch: Ints = np.array([system.index[name] for name in watched], dtype=np.int64)
         self.row: Ints = np.empty(len(points.time), dtype=np.int64)
-        for place in timetable.experiments:
+        for place, here in enumerate(points.by_experiment(len(study.experiments))):
             first, last = timetable.row_start[place : place + 2]
-            here = points.experiment == place
             self.row[here] = first + timetable.row_time[first:last].searchsorted(points.time[here])
         bare = np.array(
             [self._watched.get(f, -1) if isinstance(f, str) else -1 for f in self._formulas]
