@@ -13,6 +13,7 @@ from skerry.models.ode.system import System
 from skerry.models.study import Study
 
 MAX_VALUES = 50_000_000
+_BATCH = 100_000
 
 
 def time_courses(
@@ -60,7 +61,10 @@ def values_at(study: Study, system: System, x: Floats, points: Points, tolerance
     solution = solver.solve(simulation.timetable.slots(x[None]), Effort(tolerance), keep=True)
     if status := Status(solution.status[0]):
         raise SimulationError(f"{study.source}: with these parameters the model {status.cause}.")
-    return simulation.formulas(np.hstack([x[None], solution.outputs])).ravel()
+    inputs, count = np.hstack([x[None], solution.outputs]), len(points.time)
+    # Laying out a point's formula takes many times the memory of its value.
+    batches = np.split(np.arange(count), range(_BATCH, count, _BATCH))
+    return np.concatenate([simulation.readout.formulas(each)(inputs)[0] for each in batches])
 
 
 def _labels(names: list[str], index: object) -> pa.Array:
