@@ -25,10 +25,7 @@ def build_experiments(
     """Return the named experiments, in terms of the estimated parameters as the file names them."""
     declared = {name: tables.experiments.get(name) or ExperimentTable() for name in order}
     if len(declared) > MAX_EXPERIMENTS:
-        raise InputError(
-            f"there are {len(declared):,} experiments, and the limit is {MAX_EXPERIMENTS:,}. "
-            "Give replicates one name, or split the problem."
-        )
+        raise too_many_experiments(len(declared))
     builder = _Builder(tables, symbols, network, declared)
     changes = {name: builder.changes(name, table) for name, table in declared.items()}
     merged = {}
@@ -50,6 +47,13 @@ def build_experiments(
         for experiment in later:
             _check_start(experiment, experiments, idle & changes[experiment.name].keys())
     return list(experiments.values())
+
+
+def too_many_experiments(count: int) -> InputError:
+    return InputError(
+        f"there are {count:,} experiments, and the limit is {MAX_EXPERIMENTS:,}. "
+        "Give replicates one name, or split the problem."
+    )
 
 
 def rewritten(experiment: Experiment, meaning: Callable[[str], Expression]) -> Experiment:

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from skerry.models.arrays import Bools, Floats, Ints
-from skerry.models.buffers import text_column, truths
+from skerry.models.buffers import take, text_column, truths
 from skerry.models.censoring import read_censored
 from skerry.models.errors import InputError
+from skerry.models.experiments import MAX_EXPERIMENTS, too_many_experiments
 from skerry.models.headers import Names, fold
 from skerry.models.layout import Columns, Layout, Series
 from skerry.models.noise import curve_scales, curve_starts
@@ -158,6 +159,7 @@ class _Reader:
             _refuse(table, filled & fault, cause, layout.time)
         experiment = np.full(len(table), -1)
         if layout.experiment:
+            _check_experiments(table, layout.experiment[0], filled)
             experiment = self.indices(table, layout.experiment, filled, "experiment")
         for series in layout.series:
             if isinstance(series.observable, str):
@@ -216,6 +218,14 @@ class _Reader:
                 "Spell them alike, or declare both under [experiments]."
             )
         return self.experiments.setdefault(label, len(self.experiments))
+
+
+def _check_experiments(table: Table, column: int, filled: Bools) -> None:
+    """Refuse far too many names before each is looked at. Spellings may account for some."""
+    if len(table) > 10 * MAX_EXPERIMENTS:
+        names = take(table.text(column), np.flatnonzero(filled))
+        if (count := pc.count_distinct(names).as_py()) > 10 * MAX_EXPERIMENTS:
+            raise InputError(f"{table.source}: {too_many_experiments(count)}")
 
 
 def _joined_labels(table: Table, columns: Sequence[int]) -> tuple[list[str], Ints]:

@@ -63,3 +63,9 @@ def test_missing_values_do_not_count_and_pieces_join_up(rows_read, form):
 def test_the_decimal_mark_of_a_late_piece_holds_for_all(rows_read):
     data = File("d.csv", b"time\tA\n" + b"1\t1,250\n" * 150 + b"2\t0,5\n")
     assert {row[3] for row in rows(decay(data))} == {1.25, 0.5}
+
+
+def test_far_too_many_experiments_are_refused_before_any_is_named(monkeypatch):
+    monkeypatch.setattr(measurements, "MAX_EXPERIMENTS", 5)
+    data = saved("utf-8", experiment=np.arange(60), time=np.ones(60), A=np.ones(60))
+    assert refusal(data).startswith("d.csv: there are 60 experiments")
