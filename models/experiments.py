@@ -25,7 +25,7 @@ def build_experiments(
     """Return the named experiments, in terms of the estimated parameters as the file names them."""
     declared = {name: tables.experiments.get(name) or ExperimentTable() for name in order}
     if len(declared) > MAX_EXPERIMENTS:
-        raise too_many_experiments(len(declared))
+        raise too_many_experiments(f"{len(declared):,}")
     builder = _Builder(tables, symbols, network, declared)
     changes = {name: builder.changes(name, table) for name, table in declared.items()}
     merged = {}
@@ -49,9 +49,9 @@ def build_experiments(
     return list(experiments.values())
 
 
-def too_many_experiments(count: int) -> InputError:
+def too_many_experiments(count: str) -> InputError:
     return InputError(
-        f"there are {count:,} experiments, and the limit is {MAX_EXPERIMENTS:,}. "
+        f"there are {count} experiments, and the limit is {MAX_EXPERIMENTS:,}. "
         "Give replicates one name, or split the problem."
     )
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from skerry.models.arrays import Bools, Floats, Ints
-from skerry.models.buffers import take, text_column, truths
+from skerry.models.buffers import text_column, truths
 from skerry.models.censoring import read_censored
 from skerry.models.errors import InputError
 from skerry.models.experiments import MAX_EXPERIMENTS, too_many_experiments
@@ -103,9 +103,13 @@ def _read_within_limit(item: object, name: str, columns: Columns, count: int) ->
     for piece in read_pieces(item, columns.expected, name=name, limits=LIMITS):
         refuse_headerless(piece, "Name the column or remove it")
         if not pieces:
-            values = [each.value for each in columns.layout(piece).series]
+            layout = columns.layout(piece)
         pieces.append(piece)
-        count += count_filled(piece, values)
+        for column in layout.experiment if len(piece) > MAX_EXPERIMENTS else ():
+            # Spellings and empty rows may account for some names, but not for so many.
+            if (names := pc.count_distinct(piece.text(column)).as_py()) > 10 * MAX_EXPERIMENTS:
+                raise InputError(f"{piece.source}: {too_many_experiments(f'at least {names:,}')}")
+        count += count_filled(piece, [each.value for each in layout.series])
         if count > MAX_MEASUREMENTS:
             raise InputError(
                 f"{piece.source}: a problem may have {MAX_MEASUREMENTS:,} measurements at most. "
@@ -159,7 +163,6 @@ class _Reader:
             _refuse(table, filled & fault, cause, layout.time)
         experiment = np.full(len(table), -1)
         if layout.experiment:
-            _check_experiments(table, layout.experiment[0], filled)
             experiment = self.indices(table, layout.experiment, filled, "experiment")
         for series in layout.series:
             if isinstance(series.observable, str):
@@ -218,14 +221,6 @@ class _Reader:
                 "Spell them alike, or declare both under [experiments]."
             )
         return self.experiments.setdefault(label, len(self.experiments))
-
-
-def _check_experiments(table: Table, column: int, filled: Bools) -> None:
-    """Refuse far too many names before each is looked at. Spellings may account for some."""
-    if len(table) > 10 * MAX_EXPERIMENTS:
-        names = take(table.text(column), np.flatnonzero(filled))
-        if (count := pc.count_distinct(names).as_py()) > 10 * MAX_EXPERIMENTS:
-            raise InputError(f"{table.source}: {too_many_experiments(count)}")
 
 
 def _joined_labels(table: Table, columns: Sequence[int]) -> tuple[list[str], Ints]:

@@ -68,4 +68,4 @@ def test_the_decimal_mark_of_a_late_piece_holds_for_all(rows_read):
 def test_far_too_many_experiments_are_refused_before_any_is_named(monkeypatch):
     monkeypatch.setattr(measurements, "MAX_EXPERIMENTS", 5)
     data = saved("utf-8", experiment=np.arange(60), time=np.ones(60), A=np.ones(60))
-    assert refusal(data).startswith("d.csv: there are 60 experiments")
+    assert refusal(data).startswith("d.csv: there are at least 60 experiments")
