@@ -52,8 +52,14 @@ def interval(expression: Expression, bounds: Mapping[str, Interval]) -> Interval
             low, high = map(min if expression.operator == "min" else max, *parts)
         case "sin" | "cos":
             low, high = _wave(math.sin if expression.operator == "sin" else math.cos, low, high)
-        case "<" | "<=" | "if" | "atan" | "floor":  # only SBML has these
-            return _ANYTHING
+        case "<" | "<=":
+            low, high = 0.0, 1.0
+        case "if":
+            low, high = min(parts[1][0], parts[2][0]), max(parts[1][1], parts[2][1])
+        case "atan":
+            low, high = math.atan(low), math.atan(high)
+        case "floor":
+            low, high = np.floor([low, high]).tolist()
         case name:
             if low < 0 or high == 0:
                 return _ANYTHING

@@ -32,7 +32,7 @@ _CAUSES = {
     Status.REJECTED: "could not win",
     Status.STEP_LIMIT: "needed too many integration steps",
     Status.BLOW_UP: "blew up",
-    Status.DRAINED: "drained an empty state",
+    Status.DRAINED: "drained or regrew an empty state",
     Status.NO_STEADY_STATE: "reached no steady state",
     Status.UNDEFINED: "gave a formula no finite value",
 }

@@ -45,17 +45,31 @@ def product(factors: Iterable[tuple[Expression, Expression]]) -> Expression:
 
 
 @dataclass(frozen=True)
+class Execution:
+    """When an event that has been triggered takes its turn, and what it then does."""
+
+    priority: Expression | None = None  # worked out anew at each turn; the highest goes first
+    persistent: bool = True  # else it is dropped if its trigger turns 0 before its turn
+    uses_trigger_values: bool = True  # else its formulas read the states at its turn
+
+
+@dataclass(frozen=True)
 class Event:
     """Sets states at the moment when its trigger turns from 0 to 1.
 
-    Events that fire together do so in their order, each with the values from before any of
-    them. What they set may trigger others. A measurement at the same time sees the outcome.
+    Events at one time are executed one by one, and every trigger is tested again after each.
+    Equal priorities are drawn by lot. Without any, the event that was triggered first goes first,
+    and then the one that is listed first. A measurement at the same time sees the outcome.
     """
 
     name: str
     trigger: Expression
     assign: Mapping[str, Expression]  # state to formula of symbols
     fires_at_start: bool  # if the trigger is 1 from the beginning
+    execution: Execution = Execution()
+
+    def formulas(self) -> tuple[Expression, ...]:
+        return self.trigger, self.execution.priority or 0.0, *self.assign.values()
 
 
 @dataclass(frozen=True)
@@ -120,7 +134,7 @@ class Experiment:
     steady_state: str | None
     # Per-experiment initial values, from which this experiment's own equilibration begins.
     origin: Mapping[str, Expression]
-    start: float = 0.0  # no measurement is earlier; the clock of an equilibration starts here too
+    start: float = 0.0  # no measurement is earlier; the clock of an equilibration starts at 0
     changes: tuple[Change, ...] = ()  # at different times
 
 
@@ -201,7 +215,7 @@ class Study:
         yield from (observable.formula for observable in self.observables)
         yield from self.likelihood.formulas if self.likelihood else ()
         for event in self.events:
-            yield from (event.trigger, *event.assign.values())
+            yield from event.formulas()
         for experiment in self.experiments:
             yield from (each for change in experiment.changes for each in change.assign.values())
 

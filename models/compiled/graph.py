@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
+from functools import partial, reduce
 
 from skerry.models.kernel.routines import Node, operands, reached
 
@@ -90,6 +90,10 @@ class Graph:
     def is_finite(self, a: int) -> int:
         return self.one if self._finite[a] else self.apply("<", self.apply("abs", a), self.infinity)
 
+    def extreme(self, name: str, places: Iterable[int]) -> int:
+        """Return the "min" or the "max" of one or more nodes."""
+        return reduce(partial(self.apply, name), dict.fromkeys(places))
+
     def is_whole(self, a: int) -> int:
         value = self.known(a)
         if value is not None:
@@ -112,7 +116,9 @@ class Graph:
         """Under a fraction, a varying base below zero counts as zero; `domain` says how far."""
         n = self.known(exponent)
         if n is not None and n.is_integer() and abs(n) <= _WHOLE_POWERS:
-            whole = reduce(self.multiply, [base] * int(abs(n)), self.one)
+            whole = self.one
+            for bit in f"{int(abs(n)):b}":  # by squaring, so that an even power is a square
+                whole = self.multiply(self.multiply(whole, whole), base if bit == "1" else self.one)
             return whole if n >= 0 else self.inverse(whole)
         held = self.apply("max", base, self.zero) if self.varying[base] else base
         size = self.choose(self.is_whole(exponent), self.apply("abs", base), held)
@@ -124,6 +130,19 @@ class Graph:
         sign = self.choose(odd, self.number(-1.0), self.one)
         value = self.choose(self.apply("<", base, self.zero), self.multiply(sign, value), value)
         return self.apply("^", value, base, exponent)  # the last two serve the derivative
+
+    def replaced(self, changes: Mapping[int, int], roots: list[int]) -> dict[int, int]:
+        """For each node that the roots need, return the same with these nodes put for others."""
+        found: dict[int, int] = {}
+        for place in reached(self.nodes, roots):
+            old = operands(self.nodes[place])
+            new = tuple(found[each] for each in old)
+            if place in changes or new == old:
+                found[place] = changes.get(place, place)
+            else:
+                name = self.nodes[place][0]
+                found[place] = self.choose(*new) if name == "if" else self.apply(name, *new)
+        return found
 
     def gradients(self, inputs: Mapping[int, int], roots: list[int]) -> dict[int, dict[int, int]]:
         """For each node that the roots need, return its derivatives that are not 0, by input."""

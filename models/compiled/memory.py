@@ -13,11 +13,11 @@ Stores = list[tuple[int, int]]  # address and node
 class Memory:
     """The first address of each array, in vectors, in the order that `CompiledLaw` takes them.
 
-    The latches follow `x`. The matrix and the constants come last, as their sizes are known last.
+    The latches follow `x`, and are followed by the matrix and the constants.
     """
 
-    def __init__(self, coefficients: int, states: int, latches: int) -> None:
-        sizes = [len(Cell), coefficients, *[states] * 6, states + latches]
+    def __init__(self, coefficients: int, states: int) -> None:
+        sizes = [len(Cell), coefficients, *[states] * 9]
         (
             self.coefficients,
             self.point,
@@ -26,8 +26,10 @@ class Memory:
             self.turnover,
             self.peak,
             self.scale,
+            self.low,
+            self.high,
             self.x,
-            self.matrix,
+            self.latches,
         ) = accumulate(sizes)
 
 

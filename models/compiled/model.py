@@ -1,15 +1,21 @@
 """Writes each routine of a model."""
 
+import itertools
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from skerry.models.compiled import domain, unrolled
+from skerry.models.compiled.enclosure import Bounds, enclose
+from skerry.models.compiled.events import latches, turn
 from skerry.models.compiled.graph import Graph
 from skerry.models.compiled.memory import Memory, Stores, assemble
+from skerry.models.compiled.pulses import Pulses, shaping
+from skerry.models.compiled.sliding import Sliding, thresholds
 from skerry.models.compiled.switches import Survey
 from skerry.models.compiled.translation import Reading, Translation
-from skerry.models.expression import TIME, Expression
+from skerry.models.expression import TIME, Expression, names
 from skerry.models.kernel.compiled_law import Cell, Routine
 from skerry.models.ode.elimination import eliminate
 from skerry.models.study import Event, Flux
@@ -19,12 +25,12 @@ CHANGE = "change()"
 
 _UNROLLED = 2500  # operations and entries of an LU; a larger one takes too long to compile
 _MARGIN = 100.0  # times the tolerance: the most error that a state is believed to have
-_PULSE_STEPS = 64  # at least, over the time that the measurements span
-_RADIANS = 0.5  # of a wave in time, in one step at most
+_NEAR = 1e-3  # of that error: how near a threshold the states must be to slide along it
+_HARMLESS = 1e-2  # times the tolerance: the most that a pulse which is passed over may do
 
 
 class Model:
-    """The latches are the events' triggers, and then the switches."""
+    """The latches are a random draw, and what events, switches and thresholds remember."""
 
     def __init__(
         self,
@@ -38,27 +44,41 @@ class Model:
         """Each symbol is a state, a coefficient, or among the `numbers`."""
         self._graph = graph = Graph()
         self._index = {name: place for place, name in enumerate(states)}
+        self._fluxes, self._numbers = fluxes, numbers
+        self._changes = [
+            {self._index[name]: weight for name, weight in flux.stoichiometry.items()}
+            for flux in fluxes
+        ]
         formulas = [flux.rate for flux in fluxes] + [event.trigger for event in events]
-        self._survey = Survey(formulas, self._index)
-        self._switches = list(self._survey.switches.values())
-        self.watches = any(not switch.line for switch in self._switches)
-        self.latches = len(events) + len(self._switches)
-        self._at = at = Memory(len(coefficients), len(states), self.latches)
+        self._survey = Survey(formulas, self._index, {s for f in fluxes for s in f.stoichiometry})
+        self._at = at = Memory(len(coefficients), len(states))
+        self._free = itertools.count(at.latches)
+        self._draw = next(self._free)
+        self._events = latches(events, self._free)
+        self._switches = {next(self._free): each for each in self._survey.switches.values()}
+        self.watches = any(not switch.line for switch in self._switches.values())
         self._fixed = {name: graph.number(value) for name, value in numbers.items()} | {
             name: graph.load(at.coefficients + place, varying=False)
             for place, name in enumerate(coefficients)
         }
-        self._first_switch = at.x + len(states) + len(events)
-        self._latched = {
-            switch.formula: (switch, graph.load(self._first_switch + place))
-            for place, switch in enumerate(self._switches)
-        }
-        routines = self._stepping(fluxes) | {
+        self._latched = {s.formula: (s, graph.load(a)) for a, s in self._switches.items()}
+        read = self._reader(at.point, Reading.NONE)
+        rates = [read(flux.rate) for flux in fluxes]
+        self._slides: dict[int, int] = {}  # for the address of each flag, whether sliding begins
+        self._shares: list[int] = []
+        self._held: dict[int, int] = {}  # for a switch's latch, the flag of its threshold
+        blended = self._blended(read, rates)
+        self._matrix = next(self._free)
+        self.latches = self._matrix - at.latches
+        cleared = dict.fromkeys([*self._slides, *(e.pending for e in self._events)], graph.zero)
+        routines = self._stepping(rates, blended) | {
             Routine.PROBE: self._probe(),
-            Routine.ENTER: self._masked(self._changed(changes)),
+            Routine.PULSE: self._pulse(),
+            Routine.ENTER: self._masked(self._changed(changes) | cleared),
             Routine.REACT: self._react(events),
+            Routine.SLIDE: self._masked(self._slides),
         }
-        free = at.matrix + len(self.elimination.keys)
+        free = self._matrix + len(self.elimination.keys)
         self.program, self.constants = assemble(graph, routines, free)
         self.size = free + self.constants
 
@@ -69,16 +89,38 @@ class Model:
 
         return Translation(self._graph, meaning, self._latched, reading)
 
-    def _stepping(self, fluxes: Sequence[Flux]) -> dict[Routine, Stores]:
+    def _blended(self, read: Translation, rates: list[int]) -> list[int]:
+        """Allow for sliding, on each threshold whose switches act on the states that it names."""
+        graph, at = self._graph, self._at
+        moved: dict[Expression, set[str]] = {}
+        for flux in self._fluxes:
+            for switch in self._survey.holds(flux.rate):
+                moved.setdefault(switch, set()).update(flux.stoichiometry)
+        switches = [
+            each.formula
+            for each in self._switches.values()
+            if not each.line and not moved.get(each.formula, set()).isdisjoint(names(each.formula))
+        ]
+        if not (surfaces := thresholds(graph, read, switches)):
+            return rates
+        addresses = [next(self._free) for _ in surfaces]
+        flags = [graph.load(address) for address in addresses]
+        sliding = Sliding(graph, rates, self._changes, self._states(at.point), surfaces, flags)
+        begins = sliding.begins(lambda state: graph.scaled(_NEAR, self._margin(state)))
+        at_start = graph.replaced(self._earlier(), begins)
+        self._slides = {a: at_start[each] for a, each in zip(addresses, begins, strict=True)}
+        self._held = {a: f for each, f in zip(surfaces, flags, strict=True) for a in each.lower}
+        blended, self._shares = sliding.blend()
+        return blended
+
+    def _stepping(self, plain: list[int], rates: list[int]) -> dict[Routine, Stores]:
         graph, at, count = self._graph, self._at, len(self._index)
-        read = self._reader(at.point, Reading.NONE)
-        rates = [read(flux.rate) for flux in fluxes]
-        gradients = self._gradients(at.point, rates)
+        gradients = self._gradients(at.point, [*plain, *rates])
         flows: list[list[int]] = [[] for _ in range(count)]
         matrix = {(state, state): graph.load(Cell.SHIFT) for state in range(count)}
-        for flux, rate in zip(fluxes, rates, strict=True):
-            for name, weight in flux.stoichiometry.items():
-                flows[row := self._index[name]].append(graph.scaled(weight, rate))
+        for changes, rate in zip(self._changes, rates, strict=True):
+            for row, weight in changes.items():
+                flows[row].append(graph.scaled(weight, rate))
                 for column, slope in gradients[rate].items():
                     # A rate may have a value where its derivative has none: 1 / (1 + K / 0).
                     slope = graph.choose(graph.is_finite(slope), slope, graph.zero)
@@ -86,10 +128,9 @@ class Model:
                     matrix[row, column] = graph.add(entry, graph.scaled(-weight, slope))
         slopes = [graph.total(terms) for terms in flows]
         turnover = [graph.total(graph.apply("abs", each) for each in terms) for terms in flows]
-        earlier = {graph.load(at.point + state): graph.load(at.x + state) for state in range(count)}
         checks: Stores = [
-            (Cell.POLE, domain.past_pole(graph, rates, earlier)),
-            (Cell.UNDEFINED, domain.undefined(graph, rates, gradients, self._margin)),
+            (Cell.POLE, domain.past_pole(graph, plain, self._earlier())),
+            (Cell.UNDEFINED, domain.undefined(graph, plain, gradients, self._margin)),
         ]
         return {
             Routine.SLOPES: list(enumerate(slopes, at.slopes)),
@@ -98,9 +139,22 @@ class Model:
             **self._linear(matrix),
         }
 
+    def _states(self, first: int) -> dict[int, int]:
+        return {self._graph.load(first + state): state for state in self._index.values()}
+
     def _gradients(self, first: int, roots: list[int]) -> dict[int, dict[int, int]]:
-        inputs = {self._graph.load(first + state): state for state in self._index.values()}
-        return self._graph.gradients(inputs, roots)
+        return self._graph.gradients(self._states(first), roots)
+
+    def _earlier(self) -> dict[int, int]:
+        """Map each state's node to that of its value at the start of the step."""
+        at = self._at
+        return {node: self._graph.load(at.x + n) for node, n in self._states(at.point).items()}
+
+    def _ranges(self) -> dict[int, Bounds]:
+        """Map each state's node to those of its bounds."""
+        graph, at = self._graph, self._at
+        states = self._states(at.point).items()
+        return {node: (graph.load(at.low + n), graph.load(at.high + n)) for node, n in states}
 
     def _margin(self, state: int) -> int:
         graph, at = self._graph, self._at
@@ -112,17 +166,18 @@ class Model:
         self.elimination = lu = eliminate(len(self._index), *np.array(list(by_state)).T)
         graph.spend(len(lu.keys))
         order = np.argsort(lu.rank).tolist()
-        matrix: unrolled.Entries = {
-            (i, j): by_state.get((order[i], order[j]), graph.zero) for i, j in unrolled.pattern(lu)
-        }
+        matrix = unrolled.ordered(graph, lu, by_state)
         self.unrolled, solve = lu.operations + len(lu.keys) <= _UNROLLED, []
         if self.unrolled:
             matrix = unrolled.factors(graph, matrix)
-            stored = {key: graph.load(address) for address, key in enumerate(matrix, at.matrix)}
+            stored = {key: graph.load(address) for address, key in enumerate(matrix, self._matrix)}
             addresses = [at.vector + state for state in order]
             solved = unrolled.solution(graph, stored, [graph.load(each) for each in addresses])
             solve = list(zip(addresses, solved, strict=True))[::-1]
-        return {Routine.MATRIX: list(enumerate(matrix.values(), at.matrix)), Routine.SOLVE: solve}
+        return {
+            Routine.MATRIX: list(enumerate(matrix.values(), self._matrix)),
+            Routine.SOLVE: solve,
+        }
 
     def _probe(self) -> Stores:
         graph, read = self._graph, self._reader(self._at.point, Reading.UNTIMED)
@@ -132,51 +187,79 @@ class Model:
             defined = graph.add(graph.apply("==", new, new), graph.apply("==", latch, latch))
             return graph.choose(graph.apply("==", new, latch), graph.zero, defined)
 
-        watched = [(s.formula, latch) for s, latch in self._latched.values() if not s.line]
-        return [(Cell.SIGNAL, graph.total(changed(read(f), latch) for f, latch in watched))]
+        watched = [(read(s.formula), latch) for s, latch in self._latched.values() if not s.line]
+        roots = [node for node, _ in watched] + self._shares
+        bounds = enclose(graph, self._ranges(), roots)
+
+        def any_change(ends: Mapping[int, Bounds]) -> int:
+            found = [
+                graph.choose(self._held.get(latch, graph.zero), graph.zero, changed(end, latch))
+                for node, latch in watched
+                for end in set(ends.get(node, [node]))
+            ]
+            for low, high in (ends.get(share, (share, share)) for share in self._shares):
+                found += [graph.apply("<", low, graph.zero), graph.apply("<", graph.one, high)]
+            return graph.total(found)
+
+        return [(Cell.SIGNAL, any_change({})), (Cell.MAY, any_change(bounds))]
+
+    def _pulse(self) -> Stores:
+        graph, at, read = self._graph, self._at, self._reader(self._at.point, Reading.BOUNDED)
+        shaped = [shaping(flux.rate, self._index, self._numbers) for flux in self._fluxes]
+        moving = {read(name) for name in sorted(set[str]().union(*shaped))}
+        rates = {n: read(flux.rate) for n, flux in enumerate(self._fluxes) if shaped[n]}
+        pulses = Pulses(
+            graph,
+            list(rates.values()),
+            {node: ends for node, ends in self._ranges().items() if node in moving},
+            {node: start for node, start in self._earlier().items() if node in moving},
+            read(TIME) if TIME in self._index else None,
+        )
+        flows: dict[int, list[tuple[float, int]]] = {}
+        for number, rate in rates.items():
+            for state, weight in self._changes[number].items():
+                flows.setdefault(state, []).append((weight, rate))
+
+        def matters(state: int, change: int) -> int:
+            size = graph.apply("abs", graph.load(at.point + state))
+            size = graph.choose(size, size, graph.scaled(1e-20, graph.load(at.scale + state)))
+            allowed = graph.multiply(graph.scaled(_HARMLESS, graph.load(Cell.TOLERANCE)), size)
+            return graph.apply("<", allowed, graph.multiply(change, graph.load(Cell.STEP)))
+
+        scores = [pulses.of_slope(own, partial(matters, state)) for state, own in flows.items()]
+        score = graph.extreme("max", [graph.zero, *scores])
+        return [] if score == graph.zero else [(Cell.HIDDEN, score)]
 
     def _changed(self, changes: Sequence[Mapping[str, Expression]]) -> dict[int, int]:
         graph, values = self._graph, dict[int, int]()
         for number, assign in enumerate(changes, 1):
-            self._assign(
-                values, graph.apply("==", self._fixed[CHANGE], graph.number(number)), assign
-            )
+            when = graph.apply("==", self._fixed[CHANGE], graph.number(number))
+            self._assign(values, when, {name: self._value(each) for name, each in assign.items()})
         return values
 
     def _react(self, events: Sequence[Event]) -> Stores:
         graph, read = self._graph, self._reader(self._at.x, Reading.ALL)
-        values = {a: read(s.formula) for a, s in enumerate(self._switches, self._first_switch)}
-        fired, alarm = graph.zero, graph.infinity
-        for address, event in enumerate(events, self._first_switch - len(events)):
-            values[address] = graph.choose(read(event.trigger), graph.one, graph.zero)
-            fires = graph.apply("<", graph.load(address), values[address])
-            self._assign(values, fires, event.assign)
-            fired = graph.add(fired, fires)
-        for switch in self._switches:
-            if switch.line:
-                alarm = graph.apply("min", alarm, read.on_clock(switch)[1])
-        values[Cell.ALARM], values[Cell.LONGEST] = alarm, self._longest(read)
-        signal = graph.choose(graph.load(Cell.MASK), fired, graph.zero)
+        values, turns = turn(graph, events, self._events, self._draw, read, self._value)
+        values |= {address: read(each.formula) for address, each in self._switches.items()}
+        for chosen, assign in turns:
+            self._assign(values, chosen, assign)
+        alarms = (read.on_clock(each)[1] for each in self._switches.values() if each.line)
+        values[Cell.ALARM] = graph.extreme("min", [graph.infinity, *alarms])
+        executed = graph.total(chosen for chosen, _ in turns)
+        signal = graph.choose(graph.load(Cell.MASK), executed, graph.zero)
         return [(Cell.SIGNAL, signal), *self._masked(values)]
 
-    def _longest(self, read: Translation) -> int:
-        """Limit the steps of a model at rest, lest they pass over an input that comes and goes."""
-        graph, longest = self._graph, self._graph.infinity
-        if self._survey.pulses:  # the clock's scale is the span
-            longest = graph.scaled(1 / _PULSE_STEPS, graph.load(self._at.scale + self._index[TIME]))
-        step = graph.apply("/", graph.number(_RADIANS), read(self._survey.pace))
-        return graph.choose(graph.apply("<", step, longest), step, longest)
+    def _value(self, formula: Expression) -> int:
+        """Return a formula of the states as they are between steps, or NaN if it is undefined."""
+        graph, roots = self._graph, [self._reader(self._at.x, Reading.ALL)(formula)]
+        fault = domain.undefined(graph, roots, self._gradients(self._at.x, roots), self._margin)
+        return graph.choose(fault, graph.nan, *roots)
 
-    def _assign(self, values: dict[int, int], when: int, assign: Mapping[str, Expression]) -> None:
-        """Overwrite states with formulas of the states as they were."""
-        graph = self._graph
-        read = self._reader(self._at.x, Reading.ALL)
-        for name, formula in assign.items():
+    def _assign(self, values: dict[int, int], when: int, assign: Mapping[str, int]) -> None:
+        for name, value in assign.items():
             address = self._at.x + self._index[name]
-            before = values.get(address, graph.load(address))
-            roots = [read(formula)]
-            fault = domain.undefined(graph, roots, self._gradients(self._at.x, roots), self._margin)
-            values[address] = graph.choose(when, graph.choose(fault, graph.nan, *roots), before)
+            before = values.get(address, self._graph.load(address))
+            values[address] = self._graph.choose(when, value, before)
 
     def _masked(self, values: Mapping[int, int]) -> Stores:
         graph = self._graph

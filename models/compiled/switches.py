@@ -31,20 +31,26 @@ class Switch:
 class Survey:
     """What the formulas hold. A branch that they share is visited once."""
 
-    def __init__(self, formulas: list[Expression], states: Collection[str]) -> None:
+    def __init__(
+        self, formulas: list[Expression], states: Collection[str], flowing: Collection[str]
+    ) -> None:
+        """States that are not `flowing` change only between steps, as events set them."""
         self.switches: dict[Apply, Switch] = {}  # the inner ones first
-        self.pulses = False  # whether the time acts in a way that may be over within a step
-        self._states = states
+        self._states, self._flowing = states, flowing
         self._seen: dict[int, _Kind] = {}
-        self.pace = _fastest([self._visit(formula).pace for formula in formulas])
-        """Radians per time of the fastest sine or cosine of the time that is switched on."""
+        for formula in formulas:
+            self._visit(formula)
+
+    def holds(self, formula: Expression) -> frozenset[Apply]:
+        """Return the switches that one of the formulas reads itself, and not through others."""
+        return self._visit(formula).switches
 
     def _visit(self, formula: Expression) -> "_Kind":
         if formula == TIME:
-            return _Kind(True, True, Line(1.0, 0.0))
+            return _Kind(True, Line(1.0, 0.0))
         if not isinstance(formula, Apply):
-            varies = formula in self._states
-            return _Kind(varies, False, None if varies else Line(0.0, formula))
+            line = None if formula in self._flowing else Line(0.0, formula)
+            return _Kind(formula in self._states, line)
         if id(formula) not in self._seen:
             parts = [self._visit(each) for each in formula.arguments]
             self._seen[id(formula)] = self._combine(formula, parts)
@@ -52,53 +58,22 @@ class Survey:
 
     def _combine(self, formula: Apply, parts: list["_Kind"]) -> "_Kind":
         name, lines = formula.operator, [part.line for part in parts]
-        varies, timed = any(p.varies for p in parts), any(p.timed for p in parts)
-        pace = _pace(formula, parts)
-        if name in STEPS:
+        varies = any(part.varies for part in parts)
+        if name not in STEPS:
+            switches = frozenset[Apply]().union(*(part.switches for part in parts))
+            return _Kind(varies, _line(formula, lines), switches)
+        if varies:
             gap = Apply("-", formula.arguments[::-1])
             line = lines[0] if name == "floor" else _line(gap, lines[::-1])
-            if varies:
-                self.switches.setdefault(formula, Switch(formula, line))
-            self.pulses |= timed and not line
-            return _Kind(varies, False, Line(0.0, formula), pace)
-        smooth = (
-            name in ("+", "-", "neg", "*", "if")
-            or (name == "/" and not parts[1].timed)
-            or (name == "exp" and lines[0] is not None)
-        )
-        self.pulses |= timed and not smooth
-        return _Kind(varies, timed, _line(formula, lines), pace)
+            self.switches.setdefault(formula, Switch(formula, line))
+        return _Kind(varies, Line(0.0, formula), frozenset([formula] * varies))
 
 
 @dataclass(frozen=True)
 class _Kind:
     varies: bool
-    timed: bool  # whether it speaks of the time outside its switches
     line: Line | None
-    pace: Expression = 0.0
-
-
-def _pace(formula: Apply, parts: list[_Kind]) -> Expression:
-    name, first, paces = formula.operator, parts[0], [part.pace for part in parts]
-    if name in ("sin", "cos") and first.timed and first.line:
-        paces.append(Apply("abs", (first.line.rate,)))
-    if (pace := _fastest(paces)) == 0.0:
-        return 0.0
-    held = [part.line is not None and not part.timed for part in parts]  # between switches
-    if name == "if" and held[0]:
-        return _fastest([paces[0], Apply("if", (formula.arguments[0], *paces[1:]))])
-    if name == "*":
-        pairs = zip(formula.arguments, held, paces, strict=True)
-        if gates := [factor for factor, is_held, own in pairs if is_held and own == 0.0]:
-            return Apply("if", (Apply("*", (1.0, *gates)), pace, 0.0))
-    return pace
-
-
-def _fastest(paces: list[Expression]) -> Expression:
-    paces = [pace for pace in paces if pace != 0.0]
-    if half := len(paces) // 2:
-        return Apply("max", (_fastest(paces[:half]), _fastest(paces[half:])))
-    return paces[0] if paces else 0.0
+    switches: frozenset[Apply] = frozenset()
 
 
 def _line(formula: Apply, arguments: list[Line | None]) -> Line | None:

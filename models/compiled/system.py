@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
+from skerry.models.compiled.events import FIRST_DRAW
 from skerry.models.compiled.graph import MAX_NODES, TooLargeError
 from skerry.models.compiled.model import CHANGE, Model
 from skerry.models.errors import InputError
@@ -19,10 +20,11 @@ from skerry.models.ode.elimination import Elimination
 from skerry.models.ode.system import Settings, System
 from skerry.models.study import Experiment, Flux, Study
 
-FLOOR, PEAK_SHARE = 1e-8, 1e-3
-"""A state's error is absolute below these shares of its scale and of its largest value so far."""
+FLOOR = 1e-8
+"""The share of its scale below which a state's error is usually absolute."""
 
 _GIVEN = "given "  # marks a symbol to which a change gives its value
+_DRAW = "last draw"
 _HOP = 1e-13
 """A step may pass a pole in this share of the time so far, where states are signed: it may be a
 mere 0 / 0, as in the rates of Hodgkin and Huxley."""
@@ -48,8 +50,7 @@ class CompiledSystem(System):
         changes = [dict(shape) for shape in shapes]
         formulas = [
             *(flux.rate for flux in self.reactions),
-            *(event.trigger for event in study.events),
-            *(each for event in study.events for each in event.assign.values()),
+            *(each for event in study.events for each in event.formulas()),
             *(each for assign in changes for each in assign.values()),
             CHANGE if changes else 0.0,
         ]
@@ -74,7 +75,8 @@ class CompiledSystem(System):
                 "operations, which is the limit for a model that is compiled. Make it smaller, or "
                 "give a total that many rates use a state of its own."
             ) from None
-        self.index |= {_trigger(n): len(self.states) + n for n in range(len(study.events))}
+        remembered = [_DRAW, *map(_trigger, range(len(study.events)))]
+        self.index |= {name: place for place, name in enumerate(remembered, len(self.states))}
         program = self._model.program
         self._lengths = [
             len(reached(program.nodes, [place for _, place in stores]))
@@ -87,8 +89,12 @@ class CompiledSystem(System):
 
     def step_operations(self, stiff: bool) -> float:
         count, lu, lengths = len(self.states), self.elimination, self._lengths
-        checks = lengths[Routine.CHECK] + self._model.watches * 4 * (
-            8 * count + lengths[Routine.PROBE]
+        checks = lengths[Routine.CHECK] + sum(
+            watched * (25 * count + lengths[routine])
+            for routine, watched in (
+                (Routine.PROBE, self._model.watches),
+                (Routine.PULSE, lengths[Routine.PULSE] > 0),
+            )
         )
         if not stiff:
             return 6.0 * (10 * count + lengths[Routine.SLOPES] + 40) + checks
@@ -118,16 +124,17 @@ class CompiledSystem(System):
             constants=model.constants,
             unrolled=int(model.unrolled),
             watches=int(model.watches),
+            pulses=self._lengths[Routine.PULSE],
+            events=len(self._events),
             hop=0.0 if unsigned.any() else _HOP,
             checks=self._lengths[Routine.CHECK],
             guard=unsigned / fixed["scale"],
-            peak_share=PEAK_SHARE * (1 - fixed["logged"]),
             **self.elimination.arguments(),
             **fixed,
         )
 
-    def error_floor(self, scale: Floats, logged: Floats, tolerance: float, stiff: bool) -> Floats:
-        return scale * FLOOR * 1e-4**logged
+    def error_floor(self, scale: Floats, tolerance: float, stiff: bool) -> Floats:
+        return scale * FLOOR
 
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         return self._sizes([flux.rate for flux in self.reactions], coefficients, states)
@@ -141,6 +148,7 @@ class CompiledSystem(System):
     ) -> tuple[dict[str, Expression], Settings]:
         values = self._no_change | self._changes.get((experiment.name, time), {})
         settings: Settings = [(TIME, False, time)] if TIME in self.index else []
+        settings += [(_DRAW, False, FIRST_DRAW)] * (first and bool(self._events))
         for number, event in enumerate(self._events if first else ()):
             settings.append((_trigger(number), False, float(not event.fires_at_start)))
         return values, settings

@@ -17,6 +17,7 @@ class Reading(Enum):
     """Which switches are worked out anew, rather than read from their latches."""
 
     NONE = auto()
+    BOUNDED = auto()  # none, and for interval arithmetic
     UNTIMED = auto()
     ALL = auto()
 
@@ -32,6 +33,7 @@ class Translation:
         reading: Reading,
     ) -> None:
         self._graph, self._meaning, self._latches, self._reading = graph, meaning, latches, reading
+        self._is_smooth = reading in (Reading.NONE, Reading.BOUNDED)
         # By id, which holding the formula keeps unique.
         self._done: dict[int, tuple[Apply, int]] = {}
 
@@ -79,11 +81,14 @@ class Translation:
         return graph.choose(exists, value, plain), graph.choose(exists, alarm, graph.infinity)
 
     def _switch(self, switch: Switch, latch: int) -> int:
-        if self._reading == Reading.NONE or (switch.line and self._reading == Reading.UNTIMED):
+        if self._is_smooth or (switch.line and self._reading == Reading.UNTIMED):
             return latch
         return self.on_clock(switch)[0] if switch.line else self._plain(switch.formula)
 
     def _plain(self, formula: Apply) -> int:
+        formula = _saturating(
+            formula, ("exp", "^") if self._reading == Reading.BOUNDED else ("exp",)
+        )
         graph, arguments = self._graph, [self(each) for each in formula.arguments]
         a, b = arguments[0], arguments[-1]
         match formula.operator:
@@ -96,7 +101,7 @@ class Translation:
             case "neg":
                 return graph.scaled(-1.0, a)
             # A reciprocal is quicker, but a switch needs 49 / 49 to be 1.
-            case "/" if self._reading == Reading.NONE and (graph.varying[a] or graph.varying[b]):
+            case "/" if self._is_smooth and (graph.varying[a] or graph.varying[b]):
                 return graph.strict_product(a, graph.inverse(b))
             case "^":
                 return graph.power(a, b)
@@ -107,3 +112,24 @@ class Translation:
             case "if":
                 return graph.choose(*arguments)
         return graph.apply(formula.operator, *arguments)
+
+
+def _saturating(formula: Apply, operators: tuple[str, ...]) -> Apply:
+    """Write a / (c + a) as 1 / (1 + c / a), which has tight bounds, and a value if a overflows."""
+    top, bottom = formula.arguments[0], formula.arguments[-1]
+    if formula.operator == "/" and isinstance(bottom, Apply) and bottom.operator == "+":
+        factors = _factors(top)
+        for a in bottom.arguments:
+            if isinstance(a, Apply) and a.operator in operators and a in factors:
+                terms = list(bottom.arguments)
+                factors.remove(a)
+                terms.remove(a)
+                rest = Apply("+", (1.0, Apply("/", (Apply("+", (0.0, *terms)), a))))
+                return Apply("/", (Apply("*", (1.0, 1.0, *factors)), rest))
+    return formula
+
+
+def _factors(formula: Expression) -> list[Expression]:
+    if isinstance(formula, Apply) and formula.operator == "*":
+        return [factor for each in formula.arguments for factor in _factors(each)]
+    return [formula]

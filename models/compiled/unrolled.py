@@ -2,14 +2,21 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from skerry.models.compiled.graph import Graph
 from skerry.models.ode.elimination import Elimination
 
 Entries = Mapping[tuple[int, int], int]  # nodes by row and column, both as ranks
 
 
-def pattern(elimination: Elimination) -> list[tuple[int, int]]:
-    return [divmod(key, len(elimination.rank)) for key in elimination.keys.tolist()]
+def ordered(
+    graph: Graph, elimination: Elimination, matrix: Mapping[tuple[int, int], int]
+) -> Entries:
+    """Put a matrix into the order and the pattern of its factors."""
+    order = np.argsort(elimination.rank).tolist()
+    pattern = (divmod(key, len(order)) for key in elimination.keys.tolist())
+    return {(i, j): matrix.get((order[i], order[j]), graph.zero) for i, j in pattern}
 
 
 def factors(graph: Graph, matrix: Entries) -> Entries:

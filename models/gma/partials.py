@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.gma.system import PowerLawSystem
+from skerry.models.gma.system import TRACE, PowerLawSystem
+from skerry.models.kernel.power_law import LOG_LEAST_TRACE, LOG_TRACE
 from skerry.models.ode.sparse import expand, starts, sums
 from skerry.models.ode.timetable import Timetable
 
@@ -18,9 +19,9 @@ class Partials:
     """
 
     def __init__(
-        self, system: PowerLawSystem, timetable: Timetable, experiments: Ints, trace_amount: Floats
+        self, system: PowerLawSystem, timetable: Timetable, experiments: Ints, scale: Floats
     ) -> None:
-        self._system, self._timetable, self._trace = system, timetable, trace_amount[:, None]
+        self._system, self._timetable, self._scale = system, timetable, scale[:, None]
         states, terms = len(system.states), len(system.term_flux)
         self._sum_terms = csr_array(
             (np.ones(terms), np.arange(terms), system.term_start), (system.fluxes, terms)
@@ -124,12 +125,14 @@ class Partials:
         coefficients = self._by_point(values[self._timetable.regime_slots.T], segments)
         constants, orders = coefficients[: system.fluxes], coefficients[system.fluxes :]
         # Zero is taken as next to zero, so that v / x is the slope there, and finite.
-        x = np.maximum(x, 1e-30 * self._trace)
+        x = np.where(empty := x < 1e-280, 1e-30 * TRACE * self._scale, x)
         logs = np.log(x)[system.term_state]
         exponents = orders * logs
-        if (scarce := x < self._trace).any():
-            linear = scarce[system.term_state] & (orders > 0)
-            log_trace = np.log(self._trace)[system.term_state]
+        if (x < TRACE * self._scale).any():  # as the kernel has it
+            depth = np.maximum(LOG_TRACE / np.clip(2 - 2 * orders, 1e-3, 1.0), LOG_LEAST_TRACE)
+            depth = np.where(empty[system.term_state], LOG_TRACE, depth)
+            log_trace = np.log(self._scale)[system.term_state] + np.log(2) * depth
+            linear = (logs < log_trace) & (orders > 0)
             exponents = np.where(linear, logs + (orders - 1) * log_trace, exponents)
             logs, orders = np.where(linear, log_trace, logs), np.where(linear, 1.0, orders)
         by_coefficient = np.empty((len(coefficients), x.shape[1]))

@@ -14,7 +14,7 @@ from scipy.sparse.linalg import spsolve
 
 from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.gma.partials import Partials
-from skerry.models.gma.system import TRACE, PowerLawSystem
+from skerry.models.gma.system import PowerLawSystem
 from skerry.models.ode.misfit import Misfit
 from skerry.models.ode.solver import Effort
 from skerry.models.ode.sparse import starts, sums
@@ -47,7 +47,7 @@ class SlopeRegression:
         timetable, self._assess, system = self._timetable, misfit.assess, misfit.simulation.system
         assert isinstance(system, PowerLawSystem)
         self._partials = partials = Partials(
-            system, timetable, timetable.experiments, TRACE * misfit.simulation.scale
+            system, timetable, timetable.experiments, misfit.simulation.scale
         )
         thinning = 1 + len(timetable.row_time) * len(partials.f_state) // _ENTRIES
         self._data = _intervals(misfit, thinning)

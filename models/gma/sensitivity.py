@@ -8,7 +8,7 @@ import numpy as np
 from skerry.models.arrays import Floats, Ints
 from skerry.models.gma.grid import Grid, cut_steps, lay_out, states_at
 from skerry.models.gma.partials import Partials
-from skerry.models.gma.system import TRACE, PowerLawSystem
+from skerry.models.gma.system import PowerLawSystem
 from skerry.models.kernel import tangent
 from skerry.models.kernel.machine import aligned, kernel, register_width
 from skerry.models.ode.misfit import Misfit
@@ -45,7 +45,7 @@ class Sensitivity:
         assert isinstance(system, PowerLawSystem)
         self._solver, self._timetable = misfit.solver, simulation.timetable
         self._experiments, self._width, self._watch = experiments, width, simulation.readout.watch
-        self.partials = Partials(system, self._timetable, experiments, TRACE * simulation.scale)
+        self.partials = Partials(system, self._timetable, experiments, simulation.scale)
         self.first_row = int(self._timetable.row_start[experiments[0]])
         lu = system.elimination
         self._states, self._lu_size = len(lu.rank), len(lu.keys)

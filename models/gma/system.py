@@ -10,13 +10,14 @@ from skerry.models.arrays import Floats
 from skerry.models.expression import TIME, names
 from skerry.models.kernel.integrator import SCRATCH_PER_STATE, integrate
 from skerry.models.kernel.machine import kernel, register_width
+from skerry.models.kernel.power_law import LOG_TRACE, PowerLaw
 from skerry.models.ode.elimination import Elimination, eliminate
 from skerry.models.ode.sparse import expand, starts
 from skerry.models.ode.system import System
 from skerry.models.study import Study, product
 
-TRACE = 1e-20
-"""The share of its scale below which a state is drained linearly."""
+TRACE = 2.0**LOG_TRACE
+"""The share of its scale below which a state may be drained linearly."""
 
 FLOOR = 1e-6
 """The share of its scale below which a state's error is absolute rather than relative."""
@@ -76,7 +77,7 @@ class PowerLawSystem(System):
 
     def scratch(self, stiff: bool) -> int:
         own = len(self.coefficients) + self.fluxes + stiff * len(self.elimination.keys)
-        return SCRATCH_PER_STATE * len(self.states) + own
+        return (SCRATCH_PER_STATE + PowerLaw.SCRATCH_PER_STATE) * len(self.states) + own
 
     def lanes(self, jobs: int, stiff: bool) -> int:
         """More registers per value hide latency, while jobs fill them and the cache holds them."""
@@ -104,17 +105,17 @@ class PowerLawSystem(System):
             effect_weight=self.effect_weight,
             guard=fixed["inverse_scale"],
             trace_amount=trace,
-            log_trace_amount=np.log2(trace),
+            log_scale=np.log2(fixed["scale"]),
             **self.elimination.arguments(),
             **fixed,
         )
 
-    def error_floor(self, scale: Floats, logged: Floats, tolerance: float, stiff: bool) -> Floats:
+    def error_floor(self, scale: Floats, tolerance: float, stiff: bool) -> Floats:
         """Under a fractional order a state at a billionth of its scale can carry a large flux.
 
         That makes the system stiff, so the stiff method's error is relative all the way down.
         """
-        return TRACE * scale / (30 * tolerance) if stiff else FLOOR * scale * FLOOR**logged
+        return TRACE * scale / (30 * tolerance) if stiff else FLOOR * scale
 
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         sizes: Floats = np.abs(coefficients[:, : self.fluxes]).max(axis=0)

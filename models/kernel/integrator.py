@@ -4,16 +4,17 @@ from collections.abc import Callable
 
 from skerry.models.kernel.elementary import exp2, log2
 from skerry.models.kernel.emit import Array, Code, Value
+from skerry.models.kernel.floors import INF, Floors
 from skerry.models.kernel.lanes import RUNNING, SEGMENT_DONE, STIFF, Lanes
 from skerry.models.kernel.power_law import PowerLaw
 from skerry.models.kernel.rate_law import RateLaw
-from skerry.models.kernel.steppers import Rodas, Stepper, Tsitouras
+from skerry.models.kernel.steady import Settling
+from skerry.models.kernel.steppers import STAGES, Rodas, Stepper, Tsitouras
 from skerry.models.kernel.workspace import Workspace
 from skerry.models.objective import Status
 
-INF = float("inf")
-SCRATCH_PER_STATE = 18
-"""Vectors of scratch per state, beside one per coefficient, flux and entry of the LU."""
+SCRATCH_PER_STATE = 6 + STAGES + Floors.SCRATCH_PER_STATE + Settling.SCRATCH_PER_STATE
+"""Vectors of scratch per state, beside those of the rate law."""
 
 
 def integrate(code: Code, stiff: bool, record: bool) -> None:
@@ -44,8 +45,10 @@ class Integrator:
         self.code, self.system, self.stiff, self.record = code, system, stiff, record
         self.states, self.x = system.states, system.x
         self.curves, self.sampled = space.take(self.states * 5), space.take(self.states)
-        self.stepper: Stepper = (Rodas if stiff else Tsitouras)(code, space, system)
         self.lanes = Lanes(code, system)
+        self.floors = Floors(code, space, system, self.lanes)
+        self.settling = Settling(code, space, system, self.lanes, self.floors)
+        self.stepper: Stepper = (Rodas if stiff else Tsitouras)(code, space, system, self.floors.of)
         self.tolerance, self.scale = code.real("tolerance"), code.reals("scale")
         self._guard = code.reals("guard")  # 1 / scale, or 0 for a state that may be negative
 
@@ -71,13 +74,21 @@ class Integrator:
     def conclude(self, accepted: Value, h: Value, reached: Value, lands: Value) -> Value:
         """Give the outputs of an attempted step, and take it. Return the time at its end."""
         if self.stiff:
-            reached = self.code.select(self.settled(accepted, h), INF, reached)
+            reached = self.code.select(self.settling.settled(accepted, h), INF, reached)
         if self.record:
             self._record(accepted, h, reached)
         else:
             self.sample(lambda: accepted & (self.lanes.due.now <= reached), h)
         self.stepper.advance(accepted)
         return reached
+
+    def next_change(self, calm: Value) -> Value:
+        """Return a time by which the time itself will have disturbed a lane at rest, or inf."""
+        return self.code.constant(INF)
+
+    def step_limit(self) -> Value:
+        troughs = self.code.integer("trough_steps") * self.floors.halvings
+        return troughs + self.code.integer("step_limit")
 
     def forgiven(self, state: Value) -> Value:
         """Return a state, plus any amount by which it may be below zero beside its scale's."""
@@ -93,13 +104,17 @@ class Integrator:
         with self.code.when(fresh.any()):
             self.stepper.restart(self.lanes.phase.now.equals(RUNNING))
             self._choose_first_step(fresh)
+            self.floors.open(fresh)
+            self.settling.open(fresh)
+        if self.stiff:
+            self.settling.begin(self.next_change)
         return busy
 
     def _choose_first_step(self, fresh: Value) -> None:
         """Resolve the fastest turnover, even at rest: the sensitivities are moving then."""
         code, lanes = self.code, self.lanes
         fastest = code.vector(0.0)
-        for state in code.range(0, self.states):
+        for state in code.range(0, code.integer("settling")):  # all but a clock
             size = code.fma(1e-3, self.scale[state], abs(self.x[state]))
             fastest.now = code.at_least(fastest.now, self.system.turnover(state) / size)
         own = code.select(lanes.end.now.equals(INF) & (fastest.now > 0.0), 1.0 / fastest.now, 0.0)
@@ -112,39 +127,25 @@ class Integrator:
     def _step(self) -> None:
         code, lanes = self.code, self.lanes
         live, t, (wanted, stop) = lanes.phase.now.equals(RUNNING), lanes.t.now, self.aim()
+        tried = live & ~self.settling.testing if self.stiff else live
         lands = 1.02 * wanted >= stop - t
         h = code.select(live, code.select(lands, stop - t, wanted), 0.0)
-        squares, strained = self.stepper.attempt(h, live)
+        squares, strained = self.stepper.attempt(self.settling.step(h) if self.stiff else h, live)
         error = self.vet(squares * code.real("error_weight"), h)
-        accepted = live & (error <= 1.0)
+        if self.stiff:
+            error = code.select(self.floors.damps(), INF, error)
+        accepted = tried & (error <= 1.0)
+        self.floors.note(tried, accepted, h)
         reached = self.conclude(accepted, h, code.select(lands, stop, t + h), lands)
         lanes.t.now = code.select(accepted, reached, t)
         factor = 0.9 * exp2(log2(error) * -0.1)
         factor = code.select(error < INF, code.at_most(code.at_least(factor, 0.2), 6.0), 0.1)
-        lanes.h.now = code.select(accepted & lands, code.at_least(h * factor, wanted), h * factor)
+        following = code.select(accepted & lands, code.at_least(h * factor, wanted), h * factor)
+        lanes.h.now = code.select(tried, following, lanes.h.now)
+        if self.stiff:
+            self.settling.test()
         lanes.attempts.now += 1
         lanes.phase.now = code.select(live, self.verdict(accepted, strained), lanes.phase.now)
-
-    def settled(self, accepted: Value, h: Value) -> Value:
-        """Find the lanes that have reached a steady state.
-
-        A lane is calm when its states, moving as they now do, would hardly change in all the
-        time that has passed. It must stay calm for a hundred times as long, lest it be only
-        resting between a fast process and a slow one.
-        """
-        code, lanes = self.code, self.lanes
-        seeking = accepted & lanes.end.now.equals(INF)
-        with code.when(seeking.any()):
-            change = code.vector(0.0)
-            for state in code.range(0, code.integer("settling")):  # all but a clock
-                size = code.fma(1e-6, self.scale[state], abs(self.x[state]))
-                moved = abs(self.system.point[state] - self.x[state])
-                change.now = code.at_least(change.now, moved / size)
-            elapsed = lanes.t.now + h - lanes.start.now + lanes.horizon.now
-            calm = change.now * elapsed <= code.at_least(self.tolerance, 1e-6) * h
-            since = code.select(calm, code.at_most(lanes.calm_since.now, elapsed), INF)
-            lanes.calm_since.now = code.select(seeking, since, lanes.calm_since.now)
-        return seeking & (lanes.t.now + h - lanes.start.now >= 100.0 * lanes.calm_since.now)
 
     def verdict(self, accepted: Value, strained: Value) -> Value:
         """Return each running lane's next phase."""
@@ -155,14 +156,15 @@ class Integrator:
             relative = abs(self.x[state]) * code.reals("inverse_scale")[state]
             highest.now = code.at_least(highest.now, relative)
         t, h, seeking = lanes.t.now, lanes.h.now, lanes.end.now.equals(INF)
-        exhausted = lanes.attempts.now >= code.integer("step_limit")
+        exhausted = lanes.attempts.now >= self.step_limit()
+        restless = exhausted | (t > 1e30 * lanes.horizon.now) | self.settling.hopeless
         pole = (highest.now > 1e6) & (h < 1e-10 * (t - lanes.start.now))
         rules = [  # a later rule beats an earlier one
             (exhausted, Status.STEP_LIMIT),
-            (seeking & (exhausted | (t > 1e30 * lanes.horizon.now)), Status.NO_STEADY_STATE),
+            (seeking & restless, Status.NO_STEADY_STATE),
             (pole | (highest.now > 1e100) | ~(h > 1e-40 * lanes.horizon.now), Status.BLOW_UP),
             (accepted & (t >= lanes.end.now) & ~(lanes.due.now <= t), SEGMENT_DONE),
-            (lowest.now < -10.0 * self.tolerance, Status.DRAINED),
+            ((lowest.now < -10.0 * self.tolerance) | (self.floors.regrown.now > 0), Status.DRAINED),
             (lanes.cost.now > lanes.allowance.now, Status.REJECTED),
         ]
         if not self.stiff:

@@ -40,7 +40,7 @@ class Lanes:
         self.row, self.last_row = self._integers(2)  # of the output times
         self.attempts, self.recorded, self.strain, self.signature = self._integers(4)
         self.t, self.h, self.start, self.end, self.due = (code.vector(0.0) for _ in range(5))
-        self.cost, self.allowance, self.calm_since = (code.vector(0.0) for _ in range(3))
+        self.cost, self.allowance = code.vector(0.0), code.vector(0.0)
         self.horizon = code.vector(1.0)  # the time scale against which steps are judged
         self._next_job = code.variable(0)
         self._spent, self._cutoff = code.reals("spent"), code.real("cutoff")
@@ -120,7 +120,6 @@ class Lanes:
         start = code.reals("segment_from")[segment]
         self.t.lane(lane).now = self.start.lane(lane).now = start
         self.end.lane(lane).now = code.reals("segment_to")[segment]
-        self.calm_since.lane(lane).now = float("inf")
         rows = code.integers("output_start")
         self.last_row.lane(lane).now = rows[segment + 1]
         self.seek_output(lane, rows[segment])

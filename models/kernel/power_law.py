@@ -3,9 +3,11 @@
 A flux is c 2^(sum of g log2 x): one logarithm per state and one power per flux. A state at or
 below zero gives a factor of zero under a positive order. There is one departure from the pure
 law. Below a *trace amount*, a flux that drains a state with an order up to 1 is linear in that
-state, so that an emptied state has a finite Jacobian and is drawn back if it overshoots.
+state, so that an emptied state has a finite Jacobian and is drawn back if it overshoots. The
+nearer the order is to 1, the lower that amount, so that the state is then always gone in no time.
 """
 
+import math
 from collections.abc import Iterator
 
 from skerry.models.kernel.elementary import exp2, log2
@@ -13,9 +15,14 @@ from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.sparse_lu import SparseLU
 from skerry.models.kernel.workspace import Workspace
 
+LOG_TRACE, LOG_LEAST_TRACE = math.log2(1e-20), math.log2(1e-250)
+"""The trace amount, as a share of a state's scale: for orders up to a half, and near 1."""
+
 
 class PowerLaw:
     """A `RateLaw`."""
+
+    SCRATCH_PER_STATE = 4
 
     def __init__(self, code: Code, space: Workspace, stiff: bool) -> None:
         self.code, self._lu = code, SparseLU(code)
@@ -24,7 +31,7 @@ class PowerLaw:
         self._term_drains = code.integers("term_drains")
         self._row_start, self._row_flux = map(code.integers, ("row_start", "row_flux"))
         self._row_weight = code.reals("row_weight")
-        self._trace, self._log_trace = code.reals("trace_amount"), code.reals("log_trace_amount")
+        self._trace, self._log_scale = code.reals("trace_amount"), code.reals("log_scale")
         self.size = self._fluxes + self._term_start[self._fluxes]
         self.coefficients = space.take(self.size)  # rate constants, then kinetic orders
         self._orders = self.coefficients.after(self._fluxes)
@@ -70,6 +77,9 @@ class PowerLaw:
     def floor(self, state: Value) -> Value:
         return self.code.reals("error_floor")[state]
 
+    def size_of(self, state: Value) -> Value:
+        return self.code.reals("scale")[state]
+
     def factor(self, shift: Value, live: Value) -> None:
         code, matrix, reciprocals = self.code, self._matrix, self.vector
         for at in code.range(0, self._lu.size):
@@ -86,6 +96,9 @@ class PowerLaw:
                 matrix[at] = code.fma(-weight[effect], derivative, matrix[at])
         self._lu.factor(matrix, self.vector)
 
+    def pivot(self, state: Value) -> Value:
+        return self._lu.pivot(self._matrix, state)
+
     def solve(self) -> None:
         self._lu.solve(self._matrix, self.vector)
 
@@ -95,13 +108,20 @@ class PowerLaw:
             for term in code.row(self._term_start, flux):
                 state, order = self._term_state[term], self._orders[term]
                 derivative = code.variable(order * self._flux[flux] * reciprocals[state])
-                drains = (order <= 1.0) & (self._term_drains[term] > 0)
-                limit = self._trace[state] * code.select(drains, 1.0, 1e-20)  # else: next to none
-                scarce = live & (self.point[state] < limit) & (order >= 0.0)
-                with code.when(scarce.any()):
+                with code.when((live & (self.point[state] < self._trace[state])).any()):
+                    drains = (order <= 1.0) & (self._term_drains[term] > 0)
+                    limit = self._log_trace(term) + code.select(drains, 0.0, LOG_TRACE)
+                    scarce = live & (self._logs[state] < limit) & (order >= 0.0)
                     secant = code.select(order > 0.0, self._near_zero(flux, term), 0.0)
                     derivative.now = code.select(scarce, secant, derivative.now)
                 yield term, derivative.now
+
+    def _log_trace(self, term: Value) -> Value:
+        """Below this, a drain's rate constant is 1e10 times that at the state's scale, or more."""
+        code, state = self.code, self._term_state[term]
+        gap = code.at_least(code.at_most(2.0 - 2.0 * self._orders[term], 1.0), 1e-3)
+        depth = code.at_least(LOG_TRACE / gap, LOG_LEAST_TRACE)
+        return code.select(self.point[state] > 0.0, depth, LOG_TRACE) + self._log_scale[state]
 
     def _near_zero(self, flux: Value, secant: Value | None = None) -> Value:
         """Return a flux, or its slope from zero to the trace amount in the term `secant`."""
@@ -109,12 +129,12 @@ class PowerLaw:
         power, factor = code.vector(0.0), code.vector(1.0)
         for term in code.row(self._term_start, flux):
             state, order = self._term_state[term], self._orders[term]
-            x, trace = self.point[state], self._trace[state]
-            linear = (x < trace) & (order > 0.0) & (order <= 1.0) & (self._term_drains[term] > 0)
+            x, log, trace = self.point[state], self._logs[state], self._log_trace(term)
+            linear = (log < trace) & (order > 0.0) & (order <= 1.0) & (self._term_drains[term] > 0)
             if secant is not None:
                 linear |= term.equals(secant)
                 x = code.select(term.equals(secant), 1.0, x)
-            log = code.select(linear, self._log_trace[state], self._logs[state])
-            power.now = code.fma(order, log, power.now)
-            factor.now *= code.select(linear, x * (1.0 / trace), 1.0)
+            exponent = code.select(linear, order - 1.0, order)
+            power.now = code.fma(exponent, code.select(linear, trace, log), power.now)
+            factor.now *= code.select(linear, x, 1.0)
         return self.coefficients[flux] * exp2(power.now) * factor.now

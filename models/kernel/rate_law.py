@@ -25,10 +25,16 @@ class RateLaw(Protocol):
         """Return the sum of all flows into and out of a state."""
 
     def floor(self, state: Value) -> Value:
-        """Return the size below which a state's error is absolute rather than relative."""
+        """Return the size below which a state's error is usually absolute."""
+
+    def size_of(self, state: Value) -> Value:
+        """Return the size beside which a state is small or large."""
 
     def factor(self, shift: Value, live: Value) -> None:
         """Factor `shift` I - the Jacobian at the last `update`. This spoils `vector`."""
+
+    def pivot(self, state: Value) -> Value:
+        """Return the reciprocal of a state's pivot."""
 
     def solve(self) -> None:
         """Solve in `vector`."""

@@ -50,6 +50,9 @@ class SparseLU:
         for row in self.code.backwards(self._states):
             self._spread(matrix, vector, vector[self._state(row)], self._lower(row))
 
+    def pivot(self, matrix: Array, state: Value) -> Value:
+        return matrix[self.diagonal[self._rank[state]]]
+
     def _reduce(self, matrix: Array, vector: Array, row: Value, entries: Iterator[Value]) -> Value:
         rest = self.code.variable(vector[self._state(row)])
         for at in entries:

@@ -6,12 +6,18 @@ the system's `point` is the end of the step. Both methods interpolate in one for
     x(s) = x + s (d + (1 - s) (p + s (q + (1 - s) r))),  d = end - x,  0 <= s <= 1
 """
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeAlias
 
 from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.rate_law import RateLaw
 from skerry.models.kernel.workspace import Workspace
+
+STAGES = 8
+"""Vectors that either method keeps for each state."""
+
+Floor: TypeAlias = Callable[[Value], Value]
+"""Gives the size below which a state's error is absolute rather than relative."""
 
 
 class Stepper(Protocol):
@@ -40,19 +46,19 @@ def combine(weights: Sequence[float], values: Sequence[Value], start: Value | No
 
 
 class _Stages:
-    def __init__(self, code: Code, space: Workspace, system: RateLaw, count: int) -> None:
-        self.code, self.system, self.x = code, system, system.x
-        self._memory, self._count = space.take(system.states * count), count
+    def __init__(self, code: Code, space: Workspace, system: RateLaw, floor: Floor) -> None:
+        self.code, self.system, self.x, self._floor = code, system, system.x, floor
+        self._memory = space.take(system.states * STAGES)
 
     def stage(self, state: Value) -> Array:
-        return self._memory.after(state * self._count)
+        return self._memory.after(state * STAGES)
 
     def stages(self, state: Value, count: int) -> list[Value]:
         return [self.stage(state)[index] for index in range(count)]
 
     def weight(self, state: Value) -> Value:
         size = self.code.at_least(abs(self.system.point[state]), abs(self.x[state]))
-        return 1.0 / (size + self.system.floor(state))
+        return 1.0 / (size + self._floor(state))
 
     def evaluate_start(self, live: Value) -> None:
         for state in self.code.range(0, self.system.states):
@@ -78,9 +84,6 @@ class Tsitouras(_Stages):
     DENSE = (-1.0530884977290216, 0.1017, 2.490627285651253, -16.548102889244902,
              47.37952196281928, -34.87065786149661, 2.5)  # fmt: skip
     STIFF = 2.0  # h times the largest eigenvalue; the method is stable up to 3.5
-
-    def __init__(self, code: Code, space: Workspace, system: RateLaw) -> None:
-        super().__init__(code, space, system, 8)
 
     def restart(self, live: Value) -> None:
         self.evaluate_start(live)
@@ -155,9 +158,6 @@ class Rodas(_Stages):
         (11.419903575922262, 2.8879645146136994, 72.92137995996029, 80.12511834622643,
          -52.072871366152654, -59.78993625266729, -0.15582684282751913, 4.883087185713722),
     )  # fmt: skip
-
-    def __init__(self, code: Code, space: Workspace, system: RateLaw) -> None:
-        super().__init__(code, space, system, len(self.A) + 1)
 
     def restart(self, live: Value) -> None:
         self.evaluate_start(live)

@@ -8,20 +8,24 @@ so their difference is a derivative of the computed solution, whatever the toler
 *signature* tells whether they did.
 """
 
+from skerry.models.kernel import integrator
 from skerry.models.kernel.compiled_law import SAME_TIME, CompiledLaw
-from skerry.models.kernel.emit import Array, Code, Value
-from skerry.models.kernel.integrator import INF, Integrator, interpolate
+from skerry.models.kernel.emit import Code, Value
+from skerry.models.kernel.floors import INF
+from skerry.models.kernel.integrator import Integrator
 from skerry.models.kernel.lanes import RUNNING
+from skerry.models.kernel.lookout import BRIEFEST, Lookout
 from skerry.models.kernel.workspace import Workspace
 from skerry.models.objective import Status
 
-SCRATCH_PER_STATE = 20
+SCRATCH_PER_STATE = integrator.SCRATCH_PER_STATE + Lookout.SCRATCH_PER_STATE
 """Vectors of scratch per state, beside the memory of the model's routines."""
 
 _DROPPED_BITS = 49  # of 52, which leaves eight step sizes to an octave
-_LOOKS = 4  # for a switch in each step, since one may change and change back
-_HALVINGS = 52
-_SEARCH_STEPS = 4  # what they cost, in steps
+_SPARED_LIMITS, _APART = 10, 1e-6
+"""Up to so many step limits, a step to a switch is free if it covers this share of the horizon."""
+
+_SEARCH_STEPS = 4  # what it costs to find a switch, in steps
 
 
 def integrate_switching(code: Code, stiff: bool) -> None:
@@ -35,8 +39,9 @@ class _Switching(Integrator):
     def __init__(self, code: Code, stiff: bool) -> None:
         space = Workspace(code)
         super().__init__(code, space, CompiledLaw(code, space), stiff, record=False)
-        self._whole_curves, self._ends = space.take(self.states * 5), space.take(self.states)
+        self._lookout = Lookout(code, space, self.system)
         self._rang, self._crossed, self._undefined = (code.vector(0) for _ in range(3))
+        self._spared = code.vector(0)
         self._clock = code.integer("clock")  # the last state, or -1
 
     def open(self, fresh: Value) -> Value:
@@ -45,7 +50,8 @@ class _Switching(Integrator):
         rang, crossed = running & (self._rang.now > 0), running & (self._crossed.now > 0)
         opening = fresh | rang | crossed
         with code.when(opening.any()):
-            system.note_peaks(afresh=lanes.attempts.now.equals(0))
+            system.note_peaks(afresh=(afresh := lanes.attempts.now.equals(0)))
+            self._spared.now = code.select(afresh, 0, self._spared.now)
             endless = system.begin(fresh, rang, crossed)
             system.note_peaks()
             for state in code.range(0, self.states):
@@ -57,7 +63,7 @@ class _Switching(Integrator):
 
     def aim(self) -> tuple[Value, Value]:
         code, end, alarm = self.code, self.lanes.end.now, self.system.alarm
-        h = code.at_most(super().aim()[0], code.select(end < INF, self.system.longest, INF))
+        h = super().aim()[0]
         rounded = (h.bits() + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
         stop = code.select(alarm < end - self._slack(end), alarm, end)
         return (rounded << _DROPPED_BITS).bits(), stop
@@ -65,41 +71,51 @@ class _Switching(Integrator):
     def vet(self, error: Value, h: Value) -> Value:
         code, lanes, (pole, undefined) = self.code, self.lanes, self.system.check()
         self._undefined.now = code.select(undefined, 1, 0)
-        return code.select(
-            pole & (h > code.real("hop") * (lanes.t.now - lanes.start.now)), INF, error
-        )
+        hops = h <= code.real("hop") * (lanes.t.now - lanes.start.now)
+        judged = code.variable(code.select(pole & ~hops, INF, error))
+        with code.when((code.integer("watches") + code.integer("pulses")) > 0):
+            self._lookout.keep(lambda state, curve: self.interpolant(state, h, curve))
+        with code.when(code.integer("pulses") > 0):
+            hidden = code.select(h > BRIEFEST * abs(lanes.t.now), self._lookout.hidden(h), 0.0)
+            # As an error, it asks for a step that is shorter in proportion.
+            hidden = hidden * hidden * hidden * hidden * hidden
+            judged.now = code.at_least(judged.now, hidden * hidden)
+        return judged.now
 
     def conclude(self, accepted: Value, h: Value, reached: Value, lands: Value) -> Value:
         code, lanes, alarm = self.code, self.lanes, self.system.alarm
         whole, share = reached, code.vector(INF)
         with code.when(code.integer("watches") > 0):
-            share.now = self._first_switch(accepted, h)
+            share.now = self._lookout.first_switch(accepted)
         crossed = share.now < INF
         reached = code.select(share.now < 1.0, code.fma(share.now, h, lanes.t.now), reached)
         slack = self._slack(reached)
         rings = accepted & lands & (alarm <= reached + slack)
         switched = crossed | rings
-        lanes.calm_since.now = code.select(switched, INF, lanes.calm_since.now)
         if self.stiff:
+            self.settling.reset(switched)
             waits = switched | (alarm < INF)
-            reached = code.select(self.settled(accepted & ~waits, h), INF, reached)
+            reached = code.select(self.settling.settled(accepted & ~waits, h), INF, reached)
         # An output at the moment of a switch waits for the events.
         until = code.select(switched & (reached < lanes.end.now), reached - slack, reached)
         self.sample(lambda: accepted & self._before(lanes.due.now, until, switched), h)
         self.stepper.advance(accepted)
         with code.when(crossed.any()):
             for state in code.range(0, self.states):
-                at_switch = interpolate(self._crossing(state), share.now)
+                at_switch = self._lookout.at(state, share.now)
                 self.x[state] = code.select(crossed, at_switch, self.x[state])
         with code.when(self._clock >= 0):
             self.x[self._clock] = code.select(rings, whole, self.x[self._clock])
         self.system.note_peaks()
         self._rang.now, self._crossed.now = code.select(rings, 1, 0), code.select(crossed, 1, 0)
         lanes.attempts.now += _SEARCH_STEPS * self._crossed.now
+        apart = (reached - lanes.t.now > _APART * lanes.horizon.now) & (lanes.end.now < INF)
+        self._spared.now += code.select(switched & apart, 1 + _SEARCH_STEPS * self._crossed.now, 0)
         # The row tells which outputs came before the switch.
         marks = code.select(accepted, 1, 0) + code.select(lands, 2, 0)
         marks += code.select(switched, 4 + 4 * lanes.row.now, 0)
-        lanes.signature.now = lanes.signature.now * 31 + marks + (self.aim()[0].bits() >> 46)
+        signed = lanes.signature.now * 31 + marks + (self.aim()[0].bits() >> 46)
+        lanes.signature.now = code.select(self.settling.testing, lanes.signature.now, signed)
         return reached
 
     def verdict(self, accepted: Value, strained: Value) -> Value:
@@ -107,6 +123,16 @@ class _Switching(Integrator):
         undefined = accepted & (self._undefined.now > self._crossed.now)
         phase = super().verdict(accepted, strained)
         return self.code.select(undefined & ~phase.equals(Status.DRAINED), Status.UNDEFINED, phase)
+
+    def next_change(self, calm: Value) -> Value:
+        until = self.code.vector(INF)
+        with self.code.when(self._clock >= 0):
+            until.now = self._lookout.next_change(calm, self.lanes, self.settling.largest)
+        return until.now
+
+    def step_limit(self) -> Value:
+        most = _SPARED_LIMITS * self.code.integer("step_limit")
+        return super().step_limit() + self.code.at_most(self._spared.now, most)
 
     def forgiven(self, state: Value) -> Value:
         return self.code.fma(10.0 * self.tolerance, self.system.peak[state], self.x[state])
@@ -121,31 +147,3 @@ class _Switching(Integrator):
 
     def _slack(self, time: Value) -> Value:
         return self.code.select(time < INF, SAME_TIME * abs(time), 0.0)
-
-    def _crossing(self, state: Value) -> Array:
-        return self._whole_curves.after(state * 5)
-
-    def _first_switch(self, accepted: Value, h: Value) -> Value:
-        """Return the share of the step just past a switch, or inf. `point` ends as it began."""
-        code, system = self.code, self.system
-        for state in code.range(0, self.states):
-            self.interpolant(state, h, self._crossing(state))
-            self._ends[state] = system.point[state]
-        high, low = code.variable(code.select(system.would_switch(), 1.0, INF)), code.vector(1.0)
-        for _ in code.range(1, _LOOKS):
-            low.now -= 1 / _LOOKS
-            high.now = code.select(self._is_past(low.now), low.now, high.now)
-        low.now, crossed = high.now - 1 / _LOOKS, accepted & (high.now < INF)
-        with code.when(crossed.any()):
-            for _ in code.range(0, _HALVINGS):
-                past = self._is_past(middle := 0.5 * (low.now + high.now))
-                low.now = code.select(past, low.now, middle)
-                high.now = code.select(past, middle, high.now)
-        for state in code.range(0, self.states):
-            system.put(state, self._ends[state])
-        return code.select(crossed, high.now, INF)
-
-    def _is_past(self, share: Value) -> Value:
-        for state in self.code.range(0, self.states):
-            self.system.put(state, interpolate(self._crossing(state), share))
-        return self.system.would_switch()

@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.expression import names
 from skerry.models.formula_set import FormulaSet
 from skerry.models.ode.readout import Points, Readout
 from skerry.models.ode.scales import state_scales
 from skerry.models.ode.solver import Solver
 from skerry.models.ode.system import System
 from skerry.models.ode.timetable import Timetable
+from skerry.models.ode.tracking import tracking
 from skerry.models.study import Study
 
 
@@ -23,9 +23,7 @@ class Simulation:
         self.timetable = Timetable(study, system, points.times(len(study.experiments)))
         self.readout = Readout(study, system, self.timetable, points)
         self.scale = state_scales(study, system, self.timetable)
-        # On a log scale, small values count as much as large ones.
-        logged = {n for o in study.observables if o.transform != "linear" for n in names(o.formula)}
-        self._logged = np.array([name in logged for name in system.states], dtype=float)
+        self._tracking = tracking(study, system.states, self.scale, self.timetable.span)
         self.outputs = len(self.timetable.row_time) * len(self.readout.watch)
 
     def solver(self, summed: tuple[Ints, Floats, Floats] | None = None) -> Solver:
@@ -35,7 +33,13 @@ class Simulation:
             outputs, targets[outputs, 0], targets[outputs, 1] = summed
         watch = self.readout.watch
         return Solver(
-            self.system, self.timetable, self.scale, self._logged, watch, targets, self._tightening
+            self.system,
+            self.timetable,
+            self.scale,
+            self._tracking,
+            watch,
+            targets,
+            self._tightening,
         )
 
     @cached_property

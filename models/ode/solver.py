@@ -1,6 +1,6 @@
 """Runs the integrator: first the explicit method, then the stiff one for the jobs that ask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
+from skerry.models.expression import TIME
 from skerry.models.kernel.lanes import STIFF, Job
 from skerry.models.kernel.machine import aligned
 from skerry.models.objective import Status
@@ -70,14 +71,14 @@ class Solver:
         system: System,
         timetable: Timetable,
         scale: Floats,
-        logged: Floats,
+        tracking: Mapping[str, Any],
         watch: Ints,
         targets: Floats,
         tightening: int,
     ) -> None:
         """`targets` is (rows, watched states, 2): a value and the reciprocal of its sd."""
         self._system, self._timetable, self._watched = system, timetable, len(watch)
-        self._scale, self._logged = scale, logged
+        self._scale = scale
         self._operations = [system.step_operations(stiff) for stiff in (False, True)]
         self._capacity, self._tightening = 32, tightening
         self._spare_steps = 20 * len(timetable.segments) + len(timetable.row_time)
@@ -86,7 +87,8 @@ class Solver:
             **timetable.arguments(),
             "scale": scale,
             "inverse_scale": 1 / scale,
-            "logged": logged,
+            **tracking,
+            "probe": _probe(len(scale)) * (np.array(system.states) != TIME),
             "watch": watch,
             "watched": len(watch),
             "targets": targets,
@@ -203,9 +205,16 @@ class Solver:
             record,
             tolerance=tolerance,
             error_weight=1 / (tolerance**2 * len(self._system.states)),
-            error_floor=self._system.error_floor(self._scale, self._logged, tolerance, stiff),
+            error_floor=self._system.error_floor(self._scale, tolerance, stiff),
+            trough_steps=int(0.5 * tolerance**-0.2),  # to halve a state, and to double it again
             first_step=1.5 * tolerance**0.2,
             # The steps that the stiff method is likely to need, counted in explicit ones.
             break_even=3 * tolerance**-0.25 * self._operations[1] / self._operations[0],
             **self._fixed,
         )
+
+
+def _probe(states: int) -> Floats:
+    """Return the relative change that tests a steady state. No symmetry of a model shares it."""
+    rng = np.random.default_rng(0)
+    return np.asarray(rng.uniform(0.5, 1.0, states) * rng.choice([-1.0, 1.0], states))

@@ -74,11 +74,8 @@ class System(ABC):
         """Return the kernel, bound to this system and the `fixed` arguments."""
 
     @abstractmethod
-    def error_floor(self, scale: Floats, logged: Floats, tolerance: float, stiff: bool) -> Floats:
-        """Return the size below which each state's error is absolute rather than relative.
-
-        `logged` is 1 for the states that are observed on a log scale, and else 0.
-        """
+    def error_floor(self, scale: Floats, tolerance: float, stiff: bool) -> Floats:
+        """Return the size below which each state's error is usually absolute."""
 
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         """Guess each flux's size from a row of coefficients per regime; inf if it is unknown."""

@@ -69,7 +69,7 @@ def assemble(manifest: Manifest, source: str, stored_as: str) -> Study:
         observables = (*curves.observables(variables), *shown)
         used = symbols(
             *(flux.rate for flux in fluxes),
-            *(part for event in events for part in (event.trigger, *event.assign.values())),
+            *(part for event in events for part in event.formulas()),
             *(each.formula for each in observables),
             *curves.formulas,
         )

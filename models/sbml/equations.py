@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 
 from skerry.models.errors import InputError
 from skerry.models.expression import TIME, Expression
@@ -107,7 +108,9 @@ class Equations:
                         state = self.state_of[name]
                         amount = apply("*", own.get(state, state), before)
                         assign[state] = apply("/", amount, after)
-            yield Event(event.name, self.expand(event.trigger), assign, event.fires_at_start)
+            priority = event.execution.priority
+            rules = replace(event.execution, priority=priority and self.expand(priority))
+            yield replace(event, trigger=self.expand(event.trigger), assign=assign, execution=rules)
 
     def setting(
         self, values: Mapping[str, Expression], before: Callable[[str], Expression]

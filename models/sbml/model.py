@@ -29,7 +29,7 @@ class Model:
     rates: Mapping[str, Expression]  # rate rules
     species: Mapping[str, Species]
     reactions: tuple[Reaction, ...]
-    events: tuple[Event, ...]  # highest priority first
+    events: tuple[Event, ...]
     constraints: int = 0  # how many it has; they change no equation
 
     def __contains__(self, name: str) -> bool:

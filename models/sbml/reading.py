@@ -1,18 +1,17 @@
 """Reads an SBML file, and refuses by name what cannot be simulated."""
 
-import itertools
 from dataclasses import replace
 from typing import Any
 
 from skerry.models.errors import InputError, within
-from skerry.models.expression import TIME, Apply, Expression
+from skerry.models.expression import TIME, Expression
 from skerry.models.files import File
-from skerry.models.sbml.algebra import Expansion, apply, filled, nodes, symbols
+from skerry.models.sbml.algebra import apply, filled, symbols
 from skerry.models.sbml.document import parse_sbml
 from skerry.models.sbml.functions import truth
 from skerry.models.sbml.mathml import Translator
 from skerry.models.sbml.model import Model, Reaction, Species
-from skerry.models.study import Event
+from skerry.models.study import Event, Execution
 from skerry.models.wording import quoted, suggestion
 
 
@@ -170,50 +169,18 @@ class _Reader:
                 raise InputError(
                     f"{place}: delays are not supported. Put the delay into the trigger."
                 )
-            priority = self.math(each.getPriority(), place) if each.isSetPriority() else 0.0
-            if not isinstance(priority, float):
-                raise InputError(f"{place}: only a number is supported as a priority. Give one.")
+            priority = self.math(each.getPriority(), place) if each.isSetPriority() else None
             assign = {
                 self.target(part.getVariable(), place): self.math(part, place)
                 for part in each.getListOfEventAssignments()
                 if part.isSetMath()
             }
             condition = truth(self.math(trigger, place))
-            event = Event(name, condition, assign, not trigger.getInitialValue())
-            late = [*([] if each.getUseValuesFromTriggerTime() else assign.values())]
-            found.append((priority, event, late + ([] if trigger.getPersistent() else [condition])))
-        _check_independent([entry[1:] for entry in found], Expansion(self.formulas.get))
-        return tuple(event for _, event, _ in sorted(found, key=lambda entry: -entry[0]))
+            rules = Execution(priority, trigger.getPersistent(), each.getUseValuesFromTriggerTime())
+            found.append(Event(name, condition, assign, not trigger.getInitialValue(), rules))
+        # Stored fingerprints are of this order.
+        return tuple(sorted(found, key=lambda event: -_number(event.execution.priority)))
 
 
-def _check_independent(events: list[tuple[Event, list[Expression]]], expand: Expansion) -> None:
-    """Refuse an event that would read what another sets at the same moment.
-
-    Each comes with the formulas that SBML works out only at its turn. A study's events all see
-    the values from before any of them.
-    """
-    moments = {event.name: _moments(expand(event.trigger)) for event, _ in events}
-    for event, late in events:
-        read = set(symbols(*map(expand, late)))
-        for other, _ in events if read else ():
-            if other is not event and not read.isdisjoint(other.assign):
-                pairs = itertools.product(moments[event.name], moments[other.name])
-                if any(a == b or (TIME in a & b and not _are_times(a | b)) for a, b in pairs):
-                    raise InputError(
-                        f"events {quoted(event.name)} and {quoted(other.name)} can fire together, "
-                        "and the first reads what the second sets. That is supported only with "
-                        "useValuesFromTriggerTime and persistent both true."
-                    )
-
-
-def _moments(trigger: Expression) -> list[frozenset[Expression]]:
-    """Return the two sides of each comparison."""
-    return [
-        frozenset(part.arguments)
-        for part in nodes([trigger])
-        if isinstance(part, Apply) and part.operator in ("<", "<=")
-    ]
-
-
-def _are_times(sides: frozenset[Expression]) -> bool:
-    return all(side == TIME or isinstance(side, float) for side in sides)
+def _number(formula: Expression | None) -> float:
+    return formula if isinstance(formula, float) else 0.0

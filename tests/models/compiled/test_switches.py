@@ -128,16 +128,6 @@ def test_an_endless_cascade_fails_and_poisons_nothing():
     assert found.costs[found.status == 0] == pytest.approx(0.7**2)
 
 
-def test_sliding_along_a_threshold_meets_the_work_limit_and_resting_on_one_does_not():
-    problem = equations(
-        {"X": "where(X > 0, -1, up)"}, [3], start={"X": 1}, estimated={"up": (0, 1)}
-    )
-    assert problem.predict([0]) == pytest.approx([0], abs=1e-12)
-    sliding = problem.assess(np.ones((1, 1)))
-    assert sliding.status[0] == Status.STEP_LIMIT
-    assert sliding.work < 0.1
-
-
 def test_events_fire_during_equilibration_and_not_again_after_it():
     events = [event("X > 1", N="N + 1"), event("(t > 1e4) * (u < 3)", N="N + 10")]
     problem = equations(

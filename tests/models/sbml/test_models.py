@@ -164,19 +164,11 @@ def _math(create, text):
     return lambda model: create(model).setMath(libsbml.parseL3Formula(text))
 
 
-def _late(model):
-    for event in model.getListOfEvents():
-        event.setUseValuesFromTriggerTime(False)
-
-
 X = {"parameters": {"x": 1, "z": 1}}
 EVENT = X | {"events": {"e": ("time > 1", {"x": 0})}}
-TWINS = {name: ("time > 1", {"x": "x + 1"}) for name in "ab"}
 COMP = 'xmlns:comp="http://www.sbml.org/sbml/level3/version1/comp/version1" comp:required="true"'
 REFUSED = {
     "'e': delays": sbml(**EVENT, edit=_math(lambda m: m.getEvent(0).createDelay(), "1")),
-    "priority": sbml(**EVENT, edit=_math(lambda m: m.getEvent(0).createPriority(), "z")),
-    "'a' and 'b' can fire together": sbml(**X, events=TWINS, edit=_late),
     "algebraic rules": sbml(**X, edit=_math(lambda m: m.createAlgebraicRule(), "x - z")),
     "'delay' is not supported": sbml(**X, rates={"x": "delay(x, 1)"}),
     "'rateOf' is not supported": sbml(**X, rates={"x": "rateOf(z)"}),
@@ -215,8 +207,3 @@ def test_what_cannot_be_simulated_is_refused_by_name(tmp_path, message):
     with pytest.raises(skerry.InputError, match=message) as caught:
         load_model(tmp_path, REFUSED[message])
     assert str(caught.value).startswith(str(tmp_path))
-
-
-def test_events_at_different_times_may_read_late(run):
-    events = {"a": ("time > 0.5", {"x": "x + 1"}), "b": ("time > 1", {"x": "2 * x"})}
-    assert run(**X, events=events, edit=_late)["x"] == close([1, 2, 4, 4])

@@ -1,0 +1,61 @@
+"""What a study's formulas depend on, and the values that they can take within its bounds."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from skerry.models.expression import TIME, Apply, Expression
+from skerry.models.intervals import Interval, interval
+from skerry.models.study import Study
+
+
+@dataclass(frozen=True)
+class Range:
+    states: frozenset[str]
+    low: float
+    high: float
+
+    @property
+    def largest(self) -> float:
+        return max(-self.low, self.high)
+
+    @property
+    def least(self) -> float:
+        """The smallest size to reckon with. A bound of zero stands for a billionth of the other."""
+        return max(self.low, -self.high) if self.low * self.high > 0 else 1e-9 * self.largest
+
+
+class Ranges:
+    """Each state is taken to be near its scale. A branch that formulas share is visited once."""
+
+    def __init__(self, study: Study, scale: Mapping[str, float], span: float) -> None:
+        box = study.box
+        limits = zip(box.lower.tolist(), box.upper.tolist(), strict=True)
+        self._study, self._bounds = study, dict(zip(box.names, limits, strict=True))
+        self._names = {n: Range(frozenset([n]), scale[n] / 2, scale[n]) for n in study.states}
+        self._names[TIME] = Range(frozenset(), 0.0, span or math.inf)
+        self._seen: dict[int, tuple[Apply, Range]] = {}  # holding the formula keeps its id unique
+
+    def __call__(self, formula: Expression) -> Range:
+        if isinstance(formula, str):
+            if formula not in self._names:
+                found = [interval(each, self._bounds) for each in set(self._values(formula))]
+                lows, highs = zip(*found, strict=True)
+                self._names[formula] = Range(frozenset(), min(lows), max(highs))
+            return self._names[formula]
+        if not isinstance(formula, Apply):
+            return Range(frozenset(), formula, formula)
+        if id(formula) not in self._seen:
+            parts = [self(each) for each in formula.arguments]
+            spans: dict[str, Interval] = {str(n): (p.low, p.high) for n, p in enumerate(parts)}
+            states = frozenset[str]().union(*(part.states for part in parts))
+            whole = interval(Apply(formula.operator, tuple(spans)), spans)
+            self._seen[id(formula)] = formula, Range(states, *whole)
+        return self._seen[id(formula)][1]
+
+    def _values(self, symbol: str) -> Iterator[Expression]:
+        for experiment in self._study.experiments:
+            if symbol in experiment.schedules:
+                yield from experiment.schedules[symbol].values
+            else:
+                yield experiment.values.get(symbol, 0.0)
