@@ -71,10 +71,11 @@ def check(run: Path, login: Host, nodes: list[Host]) -> None:
         *SKERRY, "slurm", *SEARCH, f"--out={run}", "--max-epochs=1000000", *asked
     ).strip()
     expect(state() == "queued", f"`skerry slurm` has submitted job {job}, whose run is queued")
+    expect("scontrol release" in login.run(*SKERRY, "status", run), "its status says it is held")
     login.run("scontrol", "release", job)
     await_workers(3)
-    login.run("scontrol", "requeuehold", job)
-    wait_until("Slurm holds it", lambda: job_field(job, "JobState") == "REQUEUE_HOLD")
+    login.run("scontrol", "requeuehold", "State=SpecialExit", job)
+    wait_until("Slurm holds it", lambda: job_field(job, "JobState") == "SPECIAL_EXIT")
     expect(state() == "queued", "its run is queued")
     second = login.start(*SKERRY, "slurm", *SEARCH, f"--out={run}", "--resume", *asked)
     expect(second.wait() == 2, "a second job is refused")

@@ -28,7 +28,7 @@ ENDED = {
     "PREEMPTED",
     "TIMEOUT",
 }
-HELD = {"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
+HELD = {"HELD", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
 WAITING = {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_FED", *HELD}
 _BETWEEN = ("queued", "killed", "interrupted")  # what a run says between allocations
 # A user's defaults for these commands would hide the job from them.
@@ -51,16 +51,18 @@ class Ticket(BaseModel):
         store.write(TICKET, encoded(self))
 
     def state(self) -> str | None:
-        """Return Slurm's word for the job's state, or None if it has ended. Raises `NoAnswer`."""
+        """Return the job's state, such as PENDING, or None if it has ended. Raises `NoAnswer`."""
         wanted = ["--all", f"--jobs={self.job}", "--states=all"]  # --all adds hidden partitions
         try:
-            listing = self._ask("squeue", "--noheader", "--format=%i %T", *wanted)
+            listing = self._ask("squeue", "--noheader", "--format=%i %T %r", *wanted)
         except NoAnswer as error:
             if "Invalid job id" in str(error):
                 return None
             raise
-        found = re.search(rf"^\s*{self.job} +(\S+)", listing, re.M)
-        return found[1] if found and found[1] not in ENDED else None
+        found = re.search(rf"^ *{self.job} +(\S+)(.*)", listing, re.M)
+        if not found or found[1] in ENDED:
+            return None
+        return "HELD" if found[1] == "PENDING" and "held" in found[2].lower() else found[1]
 
     def cancel(self) -> None:
         self._ask("scancel", str(self.job))
