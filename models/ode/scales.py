@@ -21,13 +21,17 @@ def state_scales(study: Study, system: System, timetable: Timetable) -> Floats:
     def learn(states: Ints, sizes: Floats) -> None:
         np.minimum.at(scale, states, np.where(sizes > 0, sizes, np.inf))
 
+    measured = np.zeros(len(study.observables))
+    np.maximum.at(measured, study.measurements.observable, np.abs(study.measurements.value))
+    # The middle of wide bounds says little of an estimated amount, which may be as small as data.
+    box, ceiling = study.box, 100 * measured[measured > 0].min(initial=np.inf)
+    modest = np.clip(np.clip(box.nominal(), -ceiling, ceiling), box.lower, box.upper)
+    both = np.abs([values, timetable.slots(modest[None])[0]])[:, timetable.event_slot]
     largest = np.zeros(len(system.index))
-    np.fmax.at(largest, timetable.event_state, np.abs(values[timetable.event_slot]))
+    np.fmax.at(largest, timetable.event_state, np.fmin(*np.where(both > 0, both, np.nan)))
     if TIME in system.index:
         largest[system.index[TIME]] = timetable.span or 1.0
     learn(np.arange(len(scale)), largest[: len(scale)])
-    measured = np.zeros(len(study.observables))
-    np.maximum.at(measured, study.measurements.observable, np.abs(study.measurements.value))
     for observable, size in zip(study.observables, measured, strict=True):
         if isinstance(observable.formula, str) and observable.formula in system.index:
             learn(np.array([system.index[observable.formula]]), np.array([size]))
