@@ -79,6 +79,23 @@ def cascade(rng: np.random.Generator) -> Fit:
     )
 
 
+def crowded(rng: np.random.Generator, noise: str = "stated") -> Fit:
+    """The oral dose, among ten unrelated decays."""
+    truth, others = 5.7 * (np.exp(-0.15 * TIMES) - np.exp(-1.2 * TIMES)), range(10)
+    data = _data(rng, truth, noise)
+    for n in others:
+        own = _data(rng, np.exp(-0.02 * (n + 1) * TIMES), noise)
+        data |= {key.replace("y", f"X{n}"): values for key, values in own.items()}
+    return _fit(
+        {"gut -> body": "ka * gut", "body ->": "ke * body"}
+        | {f"X{n} ->": f"k{n} * X{n}" for n in others},
+        states={"gut": 100, "body": 0} | {f"X{n}": 1 for n in others},
+        observables={"y": "body / V"},
+        parameters=dict.fromkeys(("ka", "ke", "V", *(f"k{n}" for n in others)), WIDE),
+        data=data,
+    )
+
+
 def peak(rng: np.random.Generator) -> Fit:
     """A Gaussian's width may have either sign."""
 
@@ -109,6 +126,8 @@ KINDS: dict[str, tuple[int, Callable[[np.random.Generator], Fit]]] = {
     "flip-flop, exact data": (1, partial(oral, noise="exact")),
     "flip-flop, fitted noise": (1, partial(oral, noise="fitted", s={"bounds": [1e-5, 1]})),
     "flip-flop beside a valley": (1, partial(oral, y="F * body / V", F={"bounds": [0.1, 1]})),
+    "flip-flop among 13 parameters": (1, crowded),
+    "flip-flop among 13 parameters, no sd": (1, partial(crowded, noise="unstated")),
     "two pools": (1, pools),
     "three steps": (5, cascade),
     "squared rate": (1, partial(decay, rate="g^2 * y", g=_SIGNED)),

@@ -51,7 +51,7 @@ def with_other_fits(
     """Look beyond the one optimum that `found` describes."""
     if spread is None:
         return found
-    optima, outlying = Lookout(spread, found, pause).search(candidates, thoroughness)
+    optima, outlying = Lookout(spread, found, pause, thoroughness).search(candidates)
     is_beaten = any(each.cost + spread.rise < spread.subject.cost for each in optima + outlying)
     changes = {
         "parameters": qualified(found.parameters, optima, outlying),

@@ -20,7 +20,7 @@ MOST_CURVES, GRID, MOST_TIMES = 200, 60, 500
 _WIDE = 0.1  # of its curve's value: a narrower band is taken to be linear
 _ALIKE = 0.995  # the cosine between two directions, of which one is enough
 _STRETCHES = np.geomspace(0.5, 3.0, 32)  # of the move that the linear model allows
-_MOST_LOOKS, _WORK = 2_000, 1.0
+_MOST_LOOKS, _MOST_MOVES, _WORK = 2_000, 40, 1.0
 
 
 def bands(covariance: Covariance, found: Appraisal, pause: Pause) -> tuple[Band, ...]:
@@ -93,7 +93,9 @@ def _equal_fits(
     for point in np.random.default_rng(0).permutation(wide)[:_MOST_LOOKS]:
         components = _finite(subject, gradients[point]) @ information.root
         towards = components / np.linalg.norm(components)
-        if work > _WORK or np.any(np.abs(tried @ towards) > _ALIKE):
+        if work > _WORK or len(tried) == _MOST_MOVES:
+            break
+        if np.any(np.abs(tried @ towards) > _ALIKE):
             continue
         tried = np.vstack([tried, towards])
         move = quantile * information.root @ covariance.whitened(components) / errors[point]

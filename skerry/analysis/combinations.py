@@ -68,7 +68,12 @@ def _near(covariance: Covariance, found: Mapping[str, Estimate]) -> Iterator[Com
             is_known = np.all(4 * spread < np.abs(rows * x).max(axis=1))  # to half its size
             straight = _is_straight(subject, members, vectors[:, -1] * se[members])
             written, simple = _formulas(rows, x, names, straight, exact=False)
-            if simple and is_known and not subject.objective.kinetic_orders[members].any():
+            # A sum of a rate constant and an exponent is simple only by an accident of units.
+            is_mixed = len(set(subject.box.log[members].tolist())) > 1 and any(
+                sign in each for each in written for sign in (" + ", " - ")
+            )
+            has_orders = subject.objective.kinetic_orders[members].any()
+            if simple and is_known and not (is_mixed or has_orders):
                 formulas = written
                 text = f"these data determine little more than {' and '.join(formulas)}"
         yield Combination(parameters=names, determined=formulas, exact=False, text=text)

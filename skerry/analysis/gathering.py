@@ -45,7 +45,8 @@ def linear_part(
         *record.other_optima,
         *(record.uncertainty.outlying_fits if record.uncertainty else ()),
     )
-    appraisal = with_other_fits(appraisal, covariance, [each.x for each in earlier], ASKED, pause)
+    candidates = [subject.x, *(each.x for each in earlier)]
+    appraisal = with_other_fits(appraisal, covariance, candidates, ASKED, pause)
     rank = covariance.information.rank if covariance else subject.estimated
     goodness = Goodness(subject, rank)
     found = Uncertainty(
@@ -74,7 +75,9 @@ def with_refits(
 ) -> Uncertainty:
     if reached := [np.array(each.x) for _, each in sorted(refits.searches.items()) if each]:
         only_those = replace(ASKED, guessing=0.0)
-        linear = with_other_fits(linear, covariance, reached, only_those, lambda: None)
+        linear = with_other_fits(
+            linear, covariance, [subject.x, *reached], only_those, lambda: None
+        )
     profiles = _profiles(subject, refits)
     parameters = {
         name: _profiled(estimate, profiles[name], covariance.information.idle[j])

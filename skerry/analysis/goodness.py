@@ -10,16 +10,18 @@ from scipy.special import chdtrc, ndtri, ndtri_exp
 
 from skerry.analysis.findings import POOR, Appraisal, Criteria, Misfit
 from skerry.analysis.subject import Subject
-from skerry.models.arrays import Floats, Ints
+from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.problem import Problem
 
 _SLIGHT = 1e-3  # of the data's size: smaller residuals are no poor fit, however smooth
 _GROSS = 0.5  # of the curves' own size
+_BLANK = 0.2  # of its observable's size: a smaller curve may be a control that is all noise
+_FEWEST = 3  # measurements of a part that is called gross
 
 
 @dataclass(frozen=True)
 class Goodness:
-    """Censored measurements are left out, having no residual."""
+    """Censored measurements have no residual, and count only if the fit passes their limits."""
 
     subject: Subject
     fitted: int  # parameters
@@ -63,6 +65,27 @@ class Goodness:
         return normal_scores(self.subject)
 
     @cached_property
+    def _violations(self) -> Floats:
+        """How far the fit is on the wrong side of each limit. The unseen residual is no smaller."""
+        if not (likelihood := self.subject.likelihood):
+            return np.zeros(len(self._scores))
+        beyond = np.fmax(likelihood.censored * self.subject.residuals, 0.0)
+        return _as_normal(np.minimum(beyond, 1e100), likelihood.laplace)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """The residuals as shares of their curves' sizes."""
+        subject, data = self.subject, self.subject.data
+        values = data.value / (np.abs(data.value).max() or 1.0)  # their squares must not overflow
+        own, usual = (
+            np.sqrt(np.bincount(key, values**2)[key] / np.bincount(key)[key])
+            for key in (subject.curve, data.observable)
+        )
+        sizes = np.maximum(own, _BLANK * usual) * np.abs(data.value).max()
+        sizes = np.where(subject.log_base > 0, 2.0, np.where(sizes > 0, sizes, 1.0))
+        return np.where(subject.observed, subject.residuals * subject.sd / sizes, 0.0)
+
+    @cached_property
     def _neighbours(self) -> Floats:
         """Each time's mean residual times the next's in its curve, at that time's first row."""
         subject = self.subject
@@ -93,9 +116,16 @@ class Goodness:
             if subject.noise_is_fitted:  # which makes chi2 the count, unless something holds it
                 p_values = np.where((p := chdtrc(counts, chi2)) < level, p, np.nan)
             poor |= p_values < level
-        elif isinstance(subject.objective, Problem):
-            sizes = np.where(subject.log_base > 0, 2.0, data.value / data.sd)
-            poor |= chi2 > _GROSS**2 * np.maximum(np.bincount(group, sizes**2), counts)
+        passed = np.bincount(group, self._violations > 0)
+        poor |= (passed > 0) & (chdtrc(passed, np.bincount(group, self._violations**2)) < level)
+        # Estimated noise explains any misfit, so there it is held against the data's own size.
+        is_whole = not (experiment or observable)
+        is_unstated = not (data.sd_given or subject.likelihood)
+        if isinstance(subject.objective, Problem) and (
+            is_unstated or (is_whole and subject.noise_is_fitted)
+        ):
+            is_gross = np.bincount(group, self._shares**2) > _GROSS**2 * counts
+            poor |= is_gross & (is_whole or counts >= _FEWEST)
         return tuple(
             Misfit(
                 experiment=subject.experiments[data.experiment[first]] if experiment else None,
@@ -116,10 +146,11 @@ class Goodness:
 def normal_scores(subject: Subject) -> Floats:
     """Return the residuals, with a Laplace one as the normal one that is as likely to be passed."""
     scores = np.where(subject.observed, subject.residuals, 0.0)
-    if subject.likelihood:
-        matched = -np.sign(scores) * ndtri_exp(-np.abs(scores) - math.log(2))
-        return np.where(subject.likelihood.laplace, matched, scores)
-    return scores
+    return _as_normal(scores, subject.likelihood.laplace) if subject.likelihood else scores
+
+
+def _as_normal(scores: Floats, laplace: Bools) -> Floats:
+    return np.where(laplace, -np.sign(scores) * ndtri_exp(-np.abs(scores) - math.log(2)), scores)
 
 
 def criteria(subject: Subject, log_likelihood: float) -> Criteria | None:

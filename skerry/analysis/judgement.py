@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from skerry.analysis.findings import LEVEL, POOR, Appraisal, Misfit
+from skerry.analysis.findings import BETTER, LEVEL, POOR, Appraisal, Better, Misfit
 from skerry.wording import count
 
 Level = Literal["good", "doubtful", "bad"]
@@ -25,6 +25,11 @@ class Point:
     level: Level
     claim: str
     details: tuple[str, ...] = ()
+
+
+def better_point(better: Better) -> Point:
+    gain = f"{better.found_by} found a cost of {better.cost:.7g}"
+    return Point("bad", "A better fit exists", (gain, f"fit again, --start-from {BETTER}"))
 
 
 def fit_point(found: Appraisal) -> Point:

@@ -31,9 +31,12 @@ class Thoroughness:
     guessing: float  # the work for starts that do not fit yet
     confirming: float  # for those that do, beside 500 simulations
     draws: int  # random starts
+    # Beyond this many parameters, guesses are too many and too dear to be worth a climb, and so are
+    # fits that are only just outside an interval.
+    few: int
 
 
-UNASKED, ASKED = Thoroughness(0.04, 0.5, 0), Thoroughness(1.0, 5.0, 16)
+UNASKED, ASKED = Thoroughness(0.04, 0.5, 0, 10), Thoroughness(1.0, 5.0, 16, 200)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,37 +52,60 @@ class Lookout:
     covariance: Covariance
     known: Appraisal
     pause: Pause
+    thoroughness: Thoroughness
     _optima: list[_Fit] = field(default_factory=list)
     _outlying: list[_Fit] = field(default_factory=list)
     _confirming: Allowance = field(default_factory=lambda: Allowance(0.0))
-    _guessing: Allowance = field(default_factory=lambda: Allowance(0.0))
 
     def search(
-        self, candidates: Sequence[Floats], thoroughness: Thoroughness
+        self, candidates: Sequence[Floats]
     ) -> tuple[tuple[Optimum, ...], tuple[Optimum, ...]]:
-        """Return the other optima, and the other fits that lie far beyond an interval's end."""
-        subject, box = self.covariance.subject, self.covariance.subject.box
+        """Return the other optima, and the other fits that lie far beyond an interval's end.
+
+        The first of the `candidates` is the one that the search thought best.
+        """
+        subject, thoroughness = self.covariance.subject, self.thoroughness
         if np.isinf(self._ends).all():  # nothing is claimed that another fit could gainsay
             return self.known.other_optima, self.known.outlying_fits
-        own = subject.objective.assess(subject.x[None])
         self._optima = [_Fit(subject.x, subject.cost)]
         self._optima += (_Fit(each.x, each.cost) for each in self.known.other_optima)
         self._outlying = [_Fit(each.x, each.cost) for each in self.known.outlying_fits]
-        self._guessing = Allowance(thoroughness.guessing)
-        self._confirming = Allowance(thoroughness.confirming + 500 * own.work)
-        guesses = [self._take(self._scored(candidates, Allowance(np.inf)))]
-        if 10 * own.work < thoroughness.guessing:
-            mirrored = Allowance(thoroughness.guessing / 2)
-            draws = np.random.default_rng(0).random((thoroughness.draws, len(box)))
-            guesses.append(self._take(self._scored(images(box, subject.x), mirrored)))
-            guesses.append(self._take(self._scored(box.from_unit(draws), self._guessing)))
-            for guess in (each for row in zip_longest(*guesses) for each in row):
-                if guess and self._guessing.left > 0 and self._is_new(guess.x):
-                    self._take([self._climbed(guess.x, self._guessing, hope=self._limit)])
-            # Symmetries combine, so the images of each optimum found may be optima too.
-            for optimum in islice(self._optima, 1, None):
-                self._take(self._scored(images(box, optimum.x), self._confirming))
+        simulation = subject.objective.assess(subject.x[None]).work
+        self._confirming = Allowance(thoroughness.confirming + 500 * simulation)
+        left = self._take(self._scored(candidates, Allowance(np.inf)))
+        # A search may leave a climb unfinished, or weigh the data otherwise than the final fit.
+        first = subject.at(candidates[0]).cost if left else np.inf
+        near = (first if first < np.inf else subject.cost) + 2 * self.covariance.rise
+        self._climb_from([each for each in left if each.cost <= near], self._confirming)
+        if 10 * simulation < thoroughness.guessing:
+            self._guess([each for each in left if each.cost > near])
         return self._listed(self._optima[1:]), self._listed(self._outlying)
+
+    def _guess(self, summits: list[_Fit]) -> None:
+        """Try the images of the best, and climb by turns from those, `summits` and random draws."""
+        subject, box, work = (
+            self.covariance.subject,
+            self.covariance.subject.box,
+            self.thoroughness.guessing,
+        )
+        mirrored = self._take(self._scored(images(box, subject.x), Allowance(work / 2)))
+        if self._is_small:
+            allowance, shape = Allowance(work), (self.thoroughness.draws, len(box))
+            draws = box.from_unit(np.random.default_rng(0).random(shape))
+            turns = zip_longest(mirrored, summits, self._take(self._scored(draws, allowance)))
+            self._climb_from([each for turn in turns for each in turn if each], allowance)
+        # Symmetries combine, so the images of each optimum found may be optima too.
+        for optimum in islice(self._optima, 1, None):
+            self._take(self._scored(images(box, optimum.x), Allowance(work / 2)))
+
+    def _climb_from(self, starts: Sequence[_Fit], allowance: Allowance) -> None:
+        for start in starts:
+            if allowance.left > 0 and self._is_new(start.x):
+                self._take([self._climbed(start.x, allowance, hope=self._limit)])
+
+    @property
+    def _is_small(self) -> bool:
+        return len(self.covariance.subject.x) <= self.thoroughness.few
 
     @cached_property
     def _limit(self) -> float:
@@ -109,7 +135,8 @@ class Lookout:
         return np.asarray(np.abs(np.subtract(*np.nan_to_num(places, posinf=0.0, neginf=0.0))))
 
     def _is_new(self, x: Floats) -> bool:
-        return all(self._apart(x, each.x).max() > 1 for each in (*self._optima, *self._outlying))
+        known, least = (*self._optima, *self._outlying), 1 if self._is_small else 2
+        return all(self._apart(x, each.x).max() > least for each in known)
 
     def _scored(self, points: Iterable[Floats], allowance: Allowance) -> list[_Fit]:
         """Score those that are new, for as long as the work lasts. The best come first."""

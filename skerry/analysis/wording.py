@@ -14,6 +14,7 @@ from skerry.analysis.judgement import (
     LISTED,
     Point,
     basis,
+    better_point,
     fit_point,
     parameters_point,
     quality,
@@ -135,7 +136,8 @@ def describe(found: Findings) -> str:
 
 
 def finding_facts(found: Findings) -> list[Fact]:
-    points = [fit_point(found), parameters_point(found)]
+    points = [better_point(found.better)] if found.better else []
+    points += fit_point(found), parameters_point(found)
     return [*appraisal_facts(found), *analysis_facts(found), *verdict_facts(points)]
 
 

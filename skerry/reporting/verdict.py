@@ -3,8 +3,8 @@
 The terminal, the report and a notebook all show these points.
 """
 
-from skerry.analysis.findings import BETTER, Appraisal, Better
-from skerry.analysis.judgement import Point, fit_point, parameters_point
+from skerry.analysis.findings import Appraisal, Better
+from skerry.analysis.judgement import Point, better_point, fit_point, parameters_point
 from skerry.record import Record
 from skerry.wording import count, duration
 
@@ -56,8 +56,7 @@ def _search(record: Record, found: Appraisal | None, better: Better | None) -> P
     if agreeing is not None:
         details.append(f"{agreeing:,} of {record.islands:,} islands reached this cost on their own")
     if better:
-        gain = f"{better.found_by} found a cost of {better.cost:.7g}"
-        return Point("bad", "A better fit exists", (gain, f"fit again, --start-from {BETTER}"))
+        return better_point(better)
     claim, why = ending(reason)
     if reason in CUT_SHORT:
         advice = why if reason in ("running", "waiting") else "to go on, run `skerry resume`"

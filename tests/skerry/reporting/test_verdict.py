@@ -65,3 +65,44 @@ def test_nothing_is_praised_if_no_epoch_finished(decay, tmp_path):
     assert "No epoch finished" in claims(str(result))
     assert "No epoch finished" in reported(tmp_path)[0]
     assert 'class="good"' not in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("limit", "is_poor"), [("<10.05", False), ("<9.4", True), (">10.6", True)])
+def test_a_fit_that_passes_a_limit_is_poor(limit, is_poor):
+    values = [*map(str, 2 * TIMES[:-1] + 0.07 * SIGNS[:-1]), limit]
+    problem = skerry.Problem(
+        states={"A": 0},
+        fluxes={"gain": {"reaction": "-> A", "rate": "k"}},
+        parameters={"k": {"bounds": [0, 10]}},
+        data={"time": TIMES, "observable": "A", "value": values, "sd": 0.1},
+    )
+    goodness = skerry.fit(problem, **SHORT).uncertainty.goodness
+    assert (goodness.poor, goodness.p_value > 0.05) == (is_poor, True)
+
+
+def test_estimated_noise_does_not_excuse_a_model_of_the_wrong_shape():
+    problem = skerry.Problem(
+        states={"A": 0},
+        fluxes={"gain": {"reaction": "-> A", "rate": "k"}},
+        observables={"A": {"sd": "s"}},
+        parameters={"k": {"bounds": [0, 10]}, "s": {"bounds": [0.01, 100]}},
+        data={"time": [1, 2, 3, 4, 5, 6], "A": [8, 4, 2, 1, 0.5, 0.25]},
+    )
+    assert "The fit is poor" in claims(str(skerry.fit(problem, **SHORT)))
+
+
+def test_a_blank_control_is_not_fitted_poorly():
+    noise = np.random.default_rng(0).normal(0, 0.1, (2, len(TIMES)))
+    problem = skerry.Problem(
+        states={"A": 0},
+        inputs={"u": 1},
+        fluxes={"gain": {"reaction": "-> A", "rate": "k * u"}},
+        parameters={"k": {"bounds": [0, 10]}},
+        experiments={"blank": {"u": 0}, "fed": {}},
+        data={
+            "experiment": np.repeat(["blank", "fed"], len(TIMES)),
+            "time": np.tile(TIMES, 2),
+            "A": (np.outer([0, 2], TIMES) + noise).ravel(),
+        },
+    )
+    assert "No sign of a poor fit" in claims(str(skerry.fit(problem, **SHORT)))
