@@ -1,7 +1,7 @@
 """Where each island stands, and which epochs may run. It knows no workers and no clock."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from skerry.cluster.host import Job
 from skerry.islands.population import Population
@@ -17,6 +17,14 @@ class Saved:
     epochs: int
     snapshots: dict[int, tuple[int, IslandState]]  # by island: its finished epochs and its state
     emigrants: dict[int, dict[int, Population]]  # by epoch, then by island
+
+    def outdated(self) -> "Saved":
+        """Have every island begin again, and hear nothing that was sent before."""
+        return Saved(
+            self.epochs,
+            {i: (e, replace(state, outdated=True)) for i, (e, state) in self.snapshots.items()},
+            {e: {i: each[:0] for i, each in sent.items()} for e, sent in self.emigrants.items()},
+        )
 
 
 class Archipelago:
@@ -120,6 +128,10 @@ class Archipelago:
     def reports_ahead(self) -> list[EpochReport]:
         """Return the reports of epochs that only some islands have finished."""
         return [report for reports in self._reports.values() for report in reports.values()]
+
+    def reports_due(self) -> list[EpochReport]:
+        """Return those of the first such epoch, which any search that goes on will complete."""
+        return [report for _, report in sorted(self._reports[self.epochs].items())]
 
     def save(self) -> Saved:
         snapshots = {}

@@ -15,13 +15,17 @@ from numpy.typing import NDArray
 
 from skerry.cluster.archipelago import Saved
 from skerry.cluster.host import Job
+from skerry.cluster.outcome import Outcome
+from skerry.cluster.platforms import is_repeatable
 from skerry.cluster.store import RunStore
 from skerry.cluster.tables import binary_column
 from skerry.cluster.tally import Tally
 from skerry.islands.population import Population
 from skerry.islands.state import IslandState
+from skerry.islands.yardstick import Yardstick
 from skerry.models.arrays import Floats
 from skerry.models.errors import InputError
+from skerry.models.objective import Objective
 
 FORMAT = 1
 FOLDER = "checkpoints"
@@ -33,6 +37,32 @@ class Checkpoint:
     tally: Tally
     saved: Saved
     starts: Floats | None  # kept until the first epoch has used them
+
+    def outcome(
+        self, objective: Objective, islands: int, stop_reason: str, logs: list[pa.Table]
+    ) -> Outcome:
+        """Describe the whole epochs of a search. `logs` are its history and its migrations."""
+        tally, snapshots = self.tally, self.saved.snapshots
+        return Outcome(
+            x=objective.box.nominal() if tally.x is None else np.array(tally.x),
+            cost=tally.cost,
+            stop_reason=stop_reason,
+            epochs=tally.epochs,
+            evaluations=tally.evaluations,
+            failures={status.name.lower(): count for status, count in tally.failures().items()},
+            seconds=tally.seconds,
+            resumed_from_epoch=None,
+            populations=tuple(state.population for _, state in snapshots.values()),
+            history=logs[0],
+            migrations=logs[1],
+            repeatable=is_repeatable(tally.platforms),
+            islands=islands,
+            agreeing_islands=tally.agreeing_islands(tally.cost, Yardstick.of(objective)),
+            summits=tuple(tally.summits),
+            landmark=None if tally.landmark is None else np.array(tally.landmark),
+            tightening=tally.tightening,
+            work=tally.work,
+        )
 
 
 def write_checkpoint(store: RunStore, job: Job, checkpoint: Checkpoint) -> None:
@@ -80,16 +110,21 @@ def load_checkpoint(store: RunStore, job: Job, notify: Callable[[str], None]) ->
     return None
 
 
-def read_tally(store: RunStore) -> Tally | None:
-    """Return the totals of the newest whole checkpoint. It changes nothing, and needs no lock."""
+def newest_epoch(store: RunStore) -> int | None:
+    """Return the epochs that the newest checkpoint holds if it is whole, without reading it."""
+    return max((int(re.sub(r"\D", "", name)) for name in _names(store)), default=None)
+
+
+def read_checkpoint(store: RunStore) -> Checkpoint | None:
+    """Return the newest whole checkpoint. It changes nothing, and needs no lock."""
     tried: set[str] = set()
     # Listed afresh each time, since a live run removes its older checkpoints.
     while names := set(_names(store)) - tried:
         tried.add(name := max(names))
         with suppress(*_DAMAGE):
-            manifest, _ = _decode(store.read(name))
+            manifest, arrays = _decode(store.read(name))
             if manifest["format"] == FORMAT:
-                return Tally.from_json(manifest["tally"])
+                return _assemble(Tally.from_json(manifest["tally"]), arrays)
     return None
 
 

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from skerry.cluster.archipelago import Archipelago
+from skerry.cluster.checkpoint import Checkpoint
 from skerry.cluster.dispatcher import Dispatcher, Stuck
 from skerry.cluster.executor import (
     Broken,
@@ -23,15 +25,14 @@ from skerry.cluster.executor import (
 from skerry.cluster.host import Job
 from skerry.cluster.lease import LockLost
 from skerry.cluster.outcome import Outcome, Progress, SearchFailed
-from skerry.cluster.platforms import is_repeatable
 from skerry.cluster.recorder import Recorder
-from skerry.cluster.status import write_status
 from skerry.cluster.tally import Tally
 from skerry.islands.yardstick import Yardstick
 from skerry.models.arrays import Floats
 from skerry.models.errors import HopelessError
 
 TICK_SECONDS = 0.1  # the longest that a stop goes unnoticed; between reports, per 256 islands
+TOO_LOOSE = "too_loose"  # the reason for a stop after which the search goes on more exactly
 
 
 class Coordinator:
@@ -44,16 +45,17 @@ class Coordinator:
         recorder: Recorder,
         on_progress: Callable[[Progress], None],
         notify: Callable[[str], None],
+        is_too_loose: Callable[[Floats], bool] = lambda x: False,
     ) -> None:
         self._job = job
         self._executor = executor
         self._recorder = recorder
         self._on_progress = on_progress
         self._notify = notify
+        self._is_too_loose = is_too_loose
         self._stop = stop = job.settings.stop
         resumed = recorder.resumed
         self._tally = resumed.tally if resumed else Tally()
-        self._resumed_from = resumed.tally.epochs if resumed else None
         horizon = stop.max_epochs if stop.require == "any" else None
         self._archipelago = Archipelago(job, resumed.saved if resumed else None, horizon)
         self._dispatcher = Dispatcher(
@@ -83,9 +85,13 @@ class Coordinator:
             outcome = self._save(reason)
         except (OSError, LockLost) as error:
             cause = f"The search has stopped, but could not be saved: {error}"
+            reason = "failed" if reason == TOO_LOOSE else reason
             raise SearchFailed(cause, self._outcome(reason)) from error
         self._on_progress(self._progress())
         return outcome
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self._tally, self._archipelago.save(), None)
 
     def _search(self, interrupted: Callable[[], bool]) -> str:
         tally = self._tally
@@ -141,8 +147,17 @@ class Coordinator:
                 self._recorder.checkpoint_if_due(tally, archipelago)
 
     def _decide(self) -> None:
-        self._reason = self._tally.stop_reason(self._stop)
-        self._check_hope(ended=bool(self._reason and self._tally.epochs))
+        tally = self._tally
+        self._reason = tally.stop_reason(self._stop)
+        self._check_hope(ended=bool(self._reason and tally.epochs))
+        # A run with nothing left to spend comes to the same decision here when it is resumed.
+        if (
+            (self._reason or tally.has_settled())
+            and tally.x is not None
+            and not tally.afresh(math.inf, 0).stop_reason(self._stop)
+            and self._is_too_loose(np.array(tally.x))
+        ):
+            self._reason = TOO_LOOSE
         if self._reason:
             self._archipelago.wind_up()
 
@@ -160,7 +175,7 @@ class Coordinator:
     def _best(self) -> tuple[Floats | None, float]:
         """Return the best so far. After `wind_up`, that is the best of whole epochs."""
         x, cost = None if self._tally.x is None else np.array(self._tally.x), self._tally.cost
-        for report in self._archipelago.reports_ahead():
+        for report in self._archipelago.reports_due():
             if report.best.cost[0] < cost:
                 x, cost = report.best.x[0], float(report.best.cost[0])
         return x, cost
@@ -181,41 +196,18 @@ class Coordinator:
         )
 
     def _outcome(self, reason: str) -> Outcome:
-        tally, recorder = self._tally, self._recorder
-        x, cost = self._best()
-        logs = []
-        for journal in (recorder.history, recorder.migrations):
-            try:
-                logs.append(journal.read())
-            except (OSError, ValueError) as error:
-                self._notify(f"The {journal.name} table lacks its older rows: {error}")
-                journal.detach()
-                logs.append(journal.read())
-        snapshots = self._archipelago.save().snapshots
-        return Outcome(
-            x=self._job.objective.box.nominal() if x is None else x,
-            cost=cost,
-            stop_reason=reason,
-            epochs=tally.epochs,
-            evaluations=tally.evaluations,
-            failures={status.name.lower(): count for status, count in tally.failures().items()},
-            seconds=tally.seconds,
-            resumed_from_epoch=self._resumed_from,
-            populations=tuple(state.population for _, state in snapshots.values()),
-            history=logs[0],
-            migrations=logs[1],
-            repeatable=is_repeatable(tally.platforms),
-            islands=self._job.islands,
-            agreeing_islands=tally.agreeing_islands(cost, Yardstick.of(self._job.objective)),
-            summits=tuple(tally.summits),
-        )
+        job, recorder, (x, cost) = self._job, self._recorder, self._best()
+        tally = replace(self._tally, x=None if x is None else x.tolist(), cost=cost)
+        if Yardstick.of(job.objective).beats(cost, self._tally.cost):
+            tally.landmark = None
+        best = replace(self.checkpoint(), tally=tally)
+        outcome = best.outcome(job.objective, job.islands, reason, recorder.logs(tally.epochs))
+        return replace(outcome, resumed_from_epoch=recorder.resumed_from)
 
-    def _save(self, reason: str, **details: str) -> Outcome:
+    def _save(self, reason: str, error: str | None = None) -> Outcome:
         self._tally.seconds = self._executor.now() - self._origin
         self._recorder.checkpoint(self._tally, self._archipelago)
-        outcome, progress = self._outcome(reason), self._progress()
-        self._recorder.write_tables(outcome)
-        if store := self._recorder.store:
-            state = reason if reason in ("interrupted", "failed") else "finished"
-            write_status(store, state, progress, stop_reason=reason, **details)
+        outcome = self._outcome(reason)
+        if reason != TOO_LOOSE:
+            self._recorder.conclude(outcome, self._progress(), error)
         return outcome

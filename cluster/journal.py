@@ -1,6 +1,7 @@
 """The history and the migration log, which grow by an epoch at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -51,32 +52,39 @@ class Journal:
             if len(rows) >= BLOCK_ROWS:
                 self._block.clear()
 
-    def rewind(self, epochs: int, notify: Callable[[str], None]) -> None:
+    def rewind(self, epochs: int) -> None:
         """Go back to a checkpoint, dropping the rows that will be made again."""
         assert self._store
         for name in reversed(self._files()):
-            if name < self._file(epochs):
-                try:
-                    block = from_parquet(self._store.read(name)).to_pydict()
-                except (ValueError, OSError):
-                    notify(f"{name} is damaged, so {self.name}.parquet will lack its rows.")
-                else:
-                    rows = zip(*block.values(), strict=True)
-                    self.add([row for row in rows if row[0] < epochs])
-                    return
+            if name < self._file(epochs) and len(rows := self._stored(name)):
+                self._block += rows[rows["epoch"] < epochs].tobytes()
+                return
             self._store.delete(name)
 
-    def read(self) -> pa.Table:
-        rows = self._rows()
-        names = self._files()
+    def read(self, epochs: float = np.inf) -> pa.Table:
+        """Return the first epochs. The table of the last stop stands in for lost blocks."""
+        rows, names = self._rows(), list[str]()
+        with suppress(OSError):
+            names = self._files()
         if len(rows):
             names = [name for name in names if name < self._file(int(rows["epoch"][0]))]
-        blocks = [from_parquet(self._store.read(name)) for name in names] if self._store else []
-        return pa.concat_tables([*blocks, self._table(rows)])
+        rows = np.concatenate([*map(self._stored, names), rows])
+        if len(np.unique(rows["epoch"])) < epochs:
+            spare = self._stored(f"{self.name}.parquet")
+            rows = np.concatenate([rows, spare[~np.isin(spare["epoch"], rows["epoch"])]])
+            rows = rows[np.argsort(rows["epoch"], kind="stable")]
+        return self._table(rows[rows["epoch"] < epochs])
 
-    def detach(self) -> None:
-        """Stop using a store that has failed."""
-        self._store = None
+    def _stored(self, name: str) -> NDArray[Any]:
+        """Return a file's rows, of which a missing or damaged one has none."""
+        if self._store:
+            with suppress(ValueError, OSError, KeyError):
+                block = from_parquet(self._store.read(name))
+                rows = np.empty(len(block), self._row)
+                for column in self._row.names or ():
+                    rows[column] = block[column].to_pylist()
+                return rows
+        return np.empty(0, self._row)
 
     def _rows(self) -> NDArray[Any]:
         return np.frombuffer(bytes(self._block), self._row)

@@ -9,6 +9,9 @@ from skerry.islands.population import Population
 from skerry.islands.summits import Summit, lowest_distinct
 from skerry.models.arrays import Floats
 
+UNFINISHED = ("interrupted", "failed", "killed", "running")
+"""Stop reasons. The last two are of a result that was made from a checkpoint."""
+
 
 @dataclass(frozen=True, eq=False)
 class Progress:
@@ -38,10 +41,13 @@ class Outcome:
     populations: tuple[Population, ...]  # one per island
     history: pa.Table  # a row per island and epoch
     migrations: pa.Table  # a row per migrant
-    repeatable: bool = True  # False if epochs ran on different processors or library versions
-    islands: int | None = None
-    agreeing_islands: int | None = None  # whose independent climbs reached the cost, if any ended
-    summits: tuple[Summit, ...] = ()  # the lowest distinct ends of climbs
+    repeatable: bool  # False if epochs ran on different processors or library versions
+    islands: int
+    agreeing_islands: int | None  # whose independent climbs reached the cost, if any ended
+    summits: tuple[Summit, ...]  # the lowest distinct ends of climbs
+    landmark: Floats | None  # an earlier `x`, about as good, that going on seldom changes
+    tightening: int  # of the objective that gave `cost`
+    work: float
 
     def candidates(self) -> list[Floats]:
         """Return parameters near which other optima may lie: summits, and each island's best."""

@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
+import pyarrow as pa
 
 from skerry.cluster.archipelago import Archipelago
 from skerry.cluster.checkpoint import Checkpoint, load_checkpoint, write_checkpoint
 from skerry.cluster.host import Job
 from skerry.cluster.journal import HISTORY, MIGRATIONS, Journal
 from skerry.cluster.outcome import Outcome, Progress
-from skerry.cluster.status import write_status
+from skerry.cluster.status import write_status, write_stop
 from skerry.cluster.store import RunStore
 from skerry.cluster.tables import table, to_parquet
 from skerry.cluster.tally import Tally
@@ -33,21 +34,25 @@ class Recorder:
         store: RunStore | None,
         checkpoint_epochs: int | None,
         notify: Callable[[str], None],
+        publishes: bool = True,
     ) -> None:
+        """Unless it `publishes`, the final tables and status are left to the search's caller."""
         self.store = store
         self.checkpoint_epochs = checkpoint_epochs
         self.history = Journal("history", HISTORY, store)
         self.migrations = Journal("migrations", MIGRATIONS, store)
         self.resumed = load_checkpoint(store, job, notify) if store else None
         self.checkpoint_epoch = self.resumed.tally.epochs if self.resumed else None
+        self.resumed_from = self.checkpoint_epoch
         self._job = job
+        self._publishes = publishes
         self._notify = notify
         self._checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
         self._status_due = -math.inf
         self._failing = False
         if store:
-            self.history.rewind(self.checkpoint_epoch or 0, notify)
-            self.migrations.rewind(self.checkpoint_epoch or 0, notify)
+            self.history.rewind(self.checkpoint_epoch or 0)
+            self.migrations.rewind(self.checkpoint_epoch or 0)
 
     def log(self, reports: Sequence[EpochReport], archipelago: Archipelago, seconds: float) -> None:
         """Add the rows of a completed epoch."""
@@ -96,18 +101,35 @@ class Recorder:
                 write_status(self.store, "running", progress)
             self._status_due = _next(began, STATUS_SECONDS, STATUS_SHARE)
 
-    def write_tables(self, outcome: Outcome) -> None:
+    def logs(self, epochs: int) -> list[pa.Table]:
+        """Return the history and the migrations."""
+        history, migrations = self.history.read(epochs), self.migrations.read(epochs)
+        if lost := epochs - len(history) // self._job.islands:
+            self._notify(
+                f"journal/ is damaged or was removed, so the history lacks {lost:,} of its "
+                f"{epochs:,} epochs."
+            )
+        return [history, migrations]
+
+    def conclude(self, outcome: Outcome, progress: Progress, error: str | None) -> None:
         if not self.store:
             return
-        names = self._job.objective.box.names
-        sizes = [len(population) for population in outcome.populations]
-        nobody = Population.of(np.empty((0, len(names))), np.empty(0))
-        everyone = Population.join([nobody, *outcome.populations])
-        columns = {"island": np.repeat(np.arange(len(sizes)), sizes), **vars(everyone)}
-        population = table(columns, parameters=json.dumps(names))
-        self.store.write("population.parquet", to_parquet(population))
-        self.store.write("history.parquet", to_parquet(outcome.history))
-        self.store.write("migrations.parquet", to_parquet(outcome.migrations))
+        if self._publishes:
+            write_tables(self.store, outcome, self._job.objective.box.names)
+        if self._publishes or error is not None:
+            write_stop(self.store, progress, outcome.stop_reason, error)
+        else:
+            write_status(self.store, "running", progress)
+
+
+def write_tables(store: RunStore, outcome: Outcome, names: Sequence[str]) -> None:
+    sizes = [len(population) for population in outcome.populations]
+    nobody = Population.of(np.empty((0, len(names))), np.empty(0))
+    everyone = Population.join([nobody, *outcome.populations])
+    columns = {"island": np.repeat(np.arange(len(sizes)), sizes), **vars(everyone)}
+    store.write("population.parquet", to_parquet(table(columns, parameters=json.dumps(names))))
+    store.write("history.parquet", to_parquet(outcome.history))
+    store.write("migrations.parquet", to_parquet(outcome.migrations))
 
 
 def _next(began: float, least: float, share: float) -> float:

@@ -1,4 +1,4 @@
-"""Turns SIGINT and SIGTERM into a request to stop."""
+"""Turns SIGINT, SIGTERM and SIGHUP into a request to stop."""
 
 import signal
 import threading
@@ -20,7 +20,9 @@ def stop_requests() -> Iterator[Callable[[], bool]]:
             raise KeyboardInterrupt
 
     on_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main else ()
+    numbers = [signal.SIGINT, signal.SIGTERM] if on_main else []
+    if on_main and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        numbers.append(signal.SIGHUP)
     previous = {number: signal.signal(number, note) for number in numbers}
     try:
         yield lambda: bool(arrivals)

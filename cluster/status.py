@@ -5,7 +5,7 @@ import math
 import time
 from typing import Any
 
-from skerry.cluster.outcome import Progress
+from skerry.cluster.outcome import UNFINISHED, Progress
 from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
 
@@ -29,10 +29,10 @@ def write_status(store: RunStore, state: str, progress: Progress, **details: str
     store.write(NAME, json.dumps(status, indent=2).encode() + b"\n")
 
 
-def fill_in_cost(store: RunStore, cost: float) -> None:
-    """Give a search that stopped before any island reported the cost of its start values."""
-    if (status := read_status(store))["cost"] is None:
-        store.write(NAME, json.dumps(status | {"cost": cost}, indent=2).encode() + b"\n")
+def write_stop(store: RunStore, progress: Progress, reason: str, error: str | None = None) -> None:
+    """Say how a run has ended. With an `error` it has not finished, whatever stopped its search."""
+    state = reason if reason in UNFINISHED else "failed" if error else "finished"
+    write_status(store, state, progress, stop_reason=reason, **({"error": error} if error else {}))
 
 
 def read_status(store: RunStore) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ STALL_TOLERANCE = 1e-6  # a smaller relative gain is no progress
 # When to give up on a problem without one finite cost: many tries, or fewer but slow ones.
 HOPELESS_EVALUATIONS = 50_000
 HOPELESS_SLOW_EVALUATIONS, HOPELESS_WORK = 2_000, 120.0
+FIRST_CHECK = 4  # epochs
 
 
 @dataclass
@@ -39,6 +40,9 @@ class Tally:
     convergence: Convergence = field(default_factory=Convergence)
     own_summits: list[float] = field(default_factory=list)  # each island's best independent one
     summits: list[Summit] = field(default_factory=list)  # the lowest that differ
+    landmark: list[float] | None = None  # `x` as it stood at the last progress that mattered
+    landmark_epoch: int = 0
+    tightening: int = 0  # how often the objective has given way to a more exact one
 
     def add(self, reports: Sequence[EpochReport]) -> None:
         """Count an epoch, given each island's report in island order."""
@@ -53,7 +57,10 @@ class Tally:
         self.evaluations = int(sum(report.evaluations for report in reports))
         self.outcomes = np.sum([report.outcomes for report in reports], axis=0).tolist()
         self.work = float(sum(report.work for report in reports))
+        record = self.convergence.record
         self.convergence.update(reports)
+        if self.convergence.record != record:
+            self.landmark, self.landmark_epoch = self.x, self.epochs
         if ends := [end for report in reports for end in report.ends]:
             self.summits = lowest_distinct(self.summits + ends)
         known = self.own_summits or [math.inf] * len(reports)
@@ -61,6 +68,22 @@ class Tally:
             min([earlier, *report.summits[report.independent].tolist()])
             for report, earlier in zip(reports, known, strict=True)
         ]
+
+    def afresh(self, cost: float, tightening: int) -> Self:
+        """Keep what was spent, and forget what was learnt under an objective that has changed."""
+        return replace(
+            self,
+            cost=cost,
+            island_costs=[cost] * len(self.island_costs),
+            progress_epoch=self.epochs,
+            progress_cost=cost,
+            convergence=Convergence(earlier_work=self.work),
+            own_summits=[],
+            summits=[],
+            landmark=None,
+            landmark_epoch=self.epochs,
+            tightening=tightening,
+        )
 
     def agreeing_islands(self, cost: float, yardstick: Yardstick) -> int | None:
         """Count the islands that reached this cost without immigrants. None if none has tried."""
@@ -90,6 +113,14 @@ class Tally:
         if converged and met.keys() <= {"target", "max_seconds"}:
             met["converged"] = True
         return next((name for name in met if met[name]), None)
+
+    def has_settled(self) -> bool:
+        """Say whether the best cost is worth checking before the end: it has stood for long.
+
+        Unless the search has converged, that is asked only when the number of epochs has doubled.
+        """
+        has_doubled = self.epochs >= FIRST_CHECK and self.epochs.bit_count() == 1
+        return self.convergence.reached or (has_doubled and 2 * self.landmark_epoch <= self.epochs)
 
     def is_hopeless(self) -> bool:
         """Say whether every candidate has failed, after a fair number of them."""

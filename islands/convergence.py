@@ -33,6 +33,7 @@ class Convergence:
     progress_work: float = 0.0  # when the summit was found
     firsts: int = 0  # first climbs of lives
     direct: int = 0  # those that ended on the summit
+    earlier_work: float = 0.0  # under another objective
 
     def update(self, reports: Sequence[EpochReport]) -> None:
         """Take every island's report of the next epoch."""
@@ -40,7 +41,7 @@ class Convergence:
         best = min(float(report.best.cost[0]) for report in reports)
         if isfinite(best) and yardstick.beats(best, self.record):
             self.record, self.progress_generation = best, generation
-        earlier, spent = self.summit, sum(report.work for report in reports)
+        earlier, spent = self.summit, sum(report.work for report in reports) - self.earlier_work
         for report in reports:
             for cost, fresh in zip(
                 report.summits.tolist(), report.independent.tolist(), strict=True

@@ -16,7 +16,7 @@ from skerry.islands.report import EpochReport
 from skerry.islands.residents import Residents
 from skerry.islands.seeding import data_start, found, given_starts, homeland
 from skerry.islands.settings import SearchSettings
-from skerry.islands.sparsity import Priced
+from skerry.islands.sparsity import priced
 from skerry.islands.state import IslandState, Life
 from skerry.islands.team import Alone, Team
 from skerry.islands.yardstick import Yardstick
@@ -54,6 +54,9 @@ def run_epoch(
     work = _Epoch(objective, settings, state, island, epoch, team or Alone(objective), rng)
     if state is None:
         work.begin(given_starts(starts, settings, island, objective.box.start))
+    elif state.outdated:
+        known = state.best.x[np.isfinite(state.best.cost)]
+        work.begin(given_starts(known, settings, island, objective.box.start))
     elif state.life.over and not work.rests:
         work.renew()
     accepted = work.welcome(immigrants) if immigrants else np.zeros(0, dtype=bool)
@@ -97,14 +100,16 @@ class _Epoch:
     ) -> None:
         self._settings, self._own = settings, settings.for_island(island)
         self._island, self._rng = island, rng
+        tally, self.generations = (state.tally, state.generations) if state else (None, 0)
+        if state and state.outdated:
+            state = None
         self.algorithm = algorithm_for(self._own, state.memory if state else None)
         self.yardstick, problem = Yardstick.of(objective), as_least_squares(objective)
-        if problem and settings.sparsity:
-            objective = cast(LeastSquares, Priced(problem, settings.sparsity))
+        objective = priced(objective, settings.sparsity)
         # Without residuals, the random climber stands in for Levenberg-Marquardt.
         method = self._own.climb.method
         self._method = "random" if method == "lm" and problem is None else method
-        self.evaluator = Evaluator(objective, *((state.tally, state.best) if state else ()))
+        self.evaluator = Evaluator(objective, tally, state.best if state else None)
         if self._method == "lm":
             self.evaluator.assess = cast(LeastSquares, objective).survey
         allowed = GENERATION_WORK * settings.migration.interval if self._method == "lm" else np.inf
@@ -117,7 +122,6 @@ class _Epoch:
         self._budget = self.evaluator.tally.work + allowed
         nobody = Residents.of(np.empty((0, len(objective.box))), np.empty(0))
         self.population = state.population if state else nobody
-        self.generations = state.generations if state else 0
         self._climber = Climber(
             cast(LeastSquares, objective),
             self.evaluator,

@@ -33,6 +33,7 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
     if climbs and count <= 100 and (settings.islands or 0) <= CIRCLE and settings.preset is None:
         # First rounds keep such islands apart, so all can afford to hear of the best summit.
         defaults["migration"] = {"topology": "full", "pass_on": True}
+    defaults["fit_noise"] = bool(climbs)  # which takes Levenberg-Marquardt
     given = settings.model_dump(exclude_unset=True)
     if settings.islands is None:
         given.pop("islands", None)

@@ -205,6 +205,7 @@ class SearchSettings(_Table):
     islands: Annotated[Whole, Field(ge=1, le=10_000)] | None = None
     preset: Literal["mga-paper", "eadrm-paper"] | None = None
     sparsity: Annotated[Real, Field(ge=0, le=1000)] = 0  # the price of a kinetic order; 1 is BIC's
+    fit_noise: Annotated[bool, Field(strict=True)] = True  # of the measurements that have no sd
     mga: MgaSettings = MgaSettings()
     eadrm: EadrmSettings = EadrmSettings()
     cmaes: CmaesSettings = CmaesSettings()

@@ -5,20 +5,21 @@ Candidates with different numbers of orders then compete on the Bayesian informa
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from skerry.islands.levenberg_marquardt import Region
 from skerry.models.arrays import Bools, Floats
 from skerry.models.box import Box
-from skerry.models.least_squares import Accuracy, LeastSquares, Residuals
-from skerry.models.objective import Assessment
+from skerry.models.least_squares import Accuracy, LeastSquares, Residuals, as_least_squares
+from skerry.models.objective import Assessment, Objective
 
 NEGLIGIBLE = 1e-3
 """A kinetic order smaller than this is pruned, even where the data have no noise."""
 
 _TYPICAL, _SMALL = 0.5, 0.05  # sizes of kinetic orders
+_Objective = TypeVar("_Objective", bound=Objective)
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,12 @@ class Priced:
         return Assessment(
             (plain.costs + self.objective.exact_cost) * factor, plain.status, plain.work
         )
+
+
+def priced(objective: _Objective, sparsity: float) -> _Objective:
+    """Return the objective on which the candidates of a search compete."""
+    problem = as_least_squares(objective)
+    return cast(_Objective, Priced(problem, sparsity)) if problem and sparsity else objective
 
 
 class Orders:

@@ -59,6 +59,7 @@ class IslandState:
     tally: Tally
     life: Life
     memory: Memory = None  # the algorithm's
+    outdated: bool = False  # its costs are of another objective, so it begins again from its best
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Flatten the state, exactly, for a checkpoint."""

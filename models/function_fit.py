@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats
+from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.box import Box
 from skerry.models.least_squares import (
     Accuracy,
@@ -19,9 +19,11 @@ from skerry.models.least_squares import (
     soften,
     softening_slope,
 )
+from skerry.models.nudges import Nudging
 from skerry.models.objective import Assessment, Status
 
-_STEP = 6e-6  # of central differences: the cube root of the precision
+# The step of central differences is the cube root of the precision.
+_NUDGING = Nudging(6e-6, faint=1e-9, thorough=False)
 _ROUNDING = 1e-12  # the relative error of a fit that counts as perfect
 
 
@@ -91,24 +93,40 @@ class FunctionFit:
         self._latest[key] = jacobian
         return jacobian
 
+    def log_likelihood(self, cost: float) -> float:
+        """Take the noise as normal and, without `sd`, of the one width that fits best."""
+        count = self.y.size
+        variance = 1.0
+        if self.sd is None:
+            variance = max(cost, self.exact_cost, np.finfo(float).tiny) / count
+        widths = float(np.sum(np.log(np.sqrt(2 * np.pi * variance) / self._weight)))
+        return -cost / variance / 2 - widths if cost < np.inf else -np.inf
+
     def estimate(self, guess: Floats) -> None:
         """Nothing is known of the function's structure."""
 
     def _differences(self, x: Floats, softened: bool) -> StoredJacobian | None:
-        box, centre, columns = self.box, self._residuals(x), []
-        least = np.where(box.log, 0.0, 1e-3 * (box.upper - box.lower))
-        for index, step in enumerate(np.diag(_STEP * np.maximum(np.abs(x), least))):
-            # One-sided at a bound, and at the edge of where the function is defined.
-            ends = []
-            for point in (np.minimum(x + step, box.upper), np.maximum(x - step, box.lower)):
-                values = self._residuals(point)
-                ends.append((point, values) if np.isfinite(values).all() else (x, centre))
-            (ahead, higher), (behind, lower) = ends
-            columns.append((higher - lower) / ((ahead - behind)[index] or 1.0))
-        matrix = np.stack(columns, axis=1)
+        box, centre, calls = self.box, self._residuals(x), 0
+
+        def changes(chosen: Ints, steps: Floats) -> tuple[Floats, Floats]:
+            nonlocal calls
+            taken, found = np.empty(len(chosen)), np.empty((len(chosen), len(centre)))
+            for row, index in enumerate(chosen):
+                # One-sided at a bound, and at the edge of where the function is defined.
+                step, ends = steps[row] * np.eye(1, len(x), index)[0], []
+                for point in (np.minimum(x + step, box.upper), np.maximum(x - step, box.lower)):
+                    values = self._residuals(point)
+                    ends.append((point, values) if np.isfinite(values).all() else (x, centre))
+                (ahead, higher), (behind, lower) = ends
+                taken[row], found[row] = (ahead - behind)[index], higher - lower
+            calls += 2 * len(chosen)
+            return taken, found
+
+        sizes = centre + self._measured, self._measured
+        matrix = _NUDGING.slopes(box, x, changes, lambda: sizes).T
         if softened:
             matrix *= softening_slope(centre / self._noise, self._measured / self._noise)[:, None]
-        return StoredJacobian(matrix, 3e-4 + 2 * len(x) * self._call_work)
+        return StoredJacobian(matrix, 3e-4 + calls * self._call_work)
 
     def _residuals(self, parameters: Floats) -> Floats:
         with np.errstate(all="ignore"):

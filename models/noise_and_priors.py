@@ -21,7 +21,7 @@ A likelihood weighs the data against priors and limits, so it needs the size of 
 just the curves' sizes. One factor for all leaves their weights as in the sum of squares.
 """
 
-_RELATIVE_BOUNDS = [1e-5, 10.0]
+RELATIVE_BOUNDS = [1e-5, 10.0]
 
 
 def noise_model(tables: ProblemTables, network: Network, data: Data) -> Likelihood | None:
@@ -64,7 +64,7 @@ def with_relative_sd(
     users = np.flatnonzero(np.bincount(data.measurements.observable[rows]))
     noise = {**network.noise, **{data.observables[place].name: RELATIVE_SD for place in users}}
     parameters = tables.parameters | {
-        RELATIVE_SD: EstimateTable(bounds=_RELATIVE_BOUNDS, scale="log")
+        RELATIVE_SD: EstimateTable(bounds=RELATIVE_BOUNDS, scale="log")
     }
     return tables.model_copy(update={"parameters": parameters}), replace(network, noise=noise)
 

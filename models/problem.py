@@ -36,12 +36,6 @@ class Score:
     log_likelihood: float
     status: Status
 
-    @classmethod
-    def of(cls, cost: float, sd: Floats, status: Status) -> Self:
-        """Score a sum of squared residuals, taking the noise as normal with these widths."""
-        constant = float(np.sum(np.log(np.sqrt(2 * np.pi) * sd)))
-        return cls(cost, cost, -cost / 2 - constant, status)
-
 
 @dataclass(frozen=True)
 class Footprint:

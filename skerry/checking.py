@@ -107,8 +107,8 @@ def check(
         ),
         f"At the start values, {where}.": where,
         **dict.fromkeys(doubts(problem, search), True),
-        "Curves without sd are scaled by their root mean square, or by 1 on a log scale.": (
-            not data.sd_given
+        "Some curves have no sd, so a fit will estimate their noise from its residuals.": (
+            not data.sd_given and search.fit_noise
         ),
         "The cost is a negative log-likelihood, so it may be below 0.": problem.is_likelihood,
         f"Experiments without data: {_names(idle)}.": idle,

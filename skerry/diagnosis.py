@@ -47,7 +47,7 @@ def first_failure(problem: Problem, x: Floats) -> str | None:
 
 def doubts(problem: Problem, search: SearchSettings) -> list[str]:
     """Return a sentence for each thing that is allowed, and yet is usually a slip."""
-    study, found = problem.study, []
+    study, found = problem.study, list(problem.study.notes)
     if search.sparsity and not problem.kinetic_orders.any():
         found.append("A sparse fit has nothing to prune: no kinetic order has 0 within its bounds.")
     priors = study.likelihood.priors if study.likelihood else ()

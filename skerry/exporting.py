@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
+from skerry.analysis.subject import displacement
 from skerry.loading import Location
 from skerry.models.arrays import Floats
 from skerry.models.errors import InputError
@@ -10,8 +13,9 @@ from skerry.models.export.petab import parameter_table, petab_files
 from skerry.models.export.sbml import experiment_sbml
 from skerry.models.problem import Problem
 from skerry.models.study import Experiment, Study
+from skerry.models.unstated_noise import likeliest_noise, unstated, with_sd
 from skerry.models.wording import listed, quoted, suggestion
-from skerry.parameters import Parameters, problem_at
+from skerry.parameters import Parameters, located
 
 _SBML = (".xml", ".sbml")
 _MISLEADING = (".yaml", ".yml", ".csv", ".xlsx", ".json", ".toml", ".txt", ".zip", ".omex")
@@ -32,10 +36,10 @@ def export(
     """
     path, suffix = Path(out), Path(out).suffix.lower()
     _check_destination(out, experiment)
-    problem, x = problem_at(source, parameters)
-    study = problem.study
+    problem, x, is_chosen = located(source, parameters)
+    study, scale = _with_noise(problem, x, is_chosen)
     if suffix == ".tsv":
-        _write({path: _table(study, x)})
+        _write({path: _table(study, x, scale)})
     elif study.petab:
         raise InputError(
             f"{study.source} is PEtab and SBML already. To export its parameter table with new "
@@ -44,9 +48,28 @@ def export(
     elif suffix in _SBML:
         _write({path: experiment_sbml(problem, _chosen(study, experiment), x)})
     else:
-        _write({path / name: content for name, content in petab_files(study, x).items()})
+        files = petab_files(study, x, scale)
+        _write({path / name: content for name, content in files.items()})
         return path / "problem.yaml"
     return path
+
+
+def _with_noise(problem: Problem, x: Floats, is_chosen: bool) -> tuple[Study, float | None]:
+    """Give the measurements that have no sd the noise that they show at these parameters.
+
+    A problem's start values show nothing of it. Its size is then left to be estimated, and a value
+    to start that from is returned too.
+    """
+    study, data = problem.study, problem.study.measurements
+    if problem.is_likelihood or not (rows := unstated(study)).any():
+        return study, None
+    residuals = displacement(problem.predict(x), data.value, study.log_bases()) / data.sd
+    if not np.isfinite(residuals).all():
+        return study, 1.0
+    noise = likeliest_noise(study, residuals)
+    if is_chosen:
+        return with_sd(study, noise), None
+    return study, float((noise / data.sd)[rows][0])
 
 
 def _check_destination(out: Location, experiment: str | None) -> None:
@@ -67,9 +90,9 @@ def _check_destination(out: Location, experiment: str | None) -> None:
         raise InputError(f"{path} exists already. Remove it, or choose another name.")
 
 
-def _table(study: Study, x: Floats) -> bytes:
+def _table(study: Study, x: Floats, scale: float | None) -> bytes:
     if not study.petab:
-        return parameter_table(study, x)
+        return parameter_table(study, x, scale)
     from skerry.models.export.own_table import own_table  # needs the extra
 
     return own_table(study.petab.files, dict(zip(study.box.names, x.tolist(), strict=True)))

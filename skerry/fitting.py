@@ -1,5 +1,6 @@
 """`fit` and `resume`: settle what a run is, and hand it to the runner."""
 
+import os
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
@@ -70,20 +71,16 @@ def fit(
     recipe = new_recipe(problem, layers, seed, checkpoint_epochs)
     runner = Runner(problem, workers, address, Watcher(progress))
 
-    def begun(recipe: Recipe) -> Recipe:
-        if start_from is None:
-            return recipe
-        start, report = starting_point(problem.box, start_from)
-        runner.watcher.notify(report)
-        return recipe.model_copy(update={"start": start})
-
     if out is None:
         runner.plan(recipe.search)
-        return runner.run(begun(recipe), None)
+        return runner.run(started(recipe, problem, start_from, runner.watcher.notify), None)
     recipe, files = recipe.describing(problem)
     with claim(out, resume=resume) as store:
         is_new = not store.exists(SETTINGS)
-        recipe = begun(recipe) if is_new else continued(store, recipe, seed, layers)
+        if not is_new:
+            recipe = continued(store, recipe, seed, layers)
+        settle_start = started if is_new else restarted
+        recipe = settle_start(recipe, problem, start_from, runner.watcher.notify)
         runner.plan(recipe.search)
         try:
             recipe.write(store, {n: data for n, data in files.items() if not store.exists(n)})
@@ -190,6 +187,38 @@ def continued(store: RunStore, asked: Recipe, seed: int | None, layers: list[Lay
     return kept.model_copy(
         update=given({"search": search, "checkpoint_epochs": asked.checkpoint_epochs})
     )
+
+
+def started(
+    recipe: Recipe, problem: Problem, start_from: Named | None, notify: Callable[[str], None]
+) -> Recipe:
+    """Return the recipe of a new run, with its start."""
+    if start_from is None:
+        return recipe
+    start, report = starting_point(problem.box, start_from)
+    notify(report)
+    path = os.fspath(start_from) if isinstance(start_from, str | os.PathLike) else None
+    return recipe.model_copy(update={"start": start, "start_from": path})
+
+
+def restarted(
+    recipe: Recipe, problem: Problem, start_from: Named | None, notify: Callable[[str], None]
+) -> Recipe:
+    """Return the recipe of a run that goes on, or refuse a start that it was not given.
+
+    A requeued job repeats its command, when the earlier run may have moved on or gone.
+    """
+    if start_from is None:
+        return recipe
+    path = os.fspath(start_from) if isinstance(start_from, str | os.PathLike) else None
+    is_repeated = recipe.start is not None and path and recipe.start_from in (None, path)
+    if not is_repeated and starting_point(problem.box, start_from)[0] != recipe.start:
+        raise InputError(
+            "--start-from cannot be used, because --resume has found a run that began otherwise. "
+            "Leave it out to continue that run, or choose another folder."
+        )
+    notify("The run goes on from its checkpoint. --start-from was read only when it began.")
+    return recipe
 
 
 def chosen_seed(seed: int | None) -> int:

@@ -79,7 +79,7 @@ def curve_fit(
     found = math.isfinite(outcome.cost)
     simulated = objective.predict(outcome.x) if found else np.full(y.size, np.nan)
     noise = np.ones(y.size) if sd is None else sd.ravel()
-    score = Score.of(outcome.cost, noise, Status.OK)
+    score = Score(outcome.cost, outcome.cost, objective.log_likelihood(outcome.cost), Status.OK)
     columns = {"value": y.ravel(), "sd": noise, "simulated": simulated}
     fitted = pa.table(columns | {"residual": (y.ravel() - simulated) / noise})
     best = (signs * outcome.x, score) if found else None

@@ -1,13 +1,14 @@
 """Turn what a user names into a problem and its search settings."""
 
 import inspect
-import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from skerry.models.errors import InputError
+from skerry.models.document import MAX_BYTES, parse_toml
+from skerry.models.errors import InputError, within
+from skerry.models.files import read_file
 from skerry.models.problem import Problem
 from skerry.models.wording import quoted, suggestion
 
@@ -67,19 +68,10 @@ def check_keywords(keywords: Iterable[str], *takers: Callable[..., object]) -> N
         raise InputError(f"unknown option {quoted(unknown[0])}.{suggestion(unknown[0], known)}")
 
 
-def read_bytes(path: Location) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
-
-
-def _read_config(path: Location) -> Mapping[str, Any]:
-    content = read_bytes(path)
-    try:
-        document = tomllib.loads(content.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {error}. Save it as TOML, in UTF-8.") from None
+def _read_config(path: Path) -> Mapping[str, Any]:
+    text = read_file(path, MAX_BYTES).text()
+    with within(str(path)):
+        document = parse_toml(text)
     if others := [key for key in document if key != "search"]:
         raise InputError(
             f"{path}: {others[0]} is outside [search]. A settings file holds only [search] and "

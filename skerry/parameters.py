@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -12,36 +13,66 @@ from statistics import median
 from typing import Any, TypeAlias
 
 import numpy as np
+from pydantic import ValidationError
 
 from skerry.cluster.store import RunStore
-from skerry.loading import Location, as_problem, read_bytes
+from skerry.loading import Location, as_problem
 from skerry.models.arrays import Floats
 from skerry.models.box import Box
 from skerry.models.errors import InputError
+from skerry.models.files import read_file
 from skerry.models.problem import Problem
 from skerry.models.wording import listed, quoted, suggestion
 from skerry.record import RESULT, Record
 from skerry.run_folder import Recipe
-from skerry.stored import SCREEN, SETTINGS, read_record
+from skerry.standing import present_record
+from skerry.stored import SCREEN, SETTINGS
 from skerry.wording import count
 
 Named: TypeAlias = Record | Mapping[str, float] | Location
 Parameters: TypeAlias = Named | Sequence[float] | Floats
+_GIVEN = "the given parameters"
+_NEEDS_NAMES = 'give names and values, such as {"k1": 0.5}.'
+_MAX_BYTES = 200_000_000
 
 
 def problem_at(source: Problem | Location, parameters: Parameters | None) -> tuple[Problem, Floats]:
     """Return a problem and a point of it. A run folder gives its problem and its fitted values."""
-    if isinstance(source, str | PathLike) and ("://" in str(source) or Path(source).is_dir()):
+    return located(source, parameters)[:2]
+
+
+def located(
+    source: Problem | Location, parameters: Parameters | None
+) -> tuple[Problem, Floats, bool]:
+    """Also say whether the point is anyone's choice, and not just the problem's start.
+
+    The problem is scored as the run was, or else as the fit that the parameters are from.
+    """
+    fit = None
+    if isinstance(source, str | PathLike) and _is_run(source):
         store = RunStore(source)
-        if any(map(store.exists, (SETTINGS, SCREEN))) or "://" in str(source):
-            problem = Recipe.read(store).problem(store)
-            chosen = source if parameters is None else parameters
-            return problem, parameter_vector(problem.box, chosen)
-    problem = as_problem(source)
-    return problem, parameter_vector(problem.box, parameters)
+        problem = Recipe.read(store).problem(store)
+        with nullcontext() if parameters is None else suppress(InputError):  # it may have none yet
+            fit = present_record(store)
+    else:
+        problem = as_problem(source)
+    given = fit if parameters is None else _opened(parameters)
+    x = parameter_vector(problem.box, given, _name(source if parameters is None else parameters))
+    fit = fit or (given if isinstance(given, Record) else None)
+    return fit.as_fitted(problem) if fit else problem, x, given is not None
 
 
-def parameter_vector(box: Box, parameters: Parameters | None) -> Floats:
+def _is_folder(location: Location) -> bool:
+    return "://" in str(location) or Path(location).is_dir()
+
+
+def _is_run(location: Location) -> bool:
+    if not _is_folder(location):
+        return False
+    return "://" in str(location) or any(map(RunStore(location).exists, (SETTINGS, SCREEN)))
+
+
+def parameter_vector(box: Box, parameters: Parameters | None, source: str = _GIVEN) -> Floats:
     """Put a value for every estimated parameter in the box's order."""
     if parameters is None:
         stated = box.start if box.stated is None else box.stated
@@ -53,7 +84,7 @@ def parameter_vector(box: Box, parameters: Parameters | None) -> Floats:
                 f"{count(len(box), 'value')}, in the order of parameter_names, or a mapping."
             )
         parameters = dict(zip(box.names, parameters, strict=True))
-    source, values = named_values(parameters)
+    source, values = named_values(parameters, source)
     known = set(box.names)
     if unknown := [name for name in values if name not in known]:
         fix = suggestion(unknown[0], [n for n in box.names if n not in values]) or " Remove it."
@@ -100,18 +131,29 @@ def _stem(name: str) -> str:
     return name.partition("[")[0]
 
 
-def named_values(given: Any) -> tuple[str, dict[str, float]]:
+def _name(given: object) -> str:
+    return str(given) if isinstance(given, str | PathLike) else _GIVEN
+
+
+def _opened(given: Any) -> Any:
+    """Read a run folder or a JSON file. Anything else is itself."""
+    if not isinstance(given, str | PathLike):
+        return given
+    if _is_folder(given):
+        return present_record(RunStore(given))
+    if Path(given).name == RESULT and Path(given).is_file() and _is_run(Path(given).parent):
+        return present_record(RunStore(Path(given).parent))
+    if not isinstance(values := _read_json(given), Record | dict):
+        raise InputError(f"{given}: {_NEEDS_NAMES}")
+    return values
+
+
+def named_values(given: Any, source: str = _GIVEN) -> tuple[str, dict[str, float]]:
     """Read a result, a mapping, a JSON file or a run folder, and name it for messages."""
-    source = "the given parameters"
-    if isinstance(given, str | PathLike):
-        source = str(given)
-        if "://" in source or Path(given).is_dir():
-            given = read_record(RunStore(given), RESULT, Record)
-        else:
-            given = _read_json(given)
+    source, given = _name(given) if source == _GIVEN else source, _opened(given)
     values = given.parameters if isinstance(given, Record) else given
     if not hasattr(values, "items"):
-        raise InputError(f'{source}: give names and values, such as {{"k1": 0.5}}.')
+        raise InputError(f"{source}: {_NEEDS_NAMES}")
     for name, value in values.items():
         if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
             raise InputError(
@@ -126,7 +168,7 @@ def _read_json(path: Location) -> Any:
             raise ValueError(f"{quoted(repeated[0])} is given twice")
         return dict(pairs)
 
-    content = read_bytes(path)
+    content = read_file(Path(path), _MAX_BYTES).text()
     try:
         document = json.loads(content, object_pairs_hook=without_repeats, parse_int=float)
     except (ValueError, RecursionError) as error:
@@ -135,4 +177,6 @@ def _read_json(path: Location) -> Any:
             'object such as {"k1": 0.5}.'
         ) from None
     is_result = isinstance(document, dict) and isinstance(document.get("parameters"), dict)
+    with suppress(ValidationError):
+        return Record.model_validate(document)
     return document["parameters"] if is_result else document

@@ -4,7 +4,7 @@ import math
 import sys
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -38,6 +38,10 @@ class Display:
             self._counts.append((progress.seconds, progress.evaluations))
         if progress.seconds < self._due:
             return
+        with suppress(OSError):  # the search is saved even if nobody is left to watch
+            self._show(progress)
+
+    def _show(self, progress: Progress) -> None:
         line = _headline(progress, self._rate())
         if self._live:
             self._due = progress.seconds + 0.1
@@ -56,8 +60,12 @@ class Display:
 @contextmanager
 def display() -> Iterator[Display]:
     """Choose the form that suits standard error."""
-    with live_area("Starting") as live:
-        yield Display(live)
+    area = ExitStack()
+    try:
+        yield Display(area.enter_context(live_area("Starting")))
+    finally:
+        with suppress(OSError):  # the terminal has been closed
+            area.close()
 
 
 def _headline(progress: Progress, rate: float) -> str:

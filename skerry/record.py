@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -10,6 +11,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from skerry.analysis.findings import Appraisal, Optimum
 from skerry.models.arrays import Floats
+from skerry.models.problem import Problem
+from skerry.weighting import Weighting
 
 RESULT = "result.json"
 Side = Literal["lower", "upper"]
@@ -30,7 +33,7 @@ class Record(BaseModel):
     log_likelihood: Likelihood
     on_bound: dict[str, Side]
     measurements: int
-    sd_given: bool  # if not, curves were scaled by their own size
+    sd_given: bool
     stop_reason: str
     epochs: int
     evaluations: int
@@ -45,6 +48,9 @@ class Record(BaseModel):
     agreeing_islands: int | None = None  # that reached the cost alone; None if none tried to
     other_optima: tuple[Optimum, ...] = ()  # that the data cannot tell from the best
     uncertainty: Appraisal | None = None
+    same_as: str | None = None  # the identity of an earlier result of the run, at the same optimum
+    tightening: int = 0  # of the simulation that gave the cost
+    weighting: Weighting | None = None  # if the noise was fitted
 
     @property
     def x(self) -> Floats:
@@ -55,4 +61,11 @@ class Record(BaseModel):
     def identity(self) -> str:
         """A digest of what an analysis depends on, which changes if a continued run moves on."""
         text = json.dumps([self.parameters, self.cost, self.seed])
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        return self.same_as or hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    def as_fitted(self, problem: Problem) -> Problem:
+        """Return the problem with the weights and the exactness under which `cost` is its cost."""
+        study = self.weighting.applied_to(problem.study) if self.weighting else problem.study
+        if self.tightening > study.tightening:
+            study = replace(study, tightening=self.tightening)
+        return problem if study is problem.study else Problem.from_study(study)

@@ -4,7 +4,6 @@ import math
 import platform
 import sys
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
@@ -14,28 +13,27 @@ import pyarrow as pa
 from pydantic import ConfigDict, Field
 
 from skerry import __version__
-from skerry.analysis.findings import BETTER, REFITS, UNCERTAINTY, Findings
+from skerry.analysis.findings import Findings
 from skerry.analysis.subject import Subject, displacement
-from skerry.cluster.outcome import Outcome
+from skerry.cluster.outcome import UNFINISHED, Outcome
 from skerry.cluster.store import RunStore
 from skerry.cluster.tables import to_parquet
 from skerry.islands.settings import SearchSettings
 from skerry.loading import Location, as_problem
 from skerry.models.arrays import Bools, Floats
 from skerry.models.box import Box
-from skerry.models.errors import InputError
 from skerry.models.function_fit import FunctionFit
 from skerry.models.problem import Problem, Score
+from skerry.models.unstated_noise import likeliest_noise
 from skerry.record import RESULT, Record, Side
 from skerry.run_folder import Recipe
 from skerry.stored import SETTINGS, encoded, read_record, read_table
 from skerry.summary import summarise
+from skerry.weighting import Weighting
 
 if TYPE_CHECKING:
     from skerry.pictures import Picture
     from skerry.reporting.account import Account
-
-UNFINISHED = ("interrupted", "failed")
 
 
 @dataclass(frozen=True)
@@ -68,15 +66,25 @@ class Result(Record):
         return self._origin.search
 
     @classmethod
-    def load(cls, run: Location) -> Self:
-        """Read the result of the run in a folder."""
-        store = RunStore(run)
+    def load(cls, run: Location) -> "Result":
+        """Read the result of the run in a folder. One that was killed gives its checkpoint's."""
+        from skerry.standing import present_result  # which may have to make a result
+
+        return present_result(RunStore(run))
+
+    @classmethod
+    def read(cls, store: RunStore) -> Self:
+        """Read the result of a run's last stop."""
         record = read_record(store, RESULT, Record)
         tables = {
             name: read_table(store, f"{name}.parquet")
             for name in ("history", "migrations", "fitted")
         }
-        result = cls(**dict(record), **tables)
+        return cls(**dict(record), **tables).kept_in(store)
+
+    def kept_in(self, store: RunStore) -> Self:
+        """Return this result as one that finds its problem and its analysis in a folder."""
+        result = self.model_copy()
         result._origin = _Origin(folder=store.location)
         return result
 
@@ -111,6 +119,8 @@ class Result(Record):
         store = RunStore(folder) if (folder := self._origin.folder) else None
         if not objective and store and store.exists(SETTINGS):
             objective = Recipe.read(store).problem(store)
+        if isinstance(objective, Problem):
+            objective = self.as_fitted(objective)
         named = [
             [n] if isinstance(n, str) else list(n) for n in (experiments, observables, parameters)
         ]
@@ -132,14 +142,22 @@ class Result(Record):
         return result_html(self)
 
     @classmethod
-    def of(cls, problem: Problem, outcome: Outcome, seed: int, notes: tuple[str, ...]) -> Self:
+    def of(cls, problem: Problem, outcome: Outcome, seed: int, is_reweighted: bool) -> Self:
         """Describe a search that has stopped."""
         found, data = math.isfinite(outcome.cost), problem.study.measurements
         # The score has the plain cost, without the price of a sparse search.
         best = (outcome.x, problem.evaluate(outcome.x)) if found else None
         predicted = problem.predict(outcome.x) if found else np.full(len(data.value), np.nan)
-        fitted = _fitted(problem, predicted, problem.noise(outcome.x) if found else data.sd)
-        return cls.assemble(problem.box, best, fitted, data.sd_given, outcome, seed, notes)
+        sd = problem.noise(outcome.x) if found else data.sd
+        residuals = displacement(predicted, data.value, problem.study.log_bases()) / sd
+        is_scaled = found and not problem.is_likelihood
+        noise = likeliest_noise(problem.study, residuals) if is_scaled else sd
+        fitted = _fitted(problem, sd=sd, simulated=predicted, residual=residuals, noise=noise)
+        weighting = Weighting.of(problem.study, noise, predicted) if is_reweighted else None
+        result = cls.assemble(problem.box, best, fitted, data.sd_given, outcome, seed, ())
+        return result.model_copy(
+            update={"tightening": problem.study.tightening, "weighting": weighting}
+        )
 
     @classmethod
     def assemble(
@@ -200,10 +218,6 @@ class Result(Record):
 
     def write(self, store: RunStore) -> None:
         """Write the files that the search has not. result.json comes last, and so implies all."""
-        with suppress(InputError):  # there is no earlier result, or none that can be read
-            if read_record(store, RESULT, Record).identity != self.identity:
-                for stale in (UNCERTAINTY, BETTER, REFITS):
-                    store.delete(stale)
         store.write("fitted.parquet", to_parquet(self.fitted))
         store.write(RESULT, encoded(self))
 
@@ -221,7 +235,7 @@ def bounds_reached(box: Box, x: Floats) -> dict[str, Side]:
     return {box.names[i]: "lower" if low[i] else "upper" for i in np.flatnonzero(low | high)}
 
 
-def _fitted(problem: Problem, simulated: Floats, sd: Floats) -> pa.Table:
+def _fitted(problem: Problem, **columns: Floats) -> pa.Table:
     study, data = problem.study, problem.study.measurements
 
     return pa.table(
@@ -230,9 +244,7 @@ def _fitted(problem: Problem, simulated: Floats, sd: Floats) -> pa.Table:
             "time": data.time,
             "observable": np.array([o.name for o in study.observables], object)[data.observable],
             "value": data.value,
-            "sd": sd,
-            "simulated": simulated,
-            "residual": displacement(simulated, data.value, study.log_bases()) / sd,
+            **columns,
         },
         metadata={"format": "1"},
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, field_serializer
+from pydantic import BaseModel, ConfigDict, field_serializer, field_validator
 
 from skerry.claiming import FolderKind
 from skerry.cluster.lease import LOCK_FILES
@@ -33,6 +33,13 @@ class Recipe(BaseModel):
     fingerprint: str = ""  # of the problem and its data
     files: tuple[str, ...] = ()  # that hold them
     start: tuple[float | None, ...] | None  # from an earlier run; None where it had no value
+    start_from: str | None = None  # the path of that run or file
+
+    @field_validator("search", mode="before")
+    @classmethod
+    def _as_it_began(cls, search: Any) -> Any:
+        """A run that does not say was begun by 0.1.0, and keeps that release's weights."""
+        return {"fit_noise": False} | search if isinstance(search, dict) else search
 
     @field_serializer("search")
     def _search_table(self, search: SearchSettings) -> dict[str, Any]:

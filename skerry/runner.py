@@ -2,25 +2,32 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from skerry.cluster.checkpoint import newest_epoch
 from skerry.cluster.lease import LockLost
-from skerry.cluster.outcome import Outcome
-from skerry.cluster.status import fill_in_cost
+from skerry.cluster.outcome import UNFINISHED, Outcome
+from skerry.cluster.signals import stop_requests
 from skerry.cluster.store import RunStore
+from skerry.conclusion import conclude
 from skerry.diagnosis import doubts, first_failure
 from skerry.islands.settings import SearchSettings
+from skerry.islands.yardstick import Yardstick
 from skerry.memory import affordable_workers
 from skerry.models.arrays import Floats
 from skerry.models.errors import HopelessError, InputError
 from skerry.models.problem import Problem
-from skerry.record import RESULT, Record
-from skerry.result import UNFINISHED, Result
+from skerry.publishing import announce, publish, set_aside
+from skerry.record import Record
+from skerry.reporting.outputs import REPORT
+from skerry.result import Result
 from skerry.run_folder import Recipe
-from skerry.stored import read_record
+from skerry.standing import stored_record
+from skerry.tightening import Tightenings
 from skerry.watcher import Watcher
+from skerry.wording import count
 
 START_DRAWS = 24  # of the parameters that an earlier run has no value for
 
@@ -56,7 +63,24 @@ class Runner:
     def run(self, recipe: Recipe, store: RunStore | None) -> Result:
         for doubt in doubts(self.problem, recipe.search):
             self.watcher.notify(doubt)
-        outcome, cause = self._search(recipe, store)
+        earlier, levels = stored_record(store) if store else None, Tightenings(self.problem)
+        if store and earlier and earlier.epochs > (saved := newest_epoch(store) or 0):
+            self.watcher.notify(
+                f"The run's newest checkpoints are gone, so it searches again from epoch {saved}. "
+                f"Its result, of {count(earlier.epochs, 'epoch')}, stays until it is passed."
+            )
+        with stop_requests() as interrupted:
+            outcome, cause = self._search(recipe, store, levels)
+            self._note_idleness(outcome)
+            result = conclude(levels, recipe, outcome, earlier, self.watcher.notify, interrupted)
+            result = self._noted(result)
+            if store:
+                result, cause = self._save(store, earlier, outcome, result, cause)
+        if cause:
+            raise FitError(cause, result)
+        return result
+
+    def _note_idleness(self, outcome: Outcome) -> None:
         is_idle = outcome.epochs == outcome.resumed_from_epoch
         # A service resumes unasked, perhaps a run that was killed as it saved its result.
         if is_idle and outcome.stop_reason not in UNFINISHED and not callable(self.workers):
@@ -65,31 +89,15 @@ class Runner:
                 if outcome.stop_reason == "converged"
                 else "No epoch was added. Limits are totals: give higher ones to search on."
             )
-        cut_short = outcome.stop_reason in UNFINISHED or "max_seconds" in outcome.stop_reason
-        if store and cut_short and not recipe.search.sparsity:  # whose score is not the stored cost
-            outcome = _no_worse(outcome, store)
-        result = Result.of(self.problem, outcome, recipe.seed, self.watcher.notes)
-        if recipe.search.sparsity:  # an order that was pruned wants no wider bounds
-            box = self.problem.box
-            pruned = {
-                box.names[i] for i in np.flatnonzero(self.problem.kinetic_orders & (outcome.x == 0))
-            }
-            kept = {name: side for name, side in result.on_bound.items() if name not in pruned}
-            result = result.model_copy(update={"on_bound": kept})
-        candidates = [self.problem.completed(x) for x in outcome.candidates()]
-        result = result.appraised(self.problem, recipe.search, candidates)
-        if store:
-            try:
-                self._save(result, store)
-            except (OSError, LockLost) as error:
-                cause = cause or f"{store.location}: the result could not be saved: {error}"
-        if cause:
-            raise FitError(cause, result)
-        return result
 
-    def _search(self, recipe: Recipe, store: RunStore | None) -> tuple[Outcome, str | None]:
+    def _noted(self, result: Result) -> Result:
+        return result.model_copy(update={"notes": self.watcher.notes})
+
+    def _search(
+        self, recipe: Recipe, store: RunStore | None, levels: Tightenings
+    ) -> tuple[Outcome, str | None]:
         try:
-            outcome, cause = self.watcher.search(
+            return self.watcher.search(
                 self.problem.searched,
                 recipe.search,
                 seed=recipe.seed,
@@ -99,19 +107,64 @@ class Runner:
                 store=store,
                 checkpoint_epochs=recipe.checkpoint_epochs,
                 starts=_starts(recipe, self.problem),
+                tightenings=levels,
+                publishes=False,
             )
         except HopelessError as error:
             where = first_failure(self.problem, self.problem.box.nominal())
             detail = f" At the start values, {where}." if where else ""
             raise InputError(f"{self.problem.study.source}: {error}{detail}") from None
-        return replace(outcome, x=self.problem.completed(outcome.x)), cause
 
-    def _save(self, result: Result, store: RunStore) -> None:
-        result.write(store)
-        if result.parameters:
-            fill_in_cost(store, result.cost)
-            for kind in ("fit", "convergence"):
-                store.write(f"{kind}.png", result.plot(kind, problem=self.problem).saved("png"))
+    def _save(
+        self,
+        store: RunStore,
+        earlier: Record | None,
+        outcome: Outcome,
+        result: Result,
+        cause: str | None,
+    ) -> tuple[Result, str | None]:
+        """Return the result that the folder now holds, and why the run has failed, if it has."""
+        try:
+            has_report = store.exists(REPORT)
+            if kept := self._unpassed(store, earlier, result):
+                result = kept
+            else:
+                set_aside(store, earlier, result, self.watcher.notify)
+                result = self._noted(result)
+                publish(store, self.problem, outcome, result)
+            announce(store, result, cause)
+        except (OSError, LockLost) as error:
+            cause = cause or f"{store.location}: the result could not be saved: {error}"
+            with suppress(OSError, LockLost):
+                announce(store, result, cause)
+        if not cause and has_report:
+            self._report_again(store)
+        return result, cause
+
+    def _unpassed(self, store: RunStore, earlier: Record | None, result: Result) -> Result | None:
+        """Return the stored result, if a search that lost its checkpoints fell short of it."""
+        if not earlier or earlier.epochs <= result.epochs:
+            return None
+        if Yardstick.of(self.problem).beats(result.cost, earlier.cost):
+            return None
+        try:
+            kept = Result.read(store)
+        except InputError:  # its tables are gone too, and `result` is no worse
+            return None
+        self.watcher.notify(
+            f"The search stopped after {count(result.epochs, 'epoch')} with no better fit, so the "
+            f"result of {count(kept.epochs, 'epoch')} is kept."
+        )
+        reason = result.stop_reason if result.stop_reason in UNFINISHED else kept.stop_reason
+        return self._noted(kept.model_copy(update={"stop_reason": reason}))
+
+    def _report_again(self, store: RunStore) -> None:
+        from skerry.reporting.api import report  # which a run with no report need not load
+
+        try:
+            report(store.location)
+        except InputError as error:
+            self.watcher.notify(f"{REPORT} could not be renewed: {error}")
 
 
 def _starts(recipe: Recipe, problem: Problem) -> Floats | None:
@@ -120,16 +173,3 @@ def _starts(recipe: Recipe, problem: Problem) -> Floats | None:
     row = np.array(recipe.start, dtype=np.float64)  # None becomes NaN, which islands draw
     row = row[np.isin(problem.box.names, problem.searched.box.names)]
     return np.tile(row, (START_DRAWS if np.isnan(row).any() else 1, 1))
-
-
-def _no_worse(outcome: Outcome, store: RunStore) -> Outcome:
-    """Keep the folder's earlier result if it is better.
-
-    A run that is cut short reports the best of its unfinished epoch, which no checkpoint holds.
-    So a second short stint can end behind the first.
-    """
-    with suppress(InputError, OSError):  # there is none, or none that can be read
-        earlier = read_record(store, RESULT, Record)
-        if earlier.cost < outcome.cost:
-            return replace(outcome, x=earlier.x, cost=earlier.cost)
-    return outcome

@@ -32,7 +32,7 @@ def summarise(result: Record) -> str:
     facts += run_facts(result)
     if result.parameters and not result.epochs:
         facts.append(("Note", "no epoch finished, so these may be no more than start values"))
-    if not result.sd_given and not (found and found.noise == "constant"):
+    if not (result.sd_given or result.weighting or (found and found.noise == "constant")):
         scaled = "curves without sd were scaled by their root mean square, or by 1 on a log scale"
         facts.append(("Note", scaled))
     facts += verdict_facts(verdict(result, found, None))
@@ -44,6 +44,10 @@ def summarise(result: Record) -> str:
 
 def run_facts(result: Record) -> Iterator[Fact]:
     """Say what else went on in a search, for the terminal and the report alike."""
+    if result.weighting:
+        yield "Fitted noise", str(result.weighting)
+    if result.tightening:
+        yield "Simulation", "tighter than usual, since the usual one gave another cost"
     if result.failures:
         yield "Failures", failure_causes(result.failures)
     if result.on_bound:

@@ -32,7 +32,7 @@ def own_table(files: Mapping[str, bytes], values: Mapping[str, float]) -> bytes:
 
 def _rows(file: File) -> list[Row]:
     table, known = read_table(file, _KNOWN, limits=LIMITS, empty=True), Names(_KNOWN)
-    places = {known.find(name) or name: place for place, name in enumerate(table.headers) if name}
+    places = {name: place for place, name in enumerate(known.spelt(table.headers)) if name}
     columns = {name: table.text(place).to_pylist() for name, place in places.items()}
     # The new values have decimal points, so numbers that were saved with commas get them too.
     numeric = [name for name in _NUMBERS if name in places]

@@ -17,7 +17,9 @@ from skerry.models.export.sbml import sbml
 from skerry.models.export.translation import Period, Translation
 from skerry.models.expression import Apply, Expression
 from skerry.models.formula import joined
+from skerry.models.noise_and_priors import RELATIVE_BOUNDS, RELATIVE_SD
 from skerry.models.study import Study
+from skerry.models.unstated_noise import unstated
 from skerry.models.wording import quoted
 
 Row = dict[str, object]
@@ -54,10 +56,13 @@ _PARAMETER_COLUMNS = (
 )
 
 
-def petab_files(study: Study, x: Floats) -> dict[str, bytes]:
-    """Return the files of a PEtab problem with the same likelihood, and `x` as nominal values."""
+def petab_files(study: Study, x: Floats, scale: float | None = None) -> dict[str, bytes]:
+    """Return the files of a PEtab problem with the same likelihood, and `x` as nominal values.
+
+    A `scale` is the nominal value of one more parameter, which multiplies each unstated sd.
+    """
     _refuse_censoring(study)
-    writer = _Writer(study, x)
+    writer = _Writer(study, x, scale)
     model = writer.model
     files = {"problem.yaml": _INDEX[writer.version].encode(), "parameters.tsv": writer.parameters()}
     places, tables = writer.conditions() if writer.version == 1 else writer.experiments()
@@ -72,9 +77,9 @@ def petab_files(study: Study, x: Floats) -> dict[str, bytes]:
     return files | ({"names.tsv": tsv(renamed)} if renamed else {})
 
 
-def parameter_table(study: Study, x: Floats) -> bytes:
+def parameter_table(study: Study, x: Floats, scale: float | None = None) -> bytes:
     """Return the parameter table of `petab_files`."""
-    return _Writer(study, x).parameters()
+    return _Writer(study, x, scale).parameters()
 
 
 def tsv(rows: Sequence[Mapping[str, object]], columns: Iterable[str] = ()) -> bytes:
@@ -100,10 +105,12 @@ def _refuse_censoring(study: Study) -> None:
 
 
 class _Writer:
-    def __init__(self, study: Study, x: Floats) -> None:
-        self.study, self.x = study, x
+    def __init__(self, study: Study, x: Floats, scale: float | None) -> None:
+        self.study, self.x, self.scale = study, x, scale
         measured = np.flatnonzero(np.bincount(study.measurements.experiment))
         self.model = Translation(study, [study.experiments[place] for place in measured], x)
+        self.scaled = unstated(study) & (scale is not None)
+        self.scale_id = "" if scale is None else self.model.ids.new(RELATIVE_SD, "estimate")
         self.priors = {p.parameter: p for p in study.likelihood.priors} if study.likelihood else {}
         periods = [period for course in self.model.courses.values() for period in course]
         # Version 1 has no formulas in conditions, and its tools disagree on truncating priors.
@@ -115,17 +122,22 @@ class _Writer:
 
     def parameters(self) -> bytes:
         box, rows = self.study.box, list[Row]()
+        estimate = 1 if self.version == 1 else "true"
         for place, name in enumerate(box.names):
             cells = (
                 self.model.estimated[name],
                 "log10" if box.log[place] else "lin",
                 *(float(numbers[place]) for numbers in (box.lower, box.upper, self.x)),
-                1 if self.version == 1 else "true",
+                estimate,
             )
             rows.append(dict(zip(_PARAMETER_COLUMNS, cells, strict=True)))
             if prior := self.priors.get(name):
                 rows[-1]["priorDistribution"] = prior.distribution
                 rows[-1]["priorParameters"] = ";".join(map(repr, prior.arguments))
+        if self.scale is not None:
+            bounds = min(RELATIVE_BOUNDS[0], self.scale), max(RELATIVE_BOUNDS[1], self.scale)
+            cells = (self.scale_id, "log10", *bounds, self.scale, estimate)
+            rows.append(dict(zip(_PARAMETER_COLUMNS, cells, strict=True)))
         return tsv(rows, _PARAMETER_COLUMNS)
 
     def conditions(self) -> tuple[dict[str, Row], dict[str, bytes]]:
@@ -169,7 +181,7 @@ class _Writer:
         """An observable becomes two where only some of its rows use its noise formula."""
         study, data = self.study, self.study.measurements
         noise = study.likelihood.noise if study.likelihood else np.full(len(data.value), -1)
-        kinds = 2 * data.observable + (noise >= 0)
+        kinds = 2 * data.observable + ((noise >= 0) | self.scaled)
         observables, rows = [], list[Row]()
         for kind in np.unique(kinds):
             members = np.flatnonzero(kinds == kind)
@@ -197,6 +209,7 @@ class _Writer:
         if likelihood and noise >= 0:
             formula = self.model.formula(likelihood.formulas[noise])
             factors = [formula] if factors == [1.0] else [*factors, formula]
+        factors += [self.scale_id] * int(self.scaled[rows[0]])
         shape = "laplace" if likelihood and likelihood.laplace[rows[0]] else "normal"
         row: Row = {
             "observableId": id,

@@ -13,6 +13,7 @@ from skerry.models.ode.solver import Effort
 from skerry.models.ode.sparse import sums
 from skerry.models.ode.system import System
 from skerry.models.study import Study
+from skerry.models.unstated_noise import likeliest_noise
 
 
 class SumOfSquares(Misfit):
@@ -62,9 +63,11 @@ class SumOfSquares(Misfit):
         return slopes
 
     def scores(self, found: Comparison) -> tuple[float, float]:
-        """The noise is taken as normal."""
-        chi2 = float(found.costs[0])
-        return chi2, -chi2 / 2 - float(np.sum(self.log_width + np.log(2 * np.pi) / 2))
+        """The noise is taken as normal and, where it is not stated, of the likeliest size."""
+        residuals = self.differences(found.values[0])
+        factors = likeliest_noise(self.study, residuals) / self.study.measurements.sd
+        widths = self.log_width + np.log(np.sqrt(2 * np.pi) * factors)
+        return float(found.costs[0]), -float(np.sum((residuals / factors) ** 2 / 2 + widths))
 
     def _assess(self, x: Floats, effort: Effort, keep: bool) -> tuple[Assessment, Floats]:
         values = self.simulation.timetable.slots(x)

@@ -5,7 +5,8 @@ from skerry.analysis.refits import Refits
 from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
-from skerry.record import RESULT, Record
+from skerry.run_folder import Recipe
+from skerry.standing import bring_up_to_date
 from skerry.stored import read_record
 
 
@@ -14,9 +15,9 @@ def adopt(theirs: RunStore, ours: RunStore) -> None:
     if not theirs.exists(UNCERTAINTY):
         raise InputError("The analysis has found nothing yet. Wait for it, and then fetch it.")
     found = read_record(theirs, UNCERTAINTY, Uncertainty)
-    read_record(ours, RESULT, Record)  # before the lock writes into what may be no run
+    Recipe.read(ours)  # before the lock writes into what may be no run
     with ours.lock():
-        if read_record(ours, RESULT, Record).identity != found.fit:
+        if bring_up_to_date(ours).identity != found.fit:
             raise InputError(
                 f"{ours.location} holds another result than the one that was analysed. Fetch the "
                 "analysis into a new folder, or analyse this one."

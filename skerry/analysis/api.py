@@ -15,10 +15,10 @@ from skerry.loading import Location, as_problem, search_layers
 from skerry.models.errors import InputError
 from skerry.models.function_fit import FunctionFit
 from skerry.models.problem import Problem
-from skerry.record import RESULT, Record
+from skerry.record import Record
 from skerry.result import Result
 from skerry.run_folder import Recipe
-from skerry.stored import read_record
+from skerry.standing import bring_up_to_date
 
 
 def analyze(
@@ -75,7 +75,7 @@ def analyze_folder(
 ) -> Uncertainty:
     Recipe.read(store)  # before the lock writes into what may be no run
     with store.lock():
-        recipe, record = Recipe.read(store), read_record(store, RESULT, Record)
+        recipe, record = Recipe.read(store), bring_up_to_date(store)
         subject = subject_of(recipe.problem(store), record, recipe.search)
         return Analysis(subject, record, recipe.search, store, workers, address).run(
             request, progress
@@ -88,6 +88,8 @@ def subject_of(
     """Refuse a result that is not this objective's."""
     if not record.parameters:
         raise InputError("The fit has no parameters yet. Resume it, and then analyse it.")
+    if isinstance(objective, Problem):
+        objective = record.as_fitted(objective)
     box, subject = objective.box, Subject(objective, record.x, bool(settings.sparsity))
     if not (
         tuple(record.parameters) == box.names
@@ -96,6 +98,7 @@ def subject_of(
     ):
         raise InputError(
             "The result is not a fit of this problem: its parameters, its bounds or its cost "
-            "differ. Give the problem and the data that were fitted."
+            "differ. Give the problem and the data that were fitted. If an earlier skerry "
+            "simulated it differently, `skerry resume` brings the run up to date."
         )
     return subject

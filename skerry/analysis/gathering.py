@@ -54,7 +54,7 @@ def linear_part(
         format=1,
         fit=record.identity,
         cost=record.cost,
-        criteria=criteria(subject, record.log_likelihood),
+        criteria=criteria(subject, record.weighting),
         correlations=_correlations(covariance) if covariance else None,
         experiments=goodness.by_experiment(),
         observables=goodness.by_observable(),

@@ -12,6 +12,7 @@ from skerry.analysis.findings import POOR, Appraisal, Criteria, Misfit
 from skerry.analysis.subject import Subject
 from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.problem import Problem
+from skerry.weighting import Weighting
 
 _SLIGHT = 1e-3  # of the data's size: smaller residuals are no poor fit, however smooth
 _GROSS = 0.5  # of the curves' own size
@@ -153,15 +154,21 @@ def _as_normal(scores: Floats, laplace: Bools) -> Floats:
     return np.where(laplace, -np.sign(scores) * ndtri_exp(-np.abs(scores) - math.log(2)), scores)
 
 
-def criteria(subject: Subject, log_likelihood: float) -> Criteria | None:
+def criteria(subject: Subject, weighting: Weighting | None) -> Criteria | None:
     """Return None for a perfect fit with unknown noise, whose likelihood has no maximum."""
     count, fitted = len(subject.sd), subject.estimated
     if not (subject.data.sd_given or subject.likelihood):
-        if not (chi2 := subject.cost):
+        if not subject.cost:
             return None
-        # The best common factor of the sd is one more parameter.
-        log_likelihood += chi2 / 2 - count / 2 * (math.log(chi2 / count) + 1)
-        fitted += 1
+        fitted += 1  # the best common factor of the sd
+    if weighting:  # with that factor, a level for each observable
+        fitted += len(weighting.observables) - 1
+    fit = subject.objective
+    log_likelihood = (
+        fit.evaluate(subject.x).log_likelihood
+        if isinstance(fit, Problem)
+        else fit.log_likelihood(subject.cost)
+    )
     aic, spare = 2 * fitted - 2 * log_likelihood, count - fitted - 1
     return Criteria(
         parameters=fitted,

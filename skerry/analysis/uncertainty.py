@@ -7,8 +7,9 @@ from skerry.analysis.wording import describe
 from skerry.cluster.store import RunStore
 from skerry.loading import Location
 from skerry.models.errors import InputError
-from skerry.record import RESULT, Record
+from skerry.record import Record
 from skerry.reporting.notebook import analysis_html
+from skerry.standing import present_record
 from skerry.stored import encoded, read_record
 
 
@@ -25,7 +26,7 @@ class Uncertainty(Findings):
     def load(cls, run: Location) -> Self:
         """Read the analysis of the run in a folder."""
         store = RunStore(run)
-        if (found := cls.current(store, read_record(store, RESULT, Record))) is None:
+        if (found := cls.current(store, present_record(store))) is None:
             raise InputError(
                 f"{store.location} holds no analysis of its present result. Run `skerry analyze`."
             )
@@ -35,7 +36,14 @@ class Uncertainty(Findings):
     def current(cls, store: RunStore, record: Record) -> Self | None:
         """Return the folder's analysis, unless it has none of this very result."""
         found = read_record(store, UNCERTAINTY, cls) if store.exists(UNCERTAINTY) else None
-        return found if found and found.fit == record.identity else None
+        if not found or found.fit != record.identity:
+            return None
+        # A resumed run may have moved the fit by a trifle since.
+        parameters = {
+            name: each.model_copy(update={"value": record.parameters[name]})
+            for name, each in found.parameters.items()
+        }
+        return found.model_copy(update={"cost": record.cost, "parameters": parameters})
 
     def write(self, store: RunStore) -> None:
         if self.better:

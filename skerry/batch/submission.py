@@ -11,12 +11,12 @@ from typing import Any
 from skerry.batch.sbatch import SCRIPT, Request, script_for
 from skerry.batch.ticket import TICKET, NoAnswer, Ticket, follow, read_ticket, write_state
 from skerry.cluster.store import RunStore
-from skerry.fitting import check_counts, continued, new_recipe, option_layers
+from skerry.fitting import check_counts, continued, new_recipe, option_layers, restarted, started
 from skerry.islands.plan import useful_workers
 from skerry.loading import Location, as_problem, check_keywords
 from skerry.models.errors import InputError
 from skerry.models.problem import Problem
-from skerry.parameters import Named, starting_point
+from skerry.parameters import Named
 from skerry.result import Result
 from skerry.run_folder import claim
 from skerry.stored import SETTINGS
@@ -107,11 +107,9 @@ def slurm(
         if earlier := read_ticket(store):
             _refuse_second_job(run, earlier)
         if store.exists(SETTINGS):
-            recipe = continued(store, recipe, seed, layers)
-        elif start_from is not None:
-            start, report = starting_point(problem.box, start_from)
-            recipe = recipe.model_copy(update={"start": start})
-            warn(report)
+            recipe = restarted(continued(store, recipe, seed, layers), problem, start_from, warn)
+        else:
+            recipe = started(recipe, problem, start_from, warn)
         ticket = request.submit(script, store.path)
         recipe.write(store, {name: data for name, data in files.items() if not store.exists(name)})
         store.write(SCRIPT, script)

@@ -3,7 +3,8 @@
 import json
 import os
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +12,9 @@ import skerry
 from skerry.cli import options
 from skerry.cli.process import print_json
 from skerry.wording import duration, printable
+
+if TYPE_CHECKING:
+    from skerry.cluster.store import RunStore
 
 
 def status(
@@ -41,7 +45,17 @@ def status(
         from skerry.batch.ticket import follow
         from skerry.cluster.store import RunStore
 
-        _show(follow(RunStore(run)), as_json)
+        facts = follow(store := RunStore(run))
+        _show(facts | (_recoverable(store) if facts["state"] == "killed" else {}), as_json)
+
+
+def _recoverable(store: "RunStore") -> dict[str, float]:
+    """Return the cost that other commands find in a killed fit. The status may have been ahead."""
+    from skerry.standing import present_record
+
+    with suppress(skerry.InputError):
+        return {"cost": present_record(store).cost}
+    return {}
 
 
 def _show(facts: Mapping[str, Any], as_json: bool) -> None:

@@ -17,7 +17,8 @@ from skerry.parameters import Named, named_values, starting_point
 from skerry.record import RESULT
 from skerry.run_folder import Recipe
 from skerry.screening.inputs import screen_files
-from skerry.stored import SETTINGS, read_file
+from skerry.standing import present_record
+from skerry.stored import SETTINGS, encoded, read_file
 from skerry.terminal import warn
 
 _THE_SERVICES = ("out", "workers", "address", "resume", "progress")
@@ -70,8 +71,9 @@ def analysis_upload(run: Location, **options: Any) -> Upload:
     if store.is_locked():
         raise InputError(f"{store.location} is still being written. Wait for that to end.")
     recipe.problem(store)  # which refuses files that have been edited
-    names = [*recipe.files, SETTINGS, RESULT] + [REFITS] * store.exists(REFITS)
+    names = [*recipe.files, SETTINGS] + [REFITS] * store.exists(REFITS)
     files = {name: read_file(store, name) for name in names}
+    files[RESULT] = encoded(present_record(store))
     return Upload("analysis", request.model_dump_json(), files)
 
 

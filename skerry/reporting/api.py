@@ -112,6 +112,8 @@ def _facts(run: Run, is_stale: bool) -> Iterator[tuple[str, str]]:
         kind = "the sum of squared residuals, each divided by its sd"
         if likelihood:
             kind = "the negative log-likelihood" + " and log-prior" * bool(likelihood.priors)
+        elif record.weighting:
+            kind = "the sum of squared residuals, weighted by the noise that they show"
         elif not record.sd_given:
             kind = "the sum of squared residuals; without an sd, each is scaled by its curve's size"
         yield "Cost", f"{record.cost:.7g}: {kind}"

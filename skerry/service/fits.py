@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from skerry.cluster.journal import read_history
+from skerry.cluster.outcome import UNFINISHED
 from skerry.cluster.status import NAME as STATUS
 from skerry.cluster.status import read_status
 from skerry.cluster.store import RunStore
@@ -22,7 +23,6 @@ from skerry.models.problem import Problem
 from skerry.models.problem_file import main_file, study_from_files
 from skerry.parameters import starting_point
 from skerry.record import RESULT, Record
-from skerry.result import UNFINISHED
 from skerry.run_folder import Recipe
 from skerry.runner import Runner
 from skerry.service.disk import tells_of_full_disk

@@ -1,5 +1,6 @@
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import pytest
 import skerry
 from skerry.cli.app import app
 from skerry.cli.process import run
+from skerry.cluster.store import RunStore
 from tests.skerry.browser import chromium
 
 ROOT = Path(__file__).parents[2]
@@ -89,3 +91,37 @@ def decay():
         return skerry.Problem(**tables | changes)
 
     return build
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture
+def killed(monkeypatch):
+    """Call a function, which loses its power to write at a chosen write, as a killed process does.
+
+    `when` is the number of that write, or is asked with each file's name. Say whether it came.
+    """
+
+    def call(when, work, *arguments, **options):
+        names, is_dead = [], False
+
+        def guarded(method):
+            def act(store, name, *rest):
+                nonlocal is_dead
+                names.append(name)
+                is_dead = is_dead or (when(name) if callable(when) else len(names) > when)
+                if is_dead:
+                    raise Killed
+                return method(store, name, *rest)
+
+            return act
+
+        with monkeypatch.context() as patch, suppress(Killed):
+            patch.setattr(RunStore, "write", guarded(RunStore.write))
+            patch.setattr(RunStore, "delete", guarded(RunStore.delete))
+            work(*arguments, **options)
+        return is_dead
+
+    return call

@@ -65,7 +65,9 @@ def test_an_exported_problem_has_the_same_likelihood(build, tmp_path):
     before, after = problem.evaluate(x), again.evaluate(x)
     assert np.isfinite(before.log_likelihood)
     assert after.log_likelihood == pytest.approx(before.log_likelihood, rel=1e-5)
-    assert after.chi2 == pytest.approx(before.chi2, rel=1e-5)
+    data = problem.study.measurements
+    if data.sd_given or problem.is_likelihood:
+        assert after.chi2 == pytest.approx(before.chi2, rel=1e-5)
 
 
 def test_exported_priors_differ_only_by_the_uniform_ones_that_petab_adds(tmp_path):
@@ -132,7 +134,7 @@ def test_a_run_exports_its_fitted_values(tmp_path):
 
 @pytest.mark.parametrize("bound", ["1E-1", "0,1"])
 def test_a_petab_run_keeps_the_users_own_table(bound, tmp_path):
-    path = skerry.export(plain(), tmp_path / "petab")
+    path = skerry.export(plain(), tmp_path / "petab", {"k": 1})
     own = path.with_name("parameters.tsv")
     own.write_text(
         "parameterId\tnote\tparameterScale\tlowerBound\tupperBound\tnominalValue\testimate\n"
@@ -187,4 +189,4 @@ def test_only_a_fractional_power_of_an_empty_state_is_kept_from_below_zero(tmp_p
         "B^(g + 1)",
     ]
     again = skerry.load(skerry.export(problem, tmp_path / "petab"))
-    assert again.evaluate([2]).chi2 == pytest.approx(problem.evaluate([2]).chi2, rel=1e-5)
+    assert again.evaluate([2, 1]).chi2 == pytest.approx(problem.evaluate([2]).chi2, rel=1e-5)

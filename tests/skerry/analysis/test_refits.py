@@ -80,7 +80,8 @@ def test_a_profile_that_finds_a_better_optimum_says_how_to_go_on(cli):
     better = skerry.Uncertainty.load("run").better
     assert "the profile of k_clear found a cost of" in shown
     assert "--start-from run/better.json" in shown
-    assert better.cost == pytest.approx(fitted("problem.toml").cost, rel=1e-4)
+    least = min(fitted("problem.toml").history["best_cost"].to_pylist())
+    assert better.cost == pytest.approx(least, rel=1e-4)
     assert skerry.evaluate("problem.toml", "run/better.json").cost == pytest.approx(better.cost)
 
 

@@ -1,0 +1,71 @@
+"""Writes a result into its run folder, and sets aside the work that it outdates."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from skerry.analysis.findings import BETTER, REFITS, UNCERTAINTY
+from skerry.cluster.checkpoint import newest_epoch
+from skerry.cluster.outcome import Outcome, Progress
+from skerry.cluster.recorder import write_tables
+from skerry.cluster.status import write_stop
+from skerry.cluster.store import RunStore
+from skerry.models.problem import Problem
+from skerry.record import RESULT, Record
+from skerry.reporting.figures import KINDS
+from skerry.reporting.outputs import REPORT
+from skerry.result import Result
+
+EARLIER = "earlier"
+
+
+def set_aside(
+    store: RunStore, earlier: Record | None, result: Record, notify: Callable[[str], None]
+) -> None:
+    """Move an analysis and a report that do not hold for `result`, with a copy of their own."""
+    names = [name for name in (UNCERTAINTY, REFITS) if _subject(store, name) != result.identity]
+    names += [BETTER] * (UNCERTAINTY in names)
+    if not (earlier and earlier.identity == result.identity):
+        figures = [name for name in store.names("figures") if name.partition(".")[0] in KINDS]
+        names += [REPORT, *(f"figures/{name}" for name in figures if name.count(".") == 1)]
+    if not (names := list(filter(store.exists, names))):
+        return
+    number = max((int(name) for name in store.names(EARLIER) if name.isdecimal()), default=0) + 1
+    folder = f"{EARLIER}/{number}"
+    for name in names + [RESULT] * store.exists(RESULT):
+        store.write(f"{folder}/{name}", store.read(name))
+    for name in names:
+        store.delete(name)
+    store.prune("figures")
+    moved = ", ".join(dict.fromkeys(name.partition("/")[0] for name in names))
+    notify(f"The fit has changed, so what described the earlier one is now in {folder}/: {moved}.")
+
+
+def publish(store: RunStore, problem: Problem, outcome: Outcome, result: Result) -> None:
+    write_tables(store, outcome, problem.searched.box.names)
+    result.write(store)
+    for kind in ("fit", "convergence") if result.parameters else ():
+        store.write(f"{kind}.png", result.plot(kind).saved("png"))
+
+
+def announce(store: RunStore, record: Record, error: str | None = None) -> None:
+    """Write the status. It comes last, so that a run that has `finished` has all its files."""
+    progress = Progress(
+        epoch=record.epochs,
+        checkpoint_epoch=newest_epoch(store),
+        cost=record.cost,
+        island_costs=np.full(record.islands or 0, record.cost),
+        evaluations=record.evaluations,
+        seconds=record.seconds,
+        workers=0,
+    )
+    write_stop(store, progress, record.stop_reason, error)
+
+
+def _subject(store: RunStore, name: str) -> object:
+    """Return the identity of the result that a file of an analysis is about."""
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        return json.loads(store.read(name))["fit"]
+    return None

@@ -1,0 +1,54 @@
+"""Gives a problem the weights that the residuals of a fit call for, where it states no sd."""
+
+import numpy as np
+
+from skerry.analysis.derivatives import chunks
+from skerry.analysis.information import Information
+from skerry.analysis.subject import Subject
+from skerry.models.arrays import Floats
+from skerry.models.noise_shapes import Evidence, noise_widths
+from skerry.models.problem import Problem
+from skerry.models.unstated_noise import as_read, unstated, weights_for, with_sd
+
+_EXACT = 1e-5  # relative residuals this small may be the simulation's error
+_FEWEST = 3.0  # degrees of freedom, from which to learn anything of the noise
+
+
+def reweighted(subject: Subject) -> Problem | None:
+    """Return None if the residuals say nothing of the noise: they are too few, or too small."""
+    assert isinstance(subject.objective, Problem)
+    study, data = subject.objective.study, subject.data
+    rows, base = unstated(study), subject.log_base
+    observable = np.unique(data.observable[rows], return_inverse=True)[1]
+    # Residuals of logarithms are relative already, so only their level is open.
+    logged, scale = base[rows] > 0, as_read(data)[rows]
+    typical = np.sqrt(np.bincount(observable, (scale / scale.max()) ** 2) / np.bincount(observable))
+    unit = np.divide(1, base[rows], out=typical[observable] * scale.max(), where=logged)
+    curve_size = np.where(logged, 1.0, scale / unit)
+    # An exact zero is a convention or a limit, and no draw of noise. Nor is an exact match.
+    is_zero, residual = data.value[rows] == 0, (subject.residuals * subject.sd)[rows] / unit
+    size = np.where(logged | is_zero, curve_size, np.abs(subject.predicted[rows]) / unit)
+    counts = subject.observed[rows] & ~is_zero & (residual != 0)
+    if not np.any(np.abs(residual[counts]) > _EXACT):
+        return None
+    spare = _spare(subject)[rows] * counts
+    if spare.sum() < _FEWEST:
+        return None
+    residual = np.sqrt(counts * residual**2 + spare * (_EXACT * size) ** 2)
+    noise = as_read(data).copy()
+    noise[rows] = unit * noise_widths(Evidence(observable, size, curve_size, residual, spare))
+    if study.likelihood:
+        noise[rows & study.likelihood.laplace] /= np.sqrt(2)  # its width is not its sd
+    return Problem.from_study(with_sd(study, weights_for(study, noise)))
+
+
+def _spare(subject: Subject) -> Floats:
+    """Return 1 less each measurement's leverage, or less its mean if the Jacobian is too large."""
+    count, likelihood = len(subject.sd), subject.likelihood
+    if not subject.objective.layout.stored or (information := Information.of(subject)) is None:
+        return np.full(count, max(1 - subject.estimated / count, 0.0))
+    blocks = (block @ information.root for _, block in chunks(information.jacobian))
+    leverage = np.concatenate([np.square(block).sum(axis=1) for block in blocks])
+    # In a likelihood, a measurement's row is followed by that of its noise formula.
+    height = 1 + (likelihood.noise >= 0) if likelihood else np.ones(count, dtype=int)
+    return np.asarray(np.maximum(1 - leverage[np.cumsum(height) - height], 0.0))
