@@ -16,12 +16,12 @@ from skerry.analysis.derivatives import Pause
 from skerry.analysis.findings import Appraisal, Estimate, Interval, Optimum
 from skerry.analysis.refit import Allowance, refit
 from skerry.analysis.symmetries import images
-from skerry.models.arrays import Floats
+from skerry.models.arrays import Bools, Floats
 
 MOST_OPTIMA = 32
 _RIDGE = 0.03  # the least height between two optima, as a share of the rise that ends an interval
 _CROSSINGS = (0.5, 0.8, 0.2)  # shares of the way between them
-_BATCH = 32
+_BATCH, _ROW_WORK = 32, 2e-5  # what Python spends on each
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Thoroughness:
     confirming: float  # for those that do, beside 500 simulations
     draws: int  # random starts
     # Beyond this many parameters, guesses are too many and too dear to be worth a climb, and so are
-    # fits that are only just outside an interval.
+    # fits that are only just outside an interval. Beyond three times as many, none is made.
     few: int
 
 
@@ -77,7 +77,7 @@ class Lookout:
         first = subject.at(candidates[0]).cost if left else np.inf
         near = (first if first < np.inf else subject.cost) + 2 * self.covariance.rise
         self._climb_from([each for each in left if each.cost <= near], self._confirming)
-        if 10 * simulation < thoroughness.guessing:
+        if 10 * simulation < thoroughness.guessing and len(subject.x) <= 3 * thoroughness.few:
             self._guess([each for each in left if each.cost > near])
         return self._listed(self._optima[1:]), self._listed(self._outlying)
 
@@ -88,7 +88,8 @@ class Lookout:
             self.covariance.subject.box,
             self.thoroughness.guessing,
         )
-        mirrored = self._take(self._scored(images(box, subject.x), Allowance(work / 2)))
+        cutoff = np.inf if self._is_small else self._limit
+        mirrored = self._take(self._scored(images(box, subject.x), Allowance(work / 4), cutoff))
         if self._is_small:
             allowance, shape = Allowance(work), (self.thoroughness.draws, len(box))
             draws = box.from_unit(np.random.default_rng(0).random(shape))
@@ -96,7 +97,7 @@ class Lookout:
             self._climb_from([each for turn in turns for each in turn if each], allowance)
         # Symmetries combine, so the images of each optimum found may be optima too.
         for optimum in islice(self._optima, 1, None):
-            self._take(self._scored(images(box, optimum.x), Allowance(work / 2)))
+            self._take(self._scored(images(box, optimum.x), Allowance(work / 4), self._limit))
 
     def _climb_from(self, starts: Sequence[_Fit], allowance: Allowance) -> None:
         for start in starts:
@@ -124,7 +125,10 @@ class Lookout:
 
     def _apart(self, a: Floats, b: Floats) -> Floats:
         """Say how far each parameter differs, in half-widths. An open side counts for nothing."""
-        subject, points = self.covariance.subject, np.array([a, b])
+        return np.asarray(np.abs(self._place(a) - self._place(b)))
+
+    def _place(self, points: Floats) -> Floats:
+        subject = self.covariance.subject
         x, ends = subject.x, np.where(points < subject.x, *self._ends)
         with np.errstate(all="ignore"):
             places = np.where(
@@ -132,24 +136,28 @@ class Lookout:
                 np.log(points / x) / np.abs(np.log(np.abs(ends) / x)),
                 (points - x) / np.abs(ends - x),
             )
-        return np.asarray(np.abs(np.subtract(*np.nan_to_num(places, posinf=0.0, neginf=0.0))))
+        return np.where(np.isfinite(places), places, 0.0)
 
-    def _is_new(self, x: Floats) -> bool:
-        known, least = (*self._optima, *self._outlying), 1 if self._is_small else 2
-        return all(self._apart(x, each.x).max() > least for each in known)
+    def _is_new(self, points: Floats) -> Bools:
+        """Tell whether a point, or each row, is outside the intervals of all known fits."""
+        known = np.array([each.x for each in (*self._optima, *self._outlying)])
+        apart = self._apart(points[..., None, :], known).max(axis=-1)
+        return np.asarray(np.all(apart > (1 if self._is_small else 2), axis=-1))
 
-    def _scored(self, points: Iterable[Floats], allowance: Allowance) -> list[_Fit]:
+    def _scored(
+        self, points: Iterable[Floats], allowance: Allowance, cutoff: float = np.inf
+    ) -> list[_Fit]:
         """Score those that are new, for as long as the work lasts. The best come first."""
         subject, found = self.covariance.subject, list[_Fit]()
         box, rest = subject.box, iter(points)
         while allowance.left > 0 and (rows := list(islice(rest, _BATCH))):
             self.pause()
             batch = np.where(subject.pruned, 0.0, np.clip(rows, box.lower, box.upper))
-            if len(batch := batch[[np.isfinite(row).all() and self._is_new(row) for row in batch]]):
-                scores = subject.objective.survey(batch, np.inf)
+            if len(batch := batch[np.isfinite(batch).all(axis=1) & self._is_new(batch)]):
+                scores = subject.objective.survey(batch, cutoff)
                 allowance.left -= scores.work
                 found += map(_Fit, batch, scores.costs.tolist())
-            allowance.left -= 3e-5 * len(rows) * len(self._optima)
+            allowance.left -= _ROW_WORK * len(rows)
         return sorted((each for each in found if each.cost < np.inf), key=lambda each: each.cost)
 
     def _take(self, fits: Sequence[_Fit]) -> list[_Fit]:

@@ -36,6 +36,6 @@ def _images(box: Box, x: Floats) -> Iterator[Floats]:
 
     for number in (1, 2, 3):
         yield from (changed(flips=each) for each in combinations(signed, number))
-        for swaps in combinations(pairs, number):
+        for swaps in islice(combinations(pairs, number), 10 * _MOST):
             if len({j for pair in swaps for j in pair}) == 2 * number:
                 yield changed(swaps=swaps)
