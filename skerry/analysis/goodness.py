@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtrc, ndtri, ndtri_exp
+from scipy.special import chdtrc, ndtri, ndtri_exp, stdtr
 
 from skerry.analysis.findings import POOR, Appraisal, Criteria, Misfit
 from skerry.analysis.subject import Subject
@@ -15,8 +15,7 @@ from skerry.models.problem import Problem
 from skerry.weighting import Weighting
 
 _SLIGHT = 1e-3  # of the data's size: smaller residuals are no poor fit, however smooth
-_GROSS = 0.5  # of the curves' own size
-_BLANK = 0.2  # of its observable's size: a smaller curve may be a control that is all noise
+_GROSS = 0.5  # of the data's size
 _FEWEST = 3  # measurements of a part that is called gross
 
 
@@ -73,18 +72,29 @@ class Goodness:
         beyond = np.fmax(likelihood.censored * self.subject.residuals, 0.0)
         return _as_normal(np.minimum(beyond, 1e100), likelihood.laplace)
 
-    @cached_property
-    def _shares(self) -> Floats:
-        """The residuals as shares of their curves' sizes."""
-        subject, data = self.subject, self.subject.data
-        values = data.value / (np.abs(data.value).max() or 1.0)  # their squares must not overflow
-        own, usual = (
-            np.sqrt(np.bincount(key, values**2)[key] / np.bincount(key)[key])
-            for key in (subject.curve, data.observable)
-        )
-        sizes = np.maximum(own, _BLANK * usual) * np.abs(data.value).max()
-        sizes = np.where(subject.log_base > 0, 2.0, np.where(sizes > 0, sizes, 1.0))
-        return np.where(subject.observed, subject.residuals * subject.sd / sizes, 0.0)
+    def _is_gross(self, group: Ints, counts: Ints, level: float) -> Bools:
+        """Tell where the residuals are over half the size of their curves and observables.
+
+        A small curve may be all noise, as a blank control is. So residuals that are large only
+        beside their own curves must also lie to one side, by Student's t.
+        """
+        subject, observed = self.subject, self.subject.observed
+        unit = np.abs(subject.data.value).max() or 1.0  # squares must not overflow
+        squares, misses = (subject.data.value / unit) ** 2, subject.residuals * subject.sd
+
+        def shares(key: Ints) -> Floats:
+            sizes = unit * np.sqrt(np.bincount(key, squares)[key] / np.bincount(key)[key])
+            sizes = np.where(subject.log_base > 0, 2.0, np.where(sizes > 0, sizes, 1.0))
+            return np.where(observed, misses / sizes, 0.0)
+
+        own, limit = shares(subject.curve), _GROSS**2 * counts
+        total, length = np.bincount(group, own), np.bincount(group, own**2)
+        with np.errstate(all="ignore"):
+            t = total * np.sqrt((counts - 1) / np.maximum(counts * length - total**2, 0))
+        is_biased = 2 * stdtr(counts - 1, -np.abs(t)) < level
+        least = np.minimum(own**2, shares(subject.data.observable) ** 2)
+        is_large = np.bincount(group, least) > limit
+        return np.asarray(is_large | (is_biased & (length > limit)))
 
     @cached_property
     def _neighbours(self) -> Floats:
@@ -125,8 +135,7 @@ class Goodness:
         if isinstance(subject.objective, Problem) and (
             is_unstated or (is_whole and subject.noise_is_fitted)
         ):
-            is_gross = np.bincount(group, self._shares**2) > _GROSS**2 * counts
-            poor |= is_gross & (is_whole or counts >= _FEWEST)
+            poor |= self._is_gross(group, counts, level) & (is_whole or counts >= _FEWEST)
         return tuple(
             Misfit(
                 experiment=subject.experiments[data.experiment[first]] if experiment else None,

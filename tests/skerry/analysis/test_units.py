@@ -62,7 +62,7 @@ def test_a_likelihood_that_estimates_its_noise(unit, highest):
     assert errors(result) / unit == pytest.approx(expected, rel=2e-3)
 
 
-@pytest.mark.parametrize(("unit", "highest"), UNITS[:2])
+@pytest.mark.parametrize(("unit", "highest"), UNITS)
 def test_a_function(unit, highest):
     y, expected = reference(substrate, [3, 3])
     result = skerry.curve_fit(

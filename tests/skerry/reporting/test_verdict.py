@@ -91,8 +91,11 @@ def test_estimated_noise_does_not_excuse_a_model_of_the_wrong_shape():
     assert "The fit is poor" in claims(str(skerry.fit(problem, **SHORT)))
 
 
-def test_a_blank_control_is_not_fitted_poorly():
-    noise = np.random.default_rng(0).normal(0, 0.1, (2, len(TIMES)))
+@pytest.mark.parametrize(
+    ("sd", "background", "poor"), [(0.1, 0, ()), (1, 0, ()), (0.1, 0.3, ("blank",))]
+)
+def test_a_blank_control_is_fitted_poorly_only_if_it_is_not_blank(sd, background, poor):
+    noise = np.random.default_rng(0).normal([[background], [0]], sd, (2, len(TIMES)))
     problem = skerry.Problem(
         states={"A": 0},
         inputs={"u": 1},
@@ -105,4 +108,4 @@ def test_a_blank_control_is_not_fitted_poorly():
             "A": (np.outer([0, 2], TIMES) + noise).ravel(),
         },
     )
-    assert "No sign of a poor fit" in claims(str(skerry.fit(problem, **SHORT)))
+    assert skerry.fit(problem, **SHORT).uncertainty.poorly_fitted == poor
