@@ -7,10 +7,11 @@ from typing import Any
 from skerry.analysis.findings import UNCERTAINTY
 from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.store import RunStore
-from skerry.record import RESULT, Record
+from skerry.record import RESULT
 from skerry.result import Result
 from skerry.screening.results import TABLE
 from skerry.screening.summary import SUMMARY, ScreenSummary
+from skerry.standing import present_record
 from skerry.stored import read_record, read_table
 from skerry.summary import summarise
 
@@ -19,18 +20,20 @@ from skerry.summary import summarise
 class Output:
     files: tuple[str, ...]
     read: Callable[[RunStore], Any]
+    has_checkpoints: bool = False  # which may be ahead of those files, if the run has not finished
 
 
 RESULTS: Mapping[str, Output] = {
     "fit": Output(
         (RESULT, "history.parquet", "migrations.parquet", "fitted.parquet"),
         lambda store: Result.load(store.location),
+        has_checkpoints=True,
     ),
     "screen": Output((TABLE,), lambda store: read_table(store, TABLE)),
     "analysis": Output((UNCERTAINTY,), lambda store: read_record(store, UNCERTAINTY, Uncertainty)),
 }
 SUMMARIES: Mapping[str, Output] = {
-    "fit": Output((RESULT,), lambda store: summarise(read_record(store, RESULT, Record))),
+    "fit": Output((RESULT,), lambda store: summarise(present_record(store)), has_checkpoints=True),
     "screen": Output((SUMMARY,), lambda store: str(read_record(store, SUMMARY, ScreenSummary))),
     "analysis": Output((UNCERTAINTY,), lambda store: str(RESULTS["analysis"].read(store))),
 }

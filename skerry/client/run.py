@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skerry.client.connection import Connection, ServiceError
@@ -131,10 +132,16 @@ class Run:
     def _read(self, outputs: Mapping[str, "Output"], status: RunStatus) -> Any:
         if not (output := outputs.get(status.kind)):
             raise InputError(f"This skerry cannot read a {status.kind!r}. Use `fetch` instead.")
+        is_finished = status.state == "finished"
+        only = output.files if is_finished or not output.has_checkpoints else ()
         with tempfile.TemporaryDirectory() as folder:
-            self._download(store := RunStore(folder), output.files)
-            is_there = status.state == "finished" or all(map(store.exists, output.files))
-            return output.read(store) if is_there else None
+            self._download(store := RunStore(Path(folder, self.id)), only)
+            try:
+                return output.read(store)
+            except InputError:
+                if is_finished:
+                    raise
+                return None  # it did not come that far
 
     def _download(self, store: RunStore, only: Sequence[str]) -> None:
         with tempfile.SpooledTemporaryFile(SPOOL_BYTES) as file:

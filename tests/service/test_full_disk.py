@@ -144,3 +144,19 @@ def test_screens_and_analyses_wait_too(served, disk, kind):
     until(lambda: fill(disk) or waits(run))
     free(disk)
     assert run.wait(120).state == "finished"
+
+
+def test_a_run_that_is_cancelled_with_no_room_for_a_result_gives_its_checkpoints(
+    served, disk, problem
+):
+    run = served.client().submit(problem, **ENDLESS)
+    until(lambda: run.status().checkpoint_epoch)
+    first = run.cancel().epoch  # its result.json stays as it is now
+    run.resume()
+    later = until(lambda: (saved := run.status().checkpoint_epoch) > first + 2 and saved)
+    until(lambda: fill(disk) or waits(run), 30)
+    run.cancel()
+    with pytest.raises(skerry.RunError) as raised:
+        run.result()
+    assert raised.value.result.epochs >= later
+    assert f"{raised.value.result.epochs:,} epochs" in run.summary()
