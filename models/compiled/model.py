@@ -11,7 +11,7 @@ from skerry.models.compiled.enclosure import Bounds, enclose
 from skerry.models.compiled.events import latches, turn
 from skerry.models.compiled.graph import Graph
 from skerry.models.compiled.memory import Memory, Stores, assemble
-from skerry.models.compiled.pulses import Pulses, shaping
+from skerry.models.compiled.pulses import Pulses, marked, moving
 from skerry.models.compiled.sliding import Sliding, thresholds
 from skerry.models.compiled.switches import Survey
 from skerry.models.compiled.translation import Reading, Translation
@@ -204,16 +204,24 @@ class Model:
         return [(Cell.SIGNAL, any_change({})), (Cell.MAY, any_change(bounds))]
 
     def _pulse(self) -> Stores:
-        graph, at, read = self._graph, self._at, self._reader(self._at.point, Reading.BOUNDED)
-        shaped = [shaping(flux.rate, self._index, self._numbers) for flux in self._fluxes]
-        moving = {read(name) for name in sorted(set[str]().union(*shaped))}
-        rates = {n: read(flux.rate) for n, flux in enumerate(self._fluxes) if shaped[n]}
+        graph, at, plain = self._graph, self._at, self._reader(self._at.point, Reading.NONE)
+        ranges, earlier = self._ranges(), self._earlier()
+        # Where it moves, a state has a node of its own.
+        twins = {moving(n): graph.apply("max", plain(n), plain(n)) for n in self._index}
+        pairs = [(twins[moving(name)], plain(name)) for name in self._index]
+        read = Translation(
+            graph, lambda n: twins.get(n) or plain(n), self._latched, Reading.BOUNDED
+        )
+        formulas = (marked(flux.rate, self._index, self._numbers) for flux in self._fluxes)
+        rates = {
+            n: read(f) for n, f in enumerate(formulas) if not twins.keys().isdisjoint(names(f))
+        }
         pulses = Pulses(
             graph,
             list(rates.values()),
-            {node: ends for node, ends in self._ranges().items() if node in moving},
-            {node: start for node, start in self._earlier().items() if node in moving},
-            read(TIME) if TIME in self._index else None,
+            {twin: ranges[state] for twin, state in pairs},
+            {twin: earlier[state] for twin, state in pairs},
+            twins.get(moving(TIME)),
         )
         flows: dict[int, list[tuple[float, int]]] = {}
         for number, rate in rates.items():

@@ -4,10 +4,12 @@ Every part of a rate is bounded over the step. A part that may go well beyond it
 ends hides something, and so do two terms of a sum of which one jumps up and the other down.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from skerry.models.compiled.enclosure import Bounds, enclose
 from skerry.models.compiled.graph import Graph
+from skerry.models.compiled.switches import STEPS
 from skerry.models.expression import TIME, Apply, Expression
 from skerry.models.kernel.routines import operands, reached
 
@@ -15,40 +17,44 @@ _BEYOND = 0.5  # of a part's larger end: by how much it may pass both ends, or c
 _FAINT = 1e-7  # of all the terms of a sum: a jump that is no pulse
 _STEEP = 8.0  # a power above this makes a step of a state, as a Hill function does
 _CURVED = ("exp", "abs", "min", "max", "^", "atan")
+_UNITLESS = ("ieee_log2", "sin", "cos", "atan")  # whose changes are small beside 1, even near zero
 _TURNING = ("-", "neg", "log", "log2", "log10")
 
 
-def shaping(formula: Expression, states: Collection[str], numbers: Mapping[str, float]) -> set[str]:
-    """Return the states, and the clock, of which a rate may be a pulse.
+def moving(name: str) -> str:
+    """Name a state, or the clock, where it may give a rate the shape of a pulse."""
+    return f"moving {name}"
 
-    For a state, that takes a wave, a steep power, or a curved function of a difference.
+
+def marked(
+    formula: Expression, states: Collection[str], numbers: Mapping[str, float]
+) -> Expression:
+    """Mark the clock everywhere, and states in waves, steep powers and curved functions of a
+    difference. Elsewhere a rate changes no faster than its states, which the steps resolve.
     """
-    found: set[str] = set()
-    seen: dict[int, tuple[set[str], set[str]]] = {}
+    seen: dict[tuple[int, bool], tuple[Expression, bool]] = {}
 
-    def visit(part: Expression) -> tuple[set[str], set[str]]:
-        """Return the states that a part depends on, and those that it takes a difference of."""
+    def visit(part: Expression, inside: bool) -> tuple[Expression, bool]:
+        """Return the part with its marks, and whether it takes a difference."""
         if not isinstance(part, Apply):
-            return {name for name in [part] if isinstance(name, str) and name in states}, set()
-        if id(part) not in seen:
-            inner, name = [visit(each) for each in part.arguments], part.operator
-            if name in ("<", "<=", "floor"):  # a switch, which is held during a step
-                inner = []
-            named, turned = (set[str]().union(*(each[n] for each in inner)) for n in (0, 1))
-            first, last = part.arguments[0], part.arguments[-1]
+            named = isinstance(part, str) and part in states and (inside or part == TIME)
+            return moving(str(part)) if named else part, isinstance(part, float) and part < 0
+        if part.operator in STEPS:  # a switch is held during a step
+            return part, False
+        if (id(part), inside) not in seen:
+            name, first, last = part.operator, part.arguments[0], part.arguments[-1]
             order = numbers.get(last) if isinstance(last, str) else last
+            inner = [visit(each, inside) for each in part.arguments]
+            turns = [turned for _, turned in inner[: 1 if name == "^" else None]]
+            curved = name in _CURVED or (name == "*" and first == last)
             steep = name == "^" and isinstance(order, float) and abs(order) > _STEEP
-            twice = name == "*" and any(sum(s in each[1] for each in inner) > 1 for s in turned)
-            shifted = name in ("^", "abs") and isinstance(first, Apply) and first.operator == "+"
-            if steep or twice or shifted or name in ("sin", "cos"):
-                found.update(turned if twice else named)
-            elif name in _CURVED:
-                found.update(turned)
-            negative = any(isinstance(each, float) and each < 0 for each in part.arguments)
-            seen[id(part)] = named, named if name in _TURNING or negative else turned
-        return seen[id(part)]
+            if steep or name in ("sin", "cos") or (curved and any(turns)):
+                inner = [visit(each, True) for each in part.arguments]
+            whole = Apply(name, tuple(each for each, _ in inner))
+            seen[id(part), inside] = whole, name in _TURNING or any(turns)
+        return seen[id(part), inside]
 
-    return found | (visit(formula)[0] & {TIME})
+    return visit(formula, False)[0]
 
 
 class Pulses:
@@ -64,8 +70,12 @@ class Pulses:
     ) -> None:
         self._graph, self._scores = graph, dict[int, int]()
         held = _poles(graph, rates, clock)
-        self._bounds = enclose(graph, leaves, rates, held)
         self._before = graph.replaced({**earlier, **{place: place for place in held}}, rates)
+        self._variable = _variables(graph, rates, leaves)
+        for place in sorted(set(self._variable.values()) - leaves.keys()):
+            ends = [self._before[place], place]
+            leaves = {**leaves, place: (graph.extreme("min", ends), graph.extreme("max", ends))}
+        self._leaves, self._bounds = leaves, enclose(graph, leaves, rates, held)
         pending, needed = list(rates), set[int]()
         while pending:
             if (place := pending.pop()) in self._bounds and place not in needed:
@@ -76,19 +86,21 @@ class Pulses:
 
     def of_slope(self, flows: Sequence[tuple[float, int]], matters: Callable[[int], int]) -> int:
         """Score a state's weighted rates. `matters` tells whether a change in its slope does."""
-        graph, moving = self._graph, [flow for flow in flows if flow[1] in self._bounds]
+        graph, flows = self._graph, [flow for flow in flows if flow[1] in self._bounds]
         scores = [
             graph.choose(matters(graph.scaled(abs(w), self._width(r))), self._scores[r], graph.zero)
-            for w, r in moving
+            for w, r in flows
         ]
-        if len(moving) > 1:
-            terms = [t for w, rate in moving for t in self._terms(graph.number(w), rate)]
+        if len(flows) > 1:
+            terms = [t for w, rate in flows for t in self._terms(graph.number(w), rate)]
             jump = self._opposed(terms)
             scores.append(graph.choose(matters(jump), graph.number(2.0), graph.zero))
         return graph.extreme("max", [graph.zero, *scores])
 
     def _parts(self, place: int) -> Sequence[int]:
         node = self._graph.nodes[place]
+        if place in self._leaves:
+            return ()
         if (terms := [term for _, term in self._terms(self._graph.one, place)]) != [place]:
             return terms
         return node[2:] if node[0] == "^" else operands(node)
@@ -96,19 +108,18 @@ class Pulses:
     def _score(self, place: int) -> int:
         graph, node = self._graph, self._graph.nodes[place]
         inner = [self._scores.get(each, graph.zero) for each in self._parts(place)]
-        if not operands(node):
+        if place in self._leaves:
             return graph.zero
         if node[0] == "if" and node[1] not in self._bounds:
             return graph.choose(node[1], *inner[1:])
         terms = self._terms(graph.one, place)
-        if terms == [(graph.one, place)]:
+        if terms == [(graph.one, place)] and place in self._variable:
             inner.append(self._beyond(place))
-        elif sum(term in self._bounds for _, term in terms) > 1:
+        elif len(terms) > 1:
             inner.append(graph.choose(self._opposed(terms), graph.number(2.0), graph.zero))
         score = graph.extreme("max", inner)
         # What is clipped, switched off or too small for a double does not move at all.
-        moves = graph.apply("<", *self._bounds[place])
-        return graph.choose(moves, score, graph.zero)
+        return graph.choose(graph.apply("==", *self._bounds[place]), graph.zero, score)
 
     def _beyond(self, place: int) -> int:
         graph, (low, high) = self._graph, self._bounds[place]
@@ -119,22 +130,22 @@ class Pulses:
         return graph.choose(graph.apply("<", graph.zero, score), score, graph.zero)
 
     def _opposed(self, terms: list[tuple[int, int]]) -> int:
-        """Return the size of a jump that another term undoes, or 0."""
-        graph, jumps, sizes = self._graph, [self._graph.zero], []
+        """Return the size of a jump that another term in the same variable undoes, or 0."""
+        graph, sizes, jumps = self._graph, [], defaultdict[int, list[int]](list)
         for weight, term in terms:
             sizes.append(graph.multiply(graph.apply("abs", weight), self._size(term)))
-            if term in self._bounds and operands(graph.nodes[term]):
+            if term in self._variable and term in self._bounds and term not in self._leaves:
                 change = graph.multiply(weight, graph.subtract(term, self._before[term]))
-                large = graph.apply(
-                    "<", graph.scaled(_BEYOND, sizes[-1]), graph.apply("abs", change)
-                )
-                jumps.append(graph.choose(large, change, graph.zero))
-        both = [graph.extreme("max", jumps), graph.scaled(-1.0, graph.extreme("min", jumps))]
-        less, more = graph.extreme("min", both), graph.extreme("max", both)
-        least = graph.apply(
-            "max", graph.scaled(0.1, more), graph.scaled(_FAINT, graph.total(sizes))
-        )
-        return graph.choose(graph.apply("<", least, less), less, graph.zero)
+                least = graph.scaled(_BEYOND, sizes[-1])
+                large = graph.apply("<", least, graph.apply("abs", change))
+                jumps[self._variable[term]].append(graph.choose(large, change, graph.zero))
+        found, faint = [graph.zero], graph.scaled(_FAINT, graph.total(sizes))
+        for own in (own for own in jumps.values() if len(own) > 1):
+            both = [graph.extreme("max", own), graph.scaled(-1.0, graph.extreme("min", own))]
+            less, more = graph.extreme("min", both), graph.extreme("max", both)
+            least = graph.apply("max", graph.scaled(0.1, more), faint)
+            found.append(graph.choose(graph.apply("<", least, less), less, graph.zero))
+        return graph.extreme("max", found)
 
     def _terms(self, weight: int, place: int) -> list[tuple[int, int]]:
         """Multiply out a sum, and return pairs of a weight that does not move and a term."""
@@ -142,19 +153,21 @@ class Pulses:
         while pending:
             weight, place = pending.pop()
             name, arguments = graph.nodes[place][0], operands(graph.nodes[place])
-            moving = [each for each in arguments if each in self._bounds]
-            if name == "+" and place in self._bounds:
+            bounded = [each for each in arguments if each in self._bounds]
+            is_inner = place in self._bounds and place not in self._leaves
+            if name == "+" and is_inner:
                 pending += [(weight, each) for each in arguments]
-            elif name == "*" and place in self._bounds and len(moving) == 1:
-                other = arguments[arguments[0] == moving[0]]
-                pending.append((graph.multiply(weight, other), moving[0]))
+            elif name == "*" and is_inner and len(bounded) == 1:
+                other = arguments[arguments[0] == bounded[0]]
+                pending.append((graph.multiply(weight, other), bounded[0]))
             else:
                 found.append((weight, place))
         return found
 
     def _size(self, place: int) -> int:
-        ends = (self._graph.apply("abs", end) for end in (self._before[place], place))
-        return self._graph.extreme("max", ends)
+        graph = self._graph
+        ends = [graph.apply("abs", end) for end in (self._before[place], place)]
+        return graph.extreme("max", ends + [graph.one] * (graph.nodes[place][0] in _UNITLESS))
 
     def _width(self, place: int) -> int:
         low, high = self._bounds[place]
@@ -175,3 +188,22 @@ def _poles(graph: Graph, roots: list[int], clock: int | None) -> set[int]:
         if mixed or (graph.known(place) or 0.0) < 0:
             signed.add(place)
     return poles
+
+
+def _variables(graph: Graph, roots: list[int], leaves: Collection[int]) -> dict[int, int]:
+    """Map each node that is a function of one moving variable to that variable's node.
+
+    A sum, product or quotient of several leaves is a variable of its own, and is taken to lie
+    between its ends: near an equilibrium its parts cancel, which interval arithmetic cannot see.
+    For the same reason, what depends on several variables is not tested as a whole.
+    """
+    named: dict[int, frozenset[int]] = {}
+    curved: set[int] = set()
+    for place in reached(graph.nodes, roots):
+        name, arguments = graph.nodes[place][0], operands(graph.nodes[place])
+        own = frozenset[int]().union(*(named[each] for each in arguments))
+        if own and (name not in ("+", "*", "/") or curved.intersection(arguments)):
+            curved.add(place)
+        is_new = place in leaves or (len(own) > 1 and place not in curved)
+        named[place] = frozenset([place]) if is_new else own
+    return {place: min(own) for place, own in named.items() if len(own) == 1}

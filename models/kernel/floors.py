@@ -131,7 +131,9 @@ class Floors:
             total = code.vector(0.0)
             for entry in code.row(code.integers("sum_start"), tracked):
                 total.now += self._levels[code.integers("sum_state")[entry]]
-            own = code.at_least(total.now, code.reals("sum_offset")[tracked])
+            first = code.integers("sum_state")[code.integers("sum_start")[tracked]]
+            offset = code.reals("sum_offset")[tracked] * code.reals("scale")[first]
+            own = code.at_least(total.now, offset / self._system.size_of(first))
             depth.now = code.select(total.now > 0.0, code.at_most(own, depth.now), depth.now)
         deep = code.select(depth.now < SHALLOW, code.at_least(depth.now, _DEEPEST), INF)
         self._depth.now = code.select(chosen, deep, self._depth.now)

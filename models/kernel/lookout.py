@@ -114,6 +114,7 @@ class Lookout:
         """Bound a state over a part of the step, from its ends and the interpolant's curvature."""
         code, curve = self.code, self._curves.after(state * 5)
         bend = (abs(curve[2]) + 2.0 * abs(curve[3]) + abs(curve[4])) * part * part
-        margin = 0.25 * code.at_least(bend - abs(last - first), 0.0)
+        noise = 10.0 * code.real("tolerance") * abs(last)  # of the interpolant itself
+        margin = code.at_least(0.25 * (bend - abs(last - first)) - noise, 0.0)
         self._system.low[state] = code.at_most(first, last) - margin
         self._system.high[state] = code.at_least(first, last) + margin

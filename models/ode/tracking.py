@@ -131,7 +131,10 @@ class _Finder:
                     yield from self.small(each, offset)
             case "^" if (order := self._ranges(last).high) > 0:
                 yield from self.small(first, offset ** (1 / max(order, 1.0)))
-            case "/" | "neg" | "abs":
+            case "/":
+                least = min((each for _, each in self.small(last, 0.0)), default=1.0)
+                yield from self.small(first, offset * min(least, 1.0))
+            case "neg" | "abs":
                 yield from self.small(first, offset)
 
     def _total(self, terms: Collection[Expression], offset: float) -> Iterator[Sum]:

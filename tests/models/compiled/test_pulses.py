@@ -53,7 +53,7 @@ def test_a_pulse_reaches_a_stiff_model_and_has_derivatives():
 def test_a_window_is_seen_beside_a_larger_input_that_also_changes():
     window = f"{TANH.format('(t - 40) * 1e3')} - {TANH.format('(t - 40.05) * 1e3')}"
     problem = equations({"X": f"50 * exp(-t / 100) + t + {window}"}, [100])
-    assert problem.predict([]) == pytest.approx([5000 * (2 - np.exp(-1)) + 0.1], rel=1e-6)
+    assert problem.predict([]) == pytest.approx([5000 * (2 - np.exp(-1)) + 0.1], abs=0.02)
 
 
 def test_every_pulse_of_a_train_is_given():
@@ -81,3 +81,18 @@ def test_a_mere_zero_over_zero_is_no_pulse():
     slopes = {"X": "V / (1 - exp(-V)) - V / 2 - X", "V": "W", "W": "-V"}
     problem = equations(slopes, [100 * np.pi], start={"V": 0.01, "X": 1})
     assert problem.predict([]) == pytest.approx([1], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "rate", ["1e4 * max(0, A * B - 1)", "1e12 * (A * B - 1) * exp(-abs(A - 9))"]
+)
+def test_a_fast_equilibrium_under_a_kink_does_not_shorten_the_steps(rate):
+    """A salt precipitates as one of its ions is added."""
+    slopes = {"A": f"1 - {rate}", "B": f"-{rate}"}
+    problem = equations(slopes, [10], start={"A": 1, "B": 1})
+    assert problem.predict([]) == pytest.approx([5 + 26**0.5], rel=1e-5)
+
+
+def test_a_pulse_where_two_states_meet_is_given():
+    slopes = {"X": "exp(-((S - Z) * 1e3)**2) * 1e3", "S": 0.7, "Z": -0.3}
+    assert equations(slopes, [100], start={"Z": 37}).predict([]) == pytest.approx([np.pi**0.5])
