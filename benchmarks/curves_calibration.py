@@ -1,13 +1,16 @@
 """Whether p-values, active calls and intervals mean what they say, on simulated curves."""
 
 import argparse
+import sys
 
 import numpy as np
 
 from benchmarks.curves_data import ELEVEN_DOSES, on_one_design, simulate
+from benchmarks.curves_lab import HOOK_DESIGNS, LABS, Lab, hooks, scores, screened
 from skerry.models.curves.calls import call_active
 from skerry.models.curves.fitting import fit_curves
 from skerry.models.curves.formulas import predict
+from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
 
 DESIGNS = {
@@ -20,10 +23,11 @@ DESIGNS = {
 }
 LEVELS = np.array([0.05, 1e-2, 1e-3, 1e-4, 1e-5])
 BATCH = 50_000
+MOST_FALSE, COVERAGE, LEAST_HOOKS = 0.07, (0.92, 0.98), 0.9
 
 
-def fit(dose, responses, **options):
-    columns = fit_curves(on_one_design(dose, responses), CurveOptions(**options), 1).columns
+def fit(dose, responses, noise=None, **options):
+    columns = fit_curves(on_one_design(dose, responses), CurveOptions(**options), 1, noise).columns
     return columns | {"active": call_active(columns, CurveOptions())[0]}
 
 
@@ -59,7 +63,7 @@ def far_tails(rng):
                 for part in np.array_split(directions(noise), 40)
             ]
         ) / np.sqrt(1 + stretch)
-        hits = (fit(dose, noise)["p_value"][:, None] <= levels) / levels / ratio[:, None]
+        hits = (fit(dose, noise, Noise())["p_value"][:, None] <= levels) / levels / ratio[:, None]
         print(f"  {name:22} {hits.mean(0).round(2)} ± {(hits.std(0) / count**0.5).round(2)}")
 
 
@@ -135,16 +139,61 @@ def outliers(rng):
         )
 
 
+def laboratories(rng):
+    """Return the names of the laboratories whose large screens miss a target."""
+    missed = []
+    for count, share, size in ((20_000, 0.1, None), (3000, 0.3, 10), (1000, 0.5, 1)):
+        print(f"Screens of {size or count:,}, {share:.0%} real: calls that are false, responses")
+        print("called, and intervals that cover the EC50, the bottom and the top")
+        for name, lab in LABS.items():
+            curves, truth = lab.simulate(count, share, rng)
+            false, _, *covered = found = scores(screened(curves, size), truth).values()
+            print(f"  {name:28}", *(f"{value:6.1%}" for value in found))
+            sound = false <= MOST_FALSE and all(COVERAGE[0] <= x <= COVERAGE[1] for x in covered)
+            missed += [name] * (size is None and not sound)
+    return missed
+
+
+def hooked(rng):
+    """Return the names of the designs that miss the target."""
+    print("Hooks called, with an EC50 within twofold: a tenth of a screen, all of one, and alone")
+    missed = []
+    for name, dose in HOOK_DESIGNS.items():
+        shares = []
+        for count, share, size in ((10_000, 0.1, None), (1000, 1, None), (300, 1, 1)):
+            curves, ec50 = hooks(count, share, dose, rng)
+            found = screened(curves, size)
+            right = found["active"] & (np.abs(np.log2(found["ec50"] / ec50)) < 1)
+            shares.append(right[ec50 > 0].mean())
+        print(f"  {name:32}", *(f"{share:6.1%}" for share in shares))
+        missed += [name] * bool(min(shares) < LEAST_HOOKS)
+    return missed
+
+
+def slopes(rng):
+    print("Hill curves in single wells: slopes that are a constant, and EC90s twofold off,")
+    print("by default and with --models hill")
+    for doses in (8, 10):
+        curves, truth = Lab(doses, 1).simulate(5000, 1, rng)
+        chosen, hill = screened(curves), screened(curves, models="hill")
+        ec90 = truth["ec50"] * 9 ** (-1 / truth["slope"])
+        off = [np.mean(~(np.abs(np.log2(each["ec90"] / ec90)) < 1)) for each in (chosen, hill)]
+        constant = np.isin(chosen["model"], ["hill3", "exponential"]).mean()
+        print(f"  {doses:2} doses: {constant:6.1%} {off[0]:6.1%} {off[1]:6.1%}")
+
+
 def main():
+    parts = [tails, far_tails, screens, hardest, outliers, wild_readings]
+    parts = {part.__name__: part for part in (*parts, laboratories, hooked, slopes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batches", type=int, default=8, help=f"of {BATCH} noise curves a design")
-    rng = np.random.default_rng(1)
-    tails(parser.parse_args().batches * BATCH, rng)
-    far_tails(rng)
-    screens(rng)
-    hardest(rng)
-    outliers(rng)
-    wild_readings(rng)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="run these parts")
+    given, missed = parser.parse_args(), []
+    parts["tails"] = lambda rng: tails(given.batches * BATCH, rng)
+    for name in given.only:
+        missed += parts[name](np.random.default_rng(1)) or []
+    if missed:
+        sys.exit(f"These miss their targets: {'; '.join(missed)}")
 
 
 if __name__ == "__main__":

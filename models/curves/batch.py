@@ -16,6 +16,11 @@ FLAGS = {
     "few_points": "There are too few points to compare models or to trust intervals.",
     "single_dose": "The effect shows at only one dose.",
     "lone_point": "The effect is one reading, which may be an outlier. Retest it.",
+    "poor_fit": "The model misses much of what the doses do, so it gives no potency.",
+    "vehicle_offset": "The zero dose is not where the other doses start, so it was left out.",
+    "failed_plate": "The controls of its plate failed, so its responses are not to be trusted.",
+    "failed_plate_left_out": "Its readings from a plate whose controls failed were left out.",
+    "control_outlier": "A control well of its plate was far from the others, and was left out.",
     "outliers": "The robust loss discounted some points.",
     "ic50_not_reached": "The fitted curve never reaches the IC50 level.",
     "ic50_outside_doses": "The IC50 is outside the tested doses.",
@@ -32,13 +37,15 @@ class Curves:
 
     Doses are plain concentrations. A point is missing if its dose is negative, or if its dose or
     response is NaN or infinite. A curve may have no points. An sd that is not a positive number
-    is replaced by the mean of the curve's others, or by 1 if there are none.
+    is replaced by the mean of the curve's others, or by 1 if there are none. `repeat` numbers
+    the independent repeat, such as the day, that each point is from.
     """
 
     offsets: Ints
     dose: Floats
     response: Floats
     sd: Floats | None = None
+    repeat: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -59,20 +66,26 @@ class Fits:
         ec50                relative: the dose halfway between the plateaus
         slope               negative for a falling curve
         ic50                absolute: the lowest dose at which the response is `ic50_level`
+        ic50_level          NaN if the scale of the responses is unknown
+        ic50_side           -1 if that level is passed before the lowest dose, 1 if it is not
+                            passed by the highest, and 0 if it is crossed between them
         ec10, ec90...       one for each of `ecx`: the dose that gives this share of the effect
         auc                 mean fitted response over the log of the tested positive doses
         effect              largest fitted change from the lowest dose, over the doses; signed
         noise               residual standard deviation
+        threshold           the least effect at which the curve can be active
         ssr, r2, aicc       weighted by 1 / sd^2 and the robust weights, where there are any
         p_value             of the hypothesis that the response does not depend on the dose
+        p_untreated         of the hypothesis that the lowest doses leave the untreated level alone
         p_rest              of the fit's shape, without the most extreme reading
         p_spike             of the reading at an inner dose that stands out most from the others
-        spread              root mean square of the responses about their mean
+        spread              root mean square of the tested responses about their mean
         flags               keys of FLAGS, joined by ";"
         X_low, X_high       95% interval, for X in ec50, each ECx, slope, emin and emax
         asymmetry, width, return_slope, beta, rate      the other parameters of `predict`
         min_dose, max_dose  the lowest positive and the highest dose used
         n_discounted        points whose robust weight is below DISCOUNTED (integers)
+        n_repeats           only if the points have repeats
 
     `weights` has one entry per point, in the order given: 1 for a point that counts in full,
     down to 0 for one that the robust loss ignores, and NaN for a missing one.

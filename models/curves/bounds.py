@@ -6,11 +6,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from skerry.models.arrays import Floats
+from skerry.models.arrays import Floats, Ints
 from skerry.models.curves.options import CurveOptions
 
 DOSE_MARGIN = 100.0
 SPAN_MARGIN = 10.0
+BELL_MARGIN = 0.35
+"""In spans. A bell with a remote plateau is two slopes that cancel, and its EC50 means nothing."""
+BELL_STEP = 4.6
+"""A bell's most slope times ln(fold between doses): from 9% to 91% of the effect in one step."""
 MOST_DOUBLINGS = 50.0
 """Of a growing exponential, over the doses."""
 
@@ -25,27 +29,32 @@ class Extent:
     max_dose: Floats | float
     lowest: Floats | float  # response
     highest: Floats | float
+    doses: Ints | int = 100  # that are positive and distinct
 
 
-def default_bounds(extent: Extent, direction: int = -1) -> dict[str, Limits]:
+def default_bounds(extent: Extent, direction: int = -1, bell: bool = False) -> dict[str, Limits]:
     """Return each parameter's bounds. Those of `slope` and `rate` are on the magnitude.
 
     `direction` is the sign of the rate: growth is held back so that it cannot overflow.
     """
-    margin = SPAN_MARGIN * (extent.highest - extent.lowest)
+    margin = (BELL_MARGIN if bell else SPAN_MARGIN) * (extent.highest - extent.lowest)
     response = extent.lowest - margin, extent.highest + margin
     dose = extent.min_dose / DOSE_MARGIN, extent.max_dose * DOSE_MARGIN
     doubling = extent.max_dose / MOST_DOUBLINGS if direction > 0 else dose[0]
+    steepest: Floats | float = 10.0
+    if bell:  # its two phases have few doses each, which a step would pass through exactly
+        fold = np.log(extent.max_dose / extent.min_dose) / (extent.doses - 1)
+        steepest = np.clip(BELL_STEP / fold, 2.0, 10.0)
     bounds = {
         "emin": response,
         "emax": response,
         "beta": response,
         "ec50": dose,
         "rate": (math.log(2) / dose[1], math.log(2) / doubling),
-        "slope": (0.1, 10.0),
+        "slope": (0.1, steepest),
         "asymmetry": (0.1, 10.0),
         "width": (3.0, np.maximum(extent.max_dose / extent.min_dose, 3.0)),
-        "return_slope": (0.5, 10.0),
+        "return_slope": (0.5, steepest),
     }
     zero = np.zeros(np.shape(extent.max_dose))
     return {name: (low + zero, high + zero) for name, (low, high) in bounds.items()}
@@ -57,9 +66,11 @@ def allows(options: CurveOptions, name: str, direction: int) -> bool:
     return limit is None or limit * direction > 0
 
 
-def curve_bounds(extent: Extent, options: CurveOptions, direction: int) -> dict[str, Limits]:
+def curve_bounds(
+    extent: Extent, options: CurveOptions, direction: int, bell: bool = False
+) -> dict[str, Limits]:
     """Return the default bounds with the user's in their place, for slopes or rates of one sign."""
-    bounds = default_bounds(extent, direction)
+    bounds = default_bounds(extent, direction, bell)
     for given in options.constrained:
         name = "slope" if given == "steepness" else given
         low, high = options.limits(given)

@@ -14,18 +14,36 @@ from numpy.typing import NDArray
 
 from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.curves.options import CurveOptions
+from skerry.models.curves.significance import EVIDENCE
+from skerry.models.curves.untreated import DEPARTED
 
-JUDGED = ("p_value", "p_rest", "p_spike", "spread", "effect", "noise", "n", "flags")
+JUDGED = (
+    "p_value",
+    "p_untreated",
+    "p_rest",
+    "p_spike",
+    "spread",
+    "effect",
+    "threshold",
+    "n",
+    "flags",
+)
 """The columns that the call reads."""
 
 NOISE_MULTIPLE = 3.0
-EVIDENCE = 0.05
-"""A curve is known to respond if its p-value is at most this, or the false-discovery rate."""
 
 _STRONG = 0.005  # p-values below this show how rich a stratum is
 _SPIKE = 0.01  # a `p_spike` below this counts as a wild reading
 _WILD_MARGIN = 4.0  # so that wild readings take a quarter of the error rate at most
 _TOP_STRATUM, _GROWTH = 20, 1.5  # curves in the first, and each one's size over the one before
+
+
+def least_effects(noise: Floats, vehicle_sd: Floats, options: CurveOptions) -> Floats:
+    """Return the effect that each curve needs, given its noise and its untreated level's error."""
+    if options.threshold is not None:
+        return np.full(len(noise), options.threshold)
+    least: Floats = NOISE_MULTIPLE * np.hypot(noise, vehicle_sd)
+    return least
 
 
 def call_active(columns: Mapping[str, NDArray[Any]], options: CurveOptions) -> tuple[Bools, Floats]:
@@ -39,10 +57,15 @@ def call_active(columns: Mapping[str, NDArray[Any]], options: CurveOptions) -> t
     if tested.any():
         found = {name: columns[name][tested] for name in JUDGED}
         stratum, effect = _strata(found["spread"]), np.abs(found["effect"])
-        least = NOISE_MULTIPLE * found["noise"] if options.threshold is None else options.threshold
         p = np.maximum(found["p_value"], _wild_chance(found, stratum))
-        p[~(effect >= least) | (effect == 0)] = 1.0
-        q_value[tested] = _q_values(p, stratum, max(EVIDENCE, options.fdr))
+        small = ~(effect >= found["threshold"]) | (effect == 0)
+        p[small] = 1.0
+        q = _q_values(p, stratum, max(EVIDENCE, options.fdr))
+        # The test against the untreated level is not independent of the spread, so has no strata.
+        if (compared := ~np.isnan(found["p_untreated"])).any():
+            p = np.where(small, 1.0, found["p_untreated"])[compared]
+            q[compared] = np.minimum(q[compared], _q_values(p, 0 * stratum[compared], DEPARTED))
+        q_value[tested] = q
     return q_value <= options.fdr, q_value
 
 

@@ -1,4 +1,4 @@
-"""Fits each model to the curves, and chooses among the fits."""
+"""Fits each model to the curves."""
 
 import math
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.curves.bounds import Extent, Limits, allows, curve_bounds
 from skerry.models.curves.compiled import Effort, Task
 from skerry.models.curves.formulas import PARAMETERS, Model, predict
-from skerry.models.curves.options import LOGISTIC, CurveOptions
+from skerry.models.curves.noise import Residuals
+from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.points import Means, Runs, rounded
 
 EXACT = 1e-18
 """A cost below this is rounding error, so that the simplest exact model wins."""
 
-ELABORATE = ("hill5", "bell")
 EFFORT: dict[Model, Effort] = {
     "exponential": Effort(2, 1, 2, 2),
     "hill3": Effort(2, 1, 2, 2),
@@ -24,9 +24,7 @@ EFFORT: dict[Model, Effort] = {
     "hill5": Effort(6, 1, 4, 3, (0.0, 0.8, 1.0)),
     "bell": Effort(12, 2, 6, 4, (0.0, 0.8, 1.0)),
 }
-_LAST_RESORT = 1e12  # added to AICc, per parameter
-_LACK_OF_FIT = 0.05  # the level of the F test
-_BELL_SHOULDER, _BELL_FOOT = 0.3, 0.75  # shares of the peak
+_STEP = 1e-6  # of a gene, for a derivative
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,40 @@ class Candidate:
         values = np.minimum(start, end), np.maximum(start, end), dose, slope, *others
         return dict(zip(PARAMETERS[self.model], values, strict=True))
 
+    @cached_property
+    def inside(self) -> Bools:
+        """Which parameters no bound holds."""
+        return (self.point > self.task.lower) & (self.point < self.task.upper)
+
+    def share(self, genes: Floats, doses: Runs, x: Floats) -> Floats:
+        """Return the share of the effect that some curves' genes give at their scaled doses."""
+        dose = np.exp2(x - doses.spread(genes[0]))
+        if self.model == "exponential":
+            share: Floats = np.exp2(self.task.direction * dose)
+            return share
+        values = 0.0, 1.0, 1.0, *map(doses.spread, np.exp2(genes[1:]))
+        return predict(self.model, dict(zip(PARAMETERS[self.model], values, strict=True)), dose)
+
+    def end_shares(self, columns: Ints, lowest: Ints) -> Floats:
+        """Return rows of the share at each curve's `lowest` dose, and at its highest."""
+        means, curves = self.task.means, self.task.curves[columns]
+        each, genes = Runs(np.ones(len(curves), np.int64)), self.point[2:, columns]
+        ends = lowest[curves], means.doses.last[curves]
+        return np.array([self.share(genes, each, means.x[at]) for at in ends])
+
+    def residuals(self, columns: Ints) -> Residuals:
+        """Return some of the curves' readings about their fits."""
+        means, curves = self.task.means, self.task.curves[columns]
+        doses, at = means.doses.part(curves)
+        genes, x = self.point[2:, columns], means.x[at]
+        start, end = map(doses.spread, self.point[:2, columns])
+        share = self.share(genes, doses, x)
+        rise = end if self.model == "exponential" else end - start
+        steps = _STEP * np.eye(len(genes))[:, :, None]
+        slopes = ((self.share(genes + step, doses, x) - share) * (rise / _STEP) for step in steps)
+        jacobian = np.array([1 - share, share, *slopes])
+        return Residuals(means, curves, start + rise * share, jacobian, self.inside[:, columns])
+
 
 def free_parameters(model: Model, options: CurveOptions) -> int:
     """Count the parameters that a fit estimates."""
@@ -76,7 +108,9 @@ def aicc(mean_square: Floats, n: Ints, free: Ints | int) -> Floats:
 def extent(means: Means, curves: Ints) -> Extent:
     """Return the ranges of some curves' doses and responses."""
     ranges = means.min_dose, means.max_dose, means.lowest, means.highest
-    return Extent(*(values[curves] for values in ranges))
+    lowest_dose, top_dose, lowest, highest = (values[curves] for values in ranges)
+    positive = (means.doses.count - means.has_zero)[curves]
+    return Extent(lowest_dose, top_dose, lowest, highest, positive)
 
 
 def fit_model(
@@ -89,7 +123,7 @@ def fit_model(
         directions = [0]
     candidates = []
     for direction in directions:
-        bounds = curve_bounds(extent(means, curves), options, direction)
+        bounds = curve_bounds(extent(means, curves), options, direction, model == "bell")
         lower, upper = _scaled_box(model, means, curves, bounds, direction)
         shape = "hill" if model == "hill3" else model
         task = Task(shape, means, curves, lower, upper, direction)
@@ -113,102 +147,12 @@ def _scaled_box(
         if model == "hill3":
             genes[1] = np.zeros_like(genes[1])
         elif model == "bell":
-            genes[2] = rounded(genes[2])
+            genes[1:] = map(rounded, genes[1:])
     lower, upper = np.stack([*map(rounded, linear), *genes], axis=1)
     return lower, upper
-
-
-def fit_models(
-    means: Means,
-    responds: Bools,
-    certain: Bools,
-    options: CurveOptions,
-    seed: int,
-    free_hill: Candidate | None = None,
-) -> tuple[list[Candidate], Ints]:
-    """Return the candidates, and the number of each curve's best by AICc, or -1 for flat.
-
-    A curve that is not known to respond is flat, if that is allowed. Only one that is `certain`
-    to respond gets an elaborate model, if there are others.
-    `free_hill` is every curve's fit within the default bounds, if it is at hand.
-    """
-    models = options.candidates
-    varies = means.highest > means.lowest
-    wanted = varies & responds if "flat" in models else varies
-    has_simple = bool(set(models) - {"flat", *ELABORATE})
-    candidates: list[Candidate] = []
-    for model in models:
-        eligible = wanted & (means.distinct >= free_parameters(model, options))
-        if model in ELABORATE and has_simple:
-            eligible &= certain
-        if model == "hill" and free_hill and not options.constrained & set(LOGISTIC):
-            candidates.append(free_hill)
-        elif model != "flat":
-            candidates += fit_model(model, means, np.flatnonzero(eligible), options, seed)
-    choice, least = np.full(len(means), -1), np.full(len(means), np.inf)
-    for number, candidate in enumerate(candidates):
-        curves, free = candidate.task.curves, free_parameters(candidate.model, options)
-        # An exponential that neither halves nor doubles is a straight line with a guess at the
-        # floor, and pays for that guess as for a parameter.
-        guesses = (candidate.model == "exponential") & (candidate.point[2] > 0)
-        score = aicc(np.maximum(candidate.cost, EXACT), means.n[curves], free + guesses)
-        handicap = np.inf if has_simple and candidate.model in ELABORATE else _LAST_RESORT
-        score[~_supported(candidate, free)] += handicap * (free + 1)
-        score[_refuted(candidate, candidates, options)] += _LAST_RESORT
-        better = wanted[curves] & (means.distinct[curves] >= free) & (score < least[curves])
-        if candidate.model != "exponential":
-            better &= candidate.point[0] != candidate.point[1]
-        if "flat" in models:
-            offset = (flat_level(means, options) - means.centre) / means.span
-            better &= candidate.cost < (means.total + offset**2)[curves]
-        choice[curves[better]], least[curves[better]] = number, score[better]
-    return candidates, choice
 
 
 def flat_level(means: Means, options: CurveOptions) -> Floats:
     """Return the mean response, kept between the user's limits on the plateaus."""
     level: Floats = np.clip(means.centre, options.limits("emin")[0], options.limits("emax")[1])
     return level
-
-
-def _refuted(candidate: Candidate, rivals: list[Candidate], options: CurveOptions) -> Bools:
-    """Find the fits that a Hill fit with more parameters beats in an F test.
-
-    With under ten points or so, AICc's correction would outweigh even a gross lack of fit.
-    """
-    from scipy.special import betaincinv
-
-    means, curves = candidate.task.means, candidate.task.curves
-    limit = np.full(len(means), np.inf)
-    for rival in rivals:
-        free = free_parameters(rival.model, options)
-        extra = free - free_parameters(candidate.model, options)
-        if rival.model in ("hill3", "hill") and extra > 0:
-            own = rival.task.curves
-            dof, back = np.unique(means.n[own] - free, return_inverse=True)
-            ratio = betaincinv(dof / 2, extra / 2, _LACK_OF_FIT)[back]  # NaN with no freedom
-            ratio[means.distinct[own] < free] = np.nan
-            limit[own] = np.fmin(limit[own], np.maximum(rival.cost, EXACT) / ratio)
-    return candidate.cost > limit[curves]
-
-
-def _supported(candidate: Candidate, free: int) -> Bools:
-    """Find the fits that have enough points to be compared by AICc.
-
-    A bell must also be seen to leave the baseline, at more than one dose, and to come back.
-    """
-    means, curves = candidate.task.means, candidate.task.curves
-    if candidate.model not in ELABORATE:
-        return means.n[curves] > free
-    enough: Bools = (means.n[curves] > free + 2) & (means.distinct[curves] > free)
-    if candidate.model == "hill5" or not len(curves):
-        return enough
-    doses = Runs(means.doses.count[curves])
-    shape = {name: doses.spread(values) for name, values in candidate.parameters.items()}
-    shape |= {"emin": np.array(0.0), "emax": np.array(1.0), "slope": np.abs(shape["slope"])}
-    at = np.arange(doses.count.sum()) + doses.spread(means.doses.first[curves] - doses.first)
-    share = predict("bell", shape, means.dose[at]) * (means.w[at] > 0)
-    share /= doses.spread(doses.max(share))
-    feet = np.maximum(share[doses.first], share[doses.last]) < _BELL_FOOT
-    enough &= feet & (doses.sum(share > _BELL_SHOULDER) > 1)
-    return enough

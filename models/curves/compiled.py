@@ -59,11 +59,16 @@ class Task:
         cost, point, covariance = self._run(evolve_curves, (), {}, outputs, given)
         return cost[0], point, covariance.reshape(size, size, len(self.curves))
 
-    def profile(self, cost: Floats, point: Floats, allowance: Floats, guess: Floats) -> Floats:
-        """Return the midpoints on either side at which the cost is higher by the allowance."""
+    def profile(
+        self, index: int, cost: Floats, point: Floats, allowance: Floats, guess: Floats
+    ) -> Floats:
+        """Return the values on either side at which the cost is higher by the allowance.
+
+        `index` is that of the start, the end or the midpoint.
+        """
         rows = {"cost": cost, "point": point, "allowance": allowance, "guess": guess}
         remote = np.inf if self.shape == "exponential" else SPAN_MARGIN
-        return self._run(profile_curves, (), rows, {"ends": 2}, {"remote": remote})[0]
+        return self._run(profile_curves, (index,), rows, {"ends": 2}, {"remote": remote})[0]
 
     def measure(self, second: int) -> Floats:
         """Return the area and perimeter that the midpoint and one other gene sweep out."""

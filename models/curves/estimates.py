@@ -9,7 +9,8 @@ from typing import Self
 import numpy as np
 
 from skerry.models.arrays import Bools, Floats, Ints
-from skerry.models.curves.candidates import Candidate, flat_level, free_parameters
+from skerry.models.curves.candidates import flat_level, free_parameters
+from skerry.models.curves.choice import Choice
 from skerry.models.curves.formulas import MODELS, PARAMETERS, Model, log_dose_ratio, predict
 from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.points import Means
@@ -35,15 +36,17 @@ class Estimates:
         return cls(means, options, np.zeros(len(means), np.int64), values)
 
     @classmethod
-    def chosen(
-        cls, means: Means, options: CurveOptions, candidates: list[Candidate], choice: Ints
-    ) -> Self:
+    def chosen(cls, means: Means, options: CurveOptions, choice: Choice) -> Self:
         """Gather the winners."""
         estimates = cls.flat(means, options)
-        for number, candidate in enumerate(candidates):
-            won = choice[candidate.task.curves] == number
+        for candidate, won in choice.winners():
             parameters = {name: values[won] for name, values in candidate.parameters.items()}
             estimates.assign(candidate.model, candidate.task.curves[won], parameters)
+        # Growth has no EC50 of its own, so it takes the one to which the Hill fit extrapolates.
+        for hill in (each for each in choice.candidates if each.model == "hill"):
+            curves, ec50 = hill.task.curves, hill.parameters["ec50"]
+            grows = (estimates.values["rate"][curves] > 0) & (ec50 > means.max_dose[curves])
+            estimates.values["ec50"][curves[grows]] = ec50[grows]
         return estimates
 
     def assign(self, model: Model, curves: Ints, parameters: dict[str, Floats]) -> None:
@@ -51,7 +54,9 @@ class Estimates:
         self.model[curves] = MODELS.index(model)
         for name, values in parameters.items():
             # Scaling and unscaling must not move a value off the user's bound.
-            for limit in self.options.limits(name):
+            magnitudes = self.options.limits("steepness") if name == "slope" else ()
+            signed = (sign * x for x in magnitudes if x for sign in (-1, 1))
+            for limit in (*self.options.limits(name), *signed):
                 if limit is not None:
                     size = self.means.span[curves] if name in ("emin", "emax", "beta") else limit
                     values = np.where(np.abs(values - limit) < 1e-10 * np.abs(size), limit, values)
@@ -107,12 +112,13 @@ class Estimates:
             dose[members] = v["ec50"] * np.exp(
                 log_dose_ratio(model, share, v["slope"], v["asymmetry"])
             )
-        return dose
+        return np.where(self.values["rate"] > 0, np.nan, dose)
 
-    def dose_at(self, response: float) -> Floats:
-        """Return the lowest dose that gives this response, or NaN if none does."""
+    def dose_at(self, responses: Floats) -> Floats:
+        """Return the lowest dose that gives each curve its response, or NaN if none does."""
         dose = np.full(len(self.model), np.nan)
         for model, members, v in self.groups():
+            response = responses[members]
             done = np.where(v["slope"] > 0, response - v["emin"], v["emax"] - response)
             share = done / (v["emax"] - v["emin"])
             if model == "exponential":

@@ -1,28 +1,34 @@
 """Fits a batch of curves."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skerry.models.arrays import Floats
+from skerry.models.arrays import Bools, Floats
 from skerry.models.curves.batch import Curves, Fits
-from skerry.models.curves.calls import EVIDENCE
-from skerry.models.curves.candidates import Candidate, fit_models, free_parameters
+from skerry.models.curves.calls import least_effects
+from skerry.models.curves.candidates import free_parameters
+from skerry.models.curves.choice import choose, poor_fits
 from skerry.models.curves.estimates import Estimates
 from skerry.models.curves.intervals import intervals
+from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.outliers import rest_p_value, spike_p_value
 from skerry.models.curves.paper import paper_estimates
-from skerry.models.curves.points import Means, Points
+from skerry.models.curves.points import FEWEST_DOSES, Means, Points
 from skerry.models.curves.robust import robust_p_value, robust_trust
-from skerry.models.curves.significance import dose_dependence
+from skerry.models.curves.significance import EVIDENCE, Evidence, dose_dependence
 from skerry.models.curves.summary import describe
-
-FEWEST_DOSES = 3
-STRONG_EVIDENCE = 0.01
-"""The p-value that a five-parameter or bell-shaped fit needs."""
+from skerry.models.curves.survey import SAMPLE_CURVES, survey
+from skerry.models.curves.untreated import (
+    DEPARTED,
+    full_responses,
+    untreated_p_value,
+    vehicle_trust,
+)
 
 UNTESTABLE, UNTESTED_R2 = 4, 0.8
 """With so few points no response could be significant, so this R² of a Hill fit earns a shape."""
@@ -30,9 +36,18 @@ UNTESTABLE, UNTESTED_R2 = 4, 0.8
 _CHUNK = 65_536  # points worked on at once
 
 
-def fit_curves(curves: Curves, options: CurveOptions, seed: int) -> Fits:
-    """Fit every curve. A curve's results depend on the options, the seed and its own data alone."""
+def fit_curves(
+    curves: Curves, options: CurveOptions, seed: int, noise: Noise | None = None
+) -> Fits:
+    """Fit every curve. Its results depend on the options, the seed, the noise and its own data.
+
+    By default the batch is a whole screen, and the noise is learnt from its first curves.
+    """
+    if noise is None:
+        noise = survey(replace(curves, offsets=curves.offsets[: SAMPLE_CURVES + 1]), options, seed)
     columns = _blank_columns(len(curves), options)
+    if curves.repeat is not None:
+        columns["n_repeats"] = np.zeros(len(curves), np.int64)
     weights = np.full(len(curves.dose), np.nan)
     counts = [free_parameters(model, options) for model in options.candidates if model != "flat"]
     fewest = max(FEWEST_DOSES, min(counts, default=0))
@@ -44,7 +59,7 @@ def fit_curves(curves: Curves, options: CurveOptions, seed: int) -> Fits:
             if not enough.any():
                 continue
             points, rows = points.select(enough), start + np.flatnonzero(count)[enough]
-            found, weights[points.row] = _fit(points, options, seed)
+            found, weights[points.row] = _fit(points, options, noise, seed)
             finite = np.isfinite(found["auc"] + found["effect"]) & ~np.isinf(found["ec50"])
             columns["status"][rows] = np.array(["failed", "ok"], object)[finite.astype(int)]
             for name, values in found.items():
@@ -55,31 +70,70 @@ def fit_curves(curves: Curves, options: CurveOptions, seed: int) -> Fits:
 
 
 def _fit(
-    points: Points, options: CurveOptions, seed: int
+    points: Points, options: CurveOptions, noise: Noise, seed: int
 ) -> tuple[dict[str, NDArray[Any]], Floats]:
-    means, bells = Means(points), "bell" in options.candidates
-    columns = {"spread": means.span * np.sqrt(means.total), "p_spike": spike_p_value(means)}
-    hill: Candidate | None
-    p_value, hill = dose_dependence(means, bells, seed)
+    means, bells = Means(points.moderated(noise.sd_weight)), "bell" in options.candidates
+    evidence = dose_dependence(means, bells, noise, seed)
+    p_value, hill = evidence.p_value, evidence.hill
+    columns: dict[str, NDArray[Any]] = {"spread": evidence.spread, "p_spike": spike_p_value(means)}
     untested = (means.n <= UNTESTABLE) & (hill.cost < (1 - UNTESTED_R2) * means.total)
     if options.loss == "robust":
-        means, hill = Means(points, robust_trust(means, options, seed)), None
-        p_value = robust_p_value(p_value, points, means.trust, bells, seed)
-    shares, ends = _shares(options), {}
+        means = Means(means.points, robust_trust(means, options, seed))
+        p_value = robust_p_value(p_value, means.points, means.trust, bells, noise, seed)
+        evidence = dose_dependence(means, bells, noise, seed)
+    columns |= {
+        "p_value": p_value,
+        "p_untreated": untreated_p_value(means, evidence, options, noise),
+    }
+    if points.repeat is not None:
+        columns["n_repeats"] = means.repeats
+    vehicle_sd = np.nan_to_num(noise.untreated * full_responses(means, noise))
+    shares, ends, trust = _shares(options), {}, means.trust
+    poor = offset = np.zeros(len(means), bool)
     if options.preset == "paper":
-        estimates = paper_estimates(means, options, seed)
+        estimates = paper_estimates(Means(points), options, seed)
     else:
-        responds = (p_value <= max(EVIDENCE, options.fdr)) | untested
-        candidates, choice = fit_models(
-            means, responds, p_value <= STRONG_EVIDENCE, options, seed, hill
-        )
-        estimates = Estimates.chosen(means, options, candidates, choice)
-        ends = intervals(estimates, candidates, choice, responds, shares)
-    columns |= describe(estimates) | {"p_value": p_value, "p_rest": rest_p_value(estimates)}
+        departed = columns["p_untreated"] <= DEPARTED
+        means, offset = _with_untreated(means, evidence, departed, options, noise)
+        responds = (p_value <= max(EVIDENCE, options.fdr)) | untested | departed
+        choice = choose(means, responds, options, noise, seed, evidence.fit_of(means))
+        estimates = Estimates.chosen(means, options, choice)
+        ends = intervals(estimates, choice, responds, shares, noise)
+        poor = poor_fits(choice, noise, evidence.variance, evidence.dof)
+    columns |= describe(estimates, noise.scale, poor, offset) | {"p_rest": rest_p_value(estimates)}
+    # A fit through every point leaves no residual, but the test's simpler one did.
+    columns["noise"] = np.where(
+        np.isnan(columns["noise"]), evidence.variance**0.5, columns["noise"]
+    )
+    columns["threshold"] = least_effects(columns["noise"], vehicle_sd, options)
     columns |= {name: estimates.effective_dose(share) for name, share in shares.items()}
     for name, (low, high) in ends.items():
         columns |= {f"{name}_low": low, f"{name}_high": high}
-    return columns, means.trust
+    if not options.models:  # a model that was asked for keeps its numbers, and is only flagged
+        columns["threshold"][poor] = np.nan
+        for name in columns.keys() - {"ic50_level", "ic50_side"}:
+            if name.startswith(("ec", "ic")):
+                columns[name] = np.where(poor, np.nan, columns[name])
+    return columns, trust
+
+
+def _with_untreated(
+    means: Means, evidence: Evidence, departed: Bools, options: CurveOptions, noise: Noise
+) -> tuple[Means, Bools]:
+    """Return the readings to fit, and the curves whose zero dose is not among them.
+
+    A curve that has left the controls' level gets that level as its zero dose. One that has not
+    left its own zero dose must not bend to meet it, unless the user asked for a plain fit.
+    """
+    weight = vehicle_trust(means, evidence, noise)
+    weight[departed | ("flat" not in options.candidates)] = 1.0
+    offset, adds = weight == 0, departed & ~means.has_zero
+    if not ((weight < 1) | adds).any():
+        return means, offset
+    trust = means.trust * np.where(means.points.dose == 0, means.points.curves.spread(weight), 1)
+    added = np.where(adds, options.untreated or 0.0, np.nan)
+    points, source = means.points.with_zero_doses(offset, added)
+    return Means(points, np.where(points.row < 0, 1.0, trust[source])), offset
 
 
 def _shares(options: CurveOptions) -> dict[str, float]:
@@ -104,7 +158,16 @@ def _blank_columns(size: int, options: CurveOptions) -> dict[str, NDArray[Any]]:
         *("auc", "effect", "noise", "ssr", "r2", "aicc", "p_value", "flags"),
         *(f"{name}_{end}" for name in bounded for end in ("low", "high")),
         *("asymmetry", "width", "return_slope", "beta", "rate", "min_dose", "max_dose"),
-        *("n_discounted", "spread", "p_spike", "p_rest"),
+        *(
+            "n_discounted",
+            "spread",
+            "p_spike",
+            "p_rest",
+            "p_untreated",
+            "threshold",
+            "ic50_level",
+            "ic50_side",
+        ),
     ]
     texts = {"status": "too_few_points", "model": "", "flags": ""}
     return {

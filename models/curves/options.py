@@ -32,8 +32,10 @@ class CurveOptions(BaseModel):
     loss: Literal["squares", "robust"] = "squares"
     ecx: tuple[Annotated[float, Field(gt=0, lt=100)], ...] = (10.0, 90.0)
     """Percentages of the effect. Each gives columns such as ec10, ec10_low and ec10_high."""
-    ic50_level: float = 50.0
-    """The response whose dose is the absolute IC50."""
+    ic50_level: float | None = None
+    """The response whose dose is the absolute IC50. By default, half of a full response."""
+    untreated: float | None = None
+    """The response with no drug, as controls give it, for curves that have no zero dose."""
     threshold: float | None = Field(default=None, ge=0)
     """The least effect of an active curve, in response units. By default, 3 times its noise."""
     fdr: float = Field(default=0.05, gt=0, lt=1)

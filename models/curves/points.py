@@ -1,6 +1,6 @@
 """Puts curves in a standard form, which is the same for any row order and any units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.curves.batch import Curves
 from skerry.models.kernel.curve_shapes import ZERO_DOSE
+
+FEWEST_DOSES = 3
 
 _GRID = 2.0**36
 """Scaled values are rounded to this grid, so that a change of units seldom moves even one bit."""
@@ -42,6 +44,11 @@ class Runs:
         """Give each entry its run's value."""
         return np.repeat(values, self.count)
 
+    def part(self, chosen: Ints) -> tuple["Runs", Ints]:
+        """Return some of the runs, and the positions of their entries."""
+        runs = Runs(self.count[chosen])
+        return runs, np.arange(runs.count.sum()) + runs.spread(self.first[chosen] - runs.first)
+
     def argmax(self, values: Floats) -> Ints:
         """Return the position of each run's first largest entry."""
         lesser = values < self.spread(self.max(values))
@@ -62,10 +69,12 @@ class Points:
     """The usable points of curves that have some, sorted by dose within each curve."""
 
     curves: Runs
-    row: Ints  # where each point is in the batch
+    row: Ints  # where each point is in the batch, or -1 for one that the controls gave
     dose: Floats
     response: Floats
     sd: Floats
+    given: Floats | None  # the variances that were given, over the mean of their curve's
+    repeat: Ints | None
 
     @classmethod
     def gather(cls, batch: Curves, start: int, stop: int) -> tuple[Self, Ints]:
@@ -76,23 +85,50 @@ class Points:
         row = np.flatnonzero(usable & (batch.dose[part] >= 0)) + offsets[0]
         count = np.diff(np.searchsorted(row, offsets))
         curves = Runs(count[count > 0])
-        keys = [batch.dose, batch.response] + ([] if batch.sd is None else [batch.sd])
-        row = row[curves.order(*(key[row] for key in keys))]
-        dose, response, *given = (key[row].astype(np.float64, copy=False) for key in keys)
-        sd = np.ones(len(row))
-        if given:
-            known = np.isfinite(given[0]) & (given[0] > 0)
-            typical = curves.sum(np.where(known, given[0], 0)) / curves.sum(known)
-            sd = np.where(known, given[0], curves.spread(np.nan_to_num(typical, nan=1.0)))
-        return cls(curves, row, dose, response, sd), count
+        keys = [batch.dose, batch.response, batch.sd, batch.repeat]
+        row = row[curves.order(*(key[row] for key in keys if key is not None))]
+        dose, response = (
+            np.asarray(each[row], np.float64) for each in (batch.dose, batch.response)
+        )
+        sd, given = np.ones(len(row)), None
+        if batch.sd is not None and len(row):
+            known = np.isfinite(sd := batch.sd[row]) & (sd > 0)
+            typical = curves.sum(np.where(known, sd, 0)) / curves.sum(known)
+            sd = np.where(known, sd, curves.spread(np.nan_to_num(typical, nan=1.0)))
+            given = np.maximum(sd / curves.spread(curves.max(sd)), 1e-50) ** 2
+            given /= curves.spread(curves.sum(given) / curves.count)
+        repeat = None if batch.repeat is None else batch.repeat[row].astype(np.int64)
+        return cls(curves, row, dose, response, sd, given, repeat), count
 
     def select(self, chosen: Bools) -> "Points":
         """Return some of the curves."""
-        if chosen.all():
+        return self if chosen.all() else self._take(*self.curves.part(np.flatnonzero(chosen)))
+
+    def moderated(self, share: float) -> "Points":
+        """Return the points with only this share of each variance its own, and the rest pooled."""
+        if self.given is None or share == 1:
             return self
-        kept = self.curves.spread(chosen)
-        arrays = (a[kept] for a in (self.dose, self.response, self.sd))
-        return Points(Runs(self.curves.count[chosen]), self.row[kept], *arrays)
+        mean = self.curves.max(self.sd) / np.sqrt(self.curves.max(self.given))
+        return replace(self, sd=self.curves.spread(mean) * np.sqrt(1 + share * (self.given - 1)))
+
+    def with_zero_doses(self, dropped: Bools, added: Floats) -> tuple["Points", Ints]:
+        """Drop some curves' zero doses, and give one to those whose `added` response is a number.
+
+        Also return the point that each one was, or was made from.
+        """
+        copies = 1 - (self.curves.spread(dropped) & (self.dose == 0))
+        copies[self.curves.first] += (adds := ~np.isnan(added))
+        source = np.repeat(np.arange(len(copies)), copies)
+        points = self._take(Runs(self.curves.sum(copies)), source)
+        new = points.curves.first[adds]
+        points.row[new], points.dose[new], points.response[new] = -1, 0.0, added[adds]
+        return points, source
+
+    def _take(self, curves: Runs, at: Ints) -> "Points":
+        given = None if self.given is None else self.given[at]
+        repeat = None if self.repeat is None else self.repeat[at]
+        numbers = self.dose[at], self.response[at], self.sd[at]
+        return Points(curves, self.row[at], *numbers, given, repeat)
 
     @cached_property
     def _starts_dose(self) -> Bools:
@@ -153,6 +189,26 @@ class Means:
 
     def __len__(self) -> int:
         return len(self.n)
+
+    @cached_property
+    def response(self) -> Floats:
+        """The mean at each dose, in the units of the data."""
+        response: Floats = self.doses.spread(self.centre) + self.doses.spread(self.span) * self.y
+        return response
+
+    @cached_property
+    def at_zero(self) -> Floats:
+        """Each curve's mean at a dose of zero, or NaN."""
+        first = self.doses.first
+        return np.where(self.has_zero & (self.w[first] > 0), self.response[first], np.nan)
+
+    @cached_property
+    def repeats(self) -> Ints:
+        """How many independent repeats each curve has."""
+        if self.points.repeat is None:
+            return np.ones(len(self), np.int64)
+        keys = self.points.curves.spread(np.arange(len(self))) << 32 | self.points.repeat
+        return np.bincount(np.unique(keys[self.trust > 0]) >> 32, minlength=len(self))
 
 
 def rounded(values: Floats) -> Floats:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from skerry.models.arrays import Bools, Floats
-from skerry.models.curves.candidates import fit_models
+from skerry.models.curves.choice import choose
 from skerry.models.curves.estimates import Estimates
 from skerry.models.curves.intervals import critical_t
+from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.points import Means, Points, rounded
 from skerry.models.curves.significance import dose_dependence
@@ -61,9 +62,8 @@ def _dispensable(points: Points, suspect: Bools) -> Bools:
 
 
 def _fit(means: Means, options: CurveOptions, seed: int) -> Estimates:
-    everyone = np.ones(len(means), bool)
-    candidates, choice = fit_models(means, everyone, everyone, options, seed)
-    return Estimates.chosen(means, options, candidates, choice)
+    choice = choose(means, np.ones(len(means), bool), options, Noise(), seed)
+    return Estimates.chosen(means, options, choice)
 
 
 def _distance(estimates: Estimates) -> Floats:
@@ -74,7 +74,9 @@ def _distance(estimates: Estimates) -> Floats:
     return distance
 
 
-def robust_p_value(whole: Floats, points: Points, trust: Floats, bells: bool, seed: int) -> Floats:
+def robust_p_value(
+    whole: Floats, points: Points, trust: Floats, bells: bool, noise: Noise, seed: int
+) -> Floats:
     """Combine the test of all points with that of the trusted ones.
 
     Leaving out the worst points flatters any fit, so the second test pays for every way in which
@@ -86,6 +88,6 @@ def robust_p_value(whole: Floats, points: Points, trust: Floats, bells: bool, se
     if (some := omitted > 0).any():
         kept = (trust == 1)[points.curves.spread(some)].astype(np.float64)
         ways = binom(points.curves.count[some], omitted[some]) * 2.0 ** omitted[some]
-        part = dose_dependence(Means(points.select(some), kept), bells, seed)[0]
+        part = dose_dependence(Means(points.select(some), kept), bells, noise, seed).p_value
         p[some] = np.fmin(p[some], part * ways / (1 - WHOLE_SHARE))
     return np.minimum(p, 1.0)

@@ -1,5 +1,6 @@
 """The numbers and flags that describe each fitted curve."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,10 @@ from skerry.models.arrays import Bools, Floats
 from skerry.models.curves.batch import DISCOUNTED, FLAGS
 from skerry.models.curves.bounds import curve_bounds
 from skerry.models.curves.candidates import EXACT, aicc, extent
+from skerry.models.curves.choice import PLATEAU
 from skerry.models.curves.estimates import Estimates
 from skerry.models.curves.formulas import MODELS, PARAMETERS
-
-PLATEAU = 0.15
-"""A plateau is reached if the fit comes within this share of the effect of it, at some dose."""
+from skerry.models.curves.scale import Scale
 
 CLOSE_DOSES = 3.5
 """The fold step of a half-log series, with room for rounding."""
@@ -24,8 +24,13 @@ SUPPORT = 1.28
 _NEAR = 1e-6  # to a bound
 
 
-def describe(estimates: Estimates) -> dict[str, NDArray[Any]]:
-    """Return the columns that follow from the estimates, intervals apart."""
+def describe(
+    estimates: Estimates, scale: Scale, poor: Bools, offset: Bools
+) -> dict[str, NDArray[Any]]:
+    """Return the columns that follow from the estimates, intervals apart.
+
+    `poor` and `offset` mark the curves that have the flags poor_fit and vehicle_offset.
+    """
     means, doses, fitted = estimates.means, estimates.means.doses, estimates.fitted
     points, trust = means.points, means.trust
     sum_of = points.curves.sum
@@ -38,7 +43,6 @@ def describe(estimates: Estimates) -> dict[str, NDArray[Any]]:
     change = fitted - doses.spread(fitted[doses.first])
     columns = estimates.values | {
         "model": np.array(MODELS, object)[estimates.model],
-        "ic50": estimates.dose_at(estimates.options.ic50_level),
         "auc": estimates.area(),
         "effect": change[doses.argmax(np.abs(change))],
         "noise": np.where(dof > 0, means.span * np.sqrt(squares / weight * means.n / dof), np.nan),
@@ -48,11 +52,36 @@ def describe(estimates: Estimates) -> dict[str, NDArray[Any]]:
         + 2 * means.n * np.log(unit),
         "min_dose": means.min_dose,
         "max_dose": means.max_dose,
-        "n_discounted": sum_of(trust < DISCOUNTED),
+        "n_discounted": sum_of((trust < DISCOUNTED) & (points.dose > 0)),
     }
     own_level = (estimates.model == 0) & (means.total > 0) & (columns["emin"] == means.centre)
     columns["r2"][own_level] = 0.0
-    return columns | {"flags": _joined(_flags(estimates, columns))}
+    columns |= _ic50(estimates, scale, columns["effect"], poor, offset)
+    flags = _flags(estimates, columns)
+    for name in ("ec50_above_doses", "ec50_below_doses", "ic50_not_reached"):
+        flags[name] &= ~poor
+    return columns | {"flags": _joined(flags | {"poor_fit": poor, "vehicle_offset": offset})}
+
+
+def _ic50(
+    estimates: Estimates, scale: Scale, effect: Floats, poor: Bools, offset: Bools
+) -> dict[str, Floats]:
+    """Return the IC50, its level, and the side of the doses on which that level is passed."""
+    means, doses = estimates.means, estimates.means.doses
+    own = np.where(offset, estimates.fitted[doses.first], means.at_zero)
+    level = scale.ic50_levels(means, own, estimates.fitted[doses.first] + effect, estimates.options)
+    ic50 = estimates.dose_at(level)
+    # Which way is the level from the untreated response? Failing all else, responses fall.
+    untreated = np.where(math.isnan(scale.unit) & ~np.isnan(own), own, scale.untreated)
+    way = np.where(np.isnan(untreated), np.where(effect > 0, 1, -1), np.sign(level - untreated))
+    passed = way * (estimates.fitted[doses.first + means.has_zero] - level) > 0
+    side = np.where(passed, -1.0, 1.0)
+    side[(ic50 >= means.min_dose) & (ic50 <= means.max_dose)] = 0
+    # On the other side, the fit would be coming back to the level or leaving it behind.
+    ic50[(side != 0) & ((ic50 < means.min_dose) != passed)] = np.nan
+    crossed = (doses.min(means.response) < level) & (doses.max(means.response) > level)
+    side[np.isnan(level) | (poor & (crossed | (side == 0)))] = np.nan
+    return {"ic50": ic50, "ic50_level": level, "ic50_side": side}
 
 
 def _flags(estimates: Estimates, columns: dict[str, NDArray[Any]]) -> dict[str, Bools]:
@@ -72,8 +101,8 @@ def _flags(estimates: Estimates, columns: dict[str, NDArray[Any]]) -> dict[str, 
         "single_dose": single_dose,
         "lone_point": lone_point,
         "outliers": columns["n_discounted"] > 0,
-        "ic50_not_reached": sloped & np.isnan(ic50),
-        "ic50_outside_doses": (ic50 > means.max_dose) | (ic50 < means.min_dose),
+        "ic50_not_reached": sloped & np.isnan(ic50) & (columns["ic50_side"] > 0),
+        "ic50_outside_doses": (ic50 > means.max_dose) | (columns["ic50_side"] < 0),
     }
 
 
@@ -96,6 +125,7 @@ def _thin_support(estimates: Estimates, noise: Floats) -> tuple[Bools, Bools]:
     remainder = 1 - weight - means.w[odd]
     baseline = -(weight * y + means.w[odd] * means.y[odd]) / remainder
     error = noise / means.span * np.sqrt((1 / weight + 1 / remainder) / means.n)
+    level &= means.dose[odd] > 0  # what differs from the untreated level shows at every dose
     single = level & ~(np.sign(means.y[odd]) * (y - baseline) > SUPPORT * error + 1e-9)
     close = np.abs(means.x[odd] - means.x[neighbour]) < np.log2(CLOSE_DOSES)
     return single, single & close & (means.points.replicates.sum(means.trust > 0)[odd] == 1)
@@ -109,7 +139,7 @@ def _on_bounds(estimates: Estimates) -> dict[str, Bools]:
         signed = "rate" if model == "exponential" else "slope"
         for sign in (-1, 1):
             curves = np.flatnonzero(members & (values[signed] * sign > 0))
-            bounds = curve_bounds(extent(means, curves), estimates.options, sign)
+            bounds = curve_bounds(extent(means, curves), estimates.options, sign, model == "bell")
             for name in set(PARAMETERS[model]) - ({"slope"} if model == "hill3" else set()):
                 value, (low, high) = values[name][curves], bounds[name]
                 linear = name in ("emin", "emax", "beta")
@@ -121,7 +151,7 @@ def _on_bounds(estimates: Estimates) -> dict[str, Bools]:
 
 
 def _joined(flags: dict[str, Bools]) -> NDArray[Any]:
-    codes = sum(flags[name].astype(np.int64) << bit for bit, name in enumerate(FLAGS))
+    codes = sum(found.astype(np.int64) << list(FLAGS).index(name) for name, found in flags.items())
     seen, back = np.unique(codes, return_inverse=True)
     texts = [
         ";".join(n for bit, n in enumerate(FLAGS) if code >> bit & 1) for code in seen.tolist()

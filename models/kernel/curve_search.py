@@ -91,43 +91,52 @@ def _exchange(place: Array, entrant: Sequence[Variable]) -> None:
         variable.now = code.select(better, held, variable.now)
 
 
-def profile_curves(code: Code, shape: str) -> None:
-    """Write the kernel that finds the midpoints at which the cost has risen by `allowance`.
+def profile_curves(code: Code, shape: str, index: int) -> None:
+    """Write the kernel that finds where a plateau or the midpoint raises the cost by `allowance`.
 
-    The other parameters are fitted anew at each midpoint. The root of the rise is nearly linear
-    in the distance, so secants find it. An end is infinite if it is the bounds, on the midpoint
+    The other parameters are fitted anew at each value. The root of the rise is nearly linear
+    in the distance, so secants find it. An end is infinite if it is the bounds, on that parameter
     or on a plateau, that cut it off and not the data.
     """
     curves = CurveLanes(code, shape)
     climber = Climber(curves)
     for _ in curves.groups():
-        best = [curves.row("point", LINEAR + j)[0] for j in range(curves.genes)]
+        best = [curves.row("point", j)[0] for j in range(LINEAR + curves.genes)]
         for side in code.range(0, 2):
             sign = code.select(side > 0, 1.0, -1.0)
-            bound = code.select(side > 0, curves.upper[LINEAR], curves.lower[LINEAR])
-            distance = _profile_side(climber, best, sign, abs(bound - best[0]))
-            end = code.fma(sign, distance, best[0])
-            for index in range(2):
-                with code.when(side.equals(index)):
-                    curves.row("ends", index)[0] = end
+            bound = code.select(side > 0, curves.upper[index], curves.lower[index])
+            distance = _profile_side(climber, index, best, sign, abs(bound - best[index]))
+            end = code.fma(sign, distance, best[index])
+            for row in range(2):
+                with code.when(side.equals(row)):
+                    curves.row("ends", row)[0] = end
 
 
-def _profile_side(climber: Climber, best: Sequence[Value], sign: Value, room: Value) -> Value:
+def _profile_side(
+    climber: Climber, index: int, best: Sequence[Value], sign: Value, room: Value
+) -> Value:
     code, curves = climber.code, climber.curves
+    first = max(index + 1, LINEAR)  # of the genes that are fitted anew
     near, near_rise, far, far_rise = (code.vector(x) for x in (0.0, 0.0, INF, INF))
     distance = code.variable(code.at_most(curves.row("guess")[0], room))
-    others = [code.variable(gene) for gene in best[1:]]
+    others = [code.variable(gene) for gene in best[first:]]
     live, rounds = code.vector(1), code.variable(0)
     with code.repeat(lambda: (live.now > 0).any() & (rounds.now < 24)):
         here = distance.now
-        genes = [code.fma(sign, here, best[0]), *(gene.now for gene in others)]
-        climber.climb(genes, 1e-3, 10, pinned=True)
+        value, genes = code.fma(sign, here, best[index]), [gene.now for gene in others]
+        if index == LINEAR:
+            climber.climb([value, *genes], 1e-3, 10, pinned=True)
+        else:
+            box = curves.lower[index], curves.upper[index]
+            curves.lower[index] = curves.upper[index] = value
+            climber.climb(genes, 1e-3, 10)
+            curves.lower[index], curves.upper[index] = box
         excess = code.at_least(climber.cost.now - curves.row("cost")[0], 0.0)
         rise = code.intrinsic("sqrt", excess / curves.row("allowance")[0])
         inside = rise < 1.0
         for variable, value in zip(
             (near, near_rise, *others),
-            (here, rise, *(p.now for p in climber.point[LINEAR + 1 :])),
+            (here, rise, *(p.now for p in climber.point[first:])),
             strict=True,
         ):
             variable.now = code.select(inside, value, variable.now)

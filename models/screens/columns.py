@@ -4,12 +4,17 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
 from skerry.models.arrays import Floats
 from skerry.models.errors import InputError
 from skerry.models.headers import Expected, Names, fold, matches, tidy
+from skerry.models.screens import replicates
+from skerry.models.screens.cells import filled, is_words
+from skerry.models.screens.conditions import is_replication
 from skerry.models.screens.doses import NUMBER_AND_UNIT, dose_cells, fixed_doses, is_dose
 from skerry.models.screens.layout import ScreenLayout
+from skerry.models.screens.side_by_side import doses_beside, other_doses
 from skerry.models.table import Table
 from skerry.models.wording import listed, quoted, suggestion
 
@@ -21,11 +26,12 @@ _USUAL = {
     "response": r"resp(onse)?",
     "plate": r"plate(id|name)?|barcode",
 }
-_BOOKKEEPING = re.compile(r"|rep|replicate|well|index|unnamed:0|indexlevel0|sd|plate")
+_REMARKS = r"(note|remark|comment|annotation)s?(\(s\))?"
+_BOOKKEEPING = re.compile(
+    rf"|rep|replicate|well|index|unnamed:0|indexlevel0|sd|plate|day|{_REMARKS}"
+)
 _UNITS = re.compile(r"(dose|conc\w*)?units?")
 _LOGARITHM = re.compile(r"(?i)(log|ln)(?![a-z])|(log|ln)(dose|conc)")
-_STATISTIC = re.compile(r"(?i)(?<![a-z])(avg|average|mean|median|sd|sem|std|stdev|cv)(?![a-z])")
-_SUBCOLUMN = re.compile(r":Y\d+$")  # Prism's mark of a replicate
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +45,14 @@ class Columns:
     fixed_doses: Floats | None
     dose_unit: str  # to which the fixed doses were converted, if they were
     sds: Sequence[int]  # as `doses`
+    repeats: Sequence[int]
     plates: Sequence[int]
     control: int | None  # that names the controls, if the ids do not
     control_by_dose: bool
-    units: Sequence[int]  # that give the doses' unit, and so must not vary
+    units: Sequence[int]  # that give the doses' unit
     unused: Sequence[int]
+    watched: Sequence[int]  # those of them that may yet tell curves apart
+    summaries: Sequence[int]  # and those that are SDs or Ns, though their headers do not say so
 
 
 def expected_headers(layout: ScreenLayout) -> Expected:
@@ -53,31 +62,42 @@ def expected_headers(layout: ScreenLayout) -> Expected:
     return Expected([*named, *_USUAL, "conc", "concentration", "resp"], [*patterns, "log[*]*"])
 
 
-def find_columns(table: Table, layout: ScreenLayout) -> Columns:
-    """Give the columns their meaning, and refuse a table that could be read in two ways."""
+def find_columns(table: Table, layout: ScreenLayout, more_ids: Sequence[int] = ()) -> Columns:
+    """Give the columns their meaning, and refuse a table that could be read in two ways.
+
+    `more_ids` are unused columns that were found to tell curves apart.
+    """
     picker = _Picker(table)
     ids = picker.named("curve", layout.curve or ())
     doses = picker.named("dose", layout.dose)
     sds = picker.named("sd", layout.sd)
+    repeats = picker.named("repeat", layout.repeat)
+    picker.named("pool", layout.pool)
     if layout.curve is None:
         ids = picker.usual("curve")
     if not doses and layout.doses is None:
-        doses = picker.usual("dose") or picker.refuse("dose", _other_layouts(table))
+        doses = picker.usual("dose", several=layout.wide)
     plates = picker.named("plate", layout.plate or (), shared=True)
     if layout.control and layout.plate is None:
         plates = picker.usual("plate", shared=True)
+    responses = picker.named("response", layout.response)
+    beside = []
+    if layout.wide and not (responses and len(doses) == len(responses) > 1):
+        beside = picker.take(other_doses(table, doses, picker.free, bool(responses)))
+    if not (doses or beside) and layout.doses is None:
+        picker.refuse("dose", _other_layouts(table))
     marker = layout.control_column or ""
-    by_dose = fold(marker) in ("dose", *(fold(table.headers[column]) for column in doses))
+    by_dose = fold(marker) in ("dose", *(fold(table.headers[column]) for column in doses + beside))
     control = picker.named("control-column", [marker] if marker and not by_dose else (), True)
 
-    if layout.response:
-        responses = picker.named("response", layout.response)
-    elif layout.wide or layout.doses is not None:
+    if not responses and (layout.wide or layout.doses is not None):
         responses = picker.remaining(layout, first_is_id=not ids and layout.curve is None)
-    else:
-        responses = picker.usual("response") or picker.refuse(
-            "response", " Repeat it for replicates, or add --wide if each column is a curve."
-        )
+    responses = responses or picker.usual("response") or picker.replicates()
+    names, summaries = _curves(table, layout, responses)
+    names = [name for name, c in zip(names, responses, strict=True) if c not in summaries]
+    responses = [column for column in responses if column not in summaries]
+    if layout.wide:
+        doses = _paired(table, layout, doses, beside, responses)
     if not ids and layout.curve is None and not layout.wide:
         ids = picker.only_label(by_row=layout.doses is not None)
     for option, columns in (("dose", doses), ("sd", sds)):
@@ -87,13 +107,61 @@ def find_columns(table: Table, layout: ScreenLayout) -> Columns:
                 f"{len(responses)} of responses. Name one for all, or one for each."
             )
     fixed, unit = (None, "") if layout.doses is None else fixed_doses(table, layout, responses)
-    _check_scale(table, layout, doses, responses)
-    units = [c for c in picker.free if _UNITS.fullmatch(fold(table.headers[c]))]
-    marking = control[0] if control else None
-    names = [_SUBCOLUMN.sub("", table.headers[column]) for column in responses]
+    labels = table.above[: responses[0]] if layout.doses == "above" else ()
+    check_scale(table, layout, [*map(tidy, labels), *(table.headers[column] for column in doses)])
+    ids += picker.take(list(more_ids))
+    units = picker.take([c for c in picker.free if _UNITS.fullmatch(fold(table.headers[c]))][:1])
+    watched = [c for c in picker.free if not re.fullmatch(_REMARKS, fold(table.headers[c]))]
     return Columns(
-        ids, responses, names, doses, fixed, unit, sds, plates, marking, by_dose, units, picker.free
+        ids=ids,
+        responses=responses,
+        names=names,
+        doses=doses,
+        fixed_doses=fixed,
+        dose_unit=unit,
+        sds=sds,
+        repeats=repeats,
+        plates=plates,
+        control=control[0] if control else None,
+        control_by_dose=by_dose,
+        units=units if doses else [],
+        unused=picker.free,
+        watched=watched if layout.curve != () else [],
+        summaries=sorted(summaries),
     )
+
+
+def _curves(
+    table: Table, layout: ScreenLayout, responses: Sequence[int]
+) -> tuple[list[str], set[int]]:
+    """Return the name of each column's curve, and the columns that turn out to be SDs or Ns."""
+    headers = [table.headers[column] for column in responses]
+    if layout.wide:
+        names = replicates.curve_names(table, responses, set(layout.response) >= set(headers))
+        return names, replicates.unlabelled_summaries(table, responses, names)
+    blocks = set(replicates.names_above(table, responses)) if layout.doses != "above" else ()
+    if len(blocks) > 1 and len(set(headers)) < len(headers):
+        fix = "Put the blocks below one another" if layout.doses else "Add --wide"
+        raise InputError(
+            f"{table.source}: the row above the header divides the responses into "
+            f"{listed(sorted(blocks))}, which would be pooled. {fix}, or else remove that row."
+        )
+    return headers, set() if layout.doses else replicates.unlabelled_summaries(
+        table, responses, headers
+    )
+
+
+def _paired(
+    table: Table, layout: ScreenLayout, doses: list[int], beside: list[int], responses: list[int]
+) -> list[int]:
+    """Return a wide table's one column of doses, or one for each column of responses."""
+    if doses:  # which other columns before the first curve can only repeat, or be meant to replace
+        repeats = (c for c in beside if c < min(responses))
+        spare = {c for c in repeats if layout.response or _LOGARITHM.match(table.headers[c])}
+        beside = [column for column in beside if column not in spare]
+    if len(doses + beside) == 1 or (layout.dose and not beside and len(doses) == len(responses)):
+        return doses + beside
+    return doses_beside(table, doses + beside, responses)
 
 
 class _Picker:
@@ -127,9 +195,9 @@ class _Picker:
             if not exact and option == "response":
                 self._refuse_statistics(columns)
             found += [column for column in columns if column not in found]
-        return self._take(found)
+        return self.take(found)
 
-    def usual(self, role: str, shared: bool = False) -> list[int]:
+    def usual(self, role: str, shared: bool = False, several: bool = False) -> list[int]:
         """Return the columns that have the role's own name, or else a common one."""
         among = range(len(self._headers)) if shared else self.free
         pattern = re.compile(rf"({_USUAL[role]})([(\[].*[)\]])?")
@@ -137,14 +205,25 @@ class _Picker:
             c for c in among if pattern.fullmatch(fold(self._headers[c]))
         ]
         names = [self._headers[column] for column in found]
-        if len(set(names) if role == "response" else names) > 1:
+        if len(set(names) if role == "response" else names) > 1 and not several:
             raise InputError(
                 f"{self._table.source}: the columns {listed(names)} could each be the {role}. "
-                f"Name one with --{role}, and put blocks of data below one another."
+                f"Name one with --{role}, and put blocks of data below one another"
+                + (", or add --wide if each block is a curve." if role == "dose" else ".")
             )
-        return self._take(found)
+        return self.take(found)
 
-    def refuse(self, role: str, otherwise: str) -> list[int]:
+    def replicates(self) -> list[int]:
+        """Return columns such as Rep 1 and Rep 2, if no other could be the responses."""
+        found = [c for c in self._readings(self.free) if not is_replication(self._headers[c])]
+        if len(found) < 2 or len(set(replicates.curve_names(self._table, found))) > 1:
+            self.refuse(
+                "response", " Repeat it for replicates, or add --wide if each column is a curve."
+            )
+        self._refuse_statistics(found)
+        return self.take(found)
+
+    def refuse(self, role: str, otherwise: str) -> NoReturn:
         headers = [self._headers[column] for column in self.free]
         near = next((h for h in headers if re.search(r"(?i)dose|conc", h) and role == "dose"), "")
         raise InputError(
@@ -162,9 +241,9 @@ class _Picker:
         else:
             found = [c for c in self.free if not _BOOKKEEPING.fullmatch(fold(self._headers[c]))]
             if layout.wide:
-                found = [c for c in found if not _UNITS.fullmatch(fold(self._headers[c]))]
-            elif first_is_id and len(found) != len(layout.doses or ()):
-                found = found[1:]
+                found = self._readings(found, layout.missing)
+            elif len(found) != len(layout.doses or ()):
+                found = self._readings(found[first_is_id:], layout.missing)
             self._refuse_statistics(found)
         if not found:
             place = {"above": "has a dose above its header", "headers": "has a dose as its header"}
@@ -173,7 +252,7 @@ class _Picker:
                 f"{place.get(str(layout.doses), 'is left for responses')}. Name them with "
                 "--response, and list their doses with --doses if each row is a curve."
             )
-        return self._take(found)
+        return self.take(found)
 
     def only_label(self, by_row: bool) -> list[int]:
         """Return the one column that can be the id, or none if the table is a single curve."""
@@ -184,8 +263,13 @@ class _Picker:
             and not _UNITS.fullmatch(header)
         ]
         table, has_corner = self._table, not self._headers[0]
+        if len(left) > 1:  # then days and wells are no ids, nor are remarks after the readings
+            last = max(set(range(len(self._headers))) - set(self.free))
+            remarks = [c for c in left if c > last and filled(table, c).mean() <= 0.5]
+            places = [c for c in left if is_replication(self._headers[c])]
+            left = [column for column in left if column not in remarks + places] or left
         if len(left) == 1 and (left[0] <= has_corner or table.first_number(left[0]) is None):
-            return self._take(left)
+            return self.take(left)
         if not left:
             # What R and pandas write under an empty corner are row names, or else row numbers.
             if has_corner and not table.is_empty(0) and (by_row or table.first_number(0) is None):
@@ -203,16 +287,28 @@ class _Picker:
             "--curve '' if the table is one curve."
         )
 
+    def _readings(self, columns: Sequence[int], missing: Sequence[str] = ()) -> list[int]:
+        """Leave out the columns of words, of units, and of SDs and Ns."""
+        table, summaries = self._table, replicates.summaries(self._table, self.free)
+        return [
+            column
+            for column in columns
+            if column not in summaries
+            and not _UNITS.fullmatch(fold(self._headers[column]))
+            and not is_words(table, column, missing)
+        ]
+
     def _refuse_statistics(self, columns: Sequence[int]) -> None:
         """An average that was taken for a replicate would make the noise look smaller."""
-        found = [h for column in columns if _STATISTIC.search(h := self._headers[column])]
+        headers = [self._headers[column] for column in columns]
+        found = [header for header in headers if replicates.is_statistic(header)]
         if 0 < len(found) < len(columns):
             raise InputError(
                 f"{self._table.source}: column {quoted(found[0])} looks like a summary of other "
                 "columns. Give --response for each column of readings, or a narrower pattern."
             )
 
-    def _take(self, columns: list[int]) -> list[int]:
+    def take(self, columns: list[int]) -> list[int]:
         taken = set(columns)
         self.free = [column for column in self.free if column not in taken]
         return columns
@@ -226,13 +322,8 @@ def _other_layouts(table: Table) -> str:
     return " If each row is a curve, list its doses with --doses."
 
 
-def _check_scale(
-    table: Table, layout: ScreenLayout, doses: Sequence[int], responses: Sequence[int]
-) -> None:
+def check_scale(table: Table, layout: ScreenLayout, labels: Sequence[str]) -> None:
     """Logarithms that are all positive would otherwise pass for concentrations."""
-    labels = [table.headers[column] for column in doses]
-    if layout.doses == "above":
-        labels = list(map(tidy, table.above[: responses[0]]))
     for label in labels:
         if layout.dose_scale is None and _LOGARITHM.match(label):
             raise InputError(

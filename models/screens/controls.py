@@ -4,6 +4,7 @@ import numpy as np
 
 from skerry.models.arrays import Bools, Floats, Ints
 from skerry.models.errors import InputError
+from skerry.models.screens.plates import Plate, Wells, failures, z_prime
 from skerry.models.screens.readings import POSITIVE, VEHICLE, Reader
 from skerry.models.wording import listed, quoted
 
@@ -34,14 +35,55 @@ class Controls:
         self._groups = np.array(
             [groups.setdefault(tuple(key[p] for p in self._shared), len(groups)) for key in keys]
         )
+        self._group_names = ["|".join(group) for group in groups]
         wells = wells[~np.isnan(wells["response"])]
-        wells = wells[np.argsort(wells["response"])]  # so that sums do not depend on row order
-        self._means = {}
-        for role in (VEHICLE, POSITIVE):
-            own = wells[wells["role"] == role]
-            places, index = np.unique(self._place(own), return_inverse=True)
-            means = np.bincount(index, own["response"]) / np.bincount(index)
-            self._means[role] = places, means
+        self._places, plate = np.unique(self._place(wells), return_inverse=True)
+        order = np.lexsort([wells["response"], plate])  # so that sums do not depend on row order
+        every = Wells(plate[order], wells["response"][order], len(self._places))
+        self._all = [every.only(wells["role"][order] == role) for role in (VEHICLE, POSITIVE)]
+        vehicle, positive = self._all
+        with np.errstate(all="ignore"):
+            wild = vehicle.wild(np.nan_to_num(positive.median()), pairs=True)
+            vehicle = vehicle.only(~wild)
+            positive = positive.only(~positive.wild(vehicle.median(), pairs=True))
+            self._kept = vehicle, positive
+            self._means = {VEHICLE: vehicle.mean(), POSITIVE: positive.mean()}
+            self._failed = failures(vehicle, positive)
+        pairs = zip(self._all, self._kept, strict=True)
+        self._left_out: Ints = np.sum([every.count() - kept.count() for every, kept in pairs], 0)
+
+    def plates(self) -> list[Plate]:
+        """Return a row for each plate and group, unless each curve is its own group."""
+        if self._reader.columns.control_by_dose and len(self._group_names) == len(self._keys) > 1:
+            return []
+        plate, group = np.divmod(self._places, len(self._groups))
+        status = np.where(self._left_out > 0, "wells_left_out", "ok")
+        with np.errstate(all="ignore"):
+            columns = {
+                "plate": np.array(["|".join(key) for key in self._reader.plates], object)[plate],
+                "group": np.array(self._group_names, object)[group],
+                "status": np.where(self._failed, "failed", status),
+                "z_prime": z_prime(*self._all),
+                "wells_left_out": self._left_out,
+                "z_prime_kept": z_prime(*self._kept),
+            }
+            for name, wells in zip(("control", "positive"), self._all, strict=True):
+                columns |= {f"{name}_n": wells.count(), f"{name}_mean": wells.mean()}
+                columns[f"{name}_sd"] = wells.sd()
+        for name, values in columns.items():
+            if values.dtype == np.float64:
+                columns[name] = np.where(np.isfinite(values), values.astype(object), np.array(None))
+        rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+        return [Plate(**dict(zip(columns, row, strict=True))) for row in rows]
+
+    @property
+    def has_faults(self) -> bool:
+        return bool(self._failed.any() or self._left_out.any())
+
+    def faults(self, readings: np.ndarray) -> tuple[Bools, Bools]:
+        """Find the readings on plates that failed, and on those that lost a control well."""
+        index = np.searchsorted(self._places, self._place(readings))
+        return self._failed[index], self._left_out[index] > 0
 
     def describe(self) -> str:
         reader, layout = self._reader, self._reader.layout
@@ -67,10 +109,10 @@ class Controls:
         return np.asarray(first + self._groups[readings["curve"]])
 
     def _mean(self, readings: np.ndarray, role: int) -> Floats:
-        places, means = self._means[role]
+        places, means = np.append(self._places, -1), np.append(self._means[role], np.nan)
         wanted = self._place(readings)
-        index = np.searchsorted(places, wanted)
-        if (absent := np.append(places, -1)[index] != wanted).any():
+        index = np.searchsorted(self._places, wanted)
+        if (absent := (places[index] != wanted) | np.isnan(means[index])).any():
             layout = self._reader.layout
             names = listed(layout.control if role == VEHICLE else layout.positive_control)
             raise self._error(readings[absent][0], f"there is no reading of the control {names}")

@@ -12,6 +12,7 @@ from skerry.models.errors import InputError
 from skerry.models.headers import tidy
 from skerry.models.numerals import read_numbers
 from skerry.models.screens.layout import ScreenLayout
+from skerry.models.screens.units import conversion, converted
 from skerry.models.table import Table
 from skerry.models.wording import listed, quoted
 
@@ -20,9 +21,6 @@ NUMBER_AND_UNIT = re.compile(
 )
 NO_DRUG = ("dmso", "vehicle", "untreated")
 """What people write for a dose of zero."""
-
-# Powers of ten over µM. Case matters: mM is not MM.
-_MOLAR = {"M": 6, "mM": 3, "uM": 0, "\N{MICRO SIGN}M": 0, "\u03bcM": 0, "nM": -3, "pM": -6}
 
 
 def dose_cells(table: Table, layout: ScreenLayout) -> list[str]:
@@ -64,13 +62,12 @@ def fixed_doses(table: Table, layout: ScreenLayout, responses: Sequence[int]) ->
     row = replace(table, headers=["dose"], columns=[numbers], positions=np.array(responses) + 1)
     doses = read_numbers(replace(row, unit="doses of column"), [0])[0]
     units = {part[2] for part in parts if part and part[1].strip("0.,")}
-    if len(units) <= 1:
+    powers, unit = conversion(table.source, units)
+    if not unit and ("" not in units or len(units) == 1):
         return doses, ""
-    if not units <= _MOLAR.keys() or zero_dose(layout) != "0":
+    if zero_dose(layout) != "0" or "" in units:
         raise InputError(
             f"{table.source}: the doses have the units {listed(sorted(units))}. List them in one "
             "unit with --doses."
         )
-    doses = doses * [10.0 ** _MOLAR.get(part[2] if part else "", 0) for part in parts]
-    # Rounding makes 100 nM and 0.1 µM one dose.
-    return np.array([float(f"{dose:.12g}") for dose in doses]), "µM"
+    return converted(doses, [powers.get(part[2], 0) if part else 0 for part in parts]), unit

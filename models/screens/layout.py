@@ -24,6 +24,8 @@ class ScreenLayout(BaseModel):
     dose: _Names = ()
     response: _Names = ()
     sd: _Names = ()
+    repeat: _Names = ()  # the columns that name independent repeats, such as days
+    pool: _Names = ()  # columns whose values are all replicates, whatever they look like
     wide: bool = False  # a column for each curve
     doses: Literal["above", "headers"] | tuple[float, ...] | None = None  # a row for each curve
     dose_scale: Literal["linear", "log10", "log2", "ln"] | None = None

@@ -4,26 +4,29 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from skerry.models.arrays import Bools, Floats, Ints
-from skerry.models.buffers import take, text_column, to_numpy
+from skerry.models.buffers import take
 from skerry.models.errors import InputError
 from skerry.models.headers import fold
 from skerry.models.numerals import read_numbers
+from skerry.models.screens import cells
 from skerry.models.screens.columns import find_columns
+from skerry.models.screens.conditions import Conditions
 from skerry.models.screens.doses import NO_DRUG, zero_dose
+from skerry.models.screens.heading import Heading
 from skerry.models.screens.layout import ScreenLayout
-from skerry.models.screens.spans import spanned_headers, with_headers
+from skerry.models.screens.units import conversion, unit_in
 from skerry.models.table import Table
 from skerry.models.wording import listed, quoted
 
 SAMPLE, VEHICLE, POSITIVE = 0, 1, 2
 _NUMBERS = ("dose", "response", "sd")
 READING = np.dtype(
-    [("curve", "i4"), ("plate", "i4"), ("role", "i1"), *((name, "f8") for name in _NUMBERS)]
+    [("curve", "i4"), ("plate", "i4"), ("repeat", "i4"), ("role", "i1"), ("unit", "i1")]
+    + [(name, "f8") for name in _NUMBERS]
 )
+_MOST_UNITS = 100
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _BASES = {"log10": 10.0, "log2": 2.0, "ln": np.e}
 _PLAIN_SPACES = str.maketrans("\xa0\u2009\u202f", "   ")  # which nobody can tell from a space
@@ -32,16 +35,30 @@ Key = tuple[str, ...]
 
 
 class Reader:
-    """Numbers curves and plates in the order in which they first appear."""
+    """Numbers curves, plates, repeats and units in the order in which they first appear."""
 
-    def __init__(self, first: Table, layout: ScreenLayout) -> None:
+    def __init__(self, first: Table, layout: ScreenLayout, more_ids: Sequence[int] = ()) -> None:
         self.layout = layout
         self.source = first.source
-        self.headers = spanned_headers(first, layout)
-        self.columns = find_columns(with_headers(first, self.headers), layout)
+        self._heading = heading = Heading.of(first, layout)
+        self.headers, self._rows_of_heading = heading.headers, heading.rows
+        first = heading.over(first.part(heading.rows))
+        self.columns = columns = find_columns(first, layout, more_ids)
+        self.conditions = Conditions(columns.watched)
         self.curves: dict[Key, int] = {}
         self.plates: dict[Key, int] = {}
-        self._units: set[str] = set()
+        self.repeats: dict[Key, int] = {}
+        self.excluded = 0  # readings
+        self._units: dict[Key, int] = {("",): 0}
+        self._units_used: set[int] = set()
+        self._has_units_in_cells = False
+        self._header_units = [
+            unit_in(heading.units[column]) or unit_in(self.headers[column])
+            for column in columns.doses
+        ]
+        labels = {*columns.ids, *columns.plates, *columns.repeats, *columns.watched, *columns.units}
+        # The last text of each column that is written only on the first row of a block.
+        self.running = {column: "" for column in sorted(labels) if cells.runs_on(first, column)}
 
     def names(self, columns: Iterable[int]) -> list[str]:
         return [self.headers[column] for column in columns]
@@ -69,7 +86,8 @@ class Reader:
     def read(self, table: Table) -> np.ndarray:
         """Return an array of `READING`, in which NaN stands for what is missing."""
         columns = self.columns
-        table = self._without_notes(with_headers(table, self.headers))
+        table = self._without_notes(self._heading.over(table.part(self._rows_of_heading)))
+        table, self._rows_of_heading = self._filled_down(table), 0
         readings = np.zeros((len(table), len(columns.responses)), READING)
         self._read_numbers(table, readings)
         keys, rows = _keys(table, columns.ids)
@@ -84,6 +102,9 @@ class Reader:
             plates, on_plate = _keys(table, columns.plates)
             readings["plate"] = _numbered(plates, self.plates)[on_plate, None]
             readings["role"] = self._roles(table, readings["dose"], keys, index)
+        if columns.repeats:
+            repeats, in_repeat = _keys(table, columns.repeats)
+            readings["repeat"] = _numbered(repeats, self.repeats)[in_repeat, None]
         samples = readings["role"] == SAMPLE
         if columns.ids and not self.layout.wide:
             unnamed = samples & np.array([not any(key) for key in keys], bool)[index]
@@ -94,27 +115,57 @@ class Reader:
                     columns.ids[0],
                 )
         self._check_values(table, readings, samples)
-        self._check_units(table)
+        dosed = samples & (readings["dose"] > 0)
+        self._units_used.update(np.flatnonzero(np.bincount(readings["unit"][dosed])).tolist())
+        if columns.watched:
+            found = readings[dosed]
+            self.conditions.add(table, np.nonzero(dosed)[0], found["curve"], found["dose"])
         return readings.ravel()
+
+    def dose_powers(self) -> tuple[Ints, str]:
+        """Return the power of ten that converts each unit, and the unit if there was a choice."""
+        units = [unit for (unit,) in self._units]
+        used = {units[number] for number in self._units_used}
+        shared = set(self._header_units)
+        powers, target = conversion(self.source, used - {""}, "".join(shared) * (len(shared) == 1))
+        unclear = "" in used and (target or (self._has_units_in_cells and len(used) > 1))
+        if unclear or (target and zero_dose(self.layout) != "0"):
+            raise InputError(
+                f"{self.source}: the doses have the units {listed(sorted(used - {''}))}, and some "
+                f"{'have none' if unclear else 'are logarithms'}. Give every dose in one unit."
+            )
+        return np.array([powers.get(unit, 0) for unit in units], np.int64), target
+
+    def _filled_down(self, table: Table) -> Table:
+        """Controls that another column names have no id, and are given none."""
+        controls = np.zeros(len(table), np.bool_)
+        if self.running and self.columns.control is not None:
+            controls = self._roles(table, np.zeros(0), [], np.zeros(0, np.int64))[:, 0] != SAMPLE
+        for column, last in self.running.items():
+            skipped = controls & (column in self.columns.ids[:1])
+            table, self.running[column] = cells.filled_down(table, column, last, skipped)
+        return table
 
     def _without_notes(self, table: Table) -> Table:
         """Drop the rows with no id, dose or response, such as an instrument's closing line."""
         kept = np.zeros(len(table), np.bool_)
         for column in (*self.columns.ids, *self.columns.doses, *self.columns.responses):
-            kept |= to_numpy(pc.binary_length(table.text(column)), np.int64) > 0
+            kept |= cells.filled(table, column)
             if kept.all():
                 return table
         rows = np.flatnonzero(kept)
-        cells = [take(each, rows) for each in table.columns]
-        return replace(table, columns=cells, positions=table.positions[rows])
+        columns = [take(each, rows) for each in table.columns]
+        return replace(table, columns=columns, positions=table.positions[rows])
 
     def _read_numbers(self, table: Table, readings: np.ndarray) -> None:
         columns = self.columns
         wanted = [*columns.responses, *columns.doses, *columns.sds]
         if self.layout.missing:
-            table = _replaced(table, wanted, self.layout.missing, None)
-        table = _replaced(table, columns.doses, NO_DRUG, zero_dose(self.layout))
-        table = _without_percent(table, [*columns.responses, *columns.sds])
+            table = cells.replaced(table, wanted, self.layout.missing, None)
+        table = cells.replaced(table, columns.doses, NO_DRUG, zero_dose(self.layout))
+        table, excluded = cells.without_marks(table, columns.responses)
+        table = cells.without_marks(table, list({*columns.sds, *columns.doses}))[0]
+        table, self.excluded = self._read_units(table, readings), self.excluded + excluded
         try:
             numbers = dict(zip(wanted, read_numbers(table, wanted), strict=True))
         except InputError as error:
@@ -133,6 +184,24 @@ class Reader:
         readings["dose"] = doses + 0.0  # which turns -0 into 0
         readings["response"] = np.where(np.isfinite(responses), responses, np.nan)
         readings["sd"] = block(columns.sds) if columns.sds else 1.0
+
+    def _read_units(self, table: Table, readings: np.ndarray) -> Table:
+        """A dose's unit is in its cell, or else in a column of units, or else in its header."""
+        columns = self.columns
+        texts, beside = [""], np.zeros(len(table), np.int64)
+        if columns.units:
+            texts, beside = table.labels(columns.units[0])
+        for column, usual in dict(zip(columns.doses, self._header_units, strict=True)).items():
+            table, own, rows = cells.without_units(table, column)
+            self._has_units_in_cells |= own != [""]
+            if len(own) + len(texts) + len(self._units) > _MOST_UNITS:
+                conversion(table.source, {*own, *texts} - {""})
+            units: list[Key] = [(first or second or usual,) for first in own for second in texts]
+            places = np.resize(columns.doses, len(columns.responses)) == column
+            readings["unit"][:, places] = _numbered(units, self._units)[
+                rows * len(texts) + beside, None
+            ]
+        return table
 
     def _roles(self, table: Table, doses: Floats, keys: list[Key], index: Ints) -> Ints:
         named = {VEHICLE: self.layout.control, POSITIVE: self.layout.positive_control}
@@ -174,17 +243,6 @@ class Reader:
                 columns.sds[place % len(columns.sds)],
             )
 
-    def _check_units(self, table: Table) -> None:
-        for column in self.columns.units[:1]:
-            self._units.update(filter(None, table.labels(column)[0]))
-            if len(self._units) > 1:
-                name = quoted(self.headers[column])
-                raise InputError(
-                    f"{table.source}: column {name} has the units {listed(sorted(self._units))}. "
-                    f"Convert the doses to one unit, or add --curve {name} to the id columns if "
-                    "each curve keeps to one."
-                )
-
 
 def _keys(table: Table, columns: Sequence[int]) -> tuple[list[Key], Ints]:
     """Return the columns' distinct combinations as they first appear, and each row's index."""
@@ -208,32 +266,3 @@ def _numbered(keys: list[Key], known: dict[Key, int]) -> Ints:
 
 def _first(found: Bools) -> tuple[int, int]:
     return divmod(int(found.argmax()), int(found.shape[1]))
-
-
-def _replaced(table: Table, columns: Sequence[int], texts: Sequence[str], new: str | None) -> Table:
-    """Return the table with `new` where a cell of these columns has one of the texts."""
-    cells = list(table.columns)
-    lowered = text_column([text.lower() for text in texts])
-    for column in columns:
-        if new and pa.types.is_floating(cells[column].type):
-            continue
-        text = table.text(column)
-        if pc.any(found := pc.is_in(pc.utf8_lower(text), lowered)).as_py():
-            value = text_column([new]) if new else pa.nulls(1, text.type)
-            cells[column] = pc.if_else(found, value[0], text)
-    return replace(table, columns=cells)
-
-
-def _without_percent(table: Table, columns: Sequence[int]) -> Table:
-    """Read 45% as 45, in the columns where every number has the sign."""
-    cells = list(table.columns)
-    for column in columns:
-        if pa.types.is_floating(cells[column].type):
-            continue
-        text = table.text(column)
-        if (
-            pc.any(pc.ends_with(text, "%")).as_py()
-            and not pc.any(pc.match_substring_regex(text, r"\d$")).as_py()
-        ):
-            cells[column] = pc.utf8_rtrim(text, characters="%")
-    return replace(table, columns=cells)

@@ -25,6 +25,8 @@ def screen(
         Texts, option("COLUMN", "The responses. Repeat for replicates, or use * and ?.")
     ] = None,
     sd: Annotated[Texts, option("COLUMN", "Weight each response by this sd.")] = None,
+    repeat: Annotated[Texts, option("COLUMN", "Names independent repeats, such as days.")] = None,
+    pool: Annotated[Texts, option("COLUMN", "Take this column's values for replicates.")] = None,
     wide: Annotated[bool, typer.Option("--wide", help="Each response column is a curve.")] = False,
     doses: Annotated[
         str | None,
@@ -40,6 +42,9 @@ def screen(
         str | None, option("COLUMN", "Where the controls are named. Default: the ids.")
     ] = None,
     plate: Annotated[Texts, option("COLUMN", "The plate. Default: a column `plate`.")] = None,
+    untreated: Annotated[
+        float | None, option("RESPONSE", "With no drug, for data that are normalised already.")
+    ] = None,
     models: Annotated[
         str | None, option("NAMES", "Of flat,exponential,hill3,hill,hill5,bell. Default: all.")
     ] = None,
@@ -51,7 +56,7 @@ def screen(
     loss: Annotated[str | None, option("NAME", "squares, or robust to discount outliers.")] = None,
     ecx: Annotated[str | None, option("LIST", "Percentages of effect. Default: 10,90.")] = None,
     ic50_level: Annotated[
-        float | None, option("RESPONSE", "Of the absolute IC50. Default: 50, or 0.5 for fold.")
+        float | None, option("RESPONSE", "Of the absolute IC50. Default: half of a full effect.")
     ] = None,
     threshold: Annotated[
         float | None, option("EFFECT", "The least that is active. Default: 3 times the noise.")
@@ -73,6 +78,9 @@ def screen(
         "dose": dose,
         "response": response,
         "sd": sd,
+        "repeat": repeat,
+        "pool": pool,
+        "untreated": untreated,
         "wide": wide,
         "doses": doses,
         "dose_scale": dose_scale,

@@ -34,8 +34,9 @@ def screen(
     `data` is a path, a data frame, an Arrow table or a mapping of headers to columns. The keywords
     are the options of `skerry screen`. Without `out`, nothing is kept. `options` are
 
-    - for reading the table: curve, dose, response, sd, wide, doses, dose_scale, missing;
-    - for normalising: plate, control, positive_control, control_column;
+    - for reading the table: curve, dose, response, sd, repeat, pool, wide, doses, dose_scale,
+      missing;
+    - for normalising: plate, control, positive_control, control_column, untreated;
     - for fitting: models, preset, fixed, bounds, loss, ecx, ic50_level, threshold, fdr.
     """
     if out is not None:

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import astuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from skerry import __version__
 from skerry.claiming import FolderKind
@@ -11,9 +14,11 @@ from skerry.cluster.status import NAME as STATUS
 from skerry.cluster.store import RunStore
 from skerry.cluster.tables import from_parquet
 from skerry.models.errors import InputError
-from skerry.screening.inputs import POINTS, RECIPE, ScreenRecipe, check_files
+from skerry.screening.inputs import LISTS, POINTS, RECIPE, ScreenRecipe, check_files, open_points
+from skerry.screening.worker import as_curves
 
 BATCHES = "batches"
+BATCH_FORMAT = 2
 SCREEN = FolderKind("screen", RECIPE, RunStore.is_empty)
 
 
@@ -40,23 +45,49 @@ def install(store: RunStore, files: Mapping[str, bytes]) -> None:
     asked = check_files(files)
     if store.exists(RECIPE):
         kept = ScreenRecipe.read(store)
-        before, now = (
-            {"table or layout": each.sha256, "seed": each.seed} | dict(each.options)
-            for each in (kept, asked)
-        )
-        if changed := [key for key in now if now[key] != before[key]]:
+        before, now = ({"seed": each.seed} | dict(each.options) for each in (kept, asked))
+        if kept.format == 1:  # which had no untreated level, and stored a default for the IC50's
+            now["untreated"] = None
+            if now["ic50_level"] is None and before["ic50_level"] in (50, 0.5):
+                now["ic50_level"] = before["ic50_level"]
+        changed = [key for key in now if now[key] != before[key]]
+        if kept.sha256 != asked.sha256 and not _has_points(store, kept, asked, files[POINTS]):
+            changed.insert(0, "table or layout")
+        if changed:
             raise InputError(
                 f"{store.location} holds a screen that differs in its {changed[0]}. Choose "
                 "another folder, or continue that screen with `skerry resume`."
             )
-    for name in (RECIPE, POINTS):
-        if not store.exists(name):
+    if not store.exists(POINTS):
+        for name in (RECIPE, POINTS):
             store.write(name, files[name])
 
 
+def _has_points(store: RunStore, kept: ScreenRecipe, asked: ScreenRecipe, points: bytes) -> bool:
+    """Compare contents, since another version of pyarrow writes the same points as other bytes."""
+    if not store.exists(POINTS):
+        return (kept.name, kept.curves) == (asked.name, asked.curves)
+    with store.reader(POINTS) as file:
+        old = open_points(file, kept, f"{store.location}: {POINTS}")
+        new = pq.ParquetFile(pa.BufferReader(points))
+        return old.num_row_groups == new.num_row_groups and all(
+            _are_equal(old.read_row_group(group), new.read_row_group(group))
+            for group in range(new.num_row_groups)
+        )
+
+
+def _are_equal(old: pa.Table, new: pa.Table) -> bool:
+    """Unlike `Table.equals`, take a missing response for equal to another."""
+    ids = [name for name in new.column_names if name not in LISTS]
+    if old.column_names != new.column_names or not old.select(ids).equals(new.select(ids)):
+        return False
+    pairs = zip(astuple(as_curves(old)), astuple(as_curves(new)), strict=True)
+    return all(a is None or np.array_equal(a, b, equal_nan=True) for a, b in pairs)
+
+
 def batch_name(number: int) -> str:
-    """Another version may fit differently, so it does not find this one's batches."""
-    return f"{BATCHES}/{number:06}-{__version__}.parquet"
+    """Another version or format may fit differently, so it does not find this one's batches."""
+    return f"{BATCHES}/{number:06}-{__version__}-{BATCH_FORMAT}.parquet"
 
 
 def read_batch(store: RunStore, number: int) -> pa.Table:

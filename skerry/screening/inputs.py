@@ -13,27 +13,38 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from skerry.cluster.store import RunStore
 from skerry.models.curves.options import CurveOptions, parse_options
+from skerry.models.curves.scale import Readout, readout_of
 from skerry.models.errors import InputError
-from skerry.models.screens.gathering import BATCH_CURVES, ID_PREFIX, MAX_BATCH_POINTS, Gathered
+from skerry.models.screens.gathering import (
+    BATCH_CURVES,
+    ID_PREFIX,
+    MAX_BATCH_POINTS,
+    PLATE_FLAGS,
+    Gathered,
+)
 from skerry.models.screens.layout import ScreenLayout
+from skerry.models.screens.plates import Plate
 from skerry.models.wording import quoted, suggestion
 from skerry.stored import SCREEN, encoded, read_record
 
 RECIPE, POINTS = SCREEN, "points.parquet"
+LISTS = ("dose", "response", "sd", "repeat")  # the columns of points.parquet with a value a point
 
 
 class ScreenRecipe(BaseModel):
-    """screen.json."""
+    """screen.json. Format 1 has no readout or plates, and always has a level for the IC50."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    format: Literal[1]
+    format: Literal[1, 2]
     name: str  # of the table's file
     curves: int = Field(gt=0)
     seed: int = Field(ge=0, lt=2**63, strict=True)
     options: CurveOptions
     reading: dict[str, str]  # how the table was read, in words
     sha256: str  # of points.parquet
+    readout: Readout = ""
+    plates: list[Plate] = []
 
     @classmethod
     def read(cls, store: RunStore) -> Self:
@@ -66,13 +77,15 @@ def screen_files(data: object, *, seed: int | None = None, **options: Any) -> di
                 file.write_table(batch)
     points = sink.getvalue()
     recipe = ScreenRecipe(
-        format=1,
+        format=2,
         name=PurePath(gathered.source).name,
         curves=gathered.curves,
         seed=int(seed),
         options=fitting,
         reading=gathered.describe(),
         sha256=hashlib.sha256(points).hexdigest(),
+        readout=readout_of(gathered.response_headers()),
+        plates=gathered.plates(),
     )
     return {RECIPE: encoded(recipe), POINTS: points}
 
@@ -106,12 +119,13 @@ def open_points(file: IO[bytes], recipe: ScreenRecipe, name: str) -> pq.ParquetF
 
 def _is_sound(points: pq.ParquetFile, recipe: ScreenRecipe) -> bool:
     kinds = {field.name: field.type for field in points.schema_arrow}
-    lists = [kinds.pop(name, None) for name in ("dose", "response", *{"sd"} & set(kinds))]
+    lists = [kinds.pop(name, None) for name in {"dose", "response"} | set(LISTS) & set(kinds)]
     groups = [points.metadata.row_group(number) for number in range(points.num_row_groups)]
     return (
         points.metadata.num_rows == recipe.curves
         and all(kind == pa.large_list(pa.float64()) for kind in lists)
-        and [name for name in kinds if not name.startswith(ID_PREFIX)] == ["curve"]
+        and [name for name in kinds if not name.startswith(ID_PREFIX)]
+        in (["curve"], ["curve", PLATE_FLAGS])
         and set(kinds.values()) == {pa.large_string()}
         and all(0 < group.num_rows <= BATCH_CURVES for group in groups)
         and all(
@@ -134,8 +148,10 @@ def _split(options: Mapping[str, Any]) -> tuple[ScreenLayout, CurveOptions]:
         )
     except ValidationError as error:
         raise InputError(f"{_fault(error)}.") from None
-    if layout.control and not layout.positive_control:
-        fitting.setdefault("ic50_level", 0.5)  # half of the vehicle, which is 1
+    if layout.control:
+        if "untreated" in fitting:
+            raise InputError("--untreated is for data that are normalised already. Leave it out.")
+        fitting["untreated"] = 100.0 if layout.positive_control else 1.0
     return layout, parse_options(fitting)
 
 

@@ -16,7 +16,7 @@ const SHOWN = [
   ["Model", "model", 100, (row) => row.model || inWords(row.status)],
   ["Active", "active", 78, (row) => (row.active ? "yes" : "no")],
   ["EC50", "ec50", 96, (row) => row.ec50_text],
-  [`IC50 at ${about.level}`, "ic50", 116, (row) => row.ic50_text],
+  [about.ic50, "ic50", 116, (row) => row.ic50_text],
   ["Effect", "effect", 72],
   ["Slope", "slope", 72],
   ["R²", "r2", 62],
@@ -88,14 +88,15 @@ function choose(index) {
     ...idNames.map((name) => [name, row[name]]),
     ["Model", row.model || `not fitted: ${inWords(row.status)}`],
     ["Active", (row.active ? "yes" : "no") + (row.q_value === null ? "" : ` (q = ${figure(row.q_value, 2)})`)],
-    ["EC50, relative", potency("ec50")],
-    [`IC50, at ${about.level}`, row.ic50 === null ? row.ic50_text : potency("ic50")],
+    ["EC50, relative", row.ec50 === null ? row.ec50_text : potency("ec50")],
+    [`IC50, at ${figure(row.ic50_level)}`, row.ic50_text],
     ...levels.map((name) => [name.toUpperCase(), potency(name)]),
     ...[...others, "effect", "noise"].map((name) =>
       [name[0].toUpperCase() + inWords(name.slice(1)), estimate(name)]),
     ["AUC", figure(row.auc)],
     ["R²", figure(row.r2)],
     ["Points", row.n + (row.n_missing ? `, and ${row.n_missing} missing` : "")],
+    ["Repeats", row.n_repeats],
     ["Discounted", row.discounted],
   ]);
 }
@@ -110,8 +111,17 @@ function filter() {
   choose(listed[0]);
 }
 
+// A potency that is only known to be beyond the doses sorts first or last.
+function sortKeys(name) {
+  return columns.get(name).map((value, i) => {
+    const sign = columns.get(`${name}_text`)?.[i][0];
+    if (value !== null || !"<>".includes(sign)) return value;
+    return sign === "<" ? 0 : Number.MAX_VALUE;
+  });
+}
+
 function sortBy(name, header) {
-  sortRows(sorted, header, columns.get(name), ["curve", "model", "flags"].includes(name));
+  sortRows(sorted, header, sortKeys(name), ["curve", "model", "flags"].includes(name));
   filter();
 }
 
@@ -131,7 +141,7 @@ const [total, active, here] = [about.curves, about.active, plots.length].map((n)
 byId("headline").textContent = `${total} curve${about.curves > 1 ? "s" : ""}, ${active} active.` +
   (here === total ? "" : ` This page holds the ${here} with the strongest evidence; curves.csv holds all.`);
 define(byId("facts"), about.facts);
-byId("facts").parentNode.open = about.facts.some(([label]) => label === "Check");
+byId("facts").parentNode.open = about.facts.some(([label]) => ["Check", "Warning", "No IC50"].includes(label));
 for (const [title, name, width, text] of SHOWN) {
   const header = add(byId("head"), "th");
   if (width) header.style.width = `${width}px`;

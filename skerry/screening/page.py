@@ -9,7 +9,7 @@ import pyarrow as pa
 from skerry.models.arrays import Floats
 from skerry.models.curves.batch import DISCOUNTED, FLAGS
 from skerry.models.curves.formulas import PARAMETERS, predict
-from skerry.models.curves.options import CurveOptions
+from skerry.models.curves.untreated import DEPARTED
 from skerry.pages.assembly import assemble, compact, rounded
 from skerry.screening.rows import numbers
 from skerry.screening.summary import ScreenSummary
@@ -22,8 +22,7 @@ _LEVELS = 2**16 - 1
 class Page:
     """Collects the curves to show. Fitted lines are sampled here, so the script has no models."""
 
-    def __init__(self, options: CurveOptions) -> None:
-        self._options = options
+    def __init__(self) -> None:
         self._rows: list[pa.Table] = []
         self._plots: list[str] = []  # as JSON, which is far smaller than its objects
         self._dose_lists: dict[str, int] = {}  # most screens have only a few
@@ -32,6 +31,7 @@ class Page:
         self._rows.append(rows)
         curves, lines = as_curves(points), _lines(rows)
         present = np.isfinite(curves.dose) & np.isfinite(curves.response)
+        anchored = numbers(rows, "p_untreated") <= DEPARTED
         weights = fits[WEIGHTS].to_pylist() if WEIGHTS in fits.column_names else None
         for index, line in enumerate(lines):
             span = slice(*curves.offsets[index : index + 2])
@@ -41,6 +41,8 @@ class Page:
                 "x": self._dose_lists.setdefault(doses, len(self._dose_lists)),
                 "y": rounded(curves.response[span][kept], 6),
             }
+            if anchored[index]:
+                plot["isAnchored"] = True
             if curves.sd is not None:
                 plot["sd"] = rounded(curves.sd[span][kept], 4)
             if weights:
@@ -65,7 +67,7 @@ class Page:
             "active": summary.active,
             "facts": list(summary.facts().items()),
             "flags": FLAGS,
-            "level": self._options.ic50_level,
+            "ic50": summary.ic50_title(),
         }
         columns = [
             compact([name, rounded(numbers(rows, name), 6)])

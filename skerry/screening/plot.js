@@ -11,7 +11,8 @@ function fittedLine([low, high, packed]) {
 }
 
 // `curve` has the points x, y and sd, the discounted ones `out`, the line `fit`, and its `row`.
-function drawCurve({ x, y, sd, out = [], fit, row }, full) {
+// It `isAnchored` if the fit starts from the untreated level, which no point may show.
+function drawCurve({ x, y, sd, out = [], fit, row, isAnchored }, full) {
   const [width, height] = full ? [430, 310] : [96, 38];
   const [left, right, top, bottom] = full ? [62, 418, 12, 268] : [4, 92, 3, 35];
   const svg = shape(null, "svg", {
@@ -23,7 +24,9 @@ function drawCurve({ x, y, sd, out = [], fit, row }, full) {
     return svg;
   }
   // A zero dose has no place on a log scale, so it stands apart, before a break in the axis.
-  const logs = x.filter((dose) => dose > 0).map(Math.log10), hasZero = logs.length < x.length;
+  const logs = x.filter((dose) => dose > 0).map(Math.log10);
+  const isOffset = row.flags.includes("vehicle_offset");
+  const hasZero = logs.length < x.length || isAnchored, startsAtZero = fit && hasZero && !isOffset;
   const [first, last] = logs.length ? [least(logs), most(logs)] : [0, 0];
   const margin = (last - first) * 0.04 || 0.5, gap = hasZero ? (right - left) * 0.13 : 0;
   const atLog = (log) =>
@@ -31,7 +34,7 @@ function drawCurve({ x, y, sd, out = [], fit, row }, full) {
   const atDose = (dose) => (dose > 0 ? atLog(Math.log10(dose)) : left + gap * 0.35);
   const [atZero, ...line] = fit ? fittedLine(fit) : [];
   const bars = sd ? y.flatMap((value, i) => [value - sd[i], value + sd[i]]) : [];
-  const heights = y.concat(line, bars, fit && hasZero ? [atZero] : []);
+  const heights = y.concat(line, bars, startsAtZero ? [atZero] : []);
   const [lowest, highest] = [least(heights), most(heights)];
   const room = Math.max((highest - lowest) * 0.06, Math.abs(highest) * 1e-5) || 1;
   const [floor, ceiling] = [lowest - room, highest + room];
@@ -68,12 +71,13 @@ function drawCurve({ x, y, sd, out = [], fit, row }, full) {
   if (fit) {
     const place = (i) => atLog(first + ((last - first) * i) / (line.length - 1));
     path("fit", "M" + line.map((value, i) => `${place(i)} ${atValue(value)}`).join("L"));
-    if (hasZero) path("fit", `M${left} ${atValue(atZero)}h${gap * 0.7}`);
+    if (startsAtZero) path("fit", `M${left} ${atValue(atZero)}h${gap * 0.7}`);
   }
   const stride = Math.ceil(x.length / (full ? 5000 : 60)), discounted = new Set(out);
   for (let i = 0; i < x.length; i += stride) {
+    const isOut = discounted.has(i) || (x[i] === 0 && isOffset);
     const point = shape(svg, "circle", {
-      class: discounted.has(i) ? "discounted" : "point",
+      class: isOut ? "discounted" : "point",
       cx: atDose(x[i]), cy: atValue(y[i]), r: full ? 3.2 : 1.3,
     });
     if (full) shape(point, "title", {}, `dose ${figure(x[i], 6)}: ${figure(y[i], 6)}`);

@@ -14,18 +14,22 @@ from numpy.typing import NDArray
 from skerry.cluster.store import RunStore
 from skerry.cluster.tables import column
 from skerry.models.arrays import Bools, Floats
+from skerry.models.buffers import text_column
 from skerry.models.curves.calls import JUDGED, call_active
+from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
+from skerry.models.screens.plates import Plate
 from skerry.screening.folder import read_batch
 from skerry.screening.inputs import ScreenRecipe
 from skerry.screening.page import Page
-from skerry.screening.rows import numbers, result_rows
+from skerry.screening.rows import numbers, result_rows, without_nan
 from skerry.screening.summary import SUMMARY, ScreenSummary
 from skerry.screening.workbook import workbook
 from skerry.stored import encoded
 from skerry.table_file import inert
 
 TABLE, CSV, WORKBOOK, PAGE = "curves.parquet", "curves.csv", "curves.xlsx", "curves.html"
+PLATES = "plates.csv"
 
 BATCHES_AT_ONCE = 20  # which is also a row group of curves.parquet
 # The page and the workbook are for reading, so they hold no more than this.
@@ -35,6 +39,7 @@ MOST_SHOWN, MOST_SHOWN_POINTS = 20_000, 2_000_000
 def write_results(
     store: RunStore,
     recipe: ScreenRecipe,
+    noise: Noise,
     points: pq.ParquetFile,
     report: Callable[[], None],
     for_people: bool,
@@ -42,7 +47,7 @@ def write_results(
     """Write summary.json last, since it marks the screen as finished. `report` may raise."""
     batches = range(points.num_row_groups)
     active, q_value, shown = _judge(store, batches, recipe.options)
-    summary, page = ScreenSummary.begin(recipe, int(shown.sum())), Page(recipe.options)
+    summary, page = ScreenSummary.begin(recipe, noise, int(shown.sum())), Page()
     with ExitStack() as stack:
         sink = stack.enter_context(store.writer(TABLE))
         text = stack.enter_context(store.writer(CSV)) if for_people else None
@@ -65,10 +70,25 @@ def write_results(
                 if shown[span].any():
                     page.add(*(each.filter(column(shown[span])) for each in (rows, own, fits)))
     if for_people:
+        if recipe.plates:
+            store.write(PLATES, _plates_csv(recipe.plates))
         store.write(PAGE, page.render(summary))
         report()
         store.write(WORKBOOK, workbook(page.rows(), summary))
     store.write(SUMMARY, encoded(summary))
+
+
+def _plates_csv(plates: list[Plate]) -> bytes:
+    columns = {}
+    for name in Plate.model_fields:
+        cells = [getattr(plate, name) for plate in plates]
+        if not isinstance(cells[0], str):
+            columns[name] = without_nan(column(np.array(cells, np.float64)))
+        elif name != "group" or any(cells):
+            columns[name] = text_column(cells)
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(inert(pa.Table.from_arrays(list(columns.values()), list(columns))), sink)
+    return bytes(sink.getvalue())
 
 
 def _judge(store: RunStore, batches: range, options: CurveOptions) -> tuple[Bools, Floats, Bools]:

@@ -15,12 +15,15 @@ from skerry.cluster.blas import one_thread
 from skerry.cluster.lease import LockLost
 from skerry.cluster.signals import stop_requests
 from skerry.cluster.store import RunStore
+from skerry.models.curves.noise import Noise
 from skerry.models.errors import InputError
+from skerry.models.screens.gathering import ID_PREFIX
+from skerry.screening.first_pass import learn_noise
 from skerry.screening.folder import batch_name, claimed, has_batch, install, remove_batches
 from skerry.screening.inputs import POINTS, ScreenRecipe, open_points
 from skerry.screening.progress import ScreenProgress, write_status
 from skerry.screening.results import write_results
-from skerry.screening.summary import SUMMARY, ScreenSummary
+from skerry.screening.summary import SUMMARY, ScreenSummary, failed_plates
 from skerry.screening.worker import fit_batch, pack
 from skerry.stored import read_record
 from skerry.terminal import progress_line, warn
@@ -92,8 +95,10 @@ class _Run:
             if store.exists(SUMMARY):
                 self.progress = replace(self.progress, fitted=curves, resumed_from=curves)
             else:
-                self._fit(workers, address)
-                write_results(store, self.recipe, self.points, self._report, for_people)
+                if failed := failed_plates(self.recipe.plates):
+                    warn(failed)
+                noise = self._fit(workers, address)
+                write_results(store, self.recipe, noise, self.points, self._report, for_people)
             remove_batches(store)
         except KeyboardInterrupt:
             self._end("interrupted")
@@ -107,15 +112,17 @@ class _Run:
         self._end("finished")
         return read_record(store, SUMMARY, ScreenSummary)
 
-    def _fit(self, workers: int | Callable[[], int] | None, address: str | None) -> None:
+    def _fit(self, workers: int | Callable[[], int] | None, address: str | None) -> Noise:
         points = self.points
         sizes = [points.metadata.row_group(n).num_rows for n in range(points.num_row_groups)]
         left = [number for number in range(len(sizes)) if not has_batch(self.store, number)]
         fitted = sum(sizes) - sum(sizes[number] for number in left)
         self.progress = replace(self.progress, fitted=fitted, resumed_from=fitted)
-        columns = [name for name in ("dose", "response", "sd") if name in points.schema_arrow.names]
+        self._report()
+        noise = learn_noise(points, self.recipe)
+        columns = [name for name in points.schema_arrow.names[1:] if not name.startswith(ID_PREFIX)]
         batches = BatchMap(
-            partial(fit_batch, self.recipe.options, self.recipe.seed),
+            partial(fit_batch, self.recipe.options, self.recipe.seed, noise),
             lambda number: pack(points.read_row_group(number, columns, use_threads=False)),
             workers,
             address,
@@ -132,6 +139,7 @@ class _Run:
                 )
                 self._report()
         self.progress = replace(self.progress, workers=0)
+        return noise
 
     def _report(self) -> None:
         if self.interrupted():

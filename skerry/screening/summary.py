@@ -1,13 +1,18 @@
 """summary.json, and the closing words of a screen."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
+import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from skerry import __version__
+from skerry.models.curves.noise import Noise
+from skerry.models.screens.plates import MOST_CV, Plate
+from skerry.models.wording import quoted
 from skerry.screening.inputs import ScreenRecipe
 from skerry.screening.rows import numbers
 from skerry.wording import aligned, count, printable
@@ -21,10 +26,13 @@ class ScreenSummary(BaseModel):
 
     model_config = ConfigDict(defer_build=True)
 
-    format: Literal[1]
+    format: Literal[1, 2]
     version: str  # of skerry
     recipe: ScreenRecipe
     shown: int  # on the page and in the workbook
+    learnt: dict[str, str] = {}  # what the first pass and the controls showed, in words
+    ic50_levels: list[float] = []  # the first few that differ
+    without_level: int = 0  # fitted curves whose scale is unknown
     curves: int = 0
     active: int = 0
     with_ic50: int = 0  # not above the doses
@@ -36,13 +44,25 @@ class ScreenSummary(BaseModel):
     listing: list[list[str]] = []
 
     @classmethod
-    def begin(cls, recipe: ScreenRecipe, shown: int) -> Self:
-        return cls(format=1, version=__version__, recipe=recipe, shown=shown)
+    def begin(cls, recipe: ScreenRecipe, noise: Noise, shown: int) -> Self:
+        learnt = {
+            "Plates": _counts(_tallied({}, (plate.status for plate in recipe.plates))),
+            "Warning": failed_plates(recipe.plates),
+            "Scale": _scale(noise),
+            "Noise": _noise(noise, recipe),
+        }
+        recipe = recipe.model_copy(update={"plates": []})  # which screen.json and plates.csv hold
+        return cls(format=2, version=__version__, recipe=recipe, shown=shown, learnt=learnt)
 
     def add(self, rows: pa.Table) -> None:
         self.curves += len(rows)
         self.active += int(numbers(rows, "active").sum())
         self.with_ic50 += int((numbers(rows, "ic50") <= numbers(rows, "max_dose")).sum())
+        levels = numbers(rows, "ic50_level")
+        self.ic50_levels = sorted(
+            {*self.ic50_levels, *np.unique(levels[levels == levels])[:3].tolist()}
+        )[:3]
+        self.without_level += int((np.isnan(levels) & ~np.isnan(numbers(rows, "auc"))).sum())
         self.points += int(numbers(rows, "n").sum())
         self.missing += int(numbers(rows, "n_missing").sum())
         self.statuses = _tallied(self.statuses, rows["status"].to_pylist())
@@ -51,21 +71,38 @@ class ScreenSummary(BaseModel):
         if self.recipe.curves <= LISTED_CURVES:
             self.listing += map(_listed, rows.to_pylist())
 
+    def ic50_title(self) -> str:
+        given = self.recipe.options.ic50_level
+        levels = self.ic50_levels if given is None else [given]
+        if len({abs(level) for level in levels}) != 1:
+            return "IC50"
+        return f"IC50 (at {'±' * (len(levels) > 1)}{levels[-1]:.4g})"
+
     def facts(self) -> dict[str, str]:
         options = self.recipe.options
         missing = f", {self.missing:,} missing" if self.missing else ""
-        facts = self.recipe.reading | {
-            "Curves": f"{self.curves:,}: {_counts(self.statuses)}",
-            "Points": f"{self.points:,}{missing}",
-            "Active": f"{self.active:,}, at a false-discovery rate of {options.fdr * 100:g}%",
-            "Models": _counts(self.models),
-            "Flags": _counts(self.flags),
-            "Seed": str(self.recipe.seed),
-        }
-        if self.active and not self.with_ic50:
+        facts = (
+            self.recipe.reading
+            | self.learnt
+            | {
+                "Curves": f"{self.curves:,}: {_counts(self.statuses)}",
+                "Points": f"{self.points:,}{missing}",
+                "Active": f"{self.active:,}, at a false-discovery rate of {options.fdr * 100:g}%",
+                "Models": _counts(self.models),
+                "Flags": _counts(self.flags),
+                "Seed": str(self.recipe.seed),
+            }
+        )
+        if self.without_level:
+            facts["No IC50"] = (
+                f"for {count(self.without_level, 'curve')}, since the responses are not plainly "
+                "percentages or fractions. Name the vehicle's wells with --control, or give the "
+                "response with no drug as --untreated, or that of the IC50 as --ic50-level"
+            )
+        elif self.active and not self.with_ic50 and options.ic50_level is not None:
             facts["IC50"] = (
                 f"no curve reaches a response of {options.ic50_level:g} within its doses; "
-                "--ic50-level sets another, such as 0.5 for fractions"
+                "--ic50-level sets another"
             )
         if self.shown < self.curves:
             facts["Shown"] = (
@@ -77,11 +114,51 @@ class ScreenSummary(BaseModel):
     def __str__(self) -> str:
         lines = []
         if self.listing:
-            level = f"IC50 (at {self.recipe.options.ic50_level:g})"
+            level = self.ic50_title()
             header = ["Curve", "Model", "Active", "EC50", level, "Emin", "Emax", "Slope", "R2"]
             lines = [*aligned([[*header, "Flags"], *self.listing]), ""]
         lines += [f"{label:<12}{text}" for label, text in self.facts().items()]
         return printable("\n".join(lines))
+
+
+def failed_plates(plates: Sequence[Plate]) -> str:
+    """Return a warning of the plates whose controls failed or lost a well, if there are any."""
+
+    def named(status: str) -> str:
+        found = [plate for plate in plates if plate.status == status]
+        names = [
+            quoted("|".join(filter(None, (plate.plate, plate.group))) or "the only one")
+            + (f" (Z' {plate.z_prime:.3g})" if plate.z_prime is not None else "")
+            for plate in found[:5]
+        ]
+        return f"{count(len(found), 'plate')}: {', '.join(names)}" if found else ""
+
+    warnings = []
+    if failed := named("failed"):
+        cause = "overlap or are reversed" if plates[0].positive_n else f"vary by over {MOST_CV:.0%}"
+        warnings.append(f"the controls failed on {failed}. They {cause}, so the curves are flagged")
+    if mended := named("wells_left_out"):
+        warnings.append(f"a wild control well was left out of {mended}")
+    return "; ".join(warnings) + ". See plates.csv" * bool(warnings)
+
+
+def _scale(noise: Noise) -> str:
+    scale = noise.scale
+    if math.isnan(scale.unit):
+        return ""
+    return f"{scale.untreated:g} with no drug, and {scale.inhibited:g} at full effect"
+
+
+def _noise(noise: Noise, recipe: ScreenRecipe) -> str:
+    found = {
+        "grows with the signal": noise.proportional,
+        f"replicates share {noise.shared / (1 + noise.shared):.0%} of their variance": noise.shared,
+        "is larger where curves are steep": noise.dilution,
+        f"the untreated level scatters by {noise.untreated:.0%}": noise.untreated,
+        f"the sds predict it poorly, so a point's weight is {noise.sd_weight:.0%} its own and "
+        "otherwise its curve's": "Weights" in recipe.reading and noise.sd_weight < 1,
+    }
+    return "; ".join(text for text, applies in found.items() if applies)
 
 
 def _tallied(counts: dict[str, int], more: Iterable[str]) -> dict[str, int]:

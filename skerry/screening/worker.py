@@ -6,8 +6,11 @@ import pyarrow as pa
 from skerry.cluster.tables import column, to_parquet
 from skerry.models.arrays import Floats
 from skerry.models.buffers import text_column, to_numpy
-from skerry.models.curves.batch import DISCOUNTED, Curves
+from skerry.models.curves.batch import DISCOUNTED, FLAGS, Curves, Fits
+from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
+from skerry.models.screens.gathering import PLATE_FLAGS
+from skerry.screening.inputs import LISTS
 
 WEIGHTS = "weights"  # of each point; a batch's fits have them if the loss is robust
 
@@ -21,11 +24,7 @@ def pack(points: pa.Table) -> bytes:
 
 def as_curves(points: pa.Table) -> Curves:
     """Return the curves in rows of points.parquet."""
-    lists = {
-        name: points[name].combine_chunks()
-        for name in ("dose", "response", "sd")
-        if name in points.column_names
-    }
+    lists = {name: points[name].combine_chunks() for name in LISTS if name in points.column_names}
     offsets = [to_numpy(each.offsets, np.int64) for each in lists.values()]
     if any(not np.array_equal(each, offsets[0]) for each in offsets):
         raise ValueError("a curve's doses and responses differ in number")
@@ -33,11 +32,13 @@ def as_curves(points: pa.Table) -> Curves:
     return Curves(offsets[0] - offsets[0][0], **values)
 
 
-def fit_batch(options: CurveOptions, seed: int, batch: bytes) -> bytes:
+def fit_batch(options: CurveOptions, seed: int, noise: Noise, batch: bytes) -> bytes:
     from skerry.models.curves.fitting import fit_curves  # which only the workers need load
 
-    curves = as_curves(pa.ipc.open_stream(batch).read_all())
-    fits = fit_curves(curves, options, seed)
+    curves = as_curves(points := pa.ipc.open_stream(batch).read_all())
+    fits = fit_curves(curves, options, seed, noise)
+    if PLATE_FLAGS in points.column_names:
+        _add_plate_flags(fits, points[PLATE_FLAGS].to_pylist())
     columns = {
         name: text_column(values.tolist()) if values.dtype == object else column(values)
         for name, values in fits.columns.items()
@@ -47,6 +48,17 @@ def fit_batch(options: CurveOptions, seed: int, batch: bytes) -> bytes:
         offsets = column(curves.offsets)
         columns[WEIGHTS] = pa.LargeListArray.from_arrays(offsets, column(fits.weights))
     return to_parquet(pa.Table.from_arrays(list(columns.values()), list(columns)))
+
+
+def _add_plate_flags(fits: Fits, plate_flags: list[str | None]) -> None:
+    """Controls that failed give no untreated level to test against."""
+    flags = fits.columns["flags"]
+    for index, more in enumerate(plate_flags):
+        if more:
+            found = {*flags[index].split(";"), *more.split(";")}
+            flags[index] = ";".join(name for name in FLAGS if name in found)
+            if "failed_plate" in found:
+                fits.columns["p_untreated"][index] = np.nan
 
 
 def _discounted(curves: Curves, weights: Floats) -> pa.Array:

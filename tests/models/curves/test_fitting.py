@@ -6,7 +6,9 @@ from scipy.optimize import least_squares
 from benchmarks.curves_data import SCREENS, misses, ragged, read_curves, read_rows
 from skerry.models.curves.fitting import fit_curves
 from skerry.models.curves.formulas import PARAMETERS, predict
+from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
+from skerry.models.curves.scale import Scale
 from tests.models.curves.one_curve import DOSES, fit, hill, paired
 
 DENSE = np.append(0, np.geomspace(0.001, 100, 16))
@@ -26,7 +28,8 @@ TRUTHS = [
 @pytest.mark.parametrize(("model", "truth"), TRUTHS)
 @pytest.mark.parametrize("gap", [0, 0.1])
 def test_each_model_is_chosen_and_recovered_from_its_own_data(model, truth, gap):
-    row = fit(*paired(DENSE, predict(model, truth, DENSE), gap))
+    named = "hill3,hill" * (model == "hill3")  # by default, a slope of 1 is still estimated
+    row = fit(*paired(DENSE, predict(model, truth, DENSE), gap), models=named)
     assert (row.model, row.active) == (model, True)
     assert {name: getattr(row, name) for name in PARAMETERS[model]} == pytest.approx(
         truth, rel=1e-5
@@ -65,19 +68,20 @@ def mixed_curves(count, rng, with_sd=False):
 def test_a_fit_does_not_depend_on_its_batch_or_its_row_order(options, with_sd):
     rng, options = np.random.default_rng(2), CurveOptions(**options)
     curves = mixed_curves(3 if options.preset == "paper" else 40, rng, with_sd)
-    together = fit_curves(ragged(curves), options, 7).columns
+    noise = Noise(Scale(100, 0), 0.5, 0.3, 2.0, 0.6, 0.6, 8.0, 1e-3, 3.0, 0.05)
+    together = fit_curves(ragged(curves), options, 7, noise).columns
     for number, curve in enumerate(curves):
         shuffled = rng.permutation(np.transpose(curve)).T
-        for name, values in fit_curves(ragged([shuffled]), options, 7).columns.items():
+        for name, values in fit_curves(ragged([shuffled]), options, 7, noise).columns.items():
             np.testing.assert_array_equal(values, together[name][[number]], name)
 
 
 @pytest.mark.parametrize(("per_dose", "per_response"), [(1e-6, 1), (1e6, 0.01), (1e-90, 1e90)])
 def test_units_change_nothing_but_the_units(per_dose, per_response):
     curves = mixed_curves(300, np.random.default_rng(3))
-    plain = fit_curves(ragged(curves), CurveOptions(), 1).columns
+    plain = fit_curves(ragged(curves), CurveOptions(untreated=100), 1).columns
     scaled = ragged([(x * per_dose, y * per_response) for x, y in curves])
-    found = fit_curves(scaled, CurveOptions(ic50_level=50 * per_response), 1).columns
+    found = fit_curves(scaled, CurveOptions(untreated=100 * per_response), 1).columns
     assert found["model"].tolist() == plain["model"].tolist()
     assert found["flags"].tolist() == plain["flags"].tolist()
     units = {

@@ -83,7 +83,7 @@ def test_the_absolute_ic50_is_not_the_relative_ec50():
 @pytest.mark.parametrize("fixed", [{}, {"beta": 150}])
 def test_an_exponential_beats_hill_on_its_own_data_and_has_a_half_effect_dose(fixed):
     dose = np.array([0, 1, 2, 3, 5, 8, 11.0])
-    row = fit(*paired(dose, 150 * np.exp(-0.3 * dose)), fixed=fixed)
+    row = fit(*paired(dose, 150 * np.exp(-0.3 * dose)), fixed=fixed, ic50_level=50)
     assert (row.model, row.slope < 0) == ("exponential", True)
     assert (row.beta, row.rate, row.ssr) == pytest.approx((150, -0.3, 14))
     assert (row.ec50, row.ec90, row.ic50) == pytest.approx(np.log([2, 10, 3]) / 0.3)

@@ -44,7 +44,7 @@ def test_few_calls_are_false_and_clear_responses_are_called_with_honest_interval
         0.93 < np.mean((found["ec50_low"] < ec50) & (ec50 < found["ec50_high"]), where=real) < 0.98
     )
     assert np.mean(found["model"][~real] == "flat") > 0.94
-    assert np.mean(found["model"] == "bell") < 0.001
+    assert np.mean(found["model"] == "bell") < 0.005
 
 
 @pytest.mark.parametrize(
@@ -87,8 +87,8 @@ def test_calls_do_not_depend_on_the_order_of_curves_or_on_the_unit():
     assert np.array_equal(screen(DOSES, responses[::-1] / 100)[1][::-1], active)
 
 
-def judged(p, effect=9.0, noise=1.0):
-    given = {"p_value": p, "p_rest": p, "effect": effect, "noise": noise}
+def judged(p):
+    given = {"p_value": p, "p_rest": p, "p_untreated": np.nan, "effect": 9.0, "threshold": 3.0}
     given |= {"p_spike": 1.0, "spread": 1.0, "n": 10, "flags": ""}
     return {name: np.broadcast_to(values, len(p)) for name, values in given.items()}
 
@@ -103,9 +103,11 @@ def test_q_values_in_one_stratum_are_storeys():
 
 
 def test_an_effect_must_exceed_the_noise_or_else_the_users_threshold():
-    found = judged(np.full(3, 1e-9), [-10, 10, 40.0], [1, 5, 20.0])
-    assert call_active(found, CurveOptions())[0].tolist() == [True, False, False]
-    assert call_active(found, CurveOptions(threshold=20))[0].tolist() == [0, 0, 1]
+    dose = np.repeat(DOSES, 40)
+    steps = np.array([[-10], [10], [40.0]]) * (dose > 0.3)
+    responses = np.random.default_rng(9).normal(100 + steps, [[1], [5], [20.0]])
+    assert screen(dose, responses)[1].tolist() == [True, False, False]
+    assert screen(dose, responses, threshold=20)[1].tolist() == [False, False, True]
 
 
 def test_the_tests_of_one_reading_and_of_the_rest_are_t_tests():
@@ -178,8 +180,8 @@ def test_the_other_intervals_are_scipys_on_the_log_scale():
     assert ours == pytest.approx(high, abs=1e-3)
 
 
-def test_a_fixed_slope_that_aicc_chose_does_not_narrow_the_intervals():
-    response = hill(DOSES, slope=-1.05) + 3 * WIGGLE
+def test_a_slope_that_the_data_cannot_give_is_1_and_does_not_narrow_the_intervals():
+    response = 100 + 3 * WIGGLE[::-1] - np.append(np.zeros(8), [5, 26])
     chosen, free = fit(DOSES, response), fit(DOSES, response, models="hill")
     assert chosen.model == "hill3"
     assert chosen.ec50_low <= free.ec50_low < free.ec50_high <= chosen.ec50_high

@@ -139,7 +139,7 @@ def test_ids_that_look_alike_stay_apart_and_are_pointed_out():
         ("id,1 nM,10 nM,1 g/l\n" + ROWS, {"doses": "headers"}, "units 'g/l', 'nM'"),
         (PLAIN.replace("50.5", "50.5%"), {}, "line 3.*'50.5%' is not a number"),
         ("curve,dose,y1,y2,y avg\nA,1,2,4,3\n", {"response": "y*"}, "'y avg' looks like a summary"),
-        ("curve,dose,unit,response\nA,1,nM,2\nA,1,uM,3\n", {}, "units 'nM', 'uM'"),
+        ("curve,dose,unit,response\nA,1,nM,2\nA,1,g/l,3\n", {}, "units 'g/l', 'nM'"),
         ("curve,dose,response,sd\nA,1,2,1\nA,2,2,-1\n", {"sd": "sd"}, "line 3, column 'sd'"),
     ],
 )

@@ -84,12 +84,12 @@ def test_a_potency_beyond_the_doses_is_shown_as_a_limit(screened):
     assert rows["weak"]["ec50"] == pytest.approx(200, rel=1e-3)
     assert "ec50_above_doses" in rows["weak"]["flags"]
     assert [row["ec50_text"] for row in texts] == ["> 32", "< 0.002", "0.4"]
-    assert texts[2]["ic50_text"] == "not reached"
+    assert texts[2]["ic50_text"] == "> 32"
     assert re.search(r"^weak +hill +yes +> 32 ", out, re.M)
 
 
-def test_fractions_that_never_reach_the_ic50_level_are_pointed_out(screened):
-    _, _, out = screened([curve("a", start=1, end=0, spread=0.01)])
+def test_an_ic50_level_that_no_curve_reaches_is_pointed_out(screened):
+    _, _, out = screened([curve("a", start=1, end=0, spread=0.01)], "--ic50-level 50")
     assert "no curve reaches a response of 50 within its doses; --ic50-level" in out
 
 

@@ -34,7 +34,14 @@ def test_a_fit_does_not_depend_on_its_batch(table, monkeypatch):
     assert len(Path("out/curves.csv").read_text().splitlines()) == 61
     assert whole["active"].to_pylist()[::2] == [True] * 30
     alone = by_curve(skerry.screen(many_curves(60).query("curve == 'C8'")))["C8"]
-    assert alone | {"q_value": 0} == by_curve(whole)["C8"] | {"q_value": 0}
+    fitted = ("emin", "emax", "ec50", "slope", "ssr")
+    assert [alone[name] for name in fitted] == [by_curve(whole)["C8"][name] for name in fitted]
+
+
+def test_what_is_learnt_from_a_sample_does_not_depend_on_the_order_of_curves(monkeypatch):
+    monkeypatch.setattr("skerry.models.curves.survey.SAMPLE_CURVES", 25)
+    frame = many_curves(60)
+    assert by_curve(skerry.screen(frame[::-1])) == by_curve(skerry.screen(frame))
 
 
 @pytest.mark.parametrize(
@@ -90,11 +97,23 @@ def test_out_never_overwrites(table, cli, contents):
     assert not Path("new").exists()
 
 
+def test_the_same_points_in_other_bytes_are_the_same_screen(here, monkeypatch):
+    frame = many_curves(3)
+    frame.loc[4, "response"] = None
+    first = skerry.screen(frame, out="out")
+    writer = pq.ParquetWriter
+    monkeypatch.setattr(pq, "ParquetWriter", lambda sink, schema, **_: writer(sink, schema))
+    assert screen_files(frame)[POINTS] != Path("out", POINTS).read_bytes()
+    assert skerry.screen(frame, out="out", resume=True).equals(first)
+    with pytest.raises(skerry.InputError, match="differs in its table"):
+        skerry.screen(frame.fillna(50), out="out", resume=True)
+
+
 def test_a_folder_of_another_format_is_refused(table, cli):
     skerry.screen(table, out="out")
     recipe = Path("out", RECIPE)
-    recipe.write_text(recipe.read_text().replace('"format": 1', '"format": 2'))
-    assert "has format 2" in cli("resume out").err
+    recipe.write_text(recipe.read_text().replace('"format": 2', '"format": 3'))
+    assert "has format 3" in cli("resume out").err
 
 
 def test_a_small_screen_starts_no_ray_and_loads_no_pandas(table):

@@ -1,0 +1,60 @@
+"""The units of doses, wherever a table writes them, and their conversion to one."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from skerry.models.arrays import Floats
+from skerry.models.errors import InputError
+from skerry.models.headers import fold
+from skerry.models.wording import listed
+
+_PREFIXES = {"": 0, "m": -3, "u": -6, "\u03bc": -6, "mc": -6, "n": -9, "p": -12, "f": -15}
+# Each folded unit, as a power of ten over the one to which its kind is converted.
+_KNOWN = {
+    prefix + stem: (kind, power + shift)
+    for prefix, power in _PREFIXES.items()
+    for stem, kind, shift in (
+        ("m", "µM", 6),
+        ("mol/l", "µM", 6),
+        ("g/ml", "µg/mL", 6),
+        ("g/l", "µg/mL", 3),
+    )
+}
+_OTHERS = re.compile(
+    r"%.*|percent.*|r[lf]u|a\.?u\.?|od\d*|abs|cp[ms]|counts?|fold|ratio|fraction|mfi|pp[mb]"
+    r"|.?g/(kg|ha)|i?u/m?l|log(10|2)?[(\[]?.?m[)\]]?|[(\[].*[)\]]|units?:?"
+)
+
+
+def is_unit(text: str) -> bool:
+    """Say whether a cell is only the unit of a dose or a response."""
+    return fold(text) in _KNOWN or bool(_OTHERS.fullmatch(fold(text)))
+
+
+def unit_in(header: str) -> str:
+    """Return the unit of concentration that ends a header, as in Conc (nM) and dose_uM."""
+    found = re.search(r"(?:^|[\s_(\[,])([^\s_(\[,)\]]+)[)\]]?$", header)
+    return found[1] if found and fold(found[1]) in _KNOWN and found[1] != "m" else ""
+
+
+def conversion(source: str, units: Collection[str], target: str = "") -> tuple[dict[str, int], str]:
+    """Return each unit's power of ten over one unit, and that unit if there was a choice."""
+    kinds = {unit: _KNOWN.get(fold(unit), (fold(unit), 0)) for unit in {*units, target} - {""}}
+    if len(set(kinds.values())) <= 1:
+        return dict.fromkeys(units, 0), ""
+    if len({kind for kind, _ in kinds.values()}) > 1:
+        raise InputError(
+            f"{source}: the doses have the units {listed(sorted(kinds))}. Convert them to one "
+            "unit or, if each curve keeps to one, give them a column and name it with --curve."
+        )
+    shift = kinds[target][1] if target else 0
+    powers = {unit: power - shift for unit, (_, power) in kinds.items()}
+    return powers, target or next(iter(kinds.values()))[0]
+
+
+def converted(doses: Floats, powers: Sequence[int] | np.ndarray) -> Floats:
+    """Multiply by powers of ten. Rounding makes 100 nM and 0.1 µM one dose."""
+    distinct, back = np.unique(doses * 10.0 ** np.asarray(powers), return_inverse=True)
+    return np.array([float(f"{dose:.12g}") for dose in distinct.tolist()])[back]
