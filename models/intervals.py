@@ -97,7 +97,7 @@ def _power(base: Interval, order: Interval) -> Interval:
     if pole or (low < 0 and not whole):
         return _ANYTHING
     # Each end takes the sign of its own side of zero, which decides the sign of a pole there.
-    ends = [low or 0.0, high or -0.0 if low < 0 else high] + [0.0] * (low < 0 < high)
+    ends = [low or 0.0, high or -0.0 if low < 0 else high] + [0.0] * bool(low < 0 < high)
     with np.errstate(all="ignore"):
         corners = np.power.outer(ends, order)
     return float(corners.min()), float(corners.max())

@@ -70,13 +70,13 @@ class Floors:
         self._sink(fresh)
 
     def damps(self) -> Value:
-        """Find the stiff steps that are so long as to damp the growth of a state that is held."""
+        """Find the stiff steps that are so long as to damp the growth of the deepest states."""
         code, deepest = self.code, self._depth.now <= _DEEPEST
         damps = code.variable(deepest & ~deepest)
         with code.when(deepest.any()):
             for index in code.range(0, self._count):
                 size = abs(self._system.x[state := self._state[index]])
-                held = (size > 0.0) & (size < self.least(state) * (_DEEPEST / LEAST))
+                held = (size > 0.0) & (size < _DEEPEST**0.9 * self._system.size_of(state))
                 damps.now |= deepest & held & (self._system.pivot(state) < 0.0)
         return damps.now
 

@@ -5,7 +5,7 @@ with which the term vanishes. `V * S / (K + S)` is one positive term with the fa
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import TypeAlias
 
@@ -49,19 +49,23 @@ class Production:
         return found
 
     def autocatalytic(self) -> list[str]:
-        """Return the states in cycles of sources that can multiply what is in them."""
-        cycles = _cycles(self.sources)
-        within: dict[frozenset[str], list[dict[str, float]]] = defaultdict(list)
-        growing: set[frozenset[str]] = set()
+        """Return states of which each cycle of sources that can multiply its contents has one.
+
+        They are the catalysts of their own cycles, and the reactants of reactions that gain mass.
+        """
+        cycles, found = _cycles(self.sources), set[str]()
+        conversions: dict[frozenset[str], list[dict[str, float]]] = defaultdict(list)
         for factors, changes in self._reactions:
             for cycle in {cycles[state] for state in factors if state in cycles}:
                 own = {state: change for state, change in changes.items() if state in cycle}
                 if any(change > 0 for change in own.values()):
-                    within[cycle].append(own)
-                    if any(own.get(state, 0.0) >= 0 for state in factors & cycle):  # a catalyst
-                        growing.add(cycle)
-        growing |= {c for c, each in within.items() if c not in growing and _can_grow(c, each)}
-        return [state for state in self._states if cycles.get(state) in growing]
+                    found |= {state for state in factors & cycle if own.get(state, 0.0) >= 0}
+                    if any(own.get(state, 0.0) < 0 for state in factors):
+                        conversions[cycle].append(own)
+        for cycle, reactions in conversions.items():
+            for changes in _gainful(sorted(cycle), reactions):
+                found |= {state for state, change in changes.items() if change < 0}
+        return [state for state in self._states if state in found]
 
 
 def _cycles(sources: Mapping[str, set[str]]) -> dict[str, frozenset[str]]:
@@ -82,14 +86,20 @@ def _cycles(sources: Mapping[str, set[str]]) -> dict[str, frozenset[str]]:
     return {state: cycle for cycle in cycles for state in cycle if sources[state] & cycle}
 
 
-def _can_grow(states: Collection[str], reactions: list[dict[str, float]]) -> bool:
-    """Tell whether the states lack a weighted total, such as a mass, that no reaction raises."""
+def _gainful(states: list[str], reactions: list[dict[str, float]]) -> list[dict[str, float]]:
+    """Give the states masses that the reactions raise least, and return those that still do."""
     if all(sum(changes.values()) <= 0 for changes in reactions):
-        return False
+        return []
     from scipy.optimize import linprog
 
-    rows = [[changes.get(state, 0.0) for state in sorted(states)] for changes in reactions]
-    return not linprog(np.ones(len(states)), rows, np.zeros(len(rows)), bounds=(1, None)).success
+    changes, count = [[each.get(state, 0.0) for state in states] for each in reactions], len(states)
+    gains = linprog(
+        np.repeat([0.0, 1.0], [count, len(reactions)]),
+        np.hstack([changes, -np.eye(len(reactions))]),
+        np.zeros(len(reactions)),
+        bounds=[(1, None)] * count + [(0, None)] * len(reactions),
+    ).x[count:]
+    return [each for each, gain in zip(reactions, gains, strict=True) if gain > 1e-6]
 
 
 class _Terms:
