@@ -140,6 +140,7 @@ def fingerprint(study: Study) -> str:
         # Format 1 knows the order of events, but not the rules that give it.
         return {k: v for k, v in kept.items() if k != "execution"}
 
+    study = (study.petab and study.petab.described) or study
     box, data = study.box, study.measurements
     model = (study.states, study.inputs, study.fluxes, study.observables, study.experiments)
     described: list[object] = [*model, box.names, data.sd_given]

@@ -187,6 +187,7 @@ class Origin:
     files: Mapping[str, bytes]  # from which the same study loads
     rows: Ints  # the row of each measurement, counted through the measurement tables
     notes: tuple[str, ...]  # where the box is not what the parameter table says
+    described: "Study | None" = None  # by the fingerprint, where that is not the study itself
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,8 +39,11 @@ from skerry.models.wording import listed, quoted
 _IDLE = "constant()"
 
 
-def assemble(manifest: Manifest, source: str, stored_as: str) -> Study:
-    """Build the study. `stored_as` names the YAML file among the files that it keeps."""
+def assemble(manifest: Manifest, source: str, stored_as: str, format_1: bool = False) -> Study:
+    """Build the study. `stored_as` names the YAML file among the files that it keeps.
+
+    The fingerprints of `format_1` take an equilibration's initial values at its experiment's start.
+    """
     model = read_model(manifest.model)
     parameters = read_parameters(manifest)
     scope = Scope(manifest, model, parameters.rows)
@@ -58,8 +61,10 @@ def assemble(manifest: Manifest, source: str, stored_as: str) -> Study:
     designs = measured | {each.name: each for d in measured.values() if (each := d.equilibration)}
     table = {meant: parameters.fixed.get(name, name) for meant, name in scope.parameters.items()}
 
+    late = {each.name for d in chosen if (each := d.equilibration) and each.periods[0].time}
+    from_zero = set[str]() if format_1 else late
     with within(source):
-        protocol = Protocol(model, list(designs.values()), table, manifest.version)
+        protocol = Protocol(model, list(designs.values()), table, manifest.version, from_zero)
         equations = protocol.equations
         fluxes, events = tuple(equations.fluxes()), tuple(equations.events())
         states = tuple(equations.state_of.values())
@@ -85,6 +90,7 @@ def assemble(manifest: Manifest, source: str, stored_as: str) -> Study:
     columns = _columns(rows, chosen, readings, list(designs), [o.name for o in observables], curves)
     order = np.lexsort(columns[::-1])
     experiment, observable, time, value, sd, mean, noise, laplace = (c[order] for c in columns)
+    described = assemble(manifest, source, stored_as, format_1=True) if from_zero else None
     study = Study(
         source=source,
         states=states,
@@ -99,7 +105,7 @@ def assemble(manifest: Manifest, source: str, stored_as: str) -> Study:
         likelihood=Likelihood(
             tuple(curves.formulas), mean, noise, laplace, np.zeros_like(mean), parameters.priors
         ),
-        petab=Origin(manifest.stored(stored_as), order, parameters.notes),
+        petab=Origin(manifest.stored(stored_as), order, parameters.notes, described),
         notes=tuple(notes),
     )
     return replace(

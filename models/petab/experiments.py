@@ -17,11 +17,18 @@ class Protocol:
     """Decides which ids are states, inputs, parameters or plain numbers, and gives their values.
 
     `table` holds the parameter table's values by id: numbers, and names of estimated parameters.
+    `from_zero` names the equilibrations of experiments that start at another time than 0.
     """
 
     def __init__(
-        self, model: Model, designs: Sequence[Design], table: Mapping[str, Expression], version: int
+        self,
+        model: Model,
+        designs: Sequence[Design],
+        table: Mapping[str, Expression],
+        version: int,
+        from_zero: Collection[str],
     ) -> None:
+        self._from_zero = from_zero
         self._model, self._table, self._version = model, table, version
         later = [period for design in designs for period in self._later(design)]
         moving, amounts = _states(model, later)
@@ -105,7 +112,8 @@ class Protocol:
             kept = self._start(design.equilibration.name, first.time, settings, {})
             species = {name: kept for name in self._model.species if name in self._model.initial}
             return self._start(design.name, first.time, design.periods[0].settings, species)
-        return self._start(design.name, first.time, settings, {})
+        time = 0.0 if (design.equilibration or design).name in self._from_zero else first.time
+        return self._start(design.name, time, settings, {})
 
     def _start(
         self, experiment: str, time: float, settings: Settings, kept: Mapping[str, Expansion]

@@ -3,7 +3,8 @@
 import libsbml
 import pytest
 
-from tests.models.petab.problems import courses, load_model, sbml
+import skerry
+from tests.models.petab.problems import courses, load_model, sbml, write
 
 
 @pytest.fixture
@@ -65,3 +66,18 @@ def test_equal_priorities_are_drawn_by_lot_in_the_same_way_each_time(final):
     due, rules = "time - u >= 0.002", {"priority": 1, "persistent": False}
     rivals = (due, {"u": "time", "x": "x + 1"}, rules), (due, {"u": "time"}, rules)
     assert 440 < final(*rivals) == final(*rivals) < 560
+
+
+def test_an_equilibration_runs_from_time_zero_whenever_its_experiment_starts(tmp_path):
+    model = sbml(
+        parameters={"k": 1, "began": None, "seen": 0},
+        initial={"began": "time + 1"},
+        events={"e": ("time > 5", {"seen": 7})},
+    )
+    tables = {
+        "condition": "conditionId|targetId|targetValue\nc|seen|2",
+        "experiment": "experimentId|time|conditionId\ne|-inf|c\ne|10|",
+        "observable": "observableId|observableFormula|noiseFormula\ny|10 * seen + k * began|1",
+        "measurement": "observableId|experimentId|time|measurement\ny|e|10|1",
+    }
+    assert skerry.load(write(tmp_path, 2, model, **tables)).predict([1.0]) == [71]
