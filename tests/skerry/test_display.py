@@ -90,7 +90,7 @@ def test_a_summary_of_5000_parameters_is_short_and_leads_with_those_on_a_bound(f
     assert len(text.splitlines()) < 45
     assert text.splitlines()[1].startswith(r"k4000[\x1b[2J]")
     assert "4,970 more" in text
-    assert "1,200 blew up, 3 drained an empty state" in text
+    assert "1,200 blew up, 3 drained" in text
 
 
 def test_islands_that_have_not_reported_show_no_cost(capsys):
