@@ -82,7 +82,7 @@ class Journal:
                 block = from_parquet(self._store.read(name))
                 rows = np.empty(len(block), self._row)
                 for column in self._row.names or ():
-                    rows[column] = block[column].to_pylist()
+                    rows[column] = block[column].to_numpy()
                 return rows
         return np.empty(0, self._row)
 

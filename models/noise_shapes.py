@@ -15,10 +15,10 @@ from scipy.special import gammaln, logsumexp, softmax
 from skerry.models.arrays import Floats, Ints
 
 # Floors are shares of the observable's size. The last is for noise that is purely proportional.
-_FLOORS = 10 ** -np.array([0, 0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 7])
+_FLOORS = 10 ** -np.array([0, 0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 7, 9, 12, 20])
 _COUNTING_FLOORS = np.array([0.1, 0.001])
 # Of constant noise, each floor, each floor of counting noise, and the curves' sizes.
-_PRIOR = np.log([0.45, *[0.015] * (len(_FLOORS) - 1), 0.335, 0.025, 0.025, 0.03])
+_PRIOR = np.log([0.45, *[0.015] * 9, *[0.01] * 3, 0.305, 0.025, 0.025, 0.03])
 # How closely observables' levels agree: the degrees of freedom of a scaled inverse chi-squared.
 _KINSHIP = np.array([0.5, 2.0, 8.0, 200.0])
 _KINSHIP_PRIOR = np.log([0.25, 0.2, 0.15, 0.4])

@@ -19,6 +19,15 @@ from skerry.reporting.outputs import REPORT
 from skerry.result import Result
 
 EARLIER = "earlier"
+_SLIGHT = 0.01  # of the noise's variance: the cost of moving by a tenth of a standard error
+
+
+def inheriting(store: RunStore, problem: Problem, earlier: Record | None, result: Result) -> Result:
+    """Give a result the identity of the earlier one, if what describes that holds for it too."""
+    is_described = any(map(store.exists, (UNCERTAINTY, REFITS, REPORT)))
+    if earlier and is_described and _is_same_fit(problem, earlier, result):
+        return result.model_copy(update={"same_as": earlier.identity})
+    return result
 
 
 def set_aside(
@@ -62,6 +71,17 @@ def announce(store: RunStore, record: Record, error: str | None = None) -> None:
         workers=0,
     )
     write_stop(store, progress, record.stop_reason, error)
+
+
+def _is_same_fit(problem: Problem, earlier: Record, later: Record) -> bool:
+    """Ask whether the cost is level from one to the other, so that one analysis holds for both."""
+    if not later.parameters or earlier.parameters.keys() != later.parameters.keys():
+        return False
+    problem, box = earlier.as_fitted(problem), problem.box
+    middle = box.from_unit((box.to_unit(earlier.x) + box.to_unit(later.x)) / 2)
+    costs = [earlier.cost, later.cost, *problem.costs([middle, later.x])]
+    variance = 0.5 if problem.is_likelihood else later.cost / later.measurements
+    return bool(max(costs) - min(costs) <= _SLIGHT * variance + problem.exact_cost)
 
 
 def _subject(store: RunStore, name: str) -> object:

@@ -92,15 +92,20 @@ class Refinement:
                     "chaotic at these parameters. Do not rely on them."
                 )
                 return fit
-            self._notify(
-                "A tighter simulation gave the best fit another cost, so that one is reported. "
-                "The search had stopped: resume it with higher limits to search on."
-            )
             tried = (self._fit(tighter, x) for x in (fit.x, *self._rivals()))
             plain = min(tried, key=lambda each: each.score)
             if self._settings.climb.method == "lm":
                 plain = self._fit(tighter, self._polisher.climb(tighter, plain.x))
             start = plain.x
+            self._notify(self._tightened_note(plain))
+
+    def _tightened_note(self, fit: Fit) -> str:
+        if fit.score == np.inf:
+            return "The best fits fail when they are simulated more tightly, so none is reported."
+        has_converged = "converged" in self._outcome.stop_reason
+        return "A tighter simulation gave the best fit another cost, so that one is reported." + (
+            "" if has_converged else " Resume the run with higher limits to search on."
+        )
 
     def _under_own_noise(self, plain: Fit, start: Floats) -> Fit:
         """The weights that the search used stay if they explain the residuals better."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from skerry.analysis.derivatives import chunks
+from skerry.analysis.goodness import normal_scores
 from skerry.analysis.information import Information
 from skerry.analysis.subject import Subject
 from skerry.models.arrays import Floats
@@ -26,7 +27,7 @@ def reweighted(subject: Subject) -> Problem | None:
     unit = np.divide(1, base[rows], out=typical[observable] * scale.max(), where=logged)
     curve_size = np.where(logged, 1.0, scale / unit)
     # An exact zero is a convention or a limit, and no draw of noise. Nor is an exact match.
-    is_zero, residual = data.value[rows] == 0, (subject.residuals * subject.sd)[rows] / unit
+    is_zero, residual = data.value[rows] == 0, (normal_scores(subject) * subject.sd)[rows] / unit
     size = np.where(logged | is_zero, curve_size, np.abs(subject.predicted[rows]) / unit)
     counts = subject.observed[rows] & ~is_zero & (residual != 0)
     if not np.any(np.abs(residual[counts]) > _EXACT):
@@ -37,8 +38,6 @@ def reweighted(subject: Subject) -> Problem | None:
     residual = np.sqrt(counts * residual**2 + spare * (_EXACT * size) ** 2)
     noise = as_read(data).copy()
     noise[rows] = unit * noise_widths(Evidence(observable, size, curve_size, residual, spare))
-    if study.likelihood:
-        noise[rows & study.likelihood.laplace] /= np.sqrt(2)  # its width is not its sd
     return Problem.from_study(with_sd(study, weights_for(study, noise)))
 
 

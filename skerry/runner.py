@@ -19,7 +19,7 @@ from skerry.memory import affordable_workers
 from skerry.models.arrays import Floats
 from skerry.models.errors import HopelessError, InputError
 from skerry.models.problem import Problem
-from skerry.publishing import announce, publish, set_aside
+from skerry.publishing import announce, inheriting, publish, set_aside
 from skerry.record import Record
 from skerry.reporting.outputs import REPORT
 from skerry.result import Result
@@ -129,6 +129,7 @@ class Runner:
             if kept := self._unpassed(store, earlier, result):
                 result = kept
             else:
+                result = inheriting(store, self.problem, earlier, result)
                 set_aside(store, earlier, result, self.watcher.notify)
                 result = self._noted(result)
                 publish(store, self.problem, outcome, result)

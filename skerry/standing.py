@@ -12,7 +12,8 @@ from skerry.cluster.outcome import Outcome
 from skerry.cluster.store import RunStore
 from skerry.conclusion import conclude
 from skerry.models.errors import InputError
-from skerry.publishing import announce, publish, set_aside
+from skerry.models.problem import Problem
+from skerry.publishing import announce, inheriting, publish, set_aside
 from skerry.record import RESULT, Record
 from skerry.result import Result
 from skerry.run_folder import Recipe
@@ -34,13 +35,10 @@ def bring_up_to_date(store: RunStore) -> Record:
     """Store the result of a killed run, whose lock this process now holds. Return the result."""
     if not (checkpoint := checkpoint_ahead(store)):
         return read_record(store, RESULT, Record)
-    recipe, earlier = Recipe.read(store), stored_record(store)
-    levels = Tightenings(recipe.problem(store))
-    outcome = _outcome(store, levels, recipe, checkpoint, "killed")
-    result = conclude(levels, recipe, outcome, earlier)
+    problem, outcome, result = _concluded(store, checkpoint, "killed")
     _tell(store, result)
-    set_aside(store, earlier, result, warn)
-    publish(store, levels.problem(0), outcome, result)
+    set_aside(store, stored_record(store), result, warn)
+    publish(store, problem, outcome, result)
     announce(store, result)
     return result
 
@@ -63,10 +61,7 @@ def checkpoint_ahead(store: RunStore) -> Checkpoint | None:
 
 def result_at(store: RunStore, checkpoint: Checkpoint, state: str) -> Result:
     """Return what the run would have reported, had it stopped there. Nothing is written."""
-    recipe = Recipe.read(store)
-    levels = Tightenings(recipe.problem(store))
-    outcome = _outcome(store, levels, recipe, checkpoint, state)
-    return conclude(levels, recipe, outcome, stored_record(store)).kept_in(store)
+    return _concluded(store, checkpoint, state)[2].kept_in(store)
 
 
 def _newer(store: RunStore) -> Result | None:
@@ -88,10 +83,14 @@ def _tell(store: RunStore, result: Record) -> None:
     )
 
 
-def _outcome(
-    store: RunStore, levels: Tightenings, recipe: Recipe, checkpoint: Checkpoint, state: str
-) -> Outcome:
-    tally, rows = checkpoint.tally, {"history": HISTORY, "migrations": MIGRATIONS}
+def _concluded(
+    store: RunStore, checkpoint: Checkpoint, state: str
+) -> tuple[Problem, Outcome, Result]:
+    recipe, earlier, tally = Recipe.read(store), stored_record(store), checkpoint.tally
+    levels = Tightenings(problem := recipe.problem(store))
+    rows = {"history": HISTORY, "migrations": MIGRATIONS}
     logs = [Journal(name, row, store).read(tally.epochs) for name, row in rows.items()]
     objective = levels.objective(tally.tightening)
-    return checkpoint.outcome(objective, recipe.search.islands or 1, state, logs)
+    outcome = checkpoint.outcome(objective, recipe.search.islands or 1, state, logs)
+    result = conclude(levels, recipe, outcome, earlier)
+    return problem, outcome, inheriting(store, problem, earlier, result)

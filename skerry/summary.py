@@ -16,6 +16,8 @@ def summarise(result: Record) -> str:
     if found and found.noise == "likelihood":
         has_priors = not math.isclose(result.cost, -result.log_likelihood, abs_tol=1e-9)
         cost += f" (negative log-likelihood{' and log-prior' * has_priors})"
+    elif result.weighting:
+        cost += " (weighted by the fitted noise)"
     facts = [
         ("Cost", cost),
         *(appraisal_facts(found) if found else ()),

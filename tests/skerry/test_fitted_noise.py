@@ -124,6 +124,33 @@ def test_the_units_of_an_observable_do_not_matter():
     assert fits[1].cost == pytest.approx(fits[0].cost, rel=1e-4)
 
 
+def test_proportional_noise_is_followed_through_a_dozen_decades():
+    exact = 10 * np.exp(-4 * TIMES)
+    values = np.random.default_rng(1).normal(exact, 0.05 * exact)
+    result = skerry.fit(conversion({"A": values}), **QUICK)
+    best = optimize.least_squares(lambda k: (10 * np.exp(-k * TIMES) - values) / exact, 4).x
+    assert result.x == pytest.approx(best, abs=1e-3)  # half a standard error
+    assert column(result, "noise", "A") == pytest.approx(0.05 * exact, rel=0.4, abs=0)
+
+
+def test_a_sparse_fit_keeps_its_zeros():
+    result = skerry.fit(
+        skerry.Problem(
+            states={"A": 10, "B": 0, "C": 1},
+            fluxes={
+                "v": {"reaction": "A -> B", "rate": "k * A * C^g"},
+                "w": {"reaction": "-> C", "rate": 1},
+            },
+            parameters={"k": {"bounds": [0.01, 10], "scale": "log"}, "g": {"bounds": [-1, 1]}},
+            data={"time": TIMES} | noisy(A=0.05 * EXACT["A"]),
+        ),
+        sparse=True,
+        **QUICK,
+    )
+    assert result.parameters == {"k": pytest.approx(0.7, rel=0.01), "g": 0}
+    assert result.weighting.observables["A"].power > 0.9
+
+
 def test_readings_rounded_to_zero_do_not_rule_the_fit():
     values = noisy(A=0.03 * EXACT["A"])["A"]
     result = skerry.fit(conversion({"A": np.where(values < 0.1, 0, values)}), **QUICK)
