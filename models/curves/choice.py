@@ -130,9 +130,10 @@ def _beats(
         wins[asked] = ~(_f_test(-gain, held - free, variance, dof) < _LACK_OF_FIT) | (-gain < exact)
     else:
         clear = (gain > _CLEARLY_BETTER * variance) | (new.between < _FAR_BETTER * old.between)
-        # Growth need only fit better than a Hill curve that never begins to level off.
-        endless = (holder.point[2] > 0) & ~holder.inside[1:3].all(axis=0)
-        wins[asked] = clear | (endless[theirs[asked]] & (rival.task.direction > 0))
+        if rival.task.direction > 0:  # growth, where the Hill curve never begins to level off
+            endless = ~holder.inside[1:3, theirs[asked]].all(axis=0)
+            clear = (clear | endless) & (holder.point[2, theirs[asked]] > 0)
+        wins[asked] = clear
     return wins
 
 

@@ -43,7 +43,7 @@ class Estimates:
             parameters = {name: values[won] for name, values in candidate.parameters.items()}
             estimates.assign(candidate.model, candidate.task.curves[won], parameters)
         # Growth has no EC50 of its own, so it takes the one to which the Hill fit extrapolates.
-        for hill in (each for each in choice.candidates if each.model == "hill"):
+        for hill in (each for each in choice.candidates[::-1] if each.task.shape == "hill"):
             curves, ec50 = hill.task.curves, hill.parameters["ec50"]
             grows = (estimates.values["rate"][curves] > 0) & (ec50 > means.max_dose[curves])
             estimates.values["ec50"][curves[grows]] = ec50[grows]

@@ -10,7 +10,7 @@ from skerry.models.arrays import Floats
 from skerry.models.errors import InputError
 from skerry.models.headers import Expected, Names, fold, matches, tidy
 from skerry.models.screens import replicates
-from skerry.models.screens.cells import filled, is_words
+from skerry.models.screens.cells import is_words
 from skerry.models.screens.conditions import is_replication
 from skerry.models.screens.doses import NUMBER_AND_UNIT, dose_cells, fixed_doses, is_dose
 from skerry.models.screens.layout import ScreenLayout
@@ -26,7 +26,7 @@ _USUAL = {
     "response": r"resp(onse)?",
     "plate": r"plate(id|name)?|barcode",
 }
-_REMARKS = r"(note|remark|comment|annotation)s?(\(s\))?"
+_REMARKS = r"(note|remark|comment|annotation|observation)s?(\(s\))?"
 _BOOKKEEPING = re.compile(
     rf"|rep|replicate|well|index|unnamed:0|indexlevel0|sd|plate|day|{_REMARKS}"
 )
@@ -91,7 +91,9 @@ def find_columns(table: Table, layout: ScreenLayout, more_ids: Sequence[int] = (
     control = picker.named("control-column", [marker] if marker and not by_dose else (), True)
 
     if not responses and (layout.wide or layout.doses is not None):
-        responses = picker.remaining(layout, first_is_id=not ids and layout.curve is None)
+        responses = picker.remaining(
+            layout, doses + beside, first_is_id=not ids and layout.curve is None
+        )
     responses = responses or picker.usual("response") or picker.replicates()
     names, summaries = _curves(table, layout, responses)
     names = [name for name, c in zip(names, responses, strict=True) if c not in summaries]
@@ -232,7 +234,7 @@ class _Picker:
             + otherwise
         )
 
-    def remaining(self, layout: ScreenLayout, first_is_id: bool) -> list[int]:
+    def remaining(self, layout: ScreenLayout, doses: Sequence[int], first_is_id: bool) -> list[int]:
         """Return the responses of a table that has a column for each curve, or for each dose."""
         table = self._table
         if isinstance(layout.doses, str):
@@ -241,7 +243,11 @@ class _Picker:
         else:
             found = [c for c in self.free if not _BOOKKEEPING.fullmatch(fold(self._headers[c]))]
             if layout.wide:
+                # Numbers before the doses, such as times, describe the rows.
+                found = [c for c in found if c > min(doses)] or found
                 found = self._readings(found, layout.missing)
+                means = replicates.means_of_others(table, found)
+                found = [column for column in found if column not in means]
             elif len(found) != len(layout.doses or ()):
                 found = self._readings(found[first_is_id:], layout.missing)
             self._refuse_statistics(found)
@@ -263,11 +269,10 @@ class _Picker:
             and not _UNITS.fullmatch(header)
         ]
         table, has_corner = self._table, not self._headers[0]
-        if len(left) > 1:  # then days and wells are no ids, nor are remarks after the readings
+        if len(left) > 1:  # then days and wells are no ids, nor is what follows the readings
             last = max(set(range(len(self._headers))) - set(self.free))
-            remarks = [c for c in left if c > last and filled(table, c).mean() <= 0.5]
-            places = [c for c in left if is_replication(self._headers[c])]
-            left = [column for column in left if column not in remarks + places] or left
+            left = [c for c in left if not is_replication(self._headers[c])] or left
+            left = [column for column in left if column < last] or left
         if len(left) == 1 and (left[0] <= has_corner or table.first_number(left[0]) is None):
             return self.take(left)
         if not left:

@@ -30,15 +30,15 @@ class Heading:
         units, rows = blank, 0
         if sum(map(bool, above)) > 1 and all(map(is_unit, filter(None, headers))):
             headers, above, units = above, blank, headers
-        while rows < min(2, len(table) - 1) and (labels := _labels(table, rows)):
+        while rows < min(2, len(table) - 1) and (labels := _labels(table, rows, layout.wide)):
             rows += 1
-            if any(map(is_sublabel, labels)):
+            if any(is_sublabel(label) or label.isdigit() for label in labels):
                 headers, above = labels, headers
             else:
                 units = labels
-        if layout.doses != "above" and any(map(is_sublabel, headers)):
+        if layout.doses != "above" and (any(map(is_sublabel, headers)) or _count_up(headers)):
             pairs = zip(above, headers, strict=True)
-            headers = [top if not own or is_unit(own) else own for top, own in pairs]
+            headers = [(top or own) if not own or is_unit(own) else own for top, own in pairs]
         table = replace(table.part(rows), headers=headers, above=above)
         heading = cls(_spanned(table, layout), above, units, rows)
         doses = find_columns(heading.over(table), layout).doses
@@ -55,14 +55,22 @@ class Heading:
         return table
 
 
-def _labels(table: Table, row: int) -> list[str]:
+def _labels(table: Table, row: int, wide: bool) -> list[str]:
     """Return a row's cells if they only label the columns of numbers, and else nothing."""
     own, below = table.part(row, row + 1), table.part(row + 1, row + 50)
     cells = [own.labels(column)[0][0] for column in range(len(table.headers))]
+    if wide and _count_up(cells):
+        return cells
     if any(re.match(r"[-+]?[.,]?\d", cell) for cell in cells):
         return []
     over = [cell for c, cell in enumerate(cells) if cell and below.first_number(c) is not None]
     return cells if over and all(is_unit(cell) or is_sublabel(cell) for cell in over) else []
+
+
+def _count_up(cells: Sequence[str]) -> bool:
+    """Say whether a row numbers the replicates of several curves, as dose,1,2,3,1,2,3 does."""
+    numbers = "".join(cell if cell.isdigit() else "." for cell in cells if re.match(r"[\d.]", cell))
+    return not cells[0][:1].isdigit() and bool(re.fullmatch(r"(12(3(4(5(6)?)?)?)?){2,}", numbers))
 
 
 def _spanned(table: Table, layout: ScreenLayout) -> Sequence[str]:

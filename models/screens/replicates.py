@@ -7,18 +7,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from skerry.models.arrays import Floats
+from skerry.models.errors import InputError
 from skerry.models.headers import fold
 from skerry.models.screens.cells import peek
 from skerry.models.table import Table
 
-_REPLICATE = r"(rep|repl|replicate|repeat|dup|trial|run|exp|well|sample|value|reading|[rny])"
+_REPLICATE = (
+    r"(rep|repl|replicate|repeat|dup|trial|run|exp|well|sample|value|reading|plate|day|[rny])"
+)
 _MEAN, _SPREAD = r"mean|avg|average|median", r"s\.?d\.?|s\.?e\.?m?\.?|std|stdev|stddev|%? ?cv"
-_ONLY_NUMBERED = re.compile(rf"{_REPLICATE}[.#-]?\d+|(rep|replicate)[a-h]")
+_ONLY_NUMBERED = re.compile(rf"{_REPLICATE}[.#=-]?\d+|(rep|replicate)[a-h]")
 _PLAIN_RESPONSE = re.compile(r"resp(onse)?|signal|value|y|%.*|viability|inhibition|activity")
 _MARKED = re.compile(r"(?i)(.+?)(:Y\d+|[\s_.:(-]+(rep|replicate|r)[\s_.#-]?\d+\)?)")
 _NUMBERED = re.compile(r"(.+?)[\s_.#(-]+(\d{1,2})\)?")
 _NAMES_A_SERIES = re.compile(
-    r".*(drug|compound|cpd|cmpd|comp|sample|curve|inhibitor|analogu?e?|clone|line|patient|donor"
+    r"(?i)(.*[^a-z])?(drug|compound|cpd|cmpd|comp|sample|curve|inhibitor|analogu?e?|clone|line|patient|donor"
     r"|peptide|antibody|ligand|agonist|mutant|strain|condition|treatment|group|day|dose|ab)"
 )
 _MOST_REPLICATES = 8
@@ -48,6 +51,16 @@ def summaries(table: Table, columns: Sequence[int]) -> set[int]:
     return found | {c for c in columns if c - 1 in found and _statistic("n", table.headers[c])}
 
 
+def means_of_others(table: Table, columns: Sequence[int]) -> set[int]:
+    """Return the columns of means whose curves also have their replicates in the table."""
+    means = [column for column in columns if _statistic(_MEAN, table.headers[column])]
+    if not means or not (others := [column for column in columns if column not in means]):
+        return set()
+    whole = dict(zip(columns, curve_names(table, columns, as_typed=True), strict=True))
+    names = set(curve_names(table, others))
+    return {column for column in means if whole[column] in names}
+
+
 def unlabelled_summaries(table: Table, columns: Sequence[int], names: Sequence[str]) -> set[int]:
     """Return the SDs and Ns that stand, as Prism exports them, under the name of their mean."""
     groups = [group for group in _grouped(columns, names).values() if len(group) > 1]
@@ -71,8 +84,13 @@ def curve_names(table: Table, columns: Sequence[int], as_typed: bool = False) ->
     own = [(mean["stem"] or h) if (mean := _statistic(_MEAN, h)) else h for h in own]
     own = [marked[1] if (marked := _MARKED.fullmatch(header)) else header for header in own]
     if tops := names_above(table, columns):
-        pairs = zip(tops, own, strict=True)
-        numbered = all(re.fullmatch(r"#?\d|[IVX]+", name) for name in own)
+        pairs = list(zip(tops, own, strict=True))
+        if len(set(labelled := [pair for pair in pairs if is_sublabel(pair[1])])) < len(labelled):
+            raise InputError(
+                f"{table.source}: several blocks of columns have the same two rows of headers, so "
+                "a third may tell them apart. Give each block its whole name in the upper row."
+            )
+        numbered = all(re.fullmatch(r"#?\d|[a-h]|[IVX]+", name) for name in own)
         return [top if numbered or _is_blank(name) else f"{top}|{name}" for top, name in pairs]
     if all(_ONLY_NUMBERED.fullmatch(fold(h)) and fold(h).startswith("rep") for h in own):
         return ["response"] * len(own)
@@ -109,7 +127,7 @@ def _without_numbers(table: Table, columns: Sequence[int], names: list[str]) -> 
         numbers = [int(each[2]) if (each := found[place]) else 0 for place in places]
         renamed = all(names[place] in (stem, f"{stem}.{n}") for n, place in enumerate(places))
         counted = numbers == list(range(1, len(places) + 1)) and len(places) <= _MOST_REPLICATES
-        if len(places) > 1 and (renamed or (counted and not _NAMES_A_SERIES.fullmatch(fold(stem)))):
+        if len(places) > 1 and (renamed or (counted and not _NAMES_A_SERIES.fullmatch(stem))):
             series[stem] = [columns[place] for place in places]
     # One numbered series may as well be several compounds, so its columns must also agree.
     if len(series) == 1 and not _agree(peek(table, *series.values())):

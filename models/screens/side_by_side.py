@@ -30,7 +30,9 @@ def other_doses(table: Table, doses: Sequence[int], free: Sequence[int], sure: b
         if not hinted and (not doses or column + 1 == len(table.headers) or len(free) > 500):
             continue
         values = peek(table, [column])[0]
-        named = _stem(header) in names or (word and not word.start())
+        named = _stem(header) in names or (
+            word and re.fullmatch(r"(?i)(log\d*|ln)?\W*", header[: word.start()])
+        )
         if (named and _is_ordered(values)) or (hinted and _is_series(values)):
             found.append(column)
         elif not sure and _is_series(values, strictly=True):
@@ -58,7 +60,7 @@ def _stem(header: str) -> str:
 
 def _steps(values: Floats) -> Floats:
     """Return the first run of doses, without repeats, before it turns back for another."""
-    values = values[np.isfinite(values) & (values != 0)]
+    values = values[np.isfinite(values) & ((values != 0) | (values < 0).any())]
     values = values[np.diff(values, prepend=np.nan) != 0]
     again = np.flatnonzero(values[1:] == values[:1])
     steps: Floats = values[: again[0] + 1] if len(again) else values

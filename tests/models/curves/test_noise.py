@@ -75,7 +75,7 @@ def test_intervals_keep_to_the_users_bounds_and_are_open_beyond_the_default_ones
     found = screened(
         Lab(6, 1, well=12).simulate(1500, 0.8, np.random.default_rng(5))[0], bounds=bounds
     )
-    shaped = found["model"] != "flat"
+    shaped = ~np.isnan(found["ec50"])
     ends = {
         name: np.array([found[f"{name}_low"], found[f"{name}_high"]])
         for name in ("emin", "emax", "ec50")

@@ -40,6 +40,9 @@ def with_doses(*doses, header="dose"):
         ",Rep 1,Rep 2,Rep 1,Rep 2\ndose,A,A,B,B\n",
         "Operator,Jo,Date,today,\ndose,A,A,B,B\n",
         "dose,A,,B,\nuM,%,%,%,%\n",
+        ",A,,B,\nConc (uM),1,2,1,2\n",
+        "dose,A,,B,\n,1,2,1,2\n",
+        ",A,,B,\ndose,n=1,n=2,n=1,n=2\n",
         "dose,A_1,A_2,B_1,B_2\n",
         "dose,A rep1,A rep2,B rep1,B rep2\n",
         "dose,A (1),A (2),B (1),B (2)\n",
@@ -151,6 +154,28 @@ def test_what_stands_beside_the_readings_does_not_change_them(text, options):
     assert read(text, **options) == EXPECTED
 
 
+def test_a_mean_beside_its_replicates_is_left_out():
+    rows = re.sub(r"(?m)^(.+?,.+?,.+?),(.+)$", r"\1,7,\2,7", PAIRS)
+    assert read(",A,,,B,,\ndose,R1,R2,Mean,R1,R2,Mean\n" + rows, wide=True) == PAIRED
+    assert read("dose,A_1,A_2,A_avg,B_1,B_2,B_avg\n" + rows, wide=True) == PAIRED
+
+
+def test_numbers_before_the_doses_of_a_wide_table_are_no_curve():
+    rows = [f"{hours},{row}\n" for hours in (24, 48) for row in SINGLES.split()]
+    assert list(read("time,dose,A,B\n" + "".join(rows), wide=True)) == [
+        "24|A",
+        "24|B",
+        "48|A",
+        "48|B",
+    ]
+
+
+def test_logarithms_side_by_side_are_each_curves_doses():
+    text = "log conc A,A,log conc B,B\n-1,90,0,99\n0,50,1,97\n1,8,2,70\n"
+    found = read(text, wide=True, dose="log conc A", dose_scale="log10")
+    assert found["B"] == [(1, 99), (10, 97), (100, 70)]
+
+
 def test_an_excluded_value_is_missing_and_counted():
     text = PLAIN.replace("50.5", "23.7*")
     assert read(text)["A"] == [(0.1, 90), (1, None), (10, 8)]
@@ -206,6 +231,7 @@ SERIES = "".join(f"{3**n},{90 - n},{10 * 3**n},{80 - n}\n" for n in range(6))
         (with_doses("100 nM", "1", "10"), {}, "'nM', and some have none"),
         (with_doses("1 nM", "1 ng/mL", "10 nM"), {}, "units 'nM', 'ng/mL'"),
         (PLAIN.replace("response\n", "response\n,log M,%\n"), {}, "--dose-scale"),
+        (",x,,y,\n,A,,A,\ndose,R1,R2,R1,R2\n" + PAIRS, WIDE, "a third may tell them apart"),
         ("dose,A,second,B\n" + SERIES, WIDE, "'second' looks like a series of doses"),
         ("Conc A,Conc B,A,B\n1,2,9,8\n10,20,5,6\n", WIDE | {"dose": "Conc A"}, "all hold doses"),
         (",A,,B,\ndose,Rep 1,Rep 2,Rep 1,Rep 2\n" + PAIRS, {"response": "Rep*"}, "Add --wide"),
