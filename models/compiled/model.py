@@ -50,7 +50,8 @@ class Model:
             for flux in fluxes
         ]
         formulas = [flux.rate for flux in fluxes] + [event.trigger for event in events]
-        self._survey = Survey(formulas, self._index, {s for f in fluxes for s in f.stoichiometry})
+        self._flowing = {state for flux in fluxes for state in flux.stoichiometry}
+        self._survey = Survey(formulas, self._index, self._flowing)
         self._at = at = Memory(len(coefficients), len(states))
         self._free = itertools.count(at.latches)
         self._draw = next(self._free)
@@ -212,7 +213,7 @@ class Model:
         read = Translation(
             graph, lambda n: twins.get(n) or plain(n), self._latched, Reading.BOUNDED
         )
-        formulas = (marked(flux.rate, self._index, self._numbers) for flux in self._fluxes)
+        formulas = (marked(flux.rate, self._flowing, self._numbers) for flux in self._fluxes)
         rates = {
             n: read(f) for n, f in enumerate(formulas) if not twins.keys().isdisjoint(names(f))
         }

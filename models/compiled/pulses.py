@@ -73,6 +73,9 @@ class Pulses:
         self._before = graph.replaced({**earlier, **{place: place for place in held}}, rates)
         self._variable = _variables(graph, rates, leaves)
         for place in sorted(set(self._variable.values()) - leaves.keys()):
+            name, *arguments = graph.nodes[place]
+            if name == "*" and all(graph.nodes[each][0] == "+" for each in arguments):
+                continue  # a product of differences may change its sign twice
             ends = [self._before[place], place]
             leaves = {**leaves, place: (graph.extreme("min", ends), graph.extreme("max", ends))}
         self._leaves, self._bounds = leaves, enclose(graph, leaves, rates, held)

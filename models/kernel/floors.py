@@ -23,7 +23,10 @@ LEAST = 1e-250
 _DEEPEST = 1e-240  # so that the error of a state at LEAST is absolute
 _BIRTH = 1e-12  # the level above which a state is resolved, and the floor of a critical one below
 _SUDDEN = 1e-8  # of the horizon: a step so short that a state which needs it is unresolved
-_UNRESOLVED, _RESOLVED, _HELD = 0.0, 1.0, 2.0  # the last, from when it is held until it is fed
+_EARLY = (
+    1e-3  # of the horizon: after this, a state that has risen from zero is resolved at any level
+)
+_NEW, _UNRESOLVED, _RESOLVED, _HELD = -1.0, 0.0, 1.0, 2.0  # the last holds until the state is fed
 
 
 class Floors:
@@ -49,6 +52,10 @@ class Floors:
         """Return the size below which a state's error is absolute rather than relative."""
         return self.code.at_most(self._system.floor(state), self._caps[state])
 
+    def cap(self, state: Value) -> Value:
+        """Return what a state's floor has sunk to, or inf."""
+        return self._caps[state]
+
     def least(self, state: Value) -> Value:
         """Return the size at which a state is held, which is 0 unless it is autocatalytic."""
         held = self.code.integers("autocatalytic")[state] > 0
@@ -56,15 +63,17 @@ class Floors:
 
     def open(self, fresh: Value) -> None:
         """Take note of the lanes whose states may have been set from outside."""
-        code, system = self.code, self._system
-        begins = fresh & self._lanes.attempts.now.equals(0)
+        code, system, lanes = self.code, self._system, self._lanes
+        begins, early = fresh & lanes.attempts.now.equals(0), _EARLY * lanes.horizon.now
         self.regrown.now = code.select(fresh, 0, self.regrown.now)
         self._lowest.now = code.select(begins, 1.0, self._lowest.now)
         for index in code.range(0, self._count):
             standing, size = self._standing[state := self._state[index]], system.size_of(state)
             level = abs(system.x[state]) / size
             kept = standing.equals(_HELD) & ~begins & (level < _BIRTH)
-            now = code.select(level > 0.0, code.select(kept, _HELD, _RESOLVED), _UNRESOLVED)
+            now = code.select(level > 0.0, code.select(kept, _HELD, _RESOLVED), _NEW)
+            awaited = fresh & now.equals(_NEW) & (code.integers("critical")[state] > 0)
+            lanes.h.now = code.select(awaited, code.at_most(lanes.h.now, early), lanes.h.now)
             self._standing[state] = code.select(fresh, now, standing)
             self._levels[state] = code.select(fresh, level, self._levels[state])
         self._sink(fresh)
@@ -99,6 +108,7 @@ class Floors:
         code, system, lanes = self.code, self._system, self._lanes
         stretch = 1.0 + h / (lanes.t.now - lanes.start.now)
         gentle = (stretch * stretch) * (stretch * stretch)
+        late = lanes.t.now + h - lanes.start.now > _EARLY * lanes.horizon.now
         short = tried & (h < _SUDDEN * lanes.horizon.now)
         for index in code.range(0, self._count):
             old, new = system.x[state := self._state[index]], system.point[state]
@@ -108,13 +118,14 @@ class Floors:
             back = accepted & held & large & ~fed & (lanes.end.now < INF)
             self.regrown.now = code.select(back, 1, self.regrown.now)
             sudden = short & (before < birth) & ~(abs(new - old) < 0.01 * before)
-            rises = standing.equals(_UNRESOLVED) & (after > before) & (after < gentle * before)
+            rises = (standing <= _UNRESOLVED) & (after > before) & (before > 0.0)
+            rises &= (after < gentle * before) | (standing.equals(_NEW) & late)
             lost = ~(((old > 0.0) & (new > 0.0)) | ((old < 0.0) & (new < 0.0)))
             falls = accepted & (standing > _UNRESOLVED) & (old > 0.0) & (new < least) & ~large
             falls &= least > 0.0
             for holds, outcome in (  # a later rule beats an earlier one
                 (accepted & (rises | (held & fed)), _RESOLVED),
-                (sudden | (accepted & lost), _UNRESOLVED),
+                ((sudden | (accepted & lost)) & (standing > _NEW), _UNRESOLVED),
                 (accepted & large, _RESOLVED),
                 (falls, _HELD),
             ):

@@ -13,13 +13,14 @@ from skerry.models.kernel.emit import Code, Value
 from skerry.models.kernel.floors import INF, Floors
 from skerry.models.kernel.lanes import RUNNING, Lanes
 from skerry.models.kernel.rate_law import RateLaw
-from skerry.models.kernel.steppers import Rodas
+from skerry.models.kernel.steppers import Floor, Rodas
 from skerry.models.kernel.workspace import Workspace
 
 _MOVING, _CALM, _TESTED, _STABLE = range(4)
 _RATIO, _ROUNDS = 6.0, 6  # between values of s, and at each: a real mode then shrinks by 1e-5
 _SWEEPS = 8  # each with twice the rounds, which resolves a damping ratio of 0.003
 _VANISHED, _GROWN = 1e-4, 1e3
+_PATIENCE = 1e6  # times as long, at most, for a small measured state: it may be on its way to zero
 _PUSH = 1e-4  # relative
 _PUSHES = 4  # after which a lane that is at an unstable state again has no steady state
 
@@ -67,22 +68,29 @@ class Settling:
         seeking = accepted & lanes.end.now.equals(INF)
         stable, now = seeking & self._stage.now.equals(_STABLE), lanes.t.now + h
         with code.when(seeking.any()):
-            change = self.largest(lambda state: system.point[state] - system.x[state])
             elapsed = now - lanes.start.now + lanes.horizon.now
-            calm = change * elapsed <= code.at_least(code.real("tolerance"), 1e-6) * h
+            allowed = code.at_least(code.real("tolerance"), 1e-6) * h / elapsed
+
+            def change(state: Value) -> Value:
+                return system.point[state] - system.x[state]
+
+            calm = self.largest(change) <= allowed
             since = code.select(calm, code.at_most(self._since.now, elapsed), INF)
             self._since.now = code.select(seeking, since, self._since.now)
-            proved = (now - lanes.start.now >= 100.0 * since) & (now >= self._earliest.now)
-            self._stage.now = code.select(seeking & proved & ~stable, _CALM, self._stage.now)
+            proved = code.variable((now - lanes.start.now >= 100.0 * since) & seeking)
+            with code.when(proved.now.any()):
+                small = self.largest(change, self._measured) <= allowed
+                proved.now &= (small | (elapsed > _PATIENCE * since)) & (now >= self._earliest.now)
+            self._stage.now = code.select(proved.now & ~stable, _CALM, self._stage.now)
         return stable
 
-    def largest(self, change: Callable[[Value], Value], troughs: bool = False) -> Value:
-        """Return the largest relative change. With `troughs`, small autocatalytic states count."""
+    def largest(self, change: Callable[[Value], Value], lower: Floor | None = None) -> Value:
+        """Return the largest change, relative down to 1e-6 of a state's scale or to `lower`."""
         code, most = self.code, self.code.vector(0.0)
         for state in code.range(0, self._count):  # all but a clock
             floor = 1e-6 * code.reals("scale")[state]
-            if troughs:
-                floor = code.select((least := self._floors.least(state)) > 0.0, least, floor)
+            if lower:
+                floor = code.at_most(lower(state), floor)
             own = abs(change(state)) / (abs(self._system.x[state]) + floor)
             most.now = code.select(own.equals(own), code.at_least(most.now, own), INF)
         return most.now
@@ -117,7 +125,7 @@ class Settling:
         with code.when(testing.any()):
             last = shift <= self._slowest.now
             self._transform(testing, last)
-            norm = self.largest(self._probe.__getitem__, troughs=True)
+            norm = self.largest(self._probe.__getitem__, self._trough)
             ends, final = testing & last, self._sweep.now >= _SWEEPS - 1
             grown = ~(norm < code.select(final, 2.0, _GROWN) * self._least_norm.now)
             unstable = ends & grown
@@ -132,6 +140,14 @@ class Settling:
             self._stage.now = code.select(stable, _STABLE, self._stage.now)
             with code.when(unstable.any()):
                 self._push(unstable, norm)
+
+    def _measured(self, state: Value) -> Value:
+        counts = self.code.integers("measured")[state] > 0
+        return self.code.select(counts, self._floors.cap(state), INF)
+
+    def _trough(self, state: Value) -> Value:
+        least = self._floors.least(state)
+        return self.code.select(least > 0.0, least, INF)
 
     def _rate(self, live: Value) -> Value:
         """Estimate the fastest rate, from the change in the slopes along the probe."""

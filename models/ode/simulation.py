@@ -23,7 +23,8 @@ class Simulation:
         self.timetable = Timetable(study, system, points.times(len(study.experiments)))
         self.readout = Readout(study, system, self.timetable, points)
         self.scale = state_scales(study, system, self.timetable)
-        self._tracking = tracking(study, system.states, self.scale, self.timetable.span)
+        wanted = (points.formulas[place] for place in np.unique(points.formula))
+        self._tracking = tracking(study, wanted, system.states, self.scale, self.timetable.span)
         self.outputs = len(self.timetable.row_time) * len(self.readout.watch)
 
     def solver(self, summed: tuple[Ints, Floats, Floats] | None = None) -> Solver:

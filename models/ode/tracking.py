@@ -5,7 +5,7 @@ autocatalytic state, or what a formula takes a logarithm of, divides by or compa
 `kernel/floors.py` for what the integrator does with them.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,18 +25,23 @@ _SLACK = 100.0
 """The error floor may be a hundred times an offset, which is then still resolved to 1e-5."""
 
 
-def tracking(study: Study, states: tuple[str, ...], scale: Floats, span: float) -> dict[str, Any]:
-    """Return the tables that the integrator reads."""
+def tracking(
+    study: Study, wanted: Iterable[Expression], states: tuple[str, ...], scale: Floats, span: float
+) -> dict[str, Any]:
+    """Return the tables that the integrator reads, for the cost and for the `wanted` formulas."""
     ranges = Ranges(study, dict(zip(states, scale.tolist(), strict=True)), span)
     production, find = Production(study, ranges), _Finder(ranges)
     autocatalytic = production.autocatalytic()
     critical = [(frozenset([state]), 0.0) for state in autocatalytic]
     followed: set[str] = set()
-    for formula, resolution in _observed(study):
+    rates = {flux.name: flux.rate for flux in study.fluxes}
+    for named, resolution in (*_measured(study), *((each, np.inf) for each in wanted)):
+        formula = substitute(named, lambda name: rates.get(name, name))
         own = [*find.singular(formula), *find.small(formula, resolution, absolute=True)]
         if own := [each for each in own if each[1] * _SLACK < SHALLOW]:
             critical += own
             followed |= ranges(formula).states
+    measured = np.isin(states, list(followed)).astype(np.int64)
     others = [each for event in study.events for each in find.singular(event.trigger)]
     for flux in study.fluxes:
         # An error in what a flux uses up can move no more than that amount.
@@ -55,6 +60,7 @@ def tracking(study: Study, states: tuple[str, ...], scale: Floats, span: float) 
         "sum_offset": _SLACK * np.array(list(sums.values()), float),
         "followed": len(followed),
         "followed_state": np.array(sorted(index[state] for state in followed), np.int64),
+        "measured": measured,
         "critical": np.isin(states, list(exact)).astype(np.int64),
         "autocatalytic": np.isin(states, list(exact.intersection(autocatalytic))).astype(np.int64),
     }
@@ -71,10 +77,9 @@ def _merged(sums: list[Sum], drains: Mapping[str, frozenset[str]]) -> dict[froze
     return merged
 
 
-def _observed(study: Study) -> Iterator[tuple[Expression, float]]:
+def _measured(study: Study) -> Iterator[tuple[Expression, float]]:
     """Yield each formula that the cost reads, and the least change in it that matters."""
     data, likelihood = study.measurements, study.likelihood
-    rates = {flux.name: flux.rate for flux in study.fluxes}
     formulas = [each.formula for each in study.observables]
     which, resolution = data.observable, data.sd
     if likelihood is not None:
@@ -83,13 +88,13 @@ def _observed(study: Study) -> Iterator[tuple[Expression, float]]:
         np.maximum.at(largest, data.observable, np.abs(data.value))
         known = np.where(largest > 0, 0.01 * largest, np.inf)[data.observable]
         resolution = np.where(likelihood.noise < 0, resolution, known)
-        noise = [likelihood.formulas[n] for n in np.unique(likelihood.noise) if n >= 0]
-        formulas += [*likelihood.formulas, *(Apply("/", (1.0, each)) for each in noise)]
+        formulas += likelihood.formulas
+        for noise in np.unique(likelihood.noise[likelihood.noise >= 0]):
+            yield Apply("/", (1.0, likelihood.formulas[noise])), np.inf
     least = np.full(len(formulas), np.inf)
     np.minimum.at(least, which, np.where(study.log_bases() > 0, 0.0, resolution))
-    least[np.flatnonzero([each.transform != "linear" for each in study.observables])] = 0.0
-    for formula, size in zip(formulas, least.tolist(), strict=True):
-        yield substitute(formula, lambda name: rates.get(name, name)), size
+    for place in np.unique(which):
+        yield formulas[place], float(least[place])
 
 
 class _Finder:

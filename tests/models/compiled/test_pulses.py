@@ -96,3 +96,9 @@ def test_a_fast_equilibrium_under_a_kink_does_not_shorten_the_steps(rate):
 def test_a_pulse_where_two_states_meet_is_given():
     slopes = {"X": "exp(-((S - Z) * 1e3)**2) * 1e3", "S": 0.7, "Z": -0.3}
     assert equations(slopes, [100], start={"Z": 37}).predict([]) == pytest.approx([np.pi**0.5])
+
+
+def test_a_window_whose_ends_an_event_sets_is_given():
+    slopes = {"X": "max(0, (t - A) * (B - t)) * 6e6", "A": 0, "B": 0}
+    problem = equations(slopes, [100], events=[event("t > 1", A=40, B=40.01)])
+    assert problem.predict([]) == pytest.approx([1], rel=1e-5)

@@ -177,3 +177,29 @@ def test_a_trough_in_one_lane_changes_no_bit_in_another(engine):
     culture = treated_culture(engine, 40, [60.0, 90.0])
     x = np.random.default_rng(0).uniform(0.5, 2.5, (40, 1))
     assert np.array_equal(culture.costs(x), [culture.costs(row)[0] for row in x])
+
+
+@both_engines
+@pytest.mark.parametrize(
+    ("observed", "exact"),
+    [
+        ("C / B", lambda b, c: c / b),
+        ("1e12 * C", lambda b, c: c),
+        ("C^0.1", lambda b, c: c**0.1 / 10**1.2),
+    ],
+)
+def test_products_far_smaller_than_their_source_are_right_from_zero(engine, observed, exact):
+    t = np.array([1, 10, 50.0])
+    fluxes = [("A -> B", "1e-24 * A"), ("B -> C", "0.5 * B"), ("C ->", "2 * C")]
+    trace = problem(engine, {"A": 1e12, "B": 0, "C": 0}, fluxes, t, observed, sd=1e-3)
+    slow, fast = np.exp(-0.5 * t), np.exp(-2 * t)
+    expected = exact(2 * (1 - slow), 0.5 * (1 - fast) - (slow - fast) / 1.5)
+    assert trace.predict([]) == pytest.approx(expected, rel=1e-4)
+
+
+@both_engines
+def test_a_small_measured_state_must_come_to_rest_too_unless_it_is_vanishing(engine):
+    states, others = {"A": 1, "B": 1}, [("-> B", "1"), ("B ->", "B"), ("A ->", "1e10 * A^2")]
+    fed = problem(engine, states, [*others, ("-> A", "1e-20")], [np.inf], "log10(A)")
+    assert fed.predict([]) == pytest.approx([-15], rel=1e-6)
+    assert problem(engine, states, others, [np.inf], "A^0.5").predict([]) < 1e-9
