@@ -243,8 +243,10 @@ class _Picker:
         else:
             found = [c for c in self.free if not _BOOKKEEPING.fullmatch(fold(self._headers[c]))]
             if layout.wide:
-                # Numbers before the doses, such as times, describe the rows.
-                found = [c for c in found if c > min(doses)] or found
+                # A few numbers that recur before the doses, such as times, describe the rows.
+                before = [c for c in found if c < min(doses) < max(found)]
+                labels = {c for c in before if 3 * len(table.labels(c)[0]) <= len(table)}
+                found = [column for column in found if column not in labels]
                 found = self._readings(found, layout.missing)
                 means = replicates.means_of_others(table, found)
                 found = [column for column in found if column not in means]

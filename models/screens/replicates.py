@@ -11,6 +11,7 @@ from skerry.models.errors import InputError
 from skerry.models.headers import fold
 from skerry.models.screens.cells import peek
 from skerry.models.table import Table
+from skerry.models.wording import quoted
 
 _REPLICATE = (
     r"(rep|repl|replicate|repeat|dup|trial|run|exp|well|sample|value|reading|plate|day|[rny])"
@@ -64,7 +65,7 @@ def means_of_others(table: Table, columns: Sequence[int]) -> set[int]:
 def unlabelled_summaries(table: Table, columns: Sequence[int], names: Sequence[str]) -> set[int]:
     """Return the SDs and Ns that stand, as Prism exports them, under the name of their mean."""
     groups = [group for group in _grouped(columns, names).values() if len(group) > 1]
-    if not groups or {len(group) for group in groups} not in ({2}, {3}):
+    if not groups or max(map(len, groups)) > 3:
         return set()
     plain = 0
     for group in groups:
@@ -83,16 +84,18 @@ def curve_names(table: Table, columns: Sequence[int], as_typed: bool = False) ->
     own = [table.headers[column] for column in columns]
     own = [(mean["stem"] or h) if (mean := _statistic(_MEAN, h)) else h for h in own]
     own = [marked[1] if (marked := _MARKED.fullmatch(header)) else header for header in own]
-    if tops := names_above(table, columns):
-        pairs = list(zip(tops, own, strict=True))
-        if len(set(labelled := [pair for pair in pairs if is_sublabel(pair[1])])) < len(labelled):
-            raise InputError(
-                f"{table.source}: several blocks of columns have the same two rows of headers, so "
-                "a third may tell them apart. Give each block its whole name in the upper row."
-            )
+    tops = names_above(table, columns)
+    pairs = list(zip(tops or [""] * len(own), own, strict=True))
+    labelled = [pair for pair in pairs if is_sublabel(pair[1]) and (tops or _is_worded(pair[1]))]
+    if len(set(labelled)) < len(labelled):
+        raise InputError(
+            f"{table.source}: several blocks of columns are headed {quoted(labelled[0][1])}, and "
+            "nothing tells them apart. Give each block its whole name, in the row just above."
+        )
+    if tops:
         numbered = all(re.fullmatch(r"#?\d|[a-h]|[IVX]+", name) for name in own)
         return [top if numbered or _is_blank(name) else f"{top}|{name}" for top, name in pairs]
-    if all(_ONLY_NUMBERED.fullmatch(fold(h)) and fold(h).startswith("rep") for h in own):
+    if all(map(_is_worded, own)):
         return ["response"] * len(own)
     return own if as_typed else _without_numbers(table, columns, own)
 
@@ -112,6 +115,11 @@ def names_above(table: Table, columns: Sequence[int]) -> list[str]:
     # Otherwise the names count only if they tell apart blocks that have the same headers.
     blocks = [{table.headers[c] for c in group} for group in _grouped(columns, tops).values()]
     return tops if len(blocks) > 1 and set.intersection(*blocks) else []
+
+
+def _is_worded(header: str) -> bool:
+    """Say whether a header is Rep 1 or the like, which unlike R1 cannot be a compound's name."""
+    return bool(re.fullmatch(rf"rep(l|licate|eat)?[.#=-]?(\d+|[a-h])|{_MEAN}", fold(header)))
 
 
 def _is_blank(header: str) -> bool:
