@@ -17,6 +17,7 @@ Readout: TypeAlias = Literal["", "viability", "inhibition"]
 
 _UNITS = {100.0: 0.3, 1.0: 0.2}  # and how near to it, or to zero, the curves must start
 _NEAR_WITH_ZERO_DOSES = 0.1
+_RAW = 5.0  # units: a curve that starts so far out is on a scale of its own
 _LEVEL_START = 0.15  # of the effect: two lowest doses that differ by less are on a plateau
 _LEAST_EFFECT, _MOST_EFFECT = 0.2, 2.5  # units, for responses that start from zero
 
@@ -53,14 +54,16 @@ class Scale:
         """
         if options.ic50_level is not None:
             return np.full(len(means), options.ic50_level)
+        falls_to_zero = (top > 0.5 * means.highest) & (means.lowest > -0.2 * top)
+        own = np.where(falls_to_zero, top / 2, np.nan)
         if math.isnan(self.unit):
-            falls_to_zero = (top > 0.5 * means.highest) & (means.lowest > -0.2 * top)
-            return np.where(falls_to_zero, top / 2, np.nan)
+            return own
         half = np.full(len(means), (self.untreated + self.inhibited) / 2)
-        if self.untreated:
-            return half
-        # Changes from zero count in either direction.
-        return np.where(furthest / half < -1, -half, half)
+        if not self.untreated:  # changes from zero count in either direction
+            half = np.where(furthest / half < -1, -half, half)
+        start = means.response[means.doses.first]
+        raw = (np.abs(start) > _RAW * self.unit) & (options.untreated is None)
+        return np.where(raw, own, half)
 
 
 def readout_of(headers: Sequence[str]) -> Readout:
@@ -93,9 +96,13 @@ def find_scale(means: Means, responds: Bools, options: CurveOptions, readout: Re
     level = float(np.quantile(start, 0.75))
     rising = readout != "viability" and responds.any() and np.median(effect[responds]) > 0
     for unit, near in _UNITS.items():
+        # Dead cells read a little above zero, where inert compounds' inhibition would not.
+        mostly_dead = level > 0.015 * unit and np.mean(np.abs(start / unit - 1) < near) >= 0.1
         least = 0.03 if readout == "viability" else 0.15
-        if least * unit < level < (1 + 2 * near) * unit:
-            return Scale(0.0, unit) if rising and level < (1 - near) * unit else Scale(unit, 0.0)
+        if mostly_dead or least * unit < level < (1 + 2 * near) * unit:
+            from_below = rising and np.median(first[responds]) < 0.85 * unit
+            tops_out = from_below and np.median((start + effect)[responds]) < 1.15 * unit
+            return Scale(0.0, unit) if tops_out else Scale(unit, 0.0)
     return _from_zero(reach) if large.any() and abs(level) < 0.3 * abs(reach) else Scale()
 
 

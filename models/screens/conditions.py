@@ -62,9 +62,12 @@ class Conditions:
         _, first, parts = np.unique(keys // _MOST_VALUES, return_index=True, return_counts=True)
         if not (divided := parts > 1).any():
             return False
-        # Every part is a series, over doses that the others have too.
-        whole = np.logical_and.reduceat((count >= 3) & (high > low), first)
-        whole &= np.maximum.reduceat(low, first) < np.minimum.reduceat(high, first)
+        # Two parts or more are series over the same doses, and few readings stray from them.
+        series = (count >= 3) & (high > low)
+        whole = np.add.reduceat(series, first) > 1
+        whole &= np.add.reduceat(count * series, first) >= 0.8 * np.add.reduceat(count, first)
+        start = np.maximum.reduceat(np.where(series, low, 0), first)
+        whole &= start < np.minimum.reduceat(np.where(series, high, np.inf), first)
         # A value that each series has to itself, such as its own fitted slope, is no condition.
         recurs = len(values) <= 12 or 1.5 * len(values) <= len(keys) or len(first) == 1
         return bool(recurs and whole[divided].mean() >= 0.5)

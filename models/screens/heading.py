@@ -59,7 +59,7 @@ def _labels(table: Table, row: int, wide: bool) -> list[str]:
     """Return a row's cells if they only label the columns of numbers, and else nothing."""
     own, below = table.part(row, row + 1), table.part(row + 1, row + 50)
     cells = [own.labels(column)[0][0] for column in range(len(table.headers))]
-    if wide and _count_up(cells):
+    if set(cells) == {"-"} or (wide and _count_up(cells)):
         return cells
     if any(re.match(r"[-+]?[.,]?\d", cell) for cell in cells):
         return []

@@ -207,6 +207,10 @@ def test_replication_is_pooled(header, values):
     assert ("--repeat 'day'" in reading(text).get("Check", "")) == (header == "day")
 
 
+def test_one_mistyped_condition_does_not_pool_the_others():
+    assert len(read(conditions("line", "xy") + "A,X,8,1\nB,Y,8,1\n")) == 6
+
+
 def test_ids_and_conditions_are_followed_through_every_piece(monkeypatch, tmp_path):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 200)
     rows = [

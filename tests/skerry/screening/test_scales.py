@@ -55,6 +55,16 @@ def test_the_header_says_on_which_side_a_lone_level_curve_is(header, level, text
     assert texts(frame.rename(columns={"response": header}), response=header) == [text]
 
 
+def test_the_side_is_right_where_no_curve_shows_its_start():
+    assert texts(curve("tail", start=0, end=100, ec50=0.0008)) == ["< 0.002"]
+    dead = [curve(f"dead {n}", start=3, end=3) for n in range(4)]
+    assert texts(pd.concat([*dead, curve("inert", end=100)])) == ["< 0.002"] * 4 + ["> 32"]
+
+
+def test_raw_counts_among_percentages_get_no_ic50():
+    assert texts(pd.concat([viability(), curve("raw", start=4e4, end=0)]))[::4] == ["0.4", ""]
+
+
 def test_a_stimulant_never_has_its_ic50_below_the_doses():
     rising = curve("up", start=20, end=180, ec50=0.001, slope=0.3)
     row = by_curve(skerry.screen(pd.concat([viability(), rising])))["up"]
