@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from skerry.models.errors import InputError
 from skerry.models.expression import TIME, Apply, Expression, Operator
+from skerry.models.functions import call
 from skerry.models.wording import quoted
 
 MAX_CHARACTERS = 100_000
@@ -15,9 +16,19 @@ NAME = r"[^\W\d]\w*"
 NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 _TOKEN = re.compile(rf"({NUMBER})|({NAME})|(\*\*|\S)")
-_UNARY: tuple[Operator, ...] = ("exp", "log", "log2", "log10", "abs", "sin", "cos")
-_BINARY: tuple[Operator, ...] = ("min", "max")
-_FUNCTIONS: Mapping[str, Operator] = {operator: operator for operator in (*_UNARY, *_BINARY)}
+_FUNCTIONS: Mapping[str, Callable[..., Expression]] = {
+    "exp": lambda x: Apply("exp", (x,)),
+    "log": lambda x: Apply("log", (x,)),
+    "log2": lambda x: Apply("log2", (x,)),
+    "log10": lambda x: Apply("log10", (x,)),
+    "sqrt": lambda x: Apply("^", (x, 0.5)),
+    "abs": lambda x: Apply("abs", (x,)),
+    "min": lambda a, b: Apply("min", (a, b)),
+    "max": lambda a, b: Apply("max", (a, b)),
+    "sin": lambda x: Apply("sin", (x,)),
+    "cos": lambda x: Apply("cos", (x,)),
+    "tanh": lambda x: call("tanh", [x]),
+}
 # The signs that come with a formula pasted from a paper.
 _TYPESET = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}\N{MIDDLE DOT}", "--**")
 
@@ -118,20 +129,18 @@ class _Parser:
     def call(self, name: str) -> Expression:
         if name == "time" and self.take(")"):
             return TIME
-        if name == "sqrt":
-            return Apply("^", (self.bracketed(), 0.5))
         if name not in _FUNCTIONS:
             raise self.error(
-                f"{quoted(name)} is not a function. Use exp, log (natural), log2, log10, sqrt, "
-                "abs, min, max, sin, cos or a power, and write * for a product"
+                f"{quoted(name)} is not a function. Use {', '.join(_FUNCTIONS)} or a power, and "
+                "write * for a product"
             )
-        if name in _UNARY:
-            return Apply(_FUNCTIONS[name], (self.bracketed(),))
+        arguments = []
         # With more than two arguments, a decimal comma would pass unnoticed in max(X, 0,5).
-        first = self.sum()
-        if not self.take(","):
-            raise self.unexpected(f"a comma and a second argument of {name}")
-        return Apply(_FUNCTIONS[name], (first, self.bracketed()))
+        if name in ("min", "max"):
+            arguments.append(self.sum())
+            if not self.take(","):
+                raise self.unexpected(f"a comma and a second argument of {name}")
+        return _FUNCTIONS[name](*arguments, self.bracketed())
 
     def bracketed(self) -> Expression:
         tree = self.sum()

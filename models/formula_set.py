@@ -5,7 +5,7 @@ together, so the time spent in Python depends on the number of shapes and not of
 come from a kernel, and derivatives from NumPy.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any, TypeAlias
@@ -13,56 +13,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
-from skerry.models.expression import Apply, Expression
+from skerry.models.expression import Apply, Expression, Operator
 from skerry.models.kernel.machine import kernel
-from skerry.models.kernel.tape import OPERATORS, play
+from skerry.models.kernel.tape import play
+from skerry.models.operators import OPERATORS
 
 _NAME, _NUMBER = "name", 0.0
-
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "+": lambda *terms: reduce(np.add, terms),
-    "*": lambda *factors: reduce(np.multiply, factors),
-    "-": np.subtract,
-    "/": np.divide,
-    "^": np.power,
-    "neg": np.negative,
-    "exp": np.exp,
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
-    "abs": np.abs,
-    "min": np.minimum,
-    "max": np.maximum,
-    "sin": np.sin,
-    "cos": np.cos,
-    "atan": np.arctan,
-    "floor": np.floor,
-    "<": lambda a, b: np.less(a, b) + 0.0,
-    "<=": lambda a, b: np.less_equal(a, b) + 0.0,
-    "if": np.where,
-}
-
-# The derivative by argument i, given the result y and the arguments a.
-_SLOPES: dict[str, Callable[[int, Any, Sequence[Any]], Any]] = {
-    "+": lambda i, y, a: 1.0,
-    "*": lambda i, y, a: reduce(np.multiply, (*a[:i], *a[i + 1 :]), 1.0),
-    "-": lambda i, y, a: -1.0 if i else 1.0,
-    "/": lambda i, y, a: -y / a[1] if i else 1 / a[1],
-    "^": lambda i, y, a: y * np.log(a[0]) if i else a[1] * a[0] ** (a[1] - 1),
-    "neg": lambda i, y, a: -1.0,
-    "exp": lambda i, y, a: y,
-    "log": lambda i, y, a: 1 / a[0],
-    "log2": lambda i, y, a: 1 / (a[0] * np.log(2)),
-    "log10": lambda i, y, a: 1 / (a[0] * np.log(10)),
-    "abs": lambda i, y, a: np.sign(a[0]),
-    "min": lambda i, y, a: (a[1] < a[0]) == i,
-    "max": lambda i, y, a: (a[1] > a[0]) == i,
-    "sin": lambda i, y, a: np.cos(a[0]),
-    "cos": lambda i, y, a: -np.sin(a[0]),
-    "atan": lambda i, y, a: 1 / (1 + a[0] ** 2),
-    **dict.fromkeys(("floor", "<", "<="), lambda i, y, a: 0.0),
-    "if": lambda i, y, a: (a[0] == 0) == i - 1,
-}
 
 Entry: TypeAlias = tuple[Expression, list[int], Callable[[str], list[int]]]
 """A formula, the results that it gives, and for each name the input that each result reads."""
@@ -128,8 +84,8 @@ class FormulaSet:
         operators: list[int] = []
         operands, run_start = [np.empty((0, 3), np.int64)], [0]
 
-        def emit(operator: str, *arguments: Ints) -> Ints:
-            operators.append(OPERATORS.index(operator))
+        def emit(operator: Operator, *arguments: Ints) -> Ints:
+            operators.append(list(OPERATORS).index(operator))
             operands.append(np.stack((arguments * 3)[:3], axis=1))
             run_start.append(run_start[-1] + len(arguments[0]))
             return np.arange(run_start[-2], run_start[-1]) + (len(column) + len(number))
@@ -176,7 +132,7 @@ def constant(expression: Expression) -> float:
     if not isinstance(expression, Apply):
         return float(expression)
     with np.errstate(all="ignore"):
-        return float(_FUNCTIONS[expression.operator](*map(constant, expression.arguments)))
+        return float(OPERATORS[expression.operator].value(*map(constant, expression.arguments)))
 
 
 def _shape(expression: Expression, leaves: list[str | float]) -> Expression:
@@ -197,10 +153,10 @@ def _value_and_slopes(shape: Expression, leaves: Iterator[Floats]) -> tuple[Floa
         value = next(leaves)
         return value, [np.ones(len(value))] if shape == _NAME else []
     arguments, inner = zip(*[_value_and_slopes(a, leaves) for a in shape.arguments], strict=True)
-    value = _FUNCTIONS[shape.operator](*arguments)
+    value = OPERATORS[shape.operator].value(*arguments)
     slopes = []
     for index, by_names in enumerate(inner):
         if by_names:
-            outer = _SLOPES[shape.operator](index, value, arguments)
+            outer = OPERATORS[shape.operator].slope(index, value, *arguments)
             slopes += [outer * slope for slope in by_names]
     return value, slopes

@@ -81,7 +81,6 @@ class Model:
         }
         free = self._matrix + len(self.elimination.keys)
         self.program, self.constants = assemble(graph, routines, free)
-        self.size = free + self.constants
 
     def _reader(self, first: int, reading: Reading) -> Translation:
         def meaning(name: str) -> int:

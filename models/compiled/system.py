@@ -1,6 +1,5 @@
 """A study's fluxes, events and changes as one compiled system."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,11 @@ from skerry.models.errors import InputError
 from skerry.models.expression import TIME, Apply, Expression, names, substitute
 from skerry.models.formula_set import FormulaSet
 from skerry.models.kernel.compiled_law import Routine
-from skerry.models.kernel.machine import kernel, register_width
+from skerry.models.kernel.machine import Kernel, kernel, register_width
 from skerry.models.kernel.routines import reached, routines
-from skerry.models.kernel.switching import SCRATCH_PER_STATE, integrate_switching
+from skerry.models.kernel.switching import integrate_switching
 from skerry.models.ode.elimination import Elimination
-from skerry.models.ode.system import Settings, System
+from skerry.models.ode.system import IntegratorOptions, Settings, System
 from skerry.models.study import Experiment, Flux, Study
 
 FLOOR = 1e-8
@@ -102,39 +101,30 @@ class CompiledSystem(System):
         factor = lengths[Routine.MATRIX] + (0 if self._model.unrolled else 5 * lu.operations)
         return 8.0 * (14 * count + lengths[Routine.SLOPES] + solve + 40) + factor + checks
 
-    def scratch(self, stiff: bool) -> int:
-        return self._model.size + SCRATCH_PER_STATE * len(self.states)
-
     def lanes(self, jobs: int, stiff: bool) -> int:
         width = register_width()
         return width * (2 if jobs > width and len(self._model.program.nodes) <= _WIDE else 1)
 
-    def integrator(
-        self, lanes: int, stiff: bool, record: bool, **fixed: Any
-    ) -> Callable[..., None]:
+    def integrator(self, options: IntegratorOptions) -> tuple[Kernel, dict[str, Any]]:
         model, count, timed = self._model, len(self.states), TIME in self.index
         unsigned = np.arange(count) < (0 if self._signed else count - timed)
-        return kernel(integrate_switching, lanes, stiff).bind(
-            routines=kernel(routines, lanes, model.program).address,
-            states=count,
-            settling=count - timed,
-            clock=count - 1 if timed else -1,
-            coefficients=len(self.coefficients),
-            latches=model.latches,
-            constants=model.constants,
-            unrolled=int(model.unrolled),
-            watches=int(model.watches),
-            pulses=self._lengths[Routine.PULSE],
-            events=len(self._events),
-            hop=0.0 if unsigned.any() else _HOP,
-            checks=self._lengths[Routine.CHECK],
-            guard=unsigned / fixed["scale"],
-            **self.elimination.arguments(),
-            **fixed,
-        )
-
-    def error_floor(self, scale: Floats, tolerance: float, stiff: bool) -> Floats:
-        return scale * FLOOR
+        return kernel(integrate_switching, options.lanes, options.stiff), {
+            "routines": kernel(routines, options.lanes, model.program).address,
+            "states": count,
+            "settling": count - timed,
+            "clock": count - 1 if timed else -1,
+            "coefficients": len(self.coefficients),
+            "latches": model.latches,
+            "constants": model.constants,
+            "unrolled": int(model.unrolled),
+            "watches": int(model.watches),
+            "pulses": self._lengths[Routine.PULSE],
+            "events": len(self._events),
+            "hop": 0.0 if unsigned.any() else _HOP,
+            "checks": self._lengths[Routine.CHECK],
+            "guard": unsigned / options.scale,
+            "error_floor": options.scale * FLOOR,
+        }
 
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         return self._sizes([flux.rate for flux in self.reactions], coefficients, states)

@@ -5,20 +5,8 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from skerry.models.expression import TIME, Apply, Expression
+from skerry.models.operators import OPERATORS
 
-_TAGS = {
-    "+": "plus",
-    "-": "minus",
-    "neg": "minus",
-    "*": "times",
-    "/": "divide",
-    "^": "power",
-    "<=": "leq",
-    "log": "ln",
-    "log2": "log",
-    "log10": "log",
-}
-_BINDING = {"+": 1, "-": 1, "neg": 1, "*": 2, "/": 2, "^": 3}
 _CLOCK = {"encoding": "text", "definitionURL": "http://www.sbml.org/sbml/symbols/time"}
 
 
@@ -32,7 +20,7 @@ def mathml(tree: Expression) -> Element:
 def _append(parent: Element, tree: Expression) -> None:
     if isinstance(tree, Apply):
         apply = SubElement(parent, "apply")
-        SubElement(apply, tag := _TAGS.get(tree.operator, tree.operator))
+        SubElement(apply, tag := OPERATORS[tree.operator].mathml)
         if tag == "log":
             _append(SubElement(apply, "logbase"), float(tree.operator.removeprefix("log")))
         for argument in tree.arguments:
@@ -49,14 +37,14 @@ def infix(tree: Expression) -> str:
     """Return the formula as text, with brackets wherever parsers could differ."""
     if not isinstance(tree, Apply):
         return "time" if tree == TIME else tree if isinstance(tree, str) else repr(float(tree))
-    if tree.operator not in _BINDING:
+    if not OPERATORS[tree.operator].binding:
         return f"{tree.operator}({', '.join(map(infix, tree.arguments))})"
-    strength = 3 if tree.operator == "neg" else _BINDING[tree.operator]
+    strength = 3 if tree.operator == "neg" else _binding(tree)
     parts = [f"({infix(a)})" if _binding(a) <= strength else infix(a) for a in tree.arguments]
     return f"-{parts[0]}" if tree.operator == "neg" else f" {tree.operator} ".join(parts)
 
 
 def _binding(tree: Expression) -> int:
     if isinstance(tree, Apply):
-        return _BINDING.get(tree.operator, 4)
+        return OPERATORS[tree.operator].binding or 4
     return 1 if infix(tree).startswith("-") else 4

@@ -11,6 +11,7 @@ from skerry.models.gma.partials import Partials
 from skerry.models.gma.system import PowerLawSystem
 from skerry.models.kernel import tangent
 from skerry.models.kernel.machine import aligned, kernel, register_width
+from skerry.models.kernel.workspace import with_scratch
 from skerry.models.ode.misfit import Misfit
 from skerry.models.ode.solver import CALL_WORK, OPERATIONS_PER_WORK, Trajectory
 
@@ -85,12 +86,12 @@ class Sensitivity:
             "blocks": self._blocks,
             "identity": np.eye(self._block),
         }
-        self._factor = kernel(tangent.factor, width).bind(**fixed)
+        self._factor = with_scratch(kernel(tangent.factor, width).bind(**fixed))
         if width == 1:
-            self._columns = kernel(tangent.columns, self._block).bind(**fixed)
+            self._columns = with_scratch(kernel(tangent.columns, self._block).bind(**fixed))
         else:
-            self._forward = kernel(tangent.forward, width).bind(**fixed)
-            self._backward = kernel(tangent.backward, width).bind(**fixed)
+            self._forward = with_scratch(kernel(tangent.forward, width).bind(**fixed))
+            self._backward = with_scratch(kernel(tangent.backward, width).bind(**fixed))
 
     def tabulate(self, x: Floats, tolerance: float) -> Tables | None:
         """Integrate one candidate and tabulate its equations. Return None if either fails.
@@ -136,14 +137,13 @@ class Sensitivity:
         """Return (rows * watched, parameters), padded on the right with zero columns."""
         shape = (tables.height * len(self._watch), self._blocks * self._block)
         outputs = aligned(shape[0] * shape[1])
-        self._columns(outputs=outputs, scratch=self._scratch(self._block), **tables.arguments)
+        self._columns(outputs=outputs, **tables.arguments)
         return outputs.reshape(shape)
 
     def forward(self, tables: Tables, direction: Floats) -> Floats:
         """Return the change of the outputs, flat, for a change of the parameters."""
         outputs = np.empty((tables.height, len(self._watch), self._width))
-        scratch = self._scratch(self._width)
-        self._forward(direction=direction, outputs=outputs, scratch=scratch, **tables.arguments)
+        self._forward(direction=direction, outputs=outputs, **tables.arguments)
         return outputs[tables.cells, :, tables.lanes].ravel()
 
     def backward(self, tables: Tables, weights: Floats) -> Floats:
@@ -151,12 +151,8 @@ class Sensitivity:
         outputs = np.zeros((tables.height, len(self._watch), self._width))
         outputs[tables.cells, :, tables.lanes] = weights.reshape(tables.outputs.shape)
         gradient = np.zeros((len(self.partials.parameters), self._width))
-        scratch = self._scratch(self._width)
-        self._backward(gradient=gradient, outputs=outputs, scratch=scratch, **tables.arguments)
+        self._backward(gradient=gradient, outputs=outputs, **tables.arguments)
         return gradient @ np.ones(self._width)
-
-    def _scratch(self, lanes: int) -> Floats:
-        return aligned(tangent.SCRATCH_PER_STATE * self._states * lanes)
 
     def _tables(
         self, path: Trajectory, grid: Grid, values: Floats, derivatives: Floats
@@ -188,7 +184,7 @@ class Sensitivity:
                     -tangent.GAMMA * h[:, None]
                 )
         factors[:, self._in_lu[partials.a_diagonal]] += 1.0
-        self._factor(factors=factors, count=len(factors), scratch=self._scratch(width))
+        self._factor(factors=factors, count=len(factors))
         return {
             "steps": len(grid.kinds),
             "kinds": grid.kinds,

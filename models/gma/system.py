@@ -1,6 +1,5 @@
 """A study's fluxes as the index tables that the power-law kernels read."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,12 +7,12 @@ import numpy as np
 
 from skerry.models.arrays import Floats
 from skerry.models.expression import TIME, names
-from skerry.models.kernel.integrator import SCRATCH_PER_STATE, integrate
-from skerry.models.kernel.machine import kernel, register_width
-from skerry.models.kernel.power_law import LOG_TRACE, PowerLaw
+from skerry.models.kernel.integrator import integrate
+from skerry.models.kernel.machine import Kernel, kernel, register_width
+from skerry.models.kernel.power_law import LOG_TRACE
 from skerry.models.ode.elimination import Elimination, eliminate
 from skerry.models.ode.sparse import expand, starts
-from skerry.models.ode.system import System
+from skerry.models.ode.system import IntegratorOptions, System
 from skerry.models.study import Study, product
 
 TRACE = 2.0**LOG_TRACE
@@ -75,47 +74,37 @@ class PowerLawSystem(System):
         explicit = 6.0 * (30 * len(self.states) + 18 * self.fluxes + 3 * tables + 40)
         return 1.8 * explicit + 5.0 * lu.operations + 40.0 * len(lu.keys) if stiff else explicit
 
-    def scratch(self, stiff: bool) -> int:
-        own = len(self.coefficients) + self.fluxes + stiff * len(self.elimination.keys)
-        return (SCRATCH_PER_STATE + PowerLaw.SCRATCH_PER_STATE) * len(self.states) + own
-
     def lanes(self, jobs: int, stiff: bool) -> int:
         """More registers per value hide latency, while jobs fill them and the cache holds them."""
-        width, scratch = register_width(), self.scratch(stiff)
+        width, scratch = register_width(), 22 * len(self.states) + len(self.coefficients)
+        scratch += self.fluxes + stiff * len(self.elimination.keys)  # vectors, roughly
         if jobs <= width or scratch >= 6000:
             return width
         return width * (4 if stiff and jobs >= 16 * width and scratch < 1500 else 2)
 
-    def integrator(
-        self, lanes: int, stiff: bool, record: bool, **fixed: Any
-    ) -> Callable[..., None]:
-        by_state, trace = np.argsort(self.change_state, kind="stable"), TRACE * fixed["scale"]
-        return kernel(integrate, lanes, stiff, record).bind(
-            states=len(self.states),
-            settling=len(self.states),
-            fluxes=self.fluxes,
-            term_start=self.term_start,
-            term_state=self.term_state,
-            term_drains=self.term_drains,
-            row_start=starts(self.change_state[by_state], len(self.states)),
-            row_flux=self.change_flux[by_state],
-            row_weight=self.change_weight[by_state],
-            effect_start=starts(self.effect_term, len(self.term_flux)),
-            effect_position=self.elimination.position(self.effect_row, self.effect_column),
-            effect_weight=self.effect_weight,
-            guard=fixed["inverse_scale"],
-            trace_amount=trace,
-            log_scale=np.log2(fixed["scale"]),
-            **self.elimination.arguments(),
-            **fixed,
-        )
-
-    def error_floor(self, scale: Floats, tolerance: float, stiff: bool) -> Floats:
-        """Under a fractional order a state at a billionth of its scale can carry a large flux.
-
-        That makes the system stiff, so the stiff method's error is relative all the way down.
-        """
-        return TRACE * scale / (30 * tolerance) if stiff else FLOOR * scale
+    def integrator(self, options: IntegratorOptions) -> tuple[Kernel, dict[str, Any]]:
+        by_state, scale = np.argsort(self.change_state, kind="stable"), options.scale
+        # Under a fractional order a state at a billionth of its scale can carry a large flux.
+        # That makes the system stiff, so the stiff method's error is relative all the way down.
+        floor = TRACE * scale / (30 * options.tolerance) if options.stiff else FLOOR * scale
+        return kernel(integrate, options.lanes, options.stiff, options.record), {
+            "states": len(self.states),
+            "settling": len(self.states),
+            "fluxes": self.fluxes,
+            "term_start": self.term_start,
+            "term_state": self.term_state,
+            "term_drains": self.term_drains,
+            "row_start": starts(self.change_state[by_state], len(self.states)),
+            "row_flux": self.change_flux[by_state],
+            "row_weight": self.change_weight[by_state],
+            "effect_start": starts(self.effect_term, len(self.term_flux)),
+            "effect_position": self.elimination.position(self.effect_row, self.effect_column),
+            "effect_weight": self.effect_weight,
+            "guard": 1 / scale,
+            "error_floor": floor,
+            "trace_amount": TRACE * scale,
+            "log_scale": np.log2(scale),
+        }
 
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         sizes: Floats = np.abs(coefficients[:, : self.fluxes]).max(axis=0)

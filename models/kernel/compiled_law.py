@@ -53,7 +53,7 @@ class CompiledLaw:
         self.states, self.size = code.integer("states"), code.integer("coefficients")
         self._cells = space.take(len(Cell))
         self.coefficients = space.take(self.size)
-        self.point, self.vector, self._slopes, self._turnover, self.peak, scale = (
+        self.point, self.vector, self._slopes, self._turnover, self.peak, self._scale = (
             space.take(self.states) for _ in range(6)
         )
         self.low, self.high = space.take(self.states), space.take(self.states)
@@ -61,9 +61,11 @@ class CompiledLaw:
         self._matrix = space.take(self._lu.size)
         space.take(code.integer("constants"))
         self._unrolled = code.integer("unrolled") > 0
-        self._cells[Cell.TOLERANCE] = code.real("tolerance")
-        for state in code.range(0, self.states):
-            scale[state] = code.reals("scale")[state]
+
+    def set_up(self) -> None:
+        self._cells[Cell.TOLERANCE] = self.code.real("tolerance")
+        for state in self.code.range(0, self.states):
+            self._scale[state] = self.code.reals("scale")[state]
 
     def put(self, state: Value, value: Value) -> None:
         self.point[state] = value

@@ -30,8 +30,6 @@ _NEW, _UNRESOLVED, _RESOLVED, _HELD = -1.0, 0.0, 1.0, 2.0  # the last holds unti
 
 
 class Floors:
-    SCRATCH_PER_STATE = 3
-
     def __init__(self, code: Code, space: Workspace, system: RateLaw, lanes: Lanes) -> None:
         self.code, self._system, self._lanes = code, system, lanes
         self._caps, self._standing, self._levels = (space.take(system.states) for _ in range(3))
@@ -40,7 +38,9 @@ class Floors:
         self._lowest = code.vector(1.0)  # of the job's depths
         self.regrown = code.vector(0)
         """1 where a state has grown back from being held, and so too early."""
-        for state in code.range(0, system.states):
+
+    def set_up(self) -> None:
+        for state in self.code.range(0, self._system.states):
             self._caps[state] = INF
 
     @property

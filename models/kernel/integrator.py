@@ -9,12 +9,9 @@ from skerry.models.kernel.lanes import RUNNING, SEGMENT_DONE, STIFF, Lanes
 from skerry.models.kernel.power_law import PowerLaw
 from skerry.models.kernel.rate_law import RateLaw
 from skerry.models.kernel.steady import Settling
-from skerry.models.kernel.steppers import STAGES, Rodas, Stepper, Tsitouras
+from skerry.models.kernel.steppers import Rodas, Stepper, Tsitouras
 from skerry.models.kernel.workspace import Workspace
 from skerry.models.objective import Status
-
-SCRATCH_PER_STATE = 6 + STAGES + Floors.SCRATCH_PER_STATE + Settling.SCRATCH_PER_STATE
-"""Vectors of scratch per state, beside those of the rate law."""
 
 
 def integrate(code: Code, stiff: bool, record: bool) -> None:
@@ -43,6 +40,7 @@ class Integrator:
         self, code: Code, space: Workspace, system: RateLaw, stiff: bool, record: bool
     ) -> None:
         self.code, self.system, self.stiff, self.record = code, system, stiff, record
+        self._space = space
         self.states, self.x = system.states, system.x
         self.curves, self.sampled = space.take(self.states * 5), space.take(self.states)
         self.lanes = Lanes(code, system)
@@ -53,8 +51,13 @@ class Integrator:
         self._guard = code.reals("guard")  # 1 / scale, or 0 for a state that may be negative
 
     def run(self) -> None:
-        with self.code.repeat(self._prepare):
-            self._step()
+        with self._space.granted():
+            self.set_up()
+            with self.code.repeat(self._prepare):
+                self._step()
+
+    def set_up(self) -> None:
+        self.floors.set_up()
 
     def open(self, fresh: Value) -> Value:
         """Take the lanes that begin a segment, and return those whose stepping starts anew."""

@@ -21,8 +21,6 @@ _FUTURE, _LOOKS = 1e15, 4000  # in horizons: how far a lane at rest looks ahead,
 
 
 class Lookout:
-    SCRATCH_PER_STATE = 6
-
     def __init__(self, code: Code, space: Workspace, system: CompiledLaw) -> None:
         self.code, self._system = code, system
         self._curves, self._kept = space.take(system.states * 5), space.take(system.states)

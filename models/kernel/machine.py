@@ -72,7 +72,8 @@ def _address(array: NDArray[Any]) -> int:
 def kernel(write: Callable[..., None], lanes: int, *options: object) -> Kernel:
     """Return the kernel that `write(code, *options)` describes, compiled once per machine."""
     with _COMPILING:
-        identity = repr((write.__name__, lanes, options, _fingerprint()))
+        own = write.__qualname__, _digest(Path(write.__code__.co_filename))
+        identity = repr((own, lanes, options, _fingerprint()))
         path = _cache_folder() / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.zip"
         with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as stored:
             return Kernel(stored.read("kernel.o"), json.loads(stored.read("arguments.json")))
@@ -126,11 +127,15 @@ def _target() -> llvm.TargetMachine:
 @cache
 def _fingerprint() -> tuple[str, ...]:
     """Name everything that the machine code depends on."""
-    here = Path(__file__).parent
-    files = [*sorted(here.glob("*.py")), here.parent / "objective.py"]
-    source = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    source = [_digest(file) for file in sorted(Path(__file__).parents[1].rglob("*.py"))]
     processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    return source, llvmlite.__version__, llvm.get_process_triple(), *processor
+    return *source, llvmlite.__version__, llvm.get_process_triple(), *processor
+
+
+@cache
+def _digest(file: Path) -> str:
+    """Code that has no file, as in a notebook, gets a digest that no later process shares."""
+    return hashlib.sha256(file.read_bytes() if file.is_file() else os.urandom(16)).hexdigest()
 
 
 def _cache_folder() -> Path:

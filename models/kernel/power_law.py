@@ -22,8 +22,6 @@ LOG_TRACE, LOG_LEAST_TRACE = math.log2(1e-20), math.log2(1e-250)
 class PowerLaw:
     """A `RateLaw`."""
 
-    SCRATCH_PER_STATE = 4
-
     def __init__(self, code: Code, space: Workspace, stiff: bool) -> None:
         self.code, self._lu = code, SparseLU(code)
         self.states, self._fluxes = code.integer("states"), code.integer("fluxes")

@@ -26,8 +26,6 @@ _PUSHES = 4  # after which a lane that is at an unstable state again has no stea
 
 
 class Settling:
-    SCRATCH_PER_STATE = 1
-
     def __init__(
         self, code: Code, space: Workspace, system: RateLaw, lanes: Lanes, floors: Floors
     ) -> None:

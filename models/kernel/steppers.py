@@ -13,7 +13,7 @@ from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.rate_law import RateLaw
 from skerry.models.kernel.workspace import Workspace
 
-STAGES = 8
+_STAGES = 8
 """Vectors that either method keeps for each state."""
 
 Floor: TypeAlias = Callable[[Value], Value]
@@ -48,10 +48,10 @@ def combine(weights: Sequence[float], values: Sequence[Value], start: Value | No
 class _Stages:
     def __init__(self, code: Code, space: Workspace, system: RateLaw, floor: Floor) -> None:
         self.code, self.system, self.x, self._floor = code, system, system.x, floor
-        self._memory = space.take(system.states * STAGES)
+        self._memory = space.take(system.states * _STAGES)
 
     def stage(self, state: Value) -> Array:
-        return self._memory.after(state * STAGES)
+        return self._memory.after(state * _STAGES)
 
     def stages(self, state: Value, count: int) -> list[Value]:
         return [self.stage(state)[index] for index in range(count)]

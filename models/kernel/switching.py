@@ -8,7 +8,6 @@ so their difference is a derivative of the computed solution, whatever the toler
 *signature* tells whether they did.
 """
 
-from skerry.models.kernel import integrator
 from skerry.models.kernel.compiled_law import SAME_TIME, CompiledLaw
 from skerry.models.kernel.emit import Code, Value
 from skerry.models.kernel.floors import INF
@@ -17,9 +16,6 @@ from skerry.models.kernel.lanes import RUNNING
 from skerry.models.kernel.lookout import BRIEFEST, Lookout
 from skerry.models.kernel.workspace import Workspace
 from skerry.models.objective import Status
-
-SCRATCH_PER_STATE = integrator.SCRATCH_PER_STATE + Lookout.SCRATCH_PER_STATE
-"""Vectors of scratch per state, beside the memory of the model's routines."""
 
 _DROPPED_BITS = 49  # of 52, which leaves eight step sizes to an octave
 _SPARED_LIMITS, _APART = 10, 1e-6
@@ -43,6 +39,10 @@ class _Switching(Integrator):
         self._rang, self._crossed, self._undefined = (code.vector(0) for _ in range(3))
         self._spared = code.vector(0)
         self._clock = code.integer("clock")  # the last state, or -1
+
+    def set_up(self) -> None:
+        super().set_up()
+        self.system.set_up()
 
     def open(self, fresh: Value) -> Value:
         code, lanes, system = self.code, self.lanes, self.system

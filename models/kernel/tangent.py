@@ -21,7 +21,6 @@ JUMP, EXPLICIT, IMPLICIT = range(3)
 EXPLICIT_NODES = (0.0, 0.5, 1.0)
 IMPLICIT_NODES = (1 / 4, 3 / 4, 11 / 20, 1 / 2, 1.0)
 GAMMA = 0.25
-SCRATCH_PER_STATE = 8
 
 # For each stage: its node, its weight, and its share in the next stage's point.
 _EXPLICIT = ((0, 1 / 6, 0.5), (1, 1 / 3, 0.5), (1, 1 / 3, 1.0), (2, 1 / 6, 0.0))
@@ -37,29 +36,34 @@ _IMPLICIT = (
 def factor(code: Code) -> None:
     """Write the kernel that factors a table of matrices in place."""
     lu, matrices = SparseLU(code), code.reals("factors", code.lanes)
-    for index in code.range(0, code.integer("count")):
-        lu.factor(matrices.after(index * lu.size), code.reals("scratch", code.lanes))
+    row = (space := Workspace(code)).take(code.integer("states"))
+    with space.granted():
+        for index in code.range(0, code.integer("count")):
+            lu.factor(matrices.after(index * lu.size), row)
 
 
 def columns(code: Code) -> None:
     """Write the kernel that fills `outputs` (rows, watched states, parameters padded to lanes)."""
     sweep, blocks = _Forward(code, 1), code.integer("blocks")
-    for block in code.range(0, blocks):
-        first = block * code.lanes
-        last = code.at_most(first + code.lanes, code.integer("parameters"))
-        identity = code.reals("identity", code.lanes).after(0 - first)
-        sweep.run(first, last, identity, sweep.outputs.after(block), blocks)
+    with sweep.space.granted():
+        for block in code.range(0, blocks):
+            first = block * code.lanes
+            last = code.at_most(first + code.lanes, code.integer("parameters"))
+            identity = code.reals("identity", code.lanes).after(0 - first)
+            sweep.run(first, last, identity, sweep.outputs.after(block), blocks)
 
 
 def forward(code: Code) -> None:
     """Write the kernel that fills `outputs` (rows, watched states, experiments)."""
     sweep = _Forward(code, code.lanes)
-    sweep.run(0, code.integer("parameters"), code.reals("direction"), sweep.outputs, 1)
+    with sweep.space.granted():
+        sweep.run(0, code.integer("parameters"), code.reals("direction"), sweep.outputs, 1)
 
 
 def backward(code: Code) -> None:
     """Write the transpose of `forward`: from `outputs` to `gradient` (parameters, experiments)."""
-    _Backward(code, code.lanes).run()
+    with (sweep := _Backward(code, code.lanes)).space.granted():
+        sweep.run()
 
 
 class _Sweep:
@@ -75,7 +79,7 @@ class _Sweep:
             code.reals("lengths", table_lanes),
             code.reals("outputs", code.lanes),
         )
-        space = Workspace(code)
+        self.space = space = Workspace(code)
         self.s, self.force, self.vector = (space.take(self.states) for _ in range(3))
         self.stages = [space.take(self.states) for _ in _IMPLICIT]
         self.forced = code.variable(-1)  # the node that `force` belongs to

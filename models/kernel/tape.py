@@ -4,34 +4,8 @@ The registers hold a row of inputs, then numbers, then the outcome of each opera
 tape is cut into *runs* of one operator. Elementary functions are the C library's.
 """
 
-from collections.abc import Callable
-
-from skerry.models.kernel.emit import Code, Value
-
-
-def _library(name: str) -> Callable[..., Value]:
-    return lambda a, b, c: a.code.intrinsic(name, a)
-
-
-_OPERATIONS: dict[str, Callable[..., Value]] = {
-    "+": lambda a, b, c: a + b,
-    "*": lambda a, b, c: a * b,
-    "-": lambda a, b, c: a - b,
-    "/": lambda a, b, c: a / b,
-    "^": lambda a, b, c: a.code.intrinsic("pow", a, b),
-    "neg": lambda a, b, c: -a,
-    "abs": _library("fabs"),
-    **{
-        name: _library(name)
-        for name in ("exp", "log", "log2", "log10", "sin", "cos", "atan", "floor")
-    },
-    "min": lambda a, b, c: a.code.intrinsic("minimum", a, b),
-    "max": lambda a, b, c: a.code.intrinsic("maximum", a, b),
-    "<": lambda a, b, c: a.code.select(a < b, 1.0, 0.0),
-    "<=": lambda a, b, c: a.code.select(a <= b, 1.0, 0.0),
-    "if": lambda a, b, c: a.code.select(a.equals(0.0), c, b),
-}
-OPERATORS = tuple(_OPERATIONS)
+from skerry.models.kernel.emit import Code
+from skerry.models.operators import OPERATORS
 
 
 def play(code: Code) -> None:
@@ -46,10 +20,12 @@ def play(code: Code) -> None:
         for index in code.range(0, used):
             registers[index] = inputs[code.integers("column")[index]]
         for run in code.range(0, code.integer("runs")):
-            for number, operation in enumerate(_OPERATIONS.values()):
+            for number, operation in enumerate(OPERATORS.values()):
                 with code.when(code.integers("run_operator")[run].equals(number)):
                     for step in code.row(code.integers("run_start"), run):
-                        arguments = (registers[operands[3 * step + k]] for k in range(3))
-                        registers[computed + step] = operation(*arguments)
+                        arguments = (
+                            registers[operands[3 * step + k]] for k in range(operation.arguments)
+                        )
+                        registers[computed + step] = operation.instruction(*arguments)
         for index in code.range(0, size):
             code.reals("results")[row * size + index] = registers[code.integers("result")[index]]

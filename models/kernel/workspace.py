@@ -1,14 +1,43 @@
-"""Scratch memory, handed out in vectors."""
+"""Scratch memory, handed out in vectors. A kernel says itself how much it needs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
 
 from skerry.models.kernel.emit import Array, Code, Value
+from skerry.models.kernel.machine import aligned
 
 
 class Workspace:
-    """Carves arrays from the caller's zeroed `scratch` argument."""
+    """Carves arrays from the zeroed `scratch` argument. They may be used only within `granted`."""
 
     def __init__(self, code: Code) -> None:
-        self._rest = code.reals("scratch", code.lanes)
+        self._code, self._memory = code, code.reals("scratch", code.lanes)
+        self._taken: Value | int = 0
 
     def take(self, size: Value | int) -> Array:
-        taken, self._rest = self._rest, self._rest.after(size)
+        taken, self._taken = self._memory.after(self._taken), self._taken + size
         return taken
+
+    @contextmanager
+    def granted(self) -> Iterator[None]:
+        """Report the doubles that have been taken, and run the block if there are so many."""
+        code = self._code
+        needed = code.integers("scratch_needed")[0] = self._taken * code.lanes
+        with code.when(code.integer("scratch_size") >= needed):
+            yield
+
+
+def with_scratch(run: Callable[..., None]) -> Callable[..., None]:
+    """Give each call of a bound kernel the scratch that it asks for."""
+    needed = np.zeros(1, np.int64)
+
+    def call(**given: Any) -> None:
+        size = -1
+        while size < needed[0]:  # twice, the first time
+            size = int(needed[0])
+            run(scratch=aligned(size), scratch_size=size, scratch_needed=needed, **given)
+
+    return call

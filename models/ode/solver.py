@@ -10,9 +10,9 @@ import numpy as np
 from skerry.models.arrays import Floats, Ints
 from skerry.models.expression import TIME
 from skerry.models.kernel.lanes import STIFF, Job
-from skerry.models.kernel.machine import aligned
+from skerry.models.kernel.workspace import with_scratch
 from skerry.models.objective import Status
-from skerry.models.ode.system import System
+from skerry.models.ode.system import IntegratorOptions, System
 from skerry.models.ode.timetable import Timetable
 
 STEP_LIMIT = 20_000
@@ -189,7 +189,6 @@ class Solver:
                 costs=costs,
                 cutoff=effort.cutoff,
                 step_limit=int(steps) + self._spare_steps,
-                scratch=aligned(system.scratch(stiff) * lanes),
                 **given,
             )
             rounds = max(attempts.sum() / 16, attempts.max())
@@ -199,19 +198,20 @@ class Solver:
         return jobs, costs, work
 
     def _bind(self, lanes: int, stiff: bool, record: bool, tolerance: float) -> Callable[..., None]:
-        return self._system.integrator(
-            lanes,
-            stiff,
-            record,
+        options = IntegratorOptions(lanes, stiff, record, tolerance, self._scale)
+        kernel, own = self._system.integrator(options)
+        bound = kernel.bind(
             tolerance=tolerance,
             error_weight=1 / (tolerance**2 * len(self._system.states)),
-            error_floor=self._system.error_floor(self._scale, tolerance, stiff),
             trough_steps=int(0.5 * tolerance**-0.2),  # to halve a state, and to double it again
             first_step=1.5 * tolerance**0.2,
             # The steps that the stiff method is likely to need, counted in explicit ones.
             break_even=3 * tolerance**-0.25 * self._operations[1] / self._operations[0],
+            **self._system.elimination.arguments(),
+            **own,
             **self._fixed,
         )
+        return with_scratch(bound)
 
 
 def _probe(states: int) -> Floats:

@@ -1,18 +1,28 @@
 """What the solver needs of a model, whatever its rate laws."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from skerry.models.arrays import Floats, Ints
 from skerry.models.expression import Expression
+from skerry.models.kernel.machine import Kernel
 from skerry.models.ode.elimination import Elimination
 from skerry.models.study import Experiment, Flux, Study
 
 Settings: TypeAlias = list[tuple[str, bool, Expression]]
 """Each is a state, whether to add to it or to set it, and the amount."""
+
+
+@dataclass(frozen=True, eq=False)
+class IntegratorOptions:
+    lanes: int
+    stiff: bool
+    record: bool  # every step's interpolant, in place of the outputs
+    tolerance: float
+    scale: Floats  # of each state
 
 
 def slope_symbol(ramp: str) -> str:
@@ -60,22 +70,12 @@ class System(ABC):
         """Count the vector operations of one step."""
 
     @abstractmethod
-    def scratch(self, stiff: bool) -> int:
-        """Count the vectors of memory that the integrator needs."""
-
-    @abstractmethod
     def lanes(self, jobs: int, stiff: bool) -> int:
         """Choose how many jobs to run at once."""
 
     @abstractmethod
-    def integrator(
-        self, lanes: int, stiff: bool, record: bool, **fixed: Any
-    ) -> Callable[..., None]:
-        """Return the kernel, bound to this system and the `fixed` arguments."""
-
-    @abstractmethod
-    def error_floor(self, scale: Floats, tolerance: float, stiff: bool) -> Floats:
-        """Return the size below which each state's error is usually absolute."""
+    def integrator(self, options: IntegratorOptions) -> tuple[Kernel, dict[str, Any]]:
+        """Return the kernel, and those of its arguments that describe this system."""
 
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         """Guess each flux's size from a row of coefficients per regime; inf if it is unknown."""

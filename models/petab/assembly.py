@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skerry.models.algebra import Expansion, rewrite, symbols
 from skerry.models.errors import InputError, within
 from skerry.models.experiments import settings
 from skerry.models.expression import TIME, Expression
@@ -24,7 +25,6 @@ from skerry.models.petab.measurements import (
 from skerry.models.petab.parameters import read_parameters
 from skerry.models.petab.rows import Row, unused_columns
 from skerry.models.petab.scope import Scope
-from skerry.models.sbml.algebra import Expansion, rewrite, symbols
 from skerry.models.sbml.model import Model
 from skerry.models.sbml.rate_laws import (
     drains_no_empty_state,

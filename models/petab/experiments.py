@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
+from skerry.models.algebra import Expansion, rewrite, symbols
 from skerry.models.errors import InputError
 from skerry.models.expression import TIME, Expression
 from skerry.models.petab.designs import Design, Period, Settings
-from skerry.models.sbml.algebra import Expansion, rewrite, symbols
 from skerry.models.sbml.equations import Equations, held_as_amounts, moving_ids
 from skerry.models.sbml.model import Model
 from skerry.models.study import Change, Experiment, Schedule

@@ -10,11 +10,11 @@ from typing import Any
 import antlr4
 from antlr4.error.ErrorListener import ErrorListener
 
+from skerry.models.algebra import apply, bounded
 from skerry.models.errors import InputError
 from skerry.models.expression import Expression
 from skerry.models.formula import MAX_CHARACTERS, NUMBER
-from skerry.models.sbml.algebra import apply, bounded
-from skerry.models.sbml.functions import call
+from skerry.models.functions import call
 from skerry.models.wording import quoted
 
 ID = r"[A-Za-z_][A-Za-z0-9_]*"

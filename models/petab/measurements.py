@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from skerry.models.algebra import filled, symbols
 from skerry.models.expression import Expression
 from skerry.models.petab.manifest import Manifest
 from skerry.models.petab.parameters import SCALES
 from skerry.models.petab.rows import Columns, Row, by_id, read_rows
 from skerry.models.petab.scope import Scope
-from skerry.models.sbml.algebra import filled, symbols
 from skerry.models.study import Transform
 from skerry.models.wording import quoted
 

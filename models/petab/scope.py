@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
+from skerry.models.algebra import rewrite
 from skerry.models.expression import TIME, Expression
 from skerry.models.petab.manifest import Manifest
 from skerry.models.petab.rows import Columns, Row, by_id, read_rows, refuse_twins
-from skerry.models.sbml.algebra import rewrite
 from skerry.models.sbml.model import Model
 from skerry.models.wording import quoted, suggestion
 

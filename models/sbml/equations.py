@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
+from skerry.models.algebra import Expansion, apply, filled, operands, symbols
 from skerry.models.errors import InputError
 from skerry.models.expression import TIME, Expression
-from skerry.models.sbml.algebra import Expansion, apply, filled, operands, symbols
 from skerry.models.sbml.model import Model
 from skerry.models.sbml.rate_laws import factorised, multiplied
 from skerry.models.study import Event, Flux

@@ -6,10 +6,10 @@ from typing import Any
 
 import libsbml
 
+from skerry.models.algebra import bounded, filled
 from skerry.models.errors import InputError
 from skerry.models.expression import TIME, Expression
-from skerry.models.sbml.algebra import bounded, filled
-from skerry.models.sbml.functions import call
+from skerry.models.functions import call
 from skerry.models.wording import quoted
 
 _CONSTANTS: Mapping[int, Expression] = {

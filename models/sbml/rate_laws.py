@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from skerry.models.algebra import apply, nodes, operands, symbols
 from skerry.models.expression import TIME, Apply, Expression
 from skerry.models.reactions import Factors
-from skerry.models.sbml.algebra import apply, nodes, operands, symbols
 from skerry.models.study import Flux
 
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+from skerry.models.algebra import apply, filled, symbols
 from skerry.models.errors import InputError, within
 from skerry.models.expression import TIME, Expression
 from skerry.models.files import File
-from skerry.models.sbml.algebra import apply, filled, symbols
+from skerry.models.functions import truth
 from skerry.models.sbml.document import parse_sbml
-from skerry.models.sbml.functions import truth
 from skerry.models.sbml.mathml import Translator
 from skerry.models.sbml.model import Model, Reaction, Species
 from skerry.models.study import Event, Execution

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from skerry.models.sbml.algebra import symbols
+from skerry.models.algebra import symbols
 from skerry.models.sbml.model import Model
 
 

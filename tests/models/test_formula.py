@@ -73,7 +73,7 @@ def test_random_formulas_mean_what_they_mean_in_python():
         ("(a + b", "')' is needed"),
         ("a * * b", "'*' stands where a number"),
         ("X^0,5", "decimals with a point"),
-        ("tanh(a)", "'tanh' is not a function"),
+        ("erf(a)", "'erf' is not a function"),
         ("max(a, 0,5)", "decimals with a point"),
         ("min(a)", "a second argument of min"),
         ("a.b", "'.' stands"),

@@ -1,3 +1,4 @@
+import runpy
 import zipfile
 
 import llvmlite.binding as llvm
@@ -110,3 +111,14 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(tmp_path, monkeypatch):
 def test_an_array_of_the_wrong_type_is_refused():
     with pytest.raises(TypeError, match="contiguous float64"):
         kernel(elementary, 4).bind(x=np.zeros(4, dtype=np.float32))
+
+
+def test_an_edited_kernel_is_compiled_anew_wherever_its_source_is(tmp_path):
+    results = []
+    for factor in (2.0, 3.0):
+        path = tmp_path / str(factor) / "own.py"
+        path.parent.mkdir()
+        path.write_text(f"def scale(code):\n    code.reals('x')[0] *= {factor}\n")
+        kernel(runpy.run_path(str(path))["scale"], 1).bind()(x=(x := np.ones(1)))
+        results.append(x[0])
+    assert results == [2, 3]

@@ -81,7 +81,7 @@ def test_a_series_of_petab_doses_is_compiled_once(tmp_path):
         return skerry.load(write(tmp_path, **tables))
 
     few, many = problem(3), problem(40)
-    assert CompiledSystem(many.study).scratch(False) == CompiledSystem(few.study).scratch(False)
+    assert CompiledSystem(many.study)._lengths == CompiledSystem(few.study)._lengths
     expected = sum((n or 2) * np.exp(-0.5 * (40 - n)) for n in range(40))
     assert courses(many, [40])["A"] == pytest.approx([expected], rel=1e-5)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import gamma
 
+from tests.models.ode import cases
 from tests.models.studies import equations, event, linearised
 
 TANH = "(1 - 2 / (1 + exp(2 * min({}, 300))))"  # as SBML's is read
@@ -102,3 +103,9 @@ def test_a_window_whose_ends_an_event_sets_is_given():
     slopes = {"X": "max(0, (t - A) * (B - t)) * 6e6", "A": 0, "B": 0}
     problem = equations(slopes, [100], events=[event("t > 1", A=40, B=40.01)])
     assert problem.predict([]) == pytest.approx([1], rel=1e-5)
+
+
+def test_a_problem_file_takes_a_window_of_tanh():
+    rate = "tanh((time - 30) / 1e-3) - tanh((time - 30.1) / 1e-3)"
+    window = cases.problem("compiled", {"X": 1}, [("-> X", rate)], [240.0], "X")
+    assert window.predict([]) == pytest.approx([1.2], rel=1e-5)

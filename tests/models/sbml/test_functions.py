@@ -7,9 +7,9 @@ import libsbml
 import numpy as np
 import pytest
 
+from skerry.models.algebra import Expansion, apply, rewrite
 from skerry.models.errors import InputError
 from skerry.models.petab.formulas import parse
-from skerry.models.sbml.algebra import Expansion, apply, rewrite
 from skerry.models.sbml.mathml import Translator
 
 

@@ -5,9 +5,9 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 
+from skerry.models.algebra import apply
 from skerry.models.errors import InputError
 from skerry.models.expression import Apply, Expression, Operator
-from skerry.models.sbml.algebra import apply
 from skerry.models.wording import quoted
 
 Function = Callable[..., Expression]

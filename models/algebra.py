@@ -1,25 +1,18 @@
 """Builds formulas, working out what is constant, and expands the names in them."""
 
 import math
-import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from skerry.models.errors import InputError
 from skerry.models.expression import Apply, Expression, Operator
+from skerry.models.operators import OPERATORS
 from skerry.models.wording import quoted
 
 MAX_OPERATIONS = 200_000
 """The largest formula, counted with its rules and functions written out."""
 MAX_DEPTH = 150
-
-_NUMERIC: Mapping[Operator, Callable[..., float]] = {
-    "-": operator.sub, "/": np.divide, "^": np.power, "neg": operator.neg, "exp": np.exp,
-    "log": np.log, "log2": np.log2, "log10": np.log10, "abs": abs, "min": min, "max": max,
-    "sin": np.sin, "cos": np.cos, "atan": np.arctan, "floor": np.floor, "<": operator.lt,
-    "<=": operator.le,
-}  # fmt: skip
 
 
 def apply(name: Operator, *arguments: Expression) -> Expression:
@@ -32,7 +25,7 @@ def apply(name: Operator, *arguments: Expression) -> Expression:
             return arguments[1] if first else last
     elif isinstance(first, float) and isinstance(last, float):
         with np.errstate(all="ignore"):
-            return float(_NUMERIC[name](*arguments))
+            return float(OPERATORS[name].value(*arguments))
     elif (name in ("/", "^") and last == 1.0) or (name == "-" and last == 0.0):
         return first
     elif name == "-" and first == 0.0:
