@@ -1,7 +1,6 @@
 """Checkpoints: one Arrow file each, with a row per array, a JSON manifest and a checksum."""
 
 import json
-import re
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -14,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from skerry.cluster.archipelago import Saved
+from skerry.cluster.checkpoint_names import checkpoint_name, checkpoint_names
 from skerry.cluster.host import Job
 from skerry.cluster.outcome import Outcome
 from skerry.cluster.platforms import is_repeatable
@@ -28,7 +28,6 @@ from skerry.models.errors import InputError
 from skerry.models.objective import Objective
 
 FORMAT = 1
-FOLDER = "checkpoints"
 _DAMAGE = (pa.ArrowException, OSError, ValueError, KeyError, TypeError)
 
 
@@ -78,15 +77,15 @@ def write_checkpoint(store: RunStore, job: Job, checkpoint: Checkpoint) -> None:
     if checkpoint.starts is not None:
         arrays["starts"] = checkpoint.starts
     manifest = {"format": FORMAT, "search": _identity(job), "tally": checkpoint.tally.to_json()}
-    name = f"{FOLDER}/epoch-{saved.epochs:010d}.arrow"
+    name = checkpoint_name(saved.epochs)
     store.write(name, _encode(manifest, arrays))
-    for old in [other for other in _names(store) if other < name][:-1]:
+    for old in [other for other in checkpoint_names(store) if other < name][:-1]:
         store.delete(old)
 
 
 def load_checkpoint(store: RunStore, job: Job, notify: Callable[[str], None]) -> Checkpoint | None:
     """Return the newest checkpoint that is whole. Damaged newer ones are removed."""
-    for name in reversed(_names(store)):
+    for name in reversed(checkpoint_names(store)):
         data = store.read(name)
         try:
             manifest, arrays = _decode(data)
@@ -110,26 +109,17 @@ def load_checkpoint(store: RunStore, job: Job, notify: Callable[[str], None]) ->
     return None
 
 
-def newest_epoch(store: RunStore) -> int | None:
-    """Return the epochs that the newest checkpoint holds if it is whole, without reading it."""
-    return max((int(re.sub(r"\D", "", name)) for name in _names(store)), default=None)
-
-
 def read_checkpoint(store: RunStore) -> Checkpoint | None:
     """Return the newest whole checkpoint. It changes nothing, and needs no lock."""
     tried: set[str] = set()
     # Listed afresh each time, since a live run removes its older checkpoints.
-    while names := set(_names(store)) - tried:
+    while names := set(checkpoint_names(store)) - tried:
         tried.add(name := max(names))
         with suppress(*_DAMAGE):
             manifest, arrays = _decode(store.read(name))
             if manifest["format"] == FORMAT:
                 return _assemble(Tally.from_json(manifest["tally"]), arrays)
     return None
-
-
-def _names(store: RunStore) -> list[str]:
-    return [f"{FOLDER}/{n}" for n in store.names(FOLDER) if re.fullmatch(r"epoch-\d+\.arrow", n)]
 
 
 def _identity(job: Job) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from skerry.analysis.findings import BETTER, REFITS, UNCERTAINTY
-from skerry.cluster.checkpoint import newest_epoch
+from skerry.cluster.checkpoint_names import newest_epoch
 from skerry.cluster.outcome import Outcome, Progress
 from skerry.cluster.recorder import write_tables
 from skerry.cluster.status import write_stop

@@ -27,6 +27,7 @@ from skerry.models.problem import Problem, Score
 from skerry.models.unstated_noise import likeliest_noise
 from skerry.record import RESULT, Record, Side
 from skerry.run_folder import Recipe
+from skerry.standing import newer_result
 from skerry.stored import SETTINGS, encoded, read_record, read_table
 from skerry.summary import summarise
 from skerry.weighting import Weighting
@@ -68,9 +69,8 @@ class Result(Record):
     @classmethod
     def load(cls, run: Location) -> "Result":
         """Read the result of the run in a folder. One that was killed gives its checkpoint's."""
-        from skerry.standing import present_result  # which may have to make a result
-
-        return present_result(RunStore(run))
+        store = RunStore(run)
+        return newer_result(store) or cls.read(store)
 
     @classmethod
     def read(cls, store: RunStore) -> Self:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.cluster.checkpoint import newest_epoch
+from skerry.cluster.checkpoint_names import newest_epoch
 from skerry.cluster.lease import LockLost
 from skerry.cluster.outcome import UNFINISHED, Outcome
 from skerry.cluster.signals import stop_requests

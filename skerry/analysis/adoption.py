@@ -5,8 +5,8 @@ from skerry.analysis.refits import Refits
 from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.store import RunStore
 from skerry.models.errors import InputError
+from skerry.recovery import bring_up_to_date
 from skerry.run_folder import Recipe
-from skerry.standing import bring_up_to_date
 from skerry.stored import read_record
 
 

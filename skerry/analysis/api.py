@@ -16,9 +16,9 @@ from skerry.models.errors import InputError
 from skerry.models.function_fit import FunctionFit
 from skerry.models.problem import Problem
 from skerry.record import Record
+from skerry.recovery import bring_up_to_date
 from skerry.result import Result
 from skerry.run_folder import Recipe
-from skerry.standing import bring_up_to_date
 
 
 def analyze(

@@ -13,11 +13,12 @@ from skerry.cluster.store import RunStore
 from skerry.cluster.tally import Tally
 from skerry.models.problem import Problem
 from skerry.record import RESULT
+from skerry.recovery import result_at
 from skerry.reporting.account import Account
 from skerry.reporting.course import Course
 from skerry.result import Result
 from skerry.run_folder import Recipe
-from skerry.standing import checkpoint_ahead, result_at
+from skerry.standing import checkpoint_ahead
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,55 @@
+"""Makes the result of a run that is ahead of its result.json, from its newest checkpoint."""
+
+from skerry.cluster.checkpoint import Checkpoint
+from skerry.cluster.journal import HISTORY, MIGRATIONS, Journal
+from skerry.cluster.outcome import Outcome
+from skerry.cluster.store import RunStore
+from skerry.conclusion import conclude
+from skerry.models.problem import Problem
+from skerry.publishing import announce, inheriting, publish, set_aside
+from skerry.record import RESULT, Record
+from skerry.result import Result
+from skerry.run_folder import Recipe
+from skerry.standing import checkpoint_ahead, stored_record
+from skerry.stored import read_record
+from skerry.terminal import warn
+from skerry.tightening import Tightenings
+from skerry.wording import count
+
+
+def bring_up_to_date(store: RunStore) -> Record:
+    """Store the result of a killed run, whose lock this process now holds. Return the result."""
+    if not (checkpoint := checkpoint_ahead(store)):
+        return read_record(store, RESULT, Record)
+    problem, outcome, result = _concluded(store, checkpoint, "killed")
+    tell(store, result)
+    set_aside(store, stored_record(store), result, warn)
+    publish(store, problem, outcome, result)
+    announce(store, result)
+    return result
+
+
+def result_at(store: RunStore, checkpoint: Checkpoint, state: str) -> Result:
+    """Return what the run would have reported, had it stopped there. Nothing is written."""
+    return _concluded(store, checkpoint, state)[2].kept_in(store)
+
+
+def tell(store: RunStore, result: Record) -> None:
+    state = "is still running" if result.stop_reason == "running" else "was killed"
+    warn(
+        f"{store.location} {state}. This is its result as of the checkpoint after "
+        f"{count(result.epochs, 'epoch')}."
+    )
+
+
+def _concluded(
+    store: RunStore, checkpoint: Checkpoint, state: str
+) -> tuple[Problem, Outcome, Result]:
+    recipe, earlier, tally = Recipe.read(store), stored_record(store), checkpoint.tally
+    levels = Tightenings(problem := recipe.problem(store))
+    rows = {"history": HISTORY, "migrations": MIGRATIONS}
+    logs = [Journal(name, row, store).read(tally.epochs) for name, row in rows.items()]
+    objective = levels.objective(tally.tightening)
+    outcome = checkpoint.outcome(objective, recipe.search.islands or 1, state, logs)
+    result = conclude(levels, recipe, outcome, earlier)
+    return problem, outcome, inheriting(store, problem, earlier, result)
