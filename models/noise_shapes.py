@@ -3,7 +3,7 @@
 A *shape* says how the variance follows the fitted value: not at all, as the value, as its square
 above a floor, or as the square of its curve's size. Each observable has a shape and a level. Few
 residuals cannot settle either, so observables are presumed alike, as far as their residuals allow,
-and the estimate is the posterior mean of the log variance. Averaging, unlike choosing, makes the
+and the estimate is a posterior mean of the sd. Averaging, unlike choosing, makes the
 likelihood a continuous function of the residuals, which a comparison of two models relies on.
 """
 
@@ -35,6 +35,7 @@ class Evidence:
     curve_size: Floats
     residual: Floats
     spare: Floats  # the degree of freedom that the fit has left it, from 0 to 1
+    influence: Floats  # its leverage times the variance that the fit gave it, to any factor
 
 
 def noise_widths(evidence: Evidence) -> Floats:
@@ -45,11 +46,10 @@ def noise_widths(evidence: Evidence) -> Floats:
         return np.array([np.bincount(observable, row) for row in rows])
 
     # Weighting the logarithms by what is spare makes this the restricted likelihood.
-    logs = np.log(shapes)
     dof = totals(evidence.spare[None])[0]
     squares = totals(evidence.residual**2 / shapes)
     likelihood, level, doubt = _levels(squares, dof)
-    likelihood -= totals(evidence.spare * logs) / 2
+    likelihood -= totals(evidence.spare * np.log(shapes)) / 2
     # The axes are the chance of being unlike the others, kinship, shape and observable.
     chance, alone = _OWN_SHAPE[:, None, None, None], likelihood[0] + _PRIOR[:, None]
     alike = likelihood + np.log1p(-chance)
@@ -58,9 +58,13 @@ def noise_widths(evidence: Evidence) -> Floats:
     common = softmax(either.sum(axis=3) + doubt + prior)
     shares = np.sum(common[..., None] * np.exp(alike - either), axis=0)
     shares[0] += (1 - shares.sum(axis=(0, 1))) * softmax(alone, axis=0)
-    mean_level = np.sum(shares * np.log(level), axis=(0, 1))[observable]
-    mean_shape = np.sum(shares.sum(axis=0)[:, observable] * logs, axis=0)
-    return np.asarray(np.exp((mean_level + mean_shape) / 2))
+    # Wrong weights lose most under the noise that would tell most about the parameters.
+    information = totals(evidence.influence / shapes)
+    shares *= np.where(information > 0, information, 1.0) / level
+    shares /= shares.sum(axis=(0, 1))
+    return np.asarray(
+        np.sum((shares * level**0.5).sum(axis=0)[:, observable] * shapes**0.5, axis=0)
+    )
 
 
 def _shapes(evidence: Evidence) -> Floats:

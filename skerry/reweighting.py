@@ -37,7 +37,9 @@ def reweighted(subject: Subject) -> Problem | None:
         return None
     residual = np.sqrt(counts * residual**2 + spare * (_EXACT * size) ** 2)
     noise = as_read(data).copy()
-    noise[rows] = unit * noise_widths(Evidence(observable, size, curve_size, residual, spare))
+    influence = (counts - spare) * (subject.sd[rows] / unit) ** 2
+    evidence = Evidence(observable, size, curve_size, residual, spare, influence)
+    noise[rows] = unit * noise_widths(evidence)
     return Problem.from_study(with_sd(study, weights_for(study, noise)))
 
 
