@@ -13,13 +13,7 @@ from skerry.models.measurements import Data
 from skerry.models.network import Network
 from skerry.models.schema import EstimateTable, ProblemTables, key_path
 from skerry.models.study import Likelihood, Prior
-
-RELATIVE_SD = "relative sd"
-"""The parameter that scales the noise of all curves without an sd. No user's name has a space.
-
-A likelihood weighs the data against priors and limits, so it needs the size of the noise, and not
-just the curves' sizes. One factor for all leaves their weights as in the sum of squares.
-"""
+from skerry.models.unstated_noise import RELATIVE_SD
 
 RELATIVE_BOUNDS = [1e-5, 10.0]
 

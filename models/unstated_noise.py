@@ -7,8 +7,14 @@ import numpy as np
 
 from skerry.models.arrays import Bools, Floats
 from skerry.models.noise import curve_scales, curve_starts
-from skerry.models.noise_and_priors import RELATIVE_SD
 from skerry.models.study import Measurements, Study
+
+RELATIVE_SD = "relative sd"
+"""The parameter that scales the noise of all curves without an sd. No user's name has a space.
+
+A likelihood weighs the data against priors and limits, so it needs the size of the noise, and not
+just the curves' sizes. One factor for all leaves their weights as in the sum of squares.
+"""
 
 RESOLUTION = 1e-7
 """Of a simulated value. No noise is taken to be smaller, so that exact data have a likelihood."""

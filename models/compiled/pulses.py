@@ -68,7 +68,7 @@ class Pulses:
         earlier: Mapping[int, int],
         clock: int | None,
     ) -> None:
-        self._graph, self._scores = graph, dict[int, int]()
+        self._graph, self._clock, self._scores = graph, clock, dict[int, int]()
         held = _poles(graph, rates, clock)
         self._before = graph.replaced({**earlier, **{place: place for place in held}}, rates)
         self._variable = _variables(graph, rates, leaves)
@@ -120,6 +120,8 @@ class Pulses:
             inner.append(self._beyond(place))
         elif len(terms) > 1:
             inner.append(graph.choose(self._opposed(terms), graph.number(2.0), graph.zero))
+        if node[0] in ("abs", "min", "max") and self._variable.get(place, -1) == self._clock:
+            inner.append(self._kink(place))
         score = graph.extreme("max", inner)
         # What is clipped, switched off or too small for a double does not move at all.
         return graph.choose(graph.apply("==", *self._bounds[place]), graph.zero, score)
@@ -131,6 +133,13 @@ class Pulses:
         excess = graph.apply("max", above, graph.subtract(graph.extreme("min", ends), low))
         score = graph.apply("/", excess, graph.scaled(_BEYOND, self._size(place)))
         return graph.choose(graph.apply("<", graph.zero, score), score, graph.zero)
+
+    def _kink(self, place: int) -> int:
+        """Across a kink, the estimate of a step's error may be far too small."""
+        graph, before = self._graph, self._before
+        a, b = (*operands(graph.nodes[place]), graph.zero)[:2]
+        sides = graph.apply("<", a, b), graph.apply("<", before[a], before.get(b, b))
+        return graph.choose(graph.apply("==", *sides), graph.zero, graph.number(2.0))
 
     def _opposed(self, terms: list[tuple[int, int]]) -> int:
         """Return the size of a jump that another term in the same variable undoes, or 0."""

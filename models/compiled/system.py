@@ -111,7 +111,7 @@ class CompiledSystem(System):
         return kernel(integrate_switching, options.lanes, options.stiff), {
             "routines": kernel(routines, options.lanes, model.program).address,
             "states": count,
-            "settling": count - timed,
+            "own_states": count - timed,
             "clock": count - 1 if timed else -1,
             "coefficients": len(self.coefficients),
             "latches": model.latches,

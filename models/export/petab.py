@@ -17,9 +17,9 @@ from skerry.models.export.sbml import sbml
 from skerry.models.export.translation import Period, Translation
 from skerry.models.expression import Apply, Expression
 from skerry.models.formula import joined
-from skerry.models.noise_and_priors import RELATIVE_BOUNDS, RELATIVE_SD
+from skerry.models.noise_and_priors import RELATIVE_BOUNDS
 from skerry.models.study import Study
-from skerry.models.unstated_noise import unstated
+from skerry.models.unstated_noise import RELATIVE_SD, unstated
 from skerry.models.wording import quoted
 
 Row = dict[str, object]

@@ -26,7 +26,7 @@ class Block:
         first, last = misfit.points.experiment.searchsorted([experiments[0], experiments[-1] + 1])
         self.rows = slice(int(first), int(last))
         width = 1 if stored else len(experiments) + len(experiments) % 2
-        self.sensitivity = Sensitivity(misfit, experiments, width)
+        self.sensitivity = Sensitivity(misfit.simulation, misfit.solver, experiments, width)
         readout = misfit.simulation.readout
         self._formulas = formulas = readout.formulas(np.arange(first, last))
         self._offset = count + self.sensitivity.first_row * len(readout.watch)

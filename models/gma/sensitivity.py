@@ -12,8 +12,8 @@ from skerry.models.gma.system import PowerLawSystem
 from skerry.models.kernel import tangent
 from skerry.models.kernel.machine import aligned, kernel, register_width
 from skerry.models.kernel.workspace import with_scratch
-from skerry.models.ode.misfit import Misfit
-from skerry.models.ode.solver import CALL_WORK, OPERATIONS_PER_WORK, Trajectory
+from skerry.models.ode.simulation import Simulation
+from skerry.models.ode.solver import CALL_WORK, OPERATIONS_PER_WORK, Solver, Trajectory
 
 _CHUNK = 1 << 17
 """Entries tabulated at once, so that NumPy's temporaries stay in the cache."""
@@ -41,10 +41,12 @@ class Tables:
 class Sensitivity:
     """Solves for all parameters at once if `width` is 1, else in a lane for each experiment."""
 
-    def __init__(self, misfit: Misfit, experiments: Ints, width: int) -> None:
-        simulation, system = misfit.simulation, misfit.simulation.system
+    def __init__(
+        self, simulation: Simulation, solver: Solver, experiments: Ints, width: int
+    ) -> None:
+        system = simulation.system
         assert isinstance(system, PowerLawSystem)
-        self._solver, self._timetable = misfit.solver, simulation.timetable
+        self._solver, self._timetable = solver, simulation.timetable
         self._experiments, self._width, self._watch = experiments, width, simulation.readout.watch
         self.partials = Partials(system, self._timetable, experiments, simulation.scale)
         self.first_row = int(self._timetable.row_start[experiments[0]])

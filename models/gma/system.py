@@ -7,9 +7,8 @@ import numpy as np
 
 from skerry.models.arrays import Floats
 from skerry.models.expression import TIME, names
-from skerry.models.kernel.integrator import integrate
 from skerry.models.kernel.machine import Kernel, kernel, register_width
-from skerry.models.kernel.power_law import LOG_TRACE
+from skerry.models.kernel.power_law import LOG_TRACE, integrate
 from skerry.models.ode.elimination import Elimination, eliminate
 from skerry.models.ode.sparse import expand, starts
 from skerry.models.ode.system import IntegratorOptions, System
@@ -89,7 +88,7 @@ class PowerLawSystem(System):
         floor = TRACE * scale / (30 * options.tolerance) if options.stiff else FLOOR * scale
         return kernel(integrate, options.lanes, options.stiff, options.record), {
             "states": len(self.states),
-            "settling": len(self.states),
+            "own_states": len(self.states),
             "fluxes": self.fluxes,
             "term_start": self.term_start,
             "term_state": self.term_state,

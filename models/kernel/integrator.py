@@ -6,23 +6,11 @@ from skerry.models.kernel.elementary import exp2, log2
 from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.floors import INF, Floors
 from skerry.models.kernel.lanes import RUNNING, SEGMENT_DONE, STIFF, Lanes
-from skerry.models.kernel.power_law import PowerLaw
 from skerry.models.kernel.rate_law import RateLaw
 from skerry.models.kernel.steady import Settling
 from skerry.models.kernel.steppers import Rodas, Stepper, Tsitouras
 from skerry.models.kernel.workspace import Workspace
 from skerry.models.objective import Status
-
-
-def integrate(code: Code, stiff: bool, record: bool) -> None:
-    """Write the kernel that runs a queue of jobs.
-
-    At each output time it stores the watched states and adds their weighted squared distance
-    from `targets` to the job's cost. With `record`, it instead ends a step on every output
-    time and stores each step's interpolant.
-    """
-    space = Workspace(code)
-    Integrator(code, space, PowerLaw(code, space, stiff), stiff, record).run()
 
 
 def interpolate(curve: Array, s: Value) -> Value:
@@ -117,7 +105,7 @@ class Integrator:
         """Resolve the fastest turnover, even at rest: the sensitivities are moving then."""
         code, lanes = self.code, self.lanes
         fastest = code.vector(0.0)
-        for state in code.range(0, code.integer("settling")):  # all but a clock
+        for state in code.range(0, code.integer("own_states")):  # all but a clock
             size = code.fma(1e-3, self.scale[state], abs(self.x[state]))
             fastest.now = code.at_least(fastest.now, self.system.turnover(state) / size)
         own = code.select(lanes.end.now.equals(INF) & (fastest.now > 0.0), 1.0 / fastest.now, 0.0)
@@ -154,7 +142,7 @@ class Integrator:
         """Return each running lane's next phase."""
         code, lanes = self.code, self.lanes
         lowest, highest = code.vector(0.0), code.vector(0.0)
-        for state in code.range(0, self.states):
+        for state in code.range(0, code.integer("own_states")):
             lowest.now = code.at_most(lowest.now, self.forgiven(state) * self._guard[state])
             relative = abs(self.x[state]) * code.reals("inverse_scale")[state]
             highest.now = code.at_least(highest.now, relative)

@@ -12,11 +12,23 @@ from collections.abc import Iterator
 
 from skerry.models.kernel.elementary import exp2, log2
 from skerry.models.kernel.emit import Array, Code, Value
+from skerry.models.kernel.integrator import Integrator
 from skerry.models.kernel.sparse_lu import SparseLU
 from skerry.models.kernel.workspace import Workspace
 
 LOG_TRACE, LOG_LEAST_TRACE = math.log2(1e-20), math.log2(1e-250)
 """The trace amount, as a share of a state's scale: for orders up to a half, and near 1."""
+
+
+def integrate(code: Code, stiff: bool, record: bool) -> None:
+    """Write the kernel that runs a queue of jobs.
+
+    At each output time it stores the watched states and adds their weighted squared distance
+    from `targets` to the job's cost. With `record`, it instead ends a step on every output
+    time and stores each step's interpolant.
+    """
+    space = Workspace(code)
+    Integrator(code, space, PowerLaw(code, space, stiff), stiff, record).run()
 
 
 class PowerLaw:

@@ -30,7 +30,7 @@ class Settling:
         self, code: Code, space: Workspace, system: RateLaw, lanes: Lanes, floors: Floors
     ) -> None:
         self.code, self._system, self._lanes, self._floors = code, system, lanes, floors
-        self._probe, self._count = space.take(system.states), code.integer("settling")
+        self._probe, self._count = space.take(system.states), code.integer("own_states")
         self._stage, self._sweep, self._pushes = (code.vector(0) for _ in range(3))
         self._since, self._earliest, self._least_norm = (code.vector(0.0) for _ in range(3))
         self._shift, self._fastest, self._slowest = (code.vector(1.0) for _ in range(3))

@@ -8,7 +8,7 @@ from benchmarks import differential, sbml_suite
 ORDER_OF_EVENTS = ("00934", "00935", "00953", "00962", "00963", "00967", "00978", "01229", "01591")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 450, 629, 3978])
 def test_a_random_model_agrees_with_scipy(seed):
     error, where = differential.difference(seed)
     assert error <= differential.ALLOWED, where
