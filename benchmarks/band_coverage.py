@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import skerry
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 TIMES = np.array([0.5, 1, 2, 3, 5, 8, 12])
 WIDE = {"bounds": [0.01, 100], "scale": "log"}

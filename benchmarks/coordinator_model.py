@@ -12,13 +12,13 @@ from itertools import count
 
 import numpy as np
 
-from skerry.cluster.coordinator import Coordinator
-from skerry.cluster.executor import Done, Joined, Task
-from skerry.cluster.host import Host, Job
-from skerry.cluster.recorder import Recorder
-from skerry.islands.settings import SearchSettings
-from skerry.models.box import Box
-from skerry.models.objective import Assessment
+from skerry.cluster.search.coordinator import Coordinator
+from skerry.cluster.search.recorder import Recorder
+from skerry.cluster.workers.executor import Done, Joined, Task
+from skerry.cluster.workers.host import Host, Job
+from skerry.islands.core.settings import SearchSettings
+from skerry.models.core.box import Box
+from skerry.models.core.objective import Assessment
 
 
 @dataclass(frozen=True)

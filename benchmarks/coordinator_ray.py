@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from skerry.cluster.blas import one_thread
-from skerry.cluster.executor import Task
-from skerry.cluster.host import Host, Job
-from skerry.cluster.search import search
-from skerry.cluster.store import RunStore
+from skerry.cluster.search.run import search
+from skerry.cluster.storage.store import RunStore
+from skerry.cluster.workers.blas import one_thread
+from skerry.cluster.workers.executor import Task
+from skerry.cluster.workers.host import Host, Job
+from skerry.islands.core.settings import SearchSettings, StopSettings
 from skerry.islands.plan import resolve
-from skerry.islands.settings import SearchSettings, StopSettings
 from skerry.models.problem import Problem
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.coordinator_model import Costs, Modelled
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
 
 
 def resident_megabytes():

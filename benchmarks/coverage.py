@@ -14,7 +14,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 import skerry
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 # Name, true value and bounds.
 PARAMETERS = [

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.integrate import ODEintWarning, odeint
 
 import skerry
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 from skerry.models.gma.system import is_gma
 
 ALLOWED = 1e-4

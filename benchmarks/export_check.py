@@ -23,7 +23,7 @@ import roadrunner
 
 import skerry
 from benchmarks.reference import reference
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 from tests.models.export import problems
 
 EXAMPLES = ("chain", "pathway")

@@ -16,10 +16,10 @@ from threadpoolctl import threadpool_limits
 
 import skerry
 from benchmarks.petab_problems import published
-from skerry.islands.climb import Climber, Stage
-from skerry.islands.evaluator import Evaluator
-from skerry.islands.team import Alone
-from skerry.islands.yardstick import Yardstick
+from skerry.islands.core.evaluator import Evaluator
+from skerry.islands.core.team import Alone
+from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.local.climb import Climber, Stage
 from skerry.models.problem import Problem
 
 ISLANDS = {"migration": {}, "isolated": {"migration": {"topology": "none"}}}

@@ -15,7 +15,7 @@ import numpy as np
 from numpy import arctan, cos, exp, pi, sin
 
 import skerry
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 
 def ratio(degree: int) -> Callable[..., Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import skerry
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 TIMES = np.array([0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 16, 24])
 WIDE = {"bounds": [0.01, 100], "scale": "log"}

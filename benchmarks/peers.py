@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import skerry
-from skerry.models.arrays import Floats
-from skerry.models.expression import Apply, Expression
+from skerry.models.core.arrays import Floats
+from skerry.models.formulas.expression import Apply, Expression
 
 
 class Simulator:

@@ -17,7 +17,7 @@ import numpy as np
 import skerry
 from benchmarks.petab_problems import Published, published
 from benchmarks.watch import watch
-from skerry.cluster.outcome import Progress
+from skerry.cluster.search.outcome import Progress
 
 
 def fit_once(case: Published, seed: int, arguments: argparse.Namespace) -> dict[str, object]:

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import skerry
 from benchmarks.petab_problems import Published, published, table
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 WITHIN = 0.1
 FAILED = 1e30

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import skerry
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import skerry
 from benchmarks.s3_mock import S3Mock
-from skerry.cluster.journal import read_history
-from skerry.cluster.status import read_status
-from skerry.cluster.store import RunStore
+from skerry.cluster.search.journal import read_history
+from skerry.cluster.search.status import read_status
+from skerry.cluster.storage.store import RunStore
 
 PROBLEM = Path(__file__).parents[1] / "examples/chain/problem.toml"
 SEARCH = {"seed": 1, "islands": 2, "workers": 0}

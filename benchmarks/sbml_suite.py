@@ -11,7 +11,7 @@ import libsbml
 import numpy as np
 
 import skerry
-from skerry.models.errors import InputError, SimulationError
+from skerry.models.core.errors import InputError, SimulationError
 
 _YAML = """format_version: 2.0.0
 model_files: {m: {language: sbml, location: model.xml}}

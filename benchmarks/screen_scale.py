@@ -22,7 +22,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from benchmarks.watch import SAMPLE_SECONDS, memory
-from skerry.cluster.cores import usable_cores
+from skerry.cluster.workers.cores import usable_cores
 
 DOSES = 30 / 3.0 ** np.arange(11)[::-1]
 RESPONDING = 0.3  # the share of curves that are not pure noise

@@ -15,9 +15,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import Heyoka, RoadRunner, SciPy, Simulator
 from benchmarks.reference import reference
-from skerry.models.arrays import Floats
-from skerry.models.least_squares import Accuracy
-from skerry.models.ode.engine import TOLERANCE
+from skerry.models.core.arrays import Floats
+from skerry.models.core.least_squares import Accuracy
+from skerry.models.objectives.engine import TOLERANCE
 from skerry.models.problem import Problem
 
 CANDIDATES, JUDGED = 512, 12

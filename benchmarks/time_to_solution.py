@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 import skerry
 from benchmarks.peers import RoadRunner
 from benchmarks.reference import Reference, reference
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 FAILED = 1e30
 

@@ -9,11 +9,20 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any
 
-from skerry.cluster.cores import MOST_WORKERS, check_workers, usable_cores
-from skerry.cluster.executor import Broken, Done, Event, Joined, Leaving, Lost, Notice, Refused
-from skerry.cluster.local import WORKER, drain
-from skerry.cluster.remote import RayExecutor, caller_has_ray
-from skerry.cluster.wire import Launch
+from skerry.cluster.ray.remote import RayExecutor, caller_has_ray
+from skerry.cluster.ray.wire import Launch
+from skerry.cluster.workers.cores import MOST_WORKERS, check_workers, usable_cores
+from skerry.cluster.workers.executor import (
+    Broken,
+    Done,
+    Event,
+    Joined,
+    Leaving,
+    Lost,
+    Notice,
+    Refused,
+)
+from skerry.cluster.workers.local import WORKER, drain
 
 TRIAL_SECONDS = 2.0  # in this process, before Ray is considered
 WORTH_RAY_SECONDS = 12.0  # of work left, which pays for Ray's start

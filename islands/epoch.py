@@ -5,24 +5,24 @@ from typing import cast
 
 import numpy as np
 
-from skerry.islands.algorithm import algorithm_for, exhausted
-from skerry.islands.climb import Climber
-from skerry.islands.evaluator import Evaluator
-from skerry.islands.expeditions import Expeditions
-from skerry.islands.migration import admit, emigrants, limit_foreigners
-from skerry.islands.population import Population
-from skerry.islands.random_climb import adopt, random_climb
-from skerry.islands.report import EpochReport
-from skerry.islands.residents import Residents
-from skerry.islands.seeding import data_start, found, given_starts, homeland
-from skerry.islands.settings import SearchSettings
-from skerry.islands.sparsity import priced
+from skerry.islands.core.evaluator import Evaluator
+from skerry.islands.core.population import Population
+from skerry.islands.core.report import EpochReport
+from skerry.islands.core.residents import Residents
+from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.team import Alone, Team
+from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.evolution.algorithm import algorithm_for, exhausted
+from skerry.islands.local.climb import Climber
+from skerry.islands.local.random_climb import adopt, random_climb
+from skerry.islands.local.sparsity import priced
+from skerry.islands.policy.expeditions import Expeditions
+from skerry.islands.policy.migration import admit, emigrants, limit_foreigners
+from skerry.islands.policy.seeding import data_start, found, given_starts, homeland
 from skerry.islands.state import IslandState, Life
-from skerry.islands.team import Alone, Team
-from skerry.islands.yardstick import Yardstick
-from skerry.models.arrays import Bools, Floats
-from skerry.models.least_squares import LeastSquares, as_least_squares
-from skerry.models.objective import Objective
+from skerry.models.core.arrays import Bools, Floats
+from skerry.models.core.least_squares import LeastSquares, as_least_squares
+from skerry.models.core.objective import Objective
 
 GENERATION_WORK = 0.05
 """Where Levenberg-Marquardt runs, an epoch ends at the first chance after this much work for

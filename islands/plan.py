@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from skerry.islands.seeding import FEW
-from skerry.islands.settings import SearchSettings, overlay
-from skerry.models.least_squares import as_least_squares
-from skerry.models.objective import Objective
+from skerry.islands.core.settings import SearchSettings, overlay
+from skerry.islands.policy.seeding import FEW
+from skerry.models.core.least_squares import as_least_squares
+from skerry.models.core.objective import Objective
 
 CIRCLE, CROWD = 16, 64  # islands
 

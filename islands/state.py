@@ -7,11 +7,11 @@ from typing import Any, Self, get_args, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from skerry.islands.evaluator import Tally
-from skerry.islands.memory import Memory
-from skerry.islands.population import Population
-from skerry.islands.residents import Residents
-from skerry.models.arrays import Floats
+from skerry.islands.core.evaluator import Tally
+from skerry.islands.core.population import Population
+from skerry.islands.core.residents import Residents
+from skerry.islands.evolution.memory import Memory
+from skerry.models.core.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from skerry.models.study import Study
+from skerry.models.study.description import Study
 
 MOST_ROWS = 30
 _NAMED = 12

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.models.arrays import Floats
-from skerry.models.errors import InputError
-from skerry.models.likelihood.concentrated import Concentrated
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import InputError
+from skerry.models.core.objective import Status
+from skerry.models.formats.problem_file import build_study, load_study
 from skerry.models.markup import problem_html
-from skerry.models.objective import Status
-from skerry.models.ode.engine import TOLERANCE, Engine
-from skerry.models.ode.misfit import Comparison
+from skerry.models.objectives.concentrated import Concentrated
+from skerry.models.objectives.engine import TOLERANCE, Engine
+from skerry.models.objectives.misfit import Comparison
 from skerry.models.ode.readout import Points
 from skerry.models.ode.solver import TIGHTER, Effort
-from skerry.models.problem_file import build_study, load_study
-from skerry.models.study import Study
+from skerry.models.study.description import Study
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from skerry.client.client import Client as Client
     from skerry.client.connection import ServiceError as ServiceError
     from skerry.client.run import RunError as RunError
-    from skerry.cluster.outcome import Progress as Progress
+    from skerry.cluster.search.outcome import Progress as Progress
     from skerry.evaluation import evaluate as evaluate
     from skerry.evaluation import simulate as simulate
     from skerry.exporting import export as export
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from skerry.fitting import resume as resume
     from skerry.function_fitting import curve_fit as curve_fit
     from skerry.loading import load as load
-    from skerry.models.errors import InputError as InputError
-    from skerry.models.errors import SimulationError as SimulationError
+    from skerry.models.core.errors import InputError as InputError
+    from skerry.models.core.errors import SimulationError as SimulationError
     from skerry.models.problem import Problem as Problem
     from skerry.one_curve import curve_problem as curve_problem
     from skerry.reporting.api import report as report
@@ -40,14 +40,14 @@ _MODULES = {
     "Check": "checking",
     "Client": "client.client",
     "FitError": "runner",
-    "InputError": "models.errors",
+    "InputError": "models.core.errors",
     "Problem": "models.problem",
-    "Progress": "cluster.outcome",
+    "Progress": "cluster.search.outcome",
     "Result": "result",
     "RunError": "client.run",
     "ServiceError": "client.connection",
     "ScreenError": "screening.running",
-    "SimulationError": "models.errors",
+    "SimulationError": "models.core.errors",
     "SlurmJob": "batch.submission",
     "Uncertainty": "analysis.uncertainty",
     "analyze": "analysis.api",

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from skerry.cluster.cores import usable_cores
+from skerry.cluster.workers.cores import usable_cores
+from skerry.console.wording import count, printable, size
 from skerry.diagnosis import doubts, first_failure
+from skerry.islands.core.settings import merge_settings
 from skerry.islands.plan import resolve, useful_workers
-from skerry.islands.settings import merge_settings
 from skerry.loading import Location, as_problem, search_layers
 from skerry.memory import MemoryPlan, machine_bytes
-from skerry.models.errors import InputError
-from skerry.models.objective import Status
+from skerry.models.core.errors import InputError
+from skerry.models.core.objective import Status
 from skerry.models.problem import Problem
 from skerry.summary import failure_causes
-from skerry.wording import count, printable, size
 
 TRIALS = 32
 TRIAL_SIZE = 500  # states times experiments; in larger problems a random candidate can take seconds

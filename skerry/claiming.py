@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
 
 
 @dataclass(frozen=True)

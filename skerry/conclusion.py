@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from skerry.cluster.blas import one_thread
-from skerry.cluster.outcome import Outcome
+from skerry.cluster.search.outcome import Outcome
+from skerry.cluster.workers.blas import one_thread
 from skerry.record import Record
 from skerry.refinement import Refinement
 from skerry.result import Result

@@ -4,13 +4,13 @@ from bisect import bisect_left
 
 import numpy as np
 
-from skerry.islands.settings import SearchSettings
-from skerry.models.arrays import Floats
+from skerry.islands.core.settings import SearchSettings
+from skerry.models.core.arrays import Floats
+from skerry.models.core.objective import Status
+from skerry.models.core.wording import listed, quoted
+from skerry.models.formats.toml.parameters import unmeasured_parameters
 from skerry.models.likelihood.priors import Priors
-from skerry.models.objective import Status
-from skerry.models.parameters import unmeasured_parameters
 from skerry.models.problem import Problem
-from skerry.models.wording import listed, quoted
 
 _NOTES = 3
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from skerry.diagnosis import first_failure
 from skerry.loading import Location
-from skerry.models.arrays import Floats
-from skerry.models.errors import InputError, SimulationError
-from skerry.models.petab.simulation_table import simulation_table
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import InputError, SimulationError
+from skerry.models.formats.petab.simulation_table import simulation_table
 from skerry.models.problem import Problem, Score
 from skerry.parameters import Parameters, problem_at
 from skerry.table_file import check_destination, write_table

@@ -7,14 +7,14 @@ import numpy as np
 
 from skerry.analysis.subject import displacement
 from skerry.loading import Location
-from skerry.models.arrays import Floats
-from skerry.models.errors import InputError
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import listed, quoted, suggestion
 from skerry.models.export.petab import parameter_table, petab_files
 from skerry.models.export.sbml import experiment_sbml
 from skerry.models.problem import Problem
-from skerry.models.study import Experiment, Study
-from skerry.models.unstated_noise import likeliest_noise, unstated, with_sd
-from skerry.models.wording import listed, quoted, suggestion
+from skerry.models.study.description import Experiment, Study
+from skerry.models.study.unstated_noise import likeliest_noise, unstated, with_sd
 from skerry.parameters import Parameters, located
 
 _SBML = (".xml", ".sbml")

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from skerry.cluster.outcome import Progress
-from skerry.cluster.store import RunStore
+from skerry.cluster.search.outcome import Progress
+from skerry.cluster.storage.store import RunStore
+from skerry.islands.core.settings import merge_settings
 from skerry.islands.plan import resolve
-from skerry.islands.settings import merge_settings
 from skerry.loading import Layer, Location, as_problem, given, search_layers
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from skerry.models.problem import Problem
 from skerry.parameters import Named, starting_point
 from skerry.result import Result

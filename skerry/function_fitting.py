@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from skerry.cluster.outcome import Progress
+from skerry.cluster.search.outcome import Progress
 from skerry.fitting import check_counts, chosen_seed, limits
+from skerry.islands.core.settings import merge_settings
 from skerry.islands.plan import resolve
-from skerry.islands.settings import merge_settings
 from skerry.loading import given
-from skerry.models.arrays import Floats
-from skerry.models.box import Box
-from skerry.models.errors import InputError
-from skerry.models.function_fit import FunctionFit
-from skerry.models.objective import Status
+from skerry.models.core.arrays import Floats
+from skerry.models.core.box import Box
+from skerry.models.core.errors import InputError
+from skerry.models.core.objective import Status
+from skerry.models.objectives.function_fit import FunctionFit
 from skerry.models.problem import Score
 from skerry.result import Result
 from skerry.runner import FitError

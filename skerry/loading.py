@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from skerry.models.document import MAX_BYTES, parse_toml
-from skerry.models.errors import InputError, within
-from skerry.models.files import read_file
+from skerry.models.core.errors import InputError, within
+from skerry.models.core.files import read_file
+from skerry.models.core.wording import quoted, suggestion
+from skerry.models.formats.toml.document import MAX_BYTES, parse_toml
 from skerry.models.problem import Problem
-from skerry.models.wording import quoted, suggestion
 
 Location: TypeAlias = str | PathLike[str]
 Layer: TypeAlias = tuple[str, Mapping[str, Any]]  # a raw [search] table and where it came from

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from skerry.cluster.cgroups import cgroup_folders
-from skerry.cluster.cores import usable_cores
-from skerry.islands import cmaes
+from skerry.cluster.workers.cgroups import cgroup_folders
+from skerry.cluster.workers.cores import usable_cores
+from skerry.console.wording import count, size
+from skerry.islands.core.settings import SearchSettings
+from skerry.islands.evolution import cmaes
 from skerry.islands.plan import useful_workers
-from skerry.islands.settings import SearchSettings
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from skerry.models.problem import Problem
-from skerry.wording import count, size
 
 PROCESS_BYTES = 200_000_000  # Python, the libraries and the compiled kernels
 RAY_BYTES = 400_000_000  # an embedded Ray's own processes

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skerry.models.core.errors import InputError
 from skerry.models.curves.bounds import Extent, default_bounds
-from skerry.models.errors import InputError
 from skerry.models.problem import Problem
 
 _RISE = "(dose / ec50)^slope"

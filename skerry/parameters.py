@@ -15,19 +15,19 @@ from typing import Any, TypeAlias
 import numpy as np
 from pydantic import ValidationError
 
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
+from skerry.console.wording import count
 from skerry.loading import Location, as_problem
-from skerry.models.arrays import Floats
-from skerry.models.box import Box
-from skerry.models.errors import InputError
-from skerry.models.files import read_file
+from skerry.models.core.arrays import Floats
+from skerry.models.core.box import Box
+from skerry.models.core.errors import InputError
+from skerry.models.core.files import read_file
+from skerry.models.core.wording import listed, quoted, suggestion
 from skerry.models.problem import Problem
-from skerry.models.wording import listed, quoted, suggestion
 from skerry.record import RESULT, Record
 from skerry.run_folder import Recipe
 from skerry.standing import present_record
 from skerry.stored import SCREEN, SETTINGS
-from skerry.wording import count
 
 Named: TypeAlias = Record | Mapping[str, float] | Location
 Parameters: TypeAlias = Named | Sequence[float] | Floats

@@ -19,8 +19,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from skerry.console.wording import printable
 from skerry.reporting.charts import INK, Chart, Legend, Mark, Scale, Sheet
-from skerry.wording import printable
 
 _DPI = 100
 _LETTER, _ROW = 0.072, 0.19  # inches: the width of a character, and the height of a named row

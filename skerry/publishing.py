@@ -7,11 +7,11 @@ from contextlib import suppress
 import numpy as np
 
 from skerry.analysis.findings import BETTER, REFITS, UNCERTAINTY
-from skerry.cluster.checkpoint_names import newest_epoch
-from skerry.cluster.outcome import Outcome, Progress
-from skerry.cluster.recorder import write_tables
-from skerry.cluster.status import write_stop
-from skerry.cluster.store import RunStore
+from skerry.cluster.search.outcome import Outcome, Progress
+from skerry.cluster.search.recorder import write_tables
+from skerry.cluster.search.status import write_stop
+from skerry.cluster.storage.checkpoint_names import newest_epoch
+from skerry.cluster.storage.store import RunStore
 from skerry.models.problem import Problem
 from skerry.record import RESULT, Record
 from skerry.reporting.figures import KINDS

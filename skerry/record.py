@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from skerry.analysis.findings import Appraisal, Optimum
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 from skerry.models.problem import Problem
 from skerry.weighting import Weighting
 

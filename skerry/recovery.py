@@ -1,10 +1,12 @@
 """Makes the result of a run that is ahead of its result.json, from its newest checkpoint."""
 
-from skerry.cluster.checkpoint import Checkpoint
-from skerry.cluster.journal import HISTORY, MIGRATIONS, Journal
-from skerry.cluster.outcome import Outcome
-from skerry.cluster.store import RunStore
+from skerry.cluster.search.checkpoint import Checkpoint
+from skerry.cluster.search.journal import HISTORY, MIGRATIONS, Journal
+from skerry.cluster.search.outcome import Outcome
+from skerry.cluster.storage.store import RunStore
 from skerry.conclusion import conclude
+from skerry.console.terminal import warn
+from skerry.console.wording import count
 from skerry.models.problem import Problem
 from skerry.publishing import announce, inheriting, publish, set_aside
 from skerry.record import RESULT, Record
@@ -12,9 +14,7 @@ from skerry.result import Result
 from skerry.run_folder import Recipe
 from skerry.standing import checkpoint_ahead, stored_record
 from skerry.stored import read_record
-from skerry.terminal import warn
 from skerry.tightening import Tightenings
-from skerry.wording import count
 
 
 def bring_up_to_date(store: RunStore) -> Record:

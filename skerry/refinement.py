@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skerry.analysis.subject import Subject
-from skerry.cluster.outcome import UNFINISHED, Outcome
-from skerry.islands.polish import Polisher
-from skerry.islands.settings import SearchSettings
-from skerry.islands.yardstick import Yardstick
-from skerry.models.arrays import Floats
+from skerry.cluster.search.outcome import UNFINISHED, Outcome
+from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.local.polish import Polisher
+from skerry.models.core.arrays import Floats
 from skerry.models.problem import Problem
-from skerry.models.unstated_noise import unstated, with_sd
+from skerry.models.study.unstated_noise import unstated, with_sd
 from skerry.record import Record
 from skerry.reweighting import reweighted
 from skerry.tightening import Tightenings

@@ -15,16 +15,16 @@ from pydantic import ConfigDict, Field
 from skerry import __version__
 from skerry.analysis.findings import Findings
 from skerry.analysis.subject import Subject, displacement
-from skerry.cluster.outcome import UNFINISHED, Outcome
-from skerry.cluster.store import RunStore
-from skerry.cluster.tables import to_parquet
-from skerry.islands.settings import SearchSettings
+from skerry.cluster.search.outcome import UNFINISHED, Outcome
+from skerry.cluster.storage.store import RunStore
+from skerry.cluster.storage.tables import to_parquet
+from skerry.islands.core.settings import SearchSettings
 from skerry.loading import Location, as_problem
-from skerry.models.arrays import Bools, Floats
-from skerry.models.box import Box
-from skerry.models.function_fit import FunctionFit
+from skerry.models.core.arrays import Bools, Floats
+from skerry.models.core.box import Box
+from skerry.models.objectives.function_fit import FunctionFit
 from skerry.models.problem import Problem, Score
-from skerry.models.unstated_noise import likeliest_noise
+from skerry.models.study.unstated_noise import likeliest_noise
 from skerry.record import RESULT, Record, Side
 from skerry.run_folder import Recipe
 from skerry.standing import newer_result

@@ -6,10 +6,10 @@ from skerry.analysis.derivatives import chunks
 from skerry.analysis.goodness import normal_scores
 from skerry.analysis.information import Information
 from skerry.analysis.subject import Subject
-from skerry.models.arrays import Floats
-from skerry.models.noise_shapes import Evidence, noise_widths
+from skerry.models.core.arrays import Floats
 from skerry.models.problem import Problem
-from skerry.models.unstated_noise import as_read, unstated, weights_for, with_sd
+from skerry.models.study.noise_shapes import Evidence, noise_widths
+from skerry.models.study.unstated_noise import as_read, unstated, weights_for, with_sd
 
 _EXACT = 1e-5  # relative residuals this small may be the simulation's error
 _FEWEST = 3.0  # degrees of freedom, from which to learn anything of the noise

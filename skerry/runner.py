@@ -6,18 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.cluster.checkpoint_names import newest_epoch
-from skerry.cluster.lease import LockLost
-from skerry.cluster.outcome import UNFINISHED, Outcome
-from skerry.cluster.signals import stop_requests
-from skerry.cluster.store import RunStore
+from skerry.cluster.search.outcome import UNFINISHED, Outcome
+from skerry.cluster.storage.checkpoint_names import newest_epoch
+from skerry.cluster.storage.lease import LockLost
+from skerry.cluster.storage.store import RunStore
+from skerry.cluster.workers.signals import stop_requests
 from skerry.conclusion import conclude
+from skerry.console.wording import count
 from skerry.diagnosis import doubts, first_failure
-from skerry.islands.settings import SearchSettings
-from skerry.islands.yardstick import Yardstick
+from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.yardstick import Yardstick
 from skerry.memory import affordable_workers
-from skerry.models.arrays import Floats
-from skerry.models.errors import HopelessError, InputError
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import HopelessError, InputError
 from skerry.models.problem import Problem
 from skerry.publishing import announce, inheriting, publish, set_aside
 from skerry.record import Record
@@ -27,7 +28,6 @@ from skerry.run_folder import Recipe
 from skerry.standing import stored_record
 from skerry.tightening import Tightenings
 from skerry.watcher import Watcher
-from skerry.wording import count
 
 START_DRAWS = 24  # of the parameters that an earlier run has no value for
 

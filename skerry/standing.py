@@ -7,14 +7,14 @@ its result is made from the newest checkpoint instead.
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from skerry.cluster.checkpoint_names import newest_epoch
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.storage.checkpoint_names import newest_epoch
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
 from skerry.record import RESULT, Record
 from skerry.stored import SETTINGS, read_record
 
 if TYPE_CHECKING:
-    from skerry.cluster.checkpoint import Checkpoint
+    from skerry.cluster.search.checkpoint import Checkpoint
     from skerry.result import Result
 
 
@@ -50,7 +50,7 @@ def checkpoint_ahead(store: RunStore) -> "Checkpoint | None":
         known := read_record(store, RESULT, Record).epochs if store.exists(RESULT) else 0
     ):
         return None
-    from skerry.cluster.checkpoint import read_checkpoint  # loads SciPy
+    from skerry.cluster.search.checkpoint import read_checkpoint  # loads SciPy
 
     checkpoint = read_checkpoint(store)
     return checkpoint if checkpoint and checkpoint.tally.epochs > known else None

@@ -6,9 +6,9 @@ from typing import TypeVar
 import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
-from skerry.cluster.store import RunStore
-from skerry.cluster.tables import from_parquet
-from skerry.models.errors import InputError
+from skerry.cluster.storage.store import RunStore
+from skerry.cluster.storage.tables import from_parquet
+from skerry.models.core.errors import InputError
 
 SETTINGS, SCREEN = "settings.json", "screen.json"  # the recipes of a fit and of a screen
 Model = TypeVar("Model", bound=BaseModel)

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 
 from skerry.analysis.wording import Fact, appraisal_facts, page, parameter_table, verdict_facts
-from skerry.models.objective import Status
+from skerry.console.wording import count, duration
+from skerry.models.core.objective import Status
 from skerry.record import RESULT, Record
 from skerry.reporting.verdict import ending, is_unconfirmed, verdict
-from skerry.wording import count, duration
 
 
 def summarise(result: Record) -> str:

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from skerry.models.buffers import text_column
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
+from skerry.models.tables.buffers import text_column
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 # A number, or PEtab's list of numbers and ids that starts with one, is no formula.

@@ -2,8 +2,8 @@
 
 from copy import copy
 
-from skerry.models.arrays import Floats
-from skerry.models.objective import Objective
+from skerry.models.core.arrays import Floats
+from skerry.models.core.objective import Objective
 from skerry.models.problem import Problem
 
 

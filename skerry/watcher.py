@@ -6,12 +6,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from skerry.cluster.outcome import Outcome, Progress, SearchFailed
-from skerry.cluster.search import search
-from skerry.islands.settings import SearchSettings
-from skerry.models.objective import Objective
-from skerry.progress import display
-from skerry.terminal import warn
+from skerry.cluster.search.outcome import Outcome, Progress, SearchFailed
+from skerry.cluster.search.run import search
+from skerry.console.progress import display
+from skerry.console.terminal import warn
+from skerry.islands.core.settings import SearchSettings
+from skerry.models.core.objective import Objective
 
 MOST_NOTES = 100
 

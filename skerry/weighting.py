@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from skerry.models.arrays import Floats
-from skerry.models.study import Study
-from skerry.models.unstated_noise import as_read, unstated, with_sd
+from skerry.models.core.arrays import Floats
+from skerry.models.study.description import Study
+from skerry.models.study.unstated_noise import as_read, unstated, with_sd
 
 _SHOWN = 4  # observables
 

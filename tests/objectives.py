@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from skerry.models.box import Box
-from skerry.models.objective import Assessment, Status
+from skerry.models.core.box import Box
+from skerry.models.core.objective import Assessment, Status
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.papers import hill
 from benchmarks.papers.hill import DOSES, NAMES, SIZES
 from benchmarks.papers.tables import count, figure, options, show
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 from skerry.models.curves.batch import Curves
 from skerry.models.curves.fitting import fit_curves
 from skerry.models.curves.options import CurveOptions

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import least_squares
 
+from skerry.islands.core.settings import SearchSettings
 from skerry.islands.epoch import run_epoch
-from skerry.islands.settings import SearchSettings
-from skerry.models.arrays import Bools, Floats
-from skerry.models.box import Box
-from skerry.models.objective import Assessment, Status
+from skerry.models.core.arrays import Bools, Floats
+from skerry.models.core.box import Box
+from skerry.models.core.objective import Assessment, Status
 
 NAMES = ("emax", "emin", "ec50", "slope")
 DOSES = np.logspace(-4, 3, 8)

@@ -13,7 +13,7 @@ import skerry
 from benchmarks.coverage import FLUXES, PARAMETERS, STARTS, STATES, TRUE, solution
 from benchmarks.papers import rivals
 from benchmarks.papers.tables import count, figure, options, show
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 TIMES = np.linspace(0, 5, 51)[1:]
 NOISE = 0.05  # of each value. It is also the sd of exact data, so that costs compare

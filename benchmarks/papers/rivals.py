@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 Costs = Callable[[Floats], Floats]
 

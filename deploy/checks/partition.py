@@ -10,7 +10,7 @@ from subprocess import PIPE, STDOUT
 
 from deploy.checks.hosts import Host, child_of, expect, network, wait_until
 from deploy.checks.runs import SEARCH, SKERRY, compare_with_undisturbed, status, workspace
-from skerry.cluster.ray_node import COMMAND, cluster_environment
+from skerry.cluster.ray.node import COMMAND, cluster_environment
 
 
 def disturb(run: Path, hosts: list[Host]) -> None:

@@ -15,7 +15,7 @@ import pyarrow.parquet
 import skerry
 from deploy.checks.hosts import expect
 from skerry.batch.ticket import last_status
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
 
 SKERRY = (sys.executable, "-m", "skerry")
 PROBLEM = Path(__file__).resolve().parents[2] / "examples/pathway/problem.toml"

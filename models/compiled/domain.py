@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from skerry.models.compiled.graph import Graph
-from skerry.models.kernel.routines import operands, reached
+from skerry.models.compiled.routines import operands, reached
 
 
 def undefined(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import TypeAlias
 
 from skerry.models.compiled.graph import Graph
-from skerry.models.kernel.routines import operands, reached
+from skerry.models.compiled.routines import operands, reached
 
 Bounds: TypeAlias = tuple[int, int]
 _RISING = ("+", "min", "max", "exp2", "log2", "ieee_log2", "sqrt", "atan", "floor")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from skerry.models.compiled.graph import Graph
-from skerry.models.expression import Expression
-from skerry.models.study import Event
+from skerry.models.formulas.expression import Expression
+from skerry.models.study.description import Event
 
 FIRST_DRAW = 123456789.0
 """Every simulation makes the same draws among events of equal priority, so that it repeats."""

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial, reduce
 
-from skerry.models.kernel.routines import Node, operands, reached
+from skerry.models.compiled.routines import Node, operands, reached
 
 _FOLDED: dict[str, Callable[..., float]] = {
     "+": operator.add,

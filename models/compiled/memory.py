@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from itertools import accumulate
 
 from skerry.models.compiled.graph import Graph
-from skerry.models.kernel.compiled_law import Cell, Routine
-from skerry.models.kernel.routines import Node, Program, operands
+from skerry.models.compiled.law import Cell, Routine
+from skerry.models.compiled.routines import Node, Program, operands
 
 Stores = list[tuple[int, int]]  # address and node
 

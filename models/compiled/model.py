@@ -10,15 +10,15 @@ from skerry.models.compiled import domain, unrolled
 from skerry.models.compiled.enclosure import Bounds, enclose
 from skerry.models.compiled.events import latches, turn
 from skerry.models.compiled.graph import Graph
+from skerry.models.compiled.law import Cell, Routine
 from skerry.models.compiled.memory import Memory, Stores, assemble
 from skerry.models.compiled.pulses import Pulses, marked, moving
 from skerry.models.compiled.sliding import Sliding, thresholds
 from skerry.models.compiled.switches import Survey
 from skerry.models.compiled.translation import Reading, Translation
-from skerry.models.expression import TIME, Expression, names
-from skerry.models.kernel.compiled_law import Cell, Routine
+from skerry.models.formulas.expression import TIME, Expression, names
 from skerry.models.ode.elimination import eliminate
-from skerry.models.study import Event, Flux
+from skerry.models.study.description import Event, Flux
 
 CHANGE = "change()"
 """The symbol that numbers the change with which a segment opens, from 1; 0 if there is none."""

@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from skerry.models.compiled.enclosure import Bounds, enclose
 from skerry.models.compiled.graph import Graph
+from skerry.models.compiled.routines import operands, reached
 from skerry.models.compiled.switches import STEPS
-from skerry.models.expression import TIME, Apply, Expression
-from skerry.models.kernel.routines import operands, reached
+from skerry.models.formulas.expression import TIME, Apply, Expression
 
 _BEYOND = 0.5  # of a part's larger end: by how much it may pass both ends, or change without a jump
 _FAINT = 1e-7  # of all the terms of a sum: a jump that is no pulse

@@ -13,7 +13,7 @@ import numpy as np
 from skerry.models.compiled import unrolled
 from skerry.models.compiled.graph import Graph
 from skerry.models.compiled.translation import Translation
-from skerry.models.expression import Apply
+from skerry.models.formulas.expression import Apply
 from skerry.models.ode.elimination import eliminate
 
 Changes: TypeAlias = Sequence[Mapping[int, float]]

@@ -7,7 +7,7 @@ while the integrator steps, so to the formula around it, it is a constant.
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from skerry.models.expression import TIME, Apply, Expression
+from skerry.models.formulas.expression import TIME, Apply, Expression
 
 STEPS = ("<", "<=", "floor")
 

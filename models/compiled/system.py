@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
 from skerry.models.compiled.events import FIRST_DRAW
 from skerry.models.compiled.graph import MAX_NODES, TooLargeError
+from skerry.models.compiled.law import Routine
 from skerry.models.compiled.model import CHANGE, Model
-from skerry.models.errors import InputError
-from skerry.models.expression import TIME, Apply, Expression, names, substitute
-from skerry.models.formula_set import FormulaSet
-from skerry.models.kernel.compiled_law import Routine
+from skerry.models.compiled.routines import reached, routines
+from skerry.models.compiled.switching import integrate_switching
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.errors import InputError
+from skerry.models.formulas.expression import TIME, Apply, Expression, names, substitute
+from skerry.models.formulas.formula_set import FormulaSet
 from skerry.models.kernel.machine import Kernel, kernel, register_width
-from skerry.models.kernel.routines import reached, routines
-from skerry.models.kernel.switching import integrate_switching
 from skerry.models.ode.elimination import Elimination
 from skerry.models.ode.system import IntegratorOptions, Settings, System
-from skerry.models.study import Experiment, Flux, Study
+from skerry.models.study.description import Experiment, Flux, Study
 
 FLOOR = 1e-8
 """The share of its scale below which a state's error is usually absolute."""

@@ -6,9 +6,9 @@ from enum import Enum, auto
 from functools import reduce
 
 from skerry.models.compiled.graph import Graph
+from skerry.models.compiled.law import SAME_TIME, Cell
 from skerry.models.compiled.switches import STEPS, Switch
-from skerry.models.expression import TIME, Apply, Expression
-from skerry.models.kernel.compiled_law import SAME_TIME, Cell
+from skerry.models.formulas.expression import TIME, Apply, Expression
 
 _LOGARITHMS = {"log": math.log(2), "log2": 1.0, "log10": math.log10(2)}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from skerry.models.arrays import Floats, Ints
+from skerry.models.core.arrays import Floats, Ints
 
 FLAGS = {
     "ec50_above_doses": "The EC50 is above the highest dose.",

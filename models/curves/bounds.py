@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
+from skerry.models.core.arrays import Floats, Ints
 from skerry.models.curves.options import CurveOptions
 
 DOSE_MARGIN = 100.0

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.significance import EVIDENCE
 from skerry.models.curves.untreated import DEPARTED

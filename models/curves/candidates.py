@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.curves.bounds import Extent, Limits, allows, curve_bounds
 from skerry.models.curves.compiled import Effort, Task
 from skerry.models.curves.formulas import PARAMETERS, Model, predict

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.curves.candidates import EXACT, Candidate, fit_model, flat_level, free_parameters
 from skerry.models.curves.formulas import Model
 from skerry.models.curves.noise import Noise, Residuals

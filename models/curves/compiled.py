@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
+from skerry.models.core.arrays import Floats, Ints
 from skerry.models.curves.bounds import SPAN_MARGIN
+from skerry.models.curves.kernels.geometry import measure_curves, quadrature
+from skerry.models.curves.kernels.lanes import LINEAR, MOST_ANCHORS, SCRATCH_FIXED, SCRATCH_PER_DOSE
+from skerry.models.curves.kernels.search import evolve_curves, profile_curves
 from skerry.models.curves.points import Means
-from skerry.models.kernel.curve_geometry import measure_curves, quadrature
-from skerry.models.kernel.curve_lanes import LINEAR, MOST_ANCHORS, SCRATCH_FIXED, SCRATCH_PER_DOSE
-from skerry.models.kernel.curve_search import evolve_curves, profile_curves
 from skerry.models.kernel.machine import aligned, kernel, register_width
 
 _RULE = quadrature(10)

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.curves.candidates import flat_level, free_parameters
 from skerry.models.curves.choice import Choice
 from skerry.models.curves.formulas import MODELS, PARAMETERS, Model, log_dose_ratio, predict

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skerry.models.arrays import Bools, Floats
+from skerry.models.core.arrays import Bools, Floats
 from skerry.models.curves.batch import Curves, Fits
 from skerry.models.curves.calls import least_effects
 from skerry.models.curves.candidates import free_parameters

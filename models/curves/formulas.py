@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 Model: TypeAlias = Literal["flat", "exponential", "hill3", "hill", "hill5", "bell"]
 

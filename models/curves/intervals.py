@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.curves.bounds import curve_bounds
 from skerry.models.curves.candidates import Candidate, extent, free_parameters
 from skerry.models.curves.choice import Choice

@@ -14,7 +14,7 @@ from typing import Self
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.curves.points import Means, Runs
 from skerry.models.curves.scale import Scale
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import quoted, suggestion
 from skerry.models.curves.formulas import MODELS, PARAMETERS, Model
-from skerry.models.errors import InputError
-from skerry.models.wording import quoted, suggestion
 
 LOGISTIC = ("emin", "emax", "ec50", "slope", "steepness")
 CONSTRAINABLE = (*LOGISTIC, "asymmetry", "width", "return_slope", "beta", "rate")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats
+from skerry.models.core.arrays import Bools, Floats
 from skerry.models.curves.estimates import Estimates
 from skerry.models.curves.points import Means
 

@@ -6,7 +6,7 @@ paper's arithmetic would overflow, an individual is unfit. Only the user's own b
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
+from skerry.models.core.arrays import Floats, Ints
 from skerry.models.curves.estimates import Estimates
 from skerry.models.curves.formulas import PARAMETERS, Model, predict
 from skerry.models.curves.options import CurveOptions

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.curves.batch import Curves
-from skerry.models.kernel.curve_shapes import ZERO_DOSE
+from skerry.models.curves.kernels.shapes import ZERO_DOSE
 
 FEWEST_DOSES = 3
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats
+from skerry.models.core.arrays import Bools, Floats
 from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.points import Means
 

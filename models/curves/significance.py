@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.curves.candidates import Candidate, fit_model
 from skerry.models.curves.compiled import Effort, Task
 from skerry.models.curves.noise import Noise, Residuals

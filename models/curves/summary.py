@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skerry.models.arrays import Bools, Floats
+from skerry.models.core.arrays import Bools, Floats
 from skerry.models.curves.batch import DISCOUNTED, FLAGS
 from skerry.models.curves.bounds import curve_bounds
 from skerry.models.curves.candidates import EXACT, aicc, extent

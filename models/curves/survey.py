@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats
+from skerry.models.core.arrays import Bools, Floats
 from skerry.models.curves.batch import Curves
 from skerry.models.curves.choice import choose, winning_residuals
 from skerry.models.curves.noise import Noise, Residuals

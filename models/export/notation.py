@@ -4,8 +4,8 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
-from skerry.models.expression import TIME, Apply, Expression
-from skerry.models.operators import OPERATORS
+from skerry.models.formulas.expression import TIME, Apply, Expression
+from skerry.models.formulas.operators import OPERATORS
 
 _CLOCK = {"encoding": "text", "definitionURL": "http://www.sbml.org/sbml/symbols/time"}
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
+from skerry.models.core.files import File
 from skerry.models.export.petab import Row, tsv
-from skerry.models.files import File
-from skerry.models.headers import Names
-from skerry.models.numerals import read_numbers
-from skerry.models.petab.loading import PETAB_FILE
-from skerry.models.petab.manifest import read_manifest
-from skerry.models.petab.rows import LIMITS
-from skerry.models.tables import read_table
+from skerry.models.formats.petab.loading import PETAB_FILE
+from skerry.models.formats.petab.manifest import read_manifest
+from skerry.models.formats.petab.rows import LIMITS
+from skerry.models.tables.headers import Names
+from skerry.models.tables.numerals import read_numbers
+from skerry.models.tables.reading import read_table
 
 _NUMBERS = ("lowerBound", "upperBound", "nominalValue")
 _KNOWN = ("parameterId", "estimate", *_NUMBERS)

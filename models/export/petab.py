@@ -10,17 +10,17 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
-from skerry.models.errors import InputError
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import quoted
 from skerry.models.export.notation import infix
 from skerry.models.export.sbml import sbml
 from skerry.models.export.translation import Period, Translation
-from skerry.models.expression import Apply, Expression
-from skerry.models.formula import joined
-from skerry.models.noise_and_priors import RELATIVE_BOUNDS
-from skerry.models.study import Study
-from skerry.models.unstated_noise import RELATIVE_SD, unstated
-from skerry.models.wording import quoted
+from skerry.models.formats.toml.noise_and_priors import RELATIVE_BOUNDS
+from skerry.models.formulas.expression import Apply, Expression
+from skerry.models.formulas.parser import joined
+from skerry.models.study.description import Study
+from skerry.models.study.unstated_noise import RELATIVE_SD, unstated
 
 Row = dict[str, object]
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 from skerry.models.export.notation import mathml
 from skerry.models.export.translation import Period, Translation
-from skerry.models.expression import TIME, Apply, Expression, names
+from skerry.models.formats.toml.reactions import is_reversible
+from skerry.models.formulas.expression import TIME, Apply, Expression, names
 from skerry.models.problem import Problem
-from skerry.models.reactions import is_reversible
-from skerry.models.study import Experiment, Flux
+from skerry.models.study.description import Experiment, Flux
 
 _CORE = "http://www.sbml.org/sbml/level3/version2/core"
 _FLAG = {True: "true", False: "false"}

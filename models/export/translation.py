@@ -9,14 +9,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from skerry.models.arrays import Floats
-from skerry.models.errors import InputError
-from skerry.models.experiments import MAX_TERMS
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import InputError
 from skerry.models.export.ids import Ids
-from skerry.models.expression import TIME, Apply, Expression, names, substitute
-from skerry.models.formula import measure
-from skerry.models.formula_set import constant
-from skerry.models.study import Experiment, Schedule, Study
+from skerry.models.formats.toml.experiments import MAX_TERMS
+from skerry.models.formulas.expression import TIME, Apply, Expression, names, substitute
+from skerry.models.formulas.formula_set import constant
+from skerry.models.formulas.parser import measure
+from skerry.models.study.description import Experiment, Schedule, Study
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from skerry.models.arrays import Floats
-from skerry.models.expression import TIME, names
+from skerry.models.core.arrays import Floats
+from skerry.models.formulas.expression import TIME, names
+from skerry.models.gma.power_law import LOG_TRACE, integrate
 from skerry.models.kernel.machine import Kernel, kernel, register_width
-from skerry.models.kernel.power_law import LOG_TRACE, integrate
 from skerry.models.ode.elimination import Elimination, eliminate
 from skerry.models.ode.sparse import expand, starts
 from skerry.models.ode.system import IntegratorOptions, System
-from skerry.models.study import Study, product
+from skerry.models.study.description import Study, product
 
 TRACE = 2.0**LOG_TRACE
 """The share of its scale below which a state may be drained linearly."""

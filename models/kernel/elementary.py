@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 from skerry.models.kernel.emit import Value
 
 LOG_OF_ZERO = -1e30

@@ -19,7 +19,7 @@ import llvmlite.binding as llvm
 import numpy as np
 from numpy.typing import NDArray
 
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 from skerry.models.kernel.emit import Code
 
 _COMPILING = threading.Lock()

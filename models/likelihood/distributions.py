@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 _POLE = 1e-30  # derivatives at a pole are taken this far from it
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 
 _KINK = 0.01  # sd; within this, a reweighted Laplace term is taken as a parabola
 _CERTAIN = 1e3  # sd; this far on the right side of a limit, its term is 0

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.models.arrays import Floats
-from skerry.models.least_squares import Accuracy
+from skerry.models.core.arrays import Floats
+from skerry.models.core.least_squares import Accuracy
 from skerry.models.likelihood.priors import Priors
 
 

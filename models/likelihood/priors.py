@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
-from skerry.models.box import Box
-from skerry.models.errors import InputError
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.box import Box
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import quoted, suggestion
 from skerry.models.likelihood import distributions
 from skerry.models.likelihood.distributions import Family
-from skerry.models.study import Prior, Transform
-from skerry.models.wording import quoted, suggestion
+from skerry.models.study.description import Prior, Transform
 
 ARGUMENTS = {
     "uniform": ("lower", "upper"),

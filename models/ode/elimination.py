@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.models.arrays import Ints
+from skerry.models.core.arrays import Ints
 from skerry.models.ode.sparse import starts
 
 

@@ -11,9 +11,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from skerry.models.expression import Apply, Expression
+from skerry.models.formulas.expression import Apply, Expression
 from skerry.models.ode.ranges import Ranges
-from skerry.models.study import Study
+from skerry.models.study.description import Study
 
 Term: TypeAlias = tuple[int, frozenset[str]]
 _MOST_TERMS = 256  # of a product; beyond this, its factors are taken one by one

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from skerry.models.expression import TIME, Apply, Expression
-from skerry.models.intervals import Interval, interval
-from skerry.models.study import Study
+from skerry.models.formulas.expression import TIME, Apply, Expression
+from skerry.models.formulas.intervals import Interval, interval
+from skerry.models.study.description import Study
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
-from skerry.models.expression import Expression, names, substitute
-from skerry.models.formula_set import Entry, FormulaSet
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.formulas.expression import Expression, names, substitute
+from skerry.models.formulas.formula_set import Entry, FormulaSet
 from skerry.models.ode.system import System
 from skerry.models.ode.timetable import Timetable
-from skerry.models.study import Study
+from skerry.models.study.description import Study
 
 _STATE = "@"  # marks a state apart from an estimated parameter
 

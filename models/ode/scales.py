@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
-from skerry.models.expression import TIME
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.formulas.expression import TIME
 from skerry.models.ode.system import System
 from skerry.models.ode.timetable import Timetable
-from skerry.models.study import Study
+from skerry.models.study.description import Study
 
 
 def state_scales(study: Study, system: System, timetable: Timetable) -> Floats:

@@ -4,15 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
-from skerry.models.formula_set import FormulaSet
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.formulas.formula_set import FormulaSet
 from skerry.models.ode.readout import Points, Readout
 from skerry.models.ode.scales import state_scales
 from skerry.models.ode.solver import Solver
 from skerry.models.ode.system import System
 from skerry.models.ode.timetable import Timetable
 from skerry.models.ode.tracking import tracking
-from skerry.models.study import Study
+from skerry.models.study.description import Study
 
 
 class Simulation:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
-from skerry.models.expression import TIME
-from skerry.models.kernel.lanes import STIFF, Job
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.objective import Status
+from skerry.models.formulas.expression import TIME
+from skerry.models.integrator.lanes import STIFF, Job
 from skerry.models.kernel.workspace import with_scratch
-from skerry.models.objective import Status
 from skerry.models.ode.system import IntegratorOptions, System
 from skerry.models.ode.timetable import Timetable
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
+from skerry.models.core.arrays import Floats, Ints
 
 
 def starts(rows: Ints, count: int) -> Ints:

@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
-from skerry.models.expression import Expression
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.formulas.expression import Expression
 from skerry.models.kernel.machine import Kernel
 from skerry.models.ode.elimination import Elimination
-from skerry.models.study import Experiment, Flux, Study
+from skerry.models.study.description import Experiment, Flux, Study
 
 Settings: TypeAlias = list[tuple[str, bool, Expression]]
 """Each is a state, whether to add to it or to set it, and the amount."""

@@ -3,14 +3,14 @@
 import numpy as np
 import pyarrow as pa
 
-from skerry.models.arrays import Floats
-from skerry.models.errors import InputError, SimulationError
-from skerry.models.objective import Status
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import InputError, SimulationError
+from skerry.models.core.objective import Status
 from skerry.models.ode.readout import Points
 from skerry.models.ode.simulation import Simulation
 from skerry.models.ode.solver import Effort
 from skerry.models.ode.system import System
-from skerry.models.study import Study
+from skerry.models.study.description import Study
 
 MAX_VALUES = 50_000_000
 _BATCH = 100_000

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
-from skerry.models.expression import Apply, Expression, names, substitute
-from skerry.models.formula_set import FormulaSet
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.formulas.expression import Apply, Expression, names, substitute
+from skerry.models.formulas.formula_set import FormulaSet
 from skerry.models.ode.sparse import starts
 from skerry.models.ode.system import Settings, System, slope_symbol
-from skerry.models.study import Experiment, Schedule, Study
+from skerry.models.study.description import Experiment, Schedule, Study
 
 
 @dataclass(frozen=True)

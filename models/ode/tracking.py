@@ -10,13 +10,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skerry.models.arrays import Floats
-from skerry.models.expression import Apply, Expression, substitute
-from skerry.models.kernel.floors import SHALLOW
+from skerry.models.core.arrays import Floats
+from skerry.models.formulas.expression import Apply, Expression, substitute
+from skerry.models.integrator.floors import SHALLOW
 from skerry.models.ode.production import Production
 from skerry.models.ode.ranges import Ranges
 from skerry.models.ode.sparse import starts
-from skerry.models.study import Study
+from skerry.models.study.description import Study
 
 Sum: TypeAlias = tuple[frozenset[str], float]
 """States, and the share of their scale below which they no longer matter."""

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skerry.models.arrays import Bools, Floats, Ints
-from skerry.models.buffers import take, text_column, to_numpy, truths
-from skerry.models.errors import InputError
-from skerry.models.numerals import read_numbers
-from skerry.models.table import Table
+from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.core.errors import InputError
+from skerry.models.tables.buffers import take, text_column, to_numpy, truths
+from skerry.models.tables.numerals import read_numbers
+from skerry.models.tables.table import Table
 
 _PEEKED_ROWS = 200
 _WITH_UNIT = (

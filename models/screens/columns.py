@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
-from skerry.models.arrays import Floats
-from skerry.models.errors import InputError
-from skerry.models.headers import Expected, Names, fold, matches, tidy
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import listed, quoted, suggestion
 from skerry.models.screens import replicates
 from skerry.models.screens.cells import is_words
 from skerry.models.screens.conditions import is_replication
 from skerry.models.screens.doses import NUMBER_AND_UNIT, dose_cells, fixed_doses, is_dose
 from skerry.models.screens.layout import ScreenLayout
 from skerry.models.screens.side_by_side import doses_beside, other_doses
-from skerry.models.table import Table
-from skerry.models.wording import listed, quoted, suggestion
+from skerry.models.tables.headers import Expected, Names, fold, matches, tidy
+from skerry.models.tables.table import Table
 
 # Folded headers that need no option. A unit in brackets may follow.
 _USUAL = {

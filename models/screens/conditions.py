@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skerry.models.arrays import Floats, Ints
-from skerry.models.headers import fold
-from skerry.models.table import Table
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.tables.headers import fold
+from skerry.models.tables.table import Table
 
 REPEATS = re.compile(r"(day|date|exp|expt|experiment|run|batch|trial|repeat|bio(logical)?rep\w*)")
 _NUMBERING = r"(id|no\.?|num|number|name|#)?"

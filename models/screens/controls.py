@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats, Ints
-from skerry.models.errors import InputError
+from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import listed, quoted
 from skerry.models.screens.plates import Plate, Wells, failures, z_prime
 from skerry.models.screens.readings import POSITIVE, VEHICLE, Reader
-from skerry.models.wording import listed, quoted
 
 
 class Controls:

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from skerry.models.arrays import Floats
-from skerry.models.buffers import text_column
-from skerry.models.errors import InputError
-from skerry.models.headers import tidy
-from skerry.models.numerals import read_numbers
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import listed, quoted
 from skerry.models.screens.layout import ScreenLayout
 from skerry.models.screens.units import conversion, converted
-from skerry.models.table import Table
-from skerry.models.wording import listed, quoted
+from skerry.models.tables.buffers import text_column
+from skerry.models.tables.headers import tidy
+from skerry.models.tables.numerals import read_numbers
+from skerry.models.tables.table import Table
 
 NUMBER_AND_UNIT = re.compile(
     r"([-+\u2212]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?)\s*([^\W\d_][^\d\s]*|%|)"

@@ -7,11 +7,9 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from skerry.models.arrays import Floats, Ints
-from skerry.models.buffers import text_column
-from skerry.models.errors import InputError
-from skerry.models.headers import fold
-from skerry.models.pieces import read_pieces
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import listed, quoted
 from skerry.models.screens.columns import expected_headers
 from skerry.models.screens.conditions import REPEATS, is_replication
 from skerry.models.screens.controls import Controls
@@ -19,8 +17,10 @@ from skerry.models.screens.layout import ScreenLayout
 from skerry.models.screens.plates import Plate
 from skerry.models.screens.readings import READING, SAMPLE, VEHICLE, Reader
 from skerry.models.screens.units import converted
-from skerry.models.table import Table
-from skerry.models.wording import listed, quoted
+from skerry.models.tables.buffers import text_column
+from skerry.models.tables.headers import fold
+from skerry.models.tables.pieces import read_pieces
+from skerry.models.tables.table import Table
 
 BATCH_CURVES = 1000
 MAX_BATCH_POINTS = 20_000_000

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from skerry.models.headers import tidy
 from skerry.models.screens.columns import check_scale, find_columns
 from skerry.models.screens.layout import ScreenLayout
 from skerry.models.screens.replicates import is_sublabel
 from skerry.models.screens.units import is_unit
-from skerry.models.table import Table
-from skerry.models.tables import refuse_headerless
+from skerry.models.tables.headers import tidy
+from skerry.models.tables.reading import refuse_headerless
+from skerry.models.tables.table import Table
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 
 MOST_CV = 0.25
 """Of the vehicle's wells, on a plate that has no positive control to give a Z'."""

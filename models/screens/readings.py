@@ -5,11 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats, Ints
-from skerry.models.buffers import take
-from skerry.models.errors import InputError
-from skerry.models.headers import fold
-from skerry.models.numerals import read_numbers
+from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import listed, quoted
 from skerry.models.screens import cells
 from skerry.models.screens.columns import find_columns
 from skerry.models.screens.conditions import Conditions
@@ -17,8 +15,10 @@ from skerry.models.screens.doses import NO_DRUG, zero_dose
 from skerry.models.screens.heading import Heading
 from skerry.models.screens.layout import ScreenLayout
 from skerry.models.screens.units import conversion, unit_in
-from skerry.models.table import Table
-from skerry.models.wording import listed, quoted
+from skerry.models.tables.buffers import take
+from skerry.models.tables.headers import fold
+from skerry.models.tables.numerals import read_numbers
+from skerry.models.tables.table import Table
 
 SAMPLE, VEHICLE, POSITIVE = 0, 1, 2
 _NUMBERS = ("dose", "response", "sd")

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skerry.models.arrays import Floats
-from skerry.models.errors import InputError
-from skerry.models.headers import fold
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import quoted
 from skerry.models.screens.cells import peek
-from skerry.models.table import Table
-from skerry.models.wording import quoted
+from skerry.models.tables.headers import fold
+from skerry.models.tables.table import Table
 
 _REPLICATE = (
     r"(rep|repl|replicate|repeat|dup|trial|run|exp|well|sample|value|reading|plate|day|[rny])"

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skerry.models.arrays import Floats
-from skerry.models.errors import InputError
-from skerry.models.headers import fold
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import listed, quoted
 from skerry.models.screens.cells import peek
 from skerry.models.screens.units import unit_in
-from skerry.models.table import Table
-from skerry.models.wording import listed, quoted
+from skerry.models.tables.headers import fold
+from skerry.models.tables.table import Table
 
 _DOSE_WORD = re.compile(r"(?i)(?<![a-z])(dose|conc|concentration)s?(?![a-z])")
 

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from skerry.models.arrays import Floats
-from skerry.models.errors import InputError
-from skerry.models.headers import fold
-from skerry.models.wording import listed
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import listed
+from skerry.models.tables.headers import fold
 
 _PREFIXES = {"": 0, "m": -3, "u": -6, "\u03bc": -6, "mc": -6, "n": -9, "p": -12, "f": -15}
 # Each folded unit, as a power of ten over the one to which its kind is converted.

@@ -8,12 +8,12 @@ from skerry.analysis.running import Analysis, AnalysisProgress
 from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import Request
 from skerry.analysis.uncertainty import Uncertainty
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
 from skerry.fitting import check_counts
-from skerry.islands.settings import SearchSettings, merge_settings
+from skerry.islands.core.settings import SearchSettings, merge_settings
 from skerry.loading import Location, as_problem, search_layers
-from skerry.models.errors import InputError
-from skerry.models.function_fit import FunctionFit
+from skerry.models.core.errors import InputError
+from skerry.models.objectives.function_fit import FunctionFit
 from skerry.models.problem import Problem
 from skerry.record import Record
 from skerry.recovery import bring_up_to_date

@@ -14,8 +14,8 @@ from skerry.analysis.information import Information
 from skerry.analysis.intervals import estimates
 from skerry.analysis.optima import UNASKED, Lookout, Thoroughness, qualified
 from skerry.analysis.subject import Subject
-from skerry.cluster.blas import one_thread
-from skerry.models.arrays import Floats
+from skerry.cluster.workers.blas import one_thread
+from skerry.models.core.arrays import Floats
 
 MOST_PARAMETERS, MOST_ENTRIES = 8_000, 600_000_000  # of a Jacobian that is held whole
 Found = TypeVar("Found", bound=Appraisal)

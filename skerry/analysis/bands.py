@@ -11,10 +11,10 @@ from skerry.analysis.derivatives import Pause, sensitivities
 from skerry.analysis.findings import Appraisal, Band
 from skerry.analysis.ranges import formula_ranges
 from skerry.analysis.subject import Subject, displaced, displacement
-from skerry.models.arrays import Floats, Ints
-from skerry.models.intervals import Interval
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.formulas.intervals import Interval
 from skerry.models.problem import Problem
-from skerry.models.study import Measurements, Observable
+from skerry.models.study.description import Measurements, Observable
 
 MOST_CURVES, GRID, MOST_TIMES = 200, 60, 500
 _WIDE = 0.1  # of its curve's value: a narrower band is taken to be linear

@@ -11,7 +11,7 @@ from skerry.analysis.findings import LEVEL, POOR, Noise
 from skerry.analysis.information import Information
 from skerry.analysis.scatter import Scatter
 from skerry.analysis.subject import Subject
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 from skerry.models.problem import Problem
 
 _KNOWN = 1e12  # the degrees of freedom of a variance that is not estimated

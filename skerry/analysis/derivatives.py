@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from skerry.analysis.subject import Subject
-from skerry.models.arrays import Floats
-from skerry.models.function_fit import FunctionFit
-from skerry.models.least_squares import Accuracy
+from skerry.models.core.arrays import Floats
+from skerry.models.core.least_squares import Accuracy
+from skerry.models.objectives.function_fit import FunctionFit
 from skerry.models.problem import Problem
 
 ACCURACY = Accuracy(1e-8)

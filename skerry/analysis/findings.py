@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 LEVEL = 0.95
 POOR = 1e-3  # the p-value of a poor fit

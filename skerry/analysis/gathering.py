@@ -31,7 +31,7 @@ from skerry.analysis.resampling import has_fixed_prior
 from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import task_seed
 from skerry.analysis.uncertainty import Uncertainty
-from skerry.islands.sparsity import Priced
+from skerry.islands.local.sparsity import Priced
 from skerry.record import Record
 
 MOST_CORRELATED = 200

@@ -10,7 +10,7 @@ from scipy.special import chdtrc, ndtri, ndtri_exp, stdtr
 
 from skerry.analysis.findings import POOR, Appraisal, Criteria, Misfit
 from skerry.analysis.subject import Subject
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.problem import Problem
 from skerry.weighting import Weighting
 

@@ -9,7 +9,7 @@ from scipy.linalg import eigh
 
 from skerry.analysis.derivatives import Pause, chunks, jacobian
 from skerry.analysis.subject import Subject
-from skerry.models.arrays import Bools, Floats
+from skerry.models.core.arrays import Bools, Floats
 from skerry.models.problem import Problem
 
 # A singular value of the Jacobian, with columns of length 1, that is below this may be nothing but

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from skerry.analysis.findings import BETTER, LEVEL, POOR, Appraisal, Better, Misfit
-from skerry.wording import count
+from skerry.console.wording import count
 
 Level = Literal["good", "doubtful", "bad"]
 LISTED = 8

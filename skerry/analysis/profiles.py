@@ -8,7 +8,7 @@ from skerry.analysis.derivatives import Pause
 from skerry.analysis.refit import beats, refit
 from skerry.analysis.refits import Branch, Summit
 from skerry.analysis.subject import Subject
-from skerry.models.arrays import Bools, Floats
+from skerry.models.core.arrays import Bools, Floats
 from skerry.models.problem import Problem
 
 _REFITS = 100

@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from skerry.models.expression import TIME, Expression
-from skerry.models.intervals import Interval, interval
-from skerry.models.study import Experiment, Study
+from skerry.models.formulas.expression import TIME, Expression
+from skerry.models.formulas.intervals import Interval, interval
+from skerry.models.study.description import Experiment, Study
 
 _POSITIVE, _ANY = (0.0, math.inf), (-math.inf, math.inf)
 

@@ -6,13 +6,13 @@ from typing import Any, cast
 import numpy as np
 
 from skerry.analysis.derivatives import Pause
-from skerry.islands.climb import Climber, Stage
-from skerry.islands.evaluator import Evaluator
-from skerry.islands.team import Alone
-from skerry.islands.yardstick import Yardstick
-from skerry.models.arrays import Bools, Floats
-from skerry.models.box import Box
-from skerry.models.least_squares import LeastSquares
+from skerry.islands.core.evaluator import Evaluator
+from skerry.islands.core.team import Alone
+from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.local.climb import Climber, Stage
+from skerry.models.core.arrays import Bools, Floats
+from skerry.models.core.box import Box
+from skerry.models.core.least_squares import LeastSquares
 
 _STINT = 0.2  # work between pauses
 _PRECISION = 1e-3  # of the noise's variance; a profile must resolve a rise of 4

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from skerry.analysis.findings import REFITS, Finding, LeftOut
-from skerry.cluster.store import RunStore
-from skerry.models.arrays import Floats
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.arrays import Floats
 from skerry.stored import read_record
 
 

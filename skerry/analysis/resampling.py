@@ -11,9 +11,9 @@ from skerry.analysis.information import Information
 from skerry.analysis.refit import refit
 from skerry.analysis.refits import Summit
 from skerry.analysis.subject import Subject, displaced
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.problem import Problem
-from skerry.models.study import Measurements, Prior
+from skerry.models.study.description import Measurements, Prior
 
 # Priors whose first two arguments are a location and a width, and how their noise is drawn.
 _SHIFTED = {

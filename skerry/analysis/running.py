@@ -14,15 +14,15 @@ from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import Request, Task, Worker
 from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.batches import BatchesFailed, BatchMap
-from skerry.cluster.blas import one_thread
-from skerry.cluster.lease import LockLost
-from skerry.cluster.signals import stop_requests
-from skerry.cluster.store import RunStore
-from skerry.islands.settings import SearchSettings
-from skerry.models.errors import InputError
+from skerry.cluster.storage.lease import LockLost
+from skerry.cluster.storage.store import RunStore
+from skerry.cluster.workers.blas import one_thread
+from skerry.cluster.workers.signals import stop_requests
+from skerry.console.terminal import progress_line, warn
+from skerry.console.wording import count, duration
+from skerry.islands.core.settings import SearchSettings
+from skerry.models.core.errors import InputError
 from skerry.record import Record
-from skerry.terminal import progress_line, warn
-from skerry.wording import count, duration
 
 SAVE_SECONDS, SAVE_SHARE = 2.0, 0.02  # the least gap between saves, and the most of the time
 

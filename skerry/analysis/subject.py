@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from skerry.models.arrays import Bools, Floats, Ints
-from skerry.models.box import Box
-from skerry.models.function_fit import FunctionFit
-from skerry.models.ode.engine import TOLERANCE
+from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.core.box import Box
+from skerry.models.objectives.engine import TOLERANCE
+from skerry.models.objectives.function_fit import FunctionFit
 from skerry.models.problem import Problem
-from skerry.models.study import Likelihood, Measurements
+from skerry.models.study.description import Likelihood, Measurements
 
 
 @dataclass(frozen=True, eq=False)

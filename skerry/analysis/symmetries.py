@@ -5,8 +5,8 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from skerry.models.arrays import Floats
-from skerry.models.box import Box
+from skerry.models.core.arrays import Floats
+from skerry.models.core.box import Box
 
 _MOST = 2_000  # that are looked at, whether within the bounds or not
 

@@ -14,12 +14,12 @@ from skerry.analysis.profiles import Walk
 from skerry.analysis.refits import KINDS, Kind, Refits, Summit
 from skerry.analysis.resampling import leave_out, replicate
 from skerry.analysis.subject import Subject
-from skerry.cluster.search import search
-from skerry.islands.settings import SearchSettings
-from skerry.models.arrays import Bools, Floats
-from skerry.models.errors import HopelessError, InputError
+from skerry.cluster.search.run import search
+from skerry.islands.core.settings import SearchSettings
+from skerry.models.core.arrays import Bools, Floats
+from skerry.models.core.errors import HopelessError, InputError
+from skerry.models.core.wording import quoted, suggestion
 from skerry.models.problem import Problem
-from skerry.models.wording import quoted, suggestion
 
 MOST_REPEATS = 100_000
 ABANDON_SECONDS = 3.0

@@ -4,9 +4,9 @@ from typing import Self
 
 from skerry.analysis.findings import BETTER, UNCERTAINTY, Findings
 from skerry.analysis.wording import describe
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
 from skerry.loading import Location
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from skerry.record import Record
 from skerry.reporting.notebook import analysis_html
 from skerry.standing import present_record

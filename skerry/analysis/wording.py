@@ -20,7 +20,7 @@ from skerry.analysis.judgement import (
     quality,
     some,
 )
-from skerry.wording import count, printable
+from skerry.console.wording import count, printable
 
 MOST_ROWS, EXCERPT_ROWS = 200, 30
 

@@ -18,10 +18,10 @@ from dataclasses import dataclass, field
 
 from skerry.batch.nodes import job_environment, ray_cluster
 from skerry.batch.ticket import Ticket, last_status, read_ticket, write_state
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.storage.store import RunStore
+from skerry.console.wording import printable
+from skerry.models.core.errors import InputError
 from skerry.stored import SETTINGS
-from skerry.wording import printable
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 75
 WARNING_SECONDS = 60  # before the time limit; Slurm may give up to a minute more

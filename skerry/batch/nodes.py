@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from skerry.cluster.ray_node import COMMAND, cluster_environment
+from skerry.cluster.ray.node import COMMAND, cluster_environment
 
 START_SECONDS = 120.0  # Python starts slowly from a busy shared file system
 STOP_SECONDS = 5.0

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from skerry.batch.job import WARNING_SECONDS
 from skerry.batch.ticket import Ticket
-from skerry.models.errors import InputError
-from skerry.terminal import warn
+from skerry.console.terminal import warn
+from skerry.models.core.errors import InputError
 
 SCRIPT, LOG = "slurm.sbatch", "slurm.log"
 LEAST_MINUTES = 2  # Slurm's warning may come a minute early

@@ -10,18 +10,18 @@ from typing import Any
 
 from skerry.batch.sbatch import SCRIPT, Request, script_for
 from skerry.batch.ticket import TICKET, NoAnswer, Ticket, follow, read_ticket, write_state
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
+from skerry.console.terminal import warn
+from skerry.console.wording import count
 from skerry.fitting import check_counts, continued, new_recipe, option_layers, restarted, started
 from skerry.islands.plan import useful_workers
 from skerry.loading import Location, as_problem, check_keywords
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from skerry.models.problem import Problem
 from skerry.parameters import Named
 from skerry.result import Result
 from skerry.run_folder import claim
 from skerry.stored import SETTINGS
-from skerry.terminal import warn
-from skerry.wording import count
 
 LONGEST_POLL_SECONDS = 30.0  # Slurm's controller serves everyone
 

@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from skerry.cluster.status import NAME, read_status
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.search.status import NAME, read_status
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
 from skerry.stored import SCREEN, SETTINGS, encoded, read_record
 
 TICKET = "slurm.json"

@@ -11,7 +11,7 @@ from skerry.cli import options
 from skerry.cli.options import option
 from skerry.cli.process import FAILED, INTERRUPTED, skip_pandas, stop
 from skerry.cli.remote import analyze_on
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 
 
 def analyze(

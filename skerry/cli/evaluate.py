@@ -8,8 +8,8 @@ import typer
 import skerry
 from skerry.cli import options
 from skerry.cli.process import print_json, skip_pandas
-from skerry.models.errors import InputError
-from skerry.wording import count
+from skerry.console.wording import count
+from skerry.models.core.errors import InputError
 
 
 def evaluate(problem: options.Source, parameters: options.ParametersFile = None) -> None:

@@ -72,7 +72,7 @@ def resume(
     quiet: options.Quiet = False,
 ) -> None:
     """Continue a stopped or killed run. New limits are totals."""
-    from skerry.cluster.store import RunStore
+    from skerry.cluster.storage.store import RunStore
     from skerry.stored import SCREEN
 
     if RunStore(run).exists(SCREEN):

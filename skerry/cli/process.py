@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
-from skerry.models.errors import InputError, SimulationError
-from skerry.wording import printable
+from skerry.console.wording import printable
+from skerry.models.core.errors import InputError, SimulationError
 
 FAILED = 1
 BAD_INPUT = 2

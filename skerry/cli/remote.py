@@ -77,7 +77,7 @@ def fetch(
 def screen_on(server: str, data: str, out: str, how: dict[str, Any], quiet: bool) -> None:
     """Screen a table on a service, and fetch the folder."""
     from skerry.client.unpacking import check_vacant
-    from skerry.cluster.store import RunStore
+    from skerry.cluster.storage.store import RunStore
 
     check_vacant(RunStore(out))
     with skerry.Client(server) as client:

@@ -11,7 +11,7 @@ from skerry.cli import options
 from skerry.cli.options import option
 from skerry.cli.process import FAILED, INTERRUPTED, skip_pandas, stop
 from skerry.cli.remote import screen_on
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 
 Texts = list[str] | None
 
@@ -108,7 +108,7 @@ def screen(
         return screen_on(server, data, out, how, quiet)
 
     def read() -> dict[str, bytes]:
-        from skerry.cluster.store import RunStore
+        from skerry.cluster.storage.store import RunStore
         from skerry.screening.folder import SCREEN
         from skerry.screening.inputs import screen_files
 

@@ -7,7 +7,7 @@ import typer
 from skerry.cli import options
 from skerry.cli.options import option
 from skerry.cli.process import INTERRUPTED, stop
-from skerry.wording import count
+from skerry.console.wording import count
 
 
 def serve(

@@ -8,8 +8,8 @@ import typer
 
 import skerry
 from skerry.cli import options
-from skerry.models.errors import InputError
-from skerry.wording import printable
+from skerry.console.wording import printable
+from skerry.models.core.errors import InputError
 
 # With a short option of its own, even -h, the command would take letters out of `-pshort`.
 SLURM_SETTINGS = {

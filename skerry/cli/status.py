@@ -11,10 +11,10 @@ import typer
 import skerry
 from skerry.cli import options
 from skerry.cli.process import print_json
-from skerry.wording import duration, printable
+from skerry.console.wording import duration, printable
 
 if TYPE_CHECKING:
-    from skerry.cluster.store import RunStore
+    from skerry.cluster.storage.store import RunStore
 
 
 def status(
@@ -43,7 +43,7 @@ def status(
         )
     else:
         from skerry.batch.ticket import follow
-        from skerry.cluster.store import RunStore
+        from skerry.cluster.storage.store import RunStore
 
         facts = follow(store := RunStore(run))
         _show(facts | (_recoverable(store) if facts["state"] == "killed" else {}), as_json)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from skerry import __version__
 from skerry.client.connection import Busy, Connection, ServiceError
 from skerry.client.run import Run
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from skerry.service.protocol import API, RunStatus, ServiceInfo, check_id, too_large
 
 if TYPE_CHECKING:  # following a run needs none of the numerical libraries

@@ -9,7 +9,7 @@ from typing import IO, Any, TypeVar
 
 import httpx
 
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from skerry.service.protocol import TOKEN_VARIABLE, check_token, is_loopback, token_from_environment
 
 SERVER_VARIABLE, CA_VARIABLE, HTTP_VARIABLE = "SKERRY_SERVER", "SKERRY_CA_FILE", "SKERRY_ALLOW_HTTP"

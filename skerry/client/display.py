@@ -4,9 +4,9 @@ import sys
 import time
 from collections.abc import Sequence
 
+from skerry.console.terminal import log_gap
+from skerry.console.wording import aligned, count, duration, printable
 from skerry.service.protocol import RunStatus
-from skerry.terminal import log_gap
-from skerry.wording import aligned, count, duration, printable
 
 
 class Ticker:

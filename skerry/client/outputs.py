@@ -6,7 +6,7 @@ from typing import Any
 
 from skerry.analysis.findings import UNCERTAINTY
 from skerry.analysis.uncertainty import Uncertainty
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
 from skerry.record import RESULT
 from skerry.result import Result
 from skerry.screening.results import TABLE

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from skerry.client.connection import Connection, ServiceError
 from skerry.client.unpacking import check_vacant, unpack
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
 from skerry.service.protocol import RunStatus, check_id
 
 if TYPE_CHECKING:

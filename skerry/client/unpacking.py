@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import IO
 
 from skerry.client.connection import ServiceError
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
 
 _NAME = re.compile(r"\w[\w. -]*(/\w[\w. -]*)*")  # so no part is empty, hidden or ".."
 

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from skerry.analysis.findings import REFITS
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
+from skerry.console.terminal import warn
 from skerry.fitting import check_counts, option_layers
-from skerry.islands.settings import merge_settings
+from skerry.islands.core.settings import merge_settings
 from skerry.loading import Location, as_problem, check_keywords
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
+from skerry.models.formats.problem_file import study_files
 from skerry.models.problem import Problem
-from skerry.models.problem_file import study_files
 from skerry.parameters import Named, named_values, starting_point
 from skerry.record import RESULT
 from skerry.run_folder import Recipe
 from skerry.screening.inputs import screen_files
 from skerry.standing import present_record
 from skerry.stored import SETTINGS, encoded, read_file
-from skerry.terminal import warn
 
 _THE_SERVICES = ("out", "workers", "address", "resume", "progress")
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from importlib import resources
 
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 
 
 def assemble(package: str, scripts: Sequence[str], data: str, **markup: str) -> bytes:

@@ -6,7 +6,7 @@ from functools import cached_property
 from skerry.analysis.findings import Appraisal, Estimate, Findings
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from skerry.record import Record
 from skerry.reporting.course import Course
 

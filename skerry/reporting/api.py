@@ -9,9 +9,10 @@ from pathlib import Path
 from skerry import __version__
 from skerry.analysis.findings import UNCERTAINTY
 from skerry.analysis.wording import analysis_facts, caveats
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
+from skerry.console.wording import count
 from skerry.loading import Location
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from skerry.reporting.figures import KINDS, Undrawable, sheet
 from skerry.reporting.fit_sections import fit_sections
 from skerry.reporting.outputs import REPORT, write_outputs
@@ -22,7 +23,6 @@ from skerry.reporting.search_sections import repeat_section, search_sections
 from skerry.reporting.verdict import verdict
 from skerry.stored import SCREEN
 from skerry.summary import run_facts
-from skerry.wording import count
 
 FORMATS = ("pdf", "svg", "png")
 PRINT_DPI = 300

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.models.arrays import Floats, Ints
+from skerry.models.core.arrays import Floats, Ints
 
 # Tableau's ten, which read on white and on black.
 COLOURS = (

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from skerry.cluster.tally import STALL_TOLERANCE
-from skerry.models.arrays import Bools, Floats, Ints
+from skerry.cluster.search.tally import STALL_TOLERANCE
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.reporting.charts import (
     BLUE,
     COLOURS,

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from skerry.models.errors import InputError
-from skerry.models.wording import quoted, suggestion
+from skerry.console.wording import count
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import quoted, suggestion
 from skerry.reporting.account import Account
 from skerry.reporting.charts import Sheet
 from skerry.reporting.fit_charts import FitCharts
@@ -14,7 +15,6 @@ from skerry.reporting.parameter_charts import (
     profile_chart,
 )
 from skerry.reporting.residual_charts import residual_sheet
-from skerry.wording import count
 
 KINDS = ("fit", "residuals", "convergence", "migration", "parameters", "correlations", "profiles")
 MOST_PARAMETERS, MOST_PROFILES = 4 * ROWS, 36

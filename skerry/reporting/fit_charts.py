@@ -9,9 +9,9 @@ import numpy as np
 
 from skerry.analysis.findings import Band
 from skerry.analysis.subject import Subject, displaced
-from skerry.models.arrays import Floats, Ints
-from skerry.models.errors import InputError, SimulationError
-from skerry.models.expression import Expression
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.errors import InputError, SimulationError
+from skerry.models.formulas.expression import Expression
 from skerry.models.ode.readout import Points
 from skerry.models.ode.time_courses import time_grid
 from skerry.models.problem import Problem

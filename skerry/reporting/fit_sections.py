@@ -7,10 +7,10 @@ import numpy as np
 from skerry.analysis.findings import Appraisal, Findings, Misfit
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
+from skerry.console.wording import count
 from skerry.reporting.fit_charts import MOST_POINTS, FitCharts
 from skerry.reporting.page import Page
 from skerry.reporting.residual_charts import residual_sheet
-from skerry.wording import count
 
 MOST_CURVES, MOST_MEASUREMENTS = 10_000, 200_000  # that are drawn
 

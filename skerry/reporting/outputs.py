@@ -9,9 +9,9 @@ import zlib
 from collections.abc import Mapping
 from itertools import count
 
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
-from skerry.terminal import warn
+from skerry.cluster.storage.store import RunStore
+from skerry.console.terminal import warn
+from skerry.models.core.errors import InputError
 
 REPORT = "report.html"
 _LABEL = b"skerry sha256 "

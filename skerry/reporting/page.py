@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from skerry.analysis.judgement import Point
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 from skerry.models.markup import facts_html
 from skerry.pages.assembly import assemble, compact, rounded
 from skerry.reporting.charts import Chart

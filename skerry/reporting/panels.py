@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from skerry.analysis.subject import Subject
-from skerry.models.arrays import Floats, Ints
-from skerry.models.function_fit import FunctionFit
-from skerry.models.study import Experiment, Study
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.objectives.function_fit import FunctionFit
+from skerry.models.study.description import Experiment, Study
 from skerry.reporting.charts import COLOURS, Scale
 
 DOSE_RATIO = 30  # doses that are this many times apart get a log scale

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from skerry.analysis.findings import Correlations, Estimate, Profile
-from skerry.models.arrays import Floats
-from skerry.models.box import Box
+from skerry.models.core.arrays import Floats
+from skerry.models.core.box import Box
 from skerry.reporting.charts import BLUE, GREY, INK, ORANGE, Chart, Mark, Scale, guide
 
 ROWS = 30  # of one chart

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from skerry.analysis.appraisal import without_intervals
 from skerry.analysis.subject import Subject
 from skerry.analysis.uncertainty import Uncertainty
-from skerry.cluster.archipelago import Saved
-from skerry.cluster.checkpoint import Checkpoint
-from skerry.cluster.status import NAME as STATUS
-from skerry.cluster.status import read_status
-from skerry.cluster.store import RunStore
-from skerry.cluster.tally import Tally
+from skerry.cluster.search.archipelago import Saved
+from skerry.cluster.search.checkpoint import Checkpoint
+from skerry.cluster.search.status import NAME as STATUS
+from skerry.cluster.search.status import read_status
+from skerry.cluster.search.tally import Tally
+from skerry.cluster.storage.store import RunStore
 from skerry.models.problem import Problem
 from skerry.record import RESULT
 from skerry.recovery import result_at

@@ -3,9 +3,9 @@
 import numpy as np
 
 from skerry.analysis.subject import Subject
-from skerry.models.arrays import Floats, Ints
+from skerry.console.wording import count
+from skerry.models.core.arrays import Floats, Ints
 from skerry.reporting.charts import BLUE, COLOURS, INK, Chart, Mark, Scale, Sheet, guide
-from skerry.wording import count
 
 MOST_POINTS = 3_000
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from skerry.analysis.findings import Findings
+from skerry.console.wording import count
 from skerry.pages.assembly import compact
 from skerry.reporting.page import Page
 from skerry.reporting.reading import Run
 from skerry.reporting.verdict import CUT_SHORT
 from skerry.run_folder import search_table
 from skerry.stored import SETTINGS
-from skerry.wording import count
 
 MOST_ROWS = 5_000
 AGAIN = "../again"

@@ -5,8 +5,8 @@ The terminal, the report and a notebook all show these points.
 
 from skerry.analysis.findings import Appraisal, Better
 from skerry.analysis.judgement import Point, better_point, fit_point, parameters_point
+from skerry.console.wording import count, duration
 from skerry.record import Record
-from skerry.wording import count, duration
 
 CUT_SHORT = {
     "waiting": "The search has not begun",

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
 from skerry.screening.folder import SCREEN
 from skerry.screening.inputs import screen_files
 from skerry.screening.progress import ScreenProgress

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from skerry.cluster.tables import column
-from skerry.models.arrays import Ints
-from skerry.models.buffers import to_numpy
+from skerry.cluster.storage.tables import column
+from skerry.models.core.arrays import Ints
 from skerry.models.curves.noise import Noise
 from skerry.models.screens.gathering import PLATE_FLAGS
+from skerry.models.tables.buffers import to_numpy
 from skerry.screening.inputs import LISTS, ScreenRecipe
 from skerry.screening.worker import as_curves
 

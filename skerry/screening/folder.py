@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 
 from skerry import __version__
 from skerry.claiming import FolderKind
-from skerry.cluster.status import NAME as STATUS
-from skerry.cluster.store import RunStore
-from skerry.cluster.tables import from_parquet
-from skerry.models.errors import InputError
+from skerry.cluster.search.status import NAME as STATUS
+from skerry.cluster.storage.store import RunStore
+from skerry.cluster.storage.tables import from_parquet
+from skerry.models.core.errors import InputError
 from skerry.screening.inputs import LISTS, POINTS, RECIPE, ScreenRecipe, check_files, open_points
 from skerry.screening.worker import as_curves
 

@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import quoted, suggestion
 from skerry.models.curves.options import CurveOptions, parse_options
 from skerry.models.curves.scale import Readout, readout_of
-from skerry.models.errors import InputError
 from skerry.models.screens.gathering import (
     BATCH_CURVES,
     ID_PREFIX,
@@ -24,7 +25,6 @@ from skerry.models.screens.gathering import (
 )
 from skerry.models.screens.layout import ScreenLayout
 from skerry.models.screens.plates import Plate
-from skerry.models.wording import quoted, suggestion
 from skerry.stored import SCREEN, encoded, read_record
 
 RECIPE, POINTS = SCREEN, "points.parquet"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from skerry.models.arrays import Floats
+from skerry.models.core.arrays import Floats
 from skerry.models.curves.batch import DISCOUNTED, FLAGS
 from skerry.models.curves.formulas import PARAMETERS, predict
 from skerry.models.curves.untreated import DEPARTED

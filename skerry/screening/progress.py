@@ -4,9 +4,9 @@ import json
 import time
 from dataclasses import asdict, dataclass
 
-from skerry.cluster.status import NAME
-from skerry.cluster.store import RunStore
-from skerry.wording import count, duration
+from skerry.cluster.search.status import NAME
+from skerry.cluster.storage.store import RunStore
+from skerry.console.wording import count, duration
 
 
 @dataclass(frozen=True)

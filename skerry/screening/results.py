@@ -11,14 +11,14 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from skerry.cluster.store import RunStore
-from skerry.cluster.tables import column
-from skerry.models.arrays import Bools, Floats
-from skerry.models.buffers import text_column
+from skerry.cluster.storage.store import RunStore
+from skerry.cluster.storage.tables import column
+from skerry.models.core.arrays import Bools, Floats
 from skerry.models.curves.calls import JUDGED, call_active
 from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
 from skerry.models.screens.plates import Plate
+from skerry.models.tables.buffers import text_column
 from skerry.screening.folder import read_batch
 from skerry.screening.inputs import ScreenRecipe
 from skerry.screening.page import Page

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skerry.cluster.tables import column
-from skerry.models.arrays import Floats
-from skerry.models.buffers import text_column, to_numpy, truths
+from skerry.cluster.storage.tables import column
+from skerry.models.core.arrays import Floats
 from skerry.models.screens.gathering import ID_PREFIX
+from skerry.models.tables.buffers import text_column, to_numpy, truths
 from skerry.screening.worker import WEIGHTS
 
 _FIRST = ("status", "model", "active", "ec50_text", "ic50_text", "flags")

@@ -11,12 +11,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from skerry.cluster.batches import BatchesFailed, BatchMap
-from skerry.cluster.blas import one_thread
-from skerry.cluster.lease import LockLost
-from skerry.cluster.signals import stop_requests
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.lease import LockLost
+from skerry.cluster.storage.store import RunStore
+from skerry.cluster.workers.blas import one_thread
+from skerry.cluster.workers.signals import stop_requests
+from skerry.console.terminal import progress_line, warn
+from skerry.models.core.errors import InputError
 from skerry.models.curves.noise import Noise
-from skerry.models.errors import InputError
 from skerry.models.screens.gathering import ID_PREFIX
 from skerry.screening.first_pass import learn_noise
 from skerry.screening.folder import batch_name, claimed, has_batch, install, remove_batches
@@ -26,7 +27,6 @@ from skerry.screening.results import write_results
 from skerry.screening.summary import SUMMARY, ScreenSummary, failed_plates
 from skerry.screening.worker import fit_batch, pack
 from skerry.stored import read_record
-from skerry.terminal import progress_line, warn
 
 STATUS_SECONDS = 1.0
 

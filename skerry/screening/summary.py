@@ -10,12 +10,12 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from skerry import __version__
+from skerry.console.wording import aligned, count, printable
+from skerry.models.core.wording import quoted
 from skerry.models.curves.noise import Noise
 from skerry.models.screens.plates import MOST_CV, Plate
-from skerry.models.wording import quoted
 from skerry.screening.inputs import ScreenRecipe
 from skerry.screening.rows import numbers
-from skerry.wording import aligned, count, printable
 
 SUMMARY = "summary.json"
 LISTED_CURVES = 20  # a screen of no more than this has its rows printed

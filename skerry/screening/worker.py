@@ -3,13 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
-from skerry.cluster.tables import column, to_parquet
-from skerry.models.arrays import Floats
-from skerry.models.buffers import text_column, to_numpy
+from skerry.cluster.storage.tables import column, to_parquet
+from skerry.models.core.arrays import Floats
 from skerry.models.curves.batch import DISCOUNTED, FLAGS, Curves, Fits
 from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
 from skerry.models.screens.gathering import PLATE_FLAGS
+from skerry.models.tables.buffers import text_column, to_numpy
 from skerry.screening.inputs import LISTS
 
 WEIGHTS = "weights"  # of each point; a batch's fits have them if the loss is robust

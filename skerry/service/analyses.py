@@ -16,11 +16,11 @@ from skerry.analysis.refits import Refits
 from skerry.analysis.running import AnalysisProgress
 from skerry.analysis.tasks import Request
 from skerry.analysis.uncertainty import Uncertainty
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
 from skerry.memory import MemoryPlan
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
+from skerry.models.formats.problem_file import main_file, study_from_files
 from skerry.models.problem import Problem
-from skerry.models.problem_file import main_file, study_from_files
 from skerry.record import RESULT, Record
 from skerry.run_folder import Recipe
 from skerry.service.kinds import REQUEST

@@ -13,8 +13,8 @@ from fastapi.security import HTTPBearer
 from starlette.types import ASGIApp
 
 from skerry import __version__
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
 from skerry.service.archive import snapshot, zipped
 from skerry.service.checkers import MOST_CHECKS
 from skerry.service.disk import tells_of_full_disk

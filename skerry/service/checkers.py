@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from skerry.service.child import Failure, Prepare
 from skerry.service.process import Process
 from skerry.service.shares import Needs

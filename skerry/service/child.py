@@ -17,9 +17,9 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import NoReturn
 
-from skerry.cluster.executor import Refused
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.storage.store import RunStore
+from skerry.cluster.workers.executor import Refused
+from skerry.models.core.errors import InputError
 from skerry.service.kinds import kind_named
 from skerry.service.shares import Needs
 

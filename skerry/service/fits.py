@@ -9,18 +9,18 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from skerry.cluster.journal import read_history
-from skerry.cluster.outcome import UNFINISHED
-from skerry.cluster.status import NAME as STATUS
-from skerry.cluster.status import read_status
-from skerry.cluster.store import RunStore
+from skerry.cluster.search.journal import read_history
+from skerry.cluster.search.outcome import UNFINISHED
+from skerry.cluster.search.status import NAME as STATUS
+from skerry.cluster.search.status import read_status
+from skerry.cluster.storage.store import RunStore
 from skerry.fitting import new_recipe
 from skerry.islands.plan import useful_workers
 from skerry.loading import search_layers
 from skerry.memory import MemoryPlan
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
+from skerry.models.formats.problem_file import main_file, study_from_files
 from skerry.models.problem import Problem
-from skerry.models.problem_file import main_file, study_from_files
 from skerry.parameters import starting_point
 from skerry.record import RESULT, Record
 from skerry.run_folder import Recipe

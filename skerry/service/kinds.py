@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any, Protocol
 
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
 from skerry.stored import SCREEN, SETTINGS

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
 

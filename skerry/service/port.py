@@ -4,7 +4,7 @@ import socket
 import ssl
 from dataclasses import dataclass
 
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from skerry.service.protocol import TOKEN_VARIABLE, is_loopback
 
 SHORTEST_EXPOSED_TOKEN = 16

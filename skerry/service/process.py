@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from skerry.cluster.blas import ONE_THREAD
+from skerry.cluster.workers.blas import ONE_THREAD
 from skerry.service.child import Failure, Prepare, Run
 from skerry.service.protocol import TOKEN_VARIABLE
 from skerry.service.shares import Needs

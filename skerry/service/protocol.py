@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 
 API = 1  # raised when an older client could no longer use the service
 TOKEN_VARIABLE = "SKERRY_TOKEN"

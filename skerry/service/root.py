@@ -20,10 +20,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from skerry.cluster.files import sync_folder
-from skerry.cluster.lease import LOCK_FILES
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.storage.files import sync_folder
+from skerry.cluster.storage.lease import LOCK_FILES
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
 from skerry.service.protocol import ID, TOKEN_VARIABLE, check_id, check_token
 from skerry.service.tickets import RUN, Ticket, read_ticket
 from skerry.stored import read_record

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from skerry.cluster.lease import LockLost
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.lease import LockLost
+from skerry.cluster.storage.store import RunStore
+from skerry.console.wording import printable
 from skerry.memory import machine_bytes
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from skerry.service.child import Failure, Run
 from skerry.service.disk import Disk
 from skerry.service.kinds import kind_named
@@ -23,7 +24,6 @@ from skerry.service.protocol import RunStatus, check_id
 from skerry.service.root import Root
 from skerry.service.shares import Needs, divide
 from skerry.service.tickets import Ticket
-from skerry.wording import printable
 
 TICK_SECONDS = 0.25
 ATTEMPTS = 3  # in a row that save nothing new

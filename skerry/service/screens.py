@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from skerry.cluster.status import NAME as STATUS
-from skerry.cluster.status import read_status
-from skerry.cluster.store import RunStore
+from skerry.cluster.search.status import NAME as STATUS
+from skerry.cluster.search.status import read_status
+from skerry.cluster.storage.store import RunStore
 from skerry.models.screens.gathering import BATCH_CURVES
 from skerry.screening.folder import BATCHES, install
 from skerry.screening.inputs import ScreenRecipe

@@ -10,10 +10,10 @@ from contextlib import ExitStack, closing, suppress
 
 import uvicorn
 
-from skerry.cluster.census import Census
-from skerry.cluster.cores import usable_cores
-from skerry.cluster.lease import LockLost
-from skerry.models.errors import InputError
+from skerry.cluster.ray.census import Census
+from skerry.cluster.storage.lease import LockLost
+from skerry.cluster.workers.cores import usable_cores
+from skerry.models.core.errors import InputError
 from skerry.service.api import application
 from skerry.service.child import log_to_stderr
 from skerry.service.intake import Intake

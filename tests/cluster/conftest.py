@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from skerry.cluster.remote import QUIET
+from skerry.cluster.ray.remote import QUIET
 
 
 @dataclass

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from skerry.cluster.search import search
-from skerry.cluster.store import RunStore
-from skerry.islands.settings import SearchSettings
+from skerry.cluster.search.run import search
+from skerry.cluster.storage.store import RunStore
+from skerry.islands.core.settings import SearchSettings
 from tests.objectives import rastrigin
 
 ROOT = Path(__file__).parents[2]

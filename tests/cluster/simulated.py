@@ -7,11 +7,11 @@ from itertools import count
 
 import numpy as np
 
-from skerry.cluster.coordinator import Coordinator
-from skerry.cluster.executor import Done, Finished, Joined, Leaving, Lost
-from skerry.cluster.host import Host, Job
-from skerry.cluster.platforms import this_platform
-from skerry.cluster.recorder import Recorder
+from skerry.cluster.search.coordinator import Coordinator
+from skerry.cluster.search.recorder import Recorder
+from skerry.cluster.workers.executor import Done, Finished, Joined, Leaving, Lost
+from skerry.cluster.workers.host import Host, Job
+from skerry.cluster.workers.platforms import this_platform
 from tests.cluster.runs import rugged
 
 

@@ -1,12 +1,12 @@
 import subprocess
 import sys
 
-from skerry.cluster import platforms
+from skerry.cluster.workers import platforms
 
 PROGRAM = """
 import os, numpy
 from threadpoolctl import threadpool_info, threadpool_limits
-from skerry.cluster.blas import one_thread
+from skerry.cluster.workers.blas import one_thread
 
 def threads():
     return [library["num_threads"] for library in threadpool_info()]

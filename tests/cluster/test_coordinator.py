@@ -3,13 +3,13 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from skerry.cluster.archipelago import Archipelago
-from skerry.cluster.host import Job
-from skerry.cluster.outcome import SearchFailed
-from skerry.cluster.store import RunStore
+from skerry.cluster.search.archipelago import Archipelago
+from skerry.cluster.search.outcome import SearchFailed
+from skerry.cluster.storage.store import RunStore
+from skerry.cluster.workers.host import Job
+from skerry.islands.core.population import Population
 from skerry.islands.epoch import run_epoch
-from skerry.islands.population import Population
-from skerry.islands.topology import sources
+from skerry.islands.policy.topology import sources
 from tests.cluster.runs import fingerprint, rugged, run, small
 from tests.cluster.simulated import Simulated, Weather
 

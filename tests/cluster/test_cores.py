@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from skerry.cluster.cores import usable_cores
+from skerry.cluster.workers.cores import usable_cores
 
 V1 = "sys/fs/cgroup/cpu,cpuacct/"
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from skerry.cluster import crew, scratch
-from skerry.models.errors import InputError
+from skerry.cluster.ray import scratch
+from skerry.cluster.search import crew
+from skerry.models.core.errors import InputError
 from tests.cluster.runs import (
     Troubled,
     driver,

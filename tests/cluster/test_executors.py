@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from skerry.cluster.outcome import SearchFailed
+from skerry.cluster.search.outcome import SearchFailed
 from tests.cluster.runs import Troubled, fingerprint, rugged, run, run_in, small
 
 

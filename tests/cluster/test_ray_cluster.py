@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from skerry.cluster import wire
-from skerry.models.errors import InputError
+from skerry.cluster.ray import wire
+from skerry.models.core.errors import InputError
 from tests.cluster.runs import (
     ROOT,
     Troubled,

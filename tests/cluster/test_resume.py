@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from skerry.cluster import checkpoint, journal
-from skerry.cluster.files import Folder
-from skerry.cluster.outcome import SearchFailed
-from skerry.cluster.search import read_history, read_status
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.search import checkpoint, journal
+from skerry.cluster.search.outcome import SearchFailed
+from skerry.cluster.search.run import read_history, read_status
+from skerry.cluster.storage.files import Folder
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
 from tests.cluster.runs import (
     Troubled,
     driver,

@@ -5,8 +5,8 @@ import threading
 import numpy as np
 import pytest
 
-from skerry.cluster.search import search
-from skerry.models.errors import InputError
+from skerry.cluster.search.run import search
+from skerry.models.core.errors import InputError
 from tests.cluster.runs import Troubled, driver, fingerprint, last_line, rugged, run, small
 from tests.objectives import Analytic, always_failing, box, mostly_failing
 

@@ -9,10 +9,10 @@ from functools import partial
 import pytest
 
 from benchmarks.s3_mock import S3Mock
-from skerry.cluster import lease
-from skerry.cluster.search import read_status
-from skerry.cluster.store import RunStore
-from skerry.models.errors import InputError
+from skerry.cluster.search.run import read_status
+from skerry.cluster.storage import lease
+from skerry.cluster.storage.store import RunStore
+from skerry.models.core.errors import InputError
 from tests.cluster.runs import fingerprint, run, run_in, small
 
 

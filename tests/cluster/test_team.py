@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skerry.cluster import host
+from skerry.cluster.workers import host
 from tests.cluster.runs import fingerprint, rugged, run, small
 
 

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 import skerry
-from skerry.cluster.wire import Launch
+from skerry.cluster.ray.wire import Launch
 from tests.cluster.runs import ROOT
 
 
@@ -45,7 +45,12 @@ def test_the_version_follows_the_code_and_nothing_else(copy):
     shutil.copy(module, copy / ".ipynb_checkpoints")
     seen = [version_of(copy)]
     assert seen == [skerry.__version__]
-    for name in ("islands/epoch.py", "models/kernel/machine.py", "cluster/tally.py", "runner.py"):
+    for name in (
+        "islands/epoch.py",
+        "models/kernel/machine.py",
+        "cluster/search/tally.py",
+        "runner.py",
+    ):
         edit(copy, name)
         seen.append(version_of(copy))
     assert len(set(seen)) == len(seen)
@@ -68,5 +73,5 @@ def test_a_worker_with_other_code_refuses_to_start(copy):
     launch = Launch.from_here(pickle.dumps(None), None, 1, 1, None)
     edit(copy)
     start = f"Actor().start({launch.version!r}, '.', [], {launch.job!r})"
-    answer = python_with(copy, "-c", f"from skerry.cluster.ray_actor import Actor; {start}")
+    answer = python_with(copy, "-c", f"from skerry.cluster.ray.actor import Actor; {start}")
     assert f"has skerry {version_of(copy)}" in answer.stderr.decode()

@@ -1,9 +1,9 @@
 """The least driver that can run islands: every epoch in step, with a lag of one."""
 
+from skerry.islands.core.population import Population
+from skerry.islands.core.settings import SearchSettings
 from skerry.islands.epoch import run_epoch
-from skerry.islands.population import Population
-from skerry.islands.settings import SearchSettings
-from skerry.islands.topology import sources
+from skerry.islands.policy.topology import sources
 
 
 def evolve(objective, epochs, seed=1, starts=None, **table):

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from skerry.cluster import checkpoint
-from skerry.islands import cmaes
-from skerry.islands.algorithm import exhausted
+from skerry.cluster.search import checkpoint
+from skerry.islands.core.population import Population
+from skerry.islands.core.settings import SearchSettings
 from skerry.islands.epoch import run_epoch
-from skerry.islands.population import Population
-from skerry.islands.settings import SearchSettings
+from skerry.islands.evolution import cmaes
+from skerry.islands.evolution.algorithm import exhausted
 from skerry.islands.state import Life
-from skerry.models.errors import InputError
-from skerry.models.objective import Status
+from skerry.models.core.errors import InputError
+from skerry.models.core.objective import Status
 from tests.cluster.runs import fingerprint, run, run_in, small
 from tests.islands.archipelago import evolve
 from tests.islands.test_algorithms import founded, recording

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from skerry.islands.algorithm import algorithm_for
-from skerry.islands.evaluator import Evaluator
-from skerry.islands.residents import Residents
-from skerry.islands.settings import SearchSettings
-from skerry.models.objective import Status
+from skerry.islands.core.evaluator import Evaluator
+from skerry.islands.core.residents import Residents
+from skerry.islands.core.settings import SearchSettings
+from skerry.islands.evolution.algorithm import algorithm_for
+from skerry.models.core.objective import Status
 from tests.islands.archipelago import evolve
 from tests.objectives import Analytic, always_failing, box, mostly_failing, rastrigin, sphere
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from skerry.islands.chromosome import crossover_masks, decode, encode, mutate
+from skerry.islands.evolution.chromosome import crossover_masks, decode, encode, mutate
 
 
 def chains(genes, bits):

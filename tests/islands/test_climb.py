@@ -6,12 +6,12 @@ from scipy.optimize import least_squares
 
 import skerry
 from skerry.islands import epoch
+from skerry.islands.core.settings import SearchSettings
 from skerry.islands.plan import resolve, useful_workers
-from skerry.islands.settings import SearchSettings
 from skerry.islands.state import IslandState
-from skerry.models.least_squares import Accuracy
-from skerry.models.ode.derivatives import Derivatives
-from skerry.models.ode.engine import misfit_of
+from skerry.models.core.least_squares import Accuracy
+from skerry.models.objectives.derivatives import Derivatives
+from skerry.models.objectives.engine import misfit_of
 from tests.models.reference import (
     FEATURES_TRUE,
     chain,

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from skerry.islands.convergence import PATIENCE, Convergence
-from skerry.islands.yardstick import Yardstick
+from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.policy.convergence import PATIENCE, Convergence
 
 
 def report(epoch, best, summit=None, independent=True, climbing=np.inf, work=100.0, **yardstick):

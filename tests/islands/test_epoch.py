@@ -3,8 +3,8 @@ import io
 import numpy as np
 import pytest
 
+from skerry.islands.core.settings import SearchSettings
 from skerry.islands.epoch import run_epoch
-from skerry.islands.settings import SearchSettings
 from skerry.islands.state import IslandState
 from tests.islands.archipelago import evolve
 from tests.objectives import Analytic, box, rastrigin, sphere

@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from skerry.islands.climb import Climber, Stage
-from skerry.islands.convergence import Convergence
+from skerry.islands.core.evaluator import Evaluator
+from skerry.islands.core.population import Population
+from skerry.islands.core.report import EpochReport
+from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.team import Alone
+from skerry.islands.core.yardstick import Yardstick
 from skerry.islands.epoch import run_epoch
-from skerry.islands.evaluator import Evaluator
-from skerry.islands.hops import tethered
-from skerry.islands.population import Population
-from skerry.islands.report import EpochReport
-from skerry.islands.settings import SearchSettings
+from skerry.islands.local.climb import Climber, Stage
+from skerry.islands.policy.convergence import Convergence
+from skerry.islands.policy.hops import tethered
 from skerry.islands.state import IslandState
-from skerry.islands.team import Alone
-from skerry.islands.yardstick import Yardstick
-from skerry.models.box import Box
-from skerry.models.function_fit import FunctionFit
+from skerry.models.core.box import Box
+from skerry.models.objectives.function_fit import FunctionFit
 
 
 def residuals_of(function, count, lower, upper, log=False):
@@ -54,7 +54,7 @@ def test_a_large_residual_in_one_parameter_does_not_hold_up_the_others(monkeypat
     problem = residuals_of(lambda x: np.array([3 + 50 * x[0] ** 2, 0.2 * (x[1] - 3)]), 2, -5, 5)
     x, evaluations = climbed(problem, [1.0, -4.0])
     assert x == pytest.approx([0, 3], abs=0.01)
-    monkeypatch.setattr("skerry.islands.secant._SLOW", 0.0)
+    monkeypatch.setattr("skerry.islands.local.secant._SLOW", 0.0)
     assert evaluations < 0.7 * climbed(problem, [1.0, -4.0])[1]
 
 

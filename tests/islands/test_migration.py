@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from skerry.islands.migration import admit, emigrants
-from skerry.islands.population import Population
-from skerry.islands.residents import Residents
-from skerry.islands.settings import MigrationSettings
+from skerry.islands.core.population import Population
+from skerry.islands.core.residents import Residents
+from skerry.islands.core.settings import MigrationSettings
+from skerry.islands.policy.migration import admit, emigrants
 from tests.islands.archipelago import evolve
 from tests.objectives import box, rastrigin
 

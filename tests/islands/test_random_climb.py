@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from skerry.islands.evaluator import Evaluator
-from skerry.islands.random_climb import adopt, random_climb
-from skerry.islands.residents import Residents
-from skerry.islands.settings import ClimbSettings
+from skerry.islands.core.evaluator import Evaluator
+from skerry.islands.core.residents import Residents
+from skerry.islands.core.settings import ClimbSettings
+from skerry.islands.local.random_climb import adopt, random_climb
 from tests.objectives import sphere
 
 

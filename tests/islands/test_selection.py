@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
-from skerry.islands.selection import biased_ranks, distinct_biased_ranks, tournament_winners
+from skerry.islands.evolution.selection import (
+    biased_ranks,
+    distinct_biased_ranks,
+    tournament_winners,
+)
 
 
 def test_bias_two_sends_half_the_draws_to_the_best_quarter():

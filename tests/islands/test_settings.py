@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
+from skerry.islands.core.settings import PRESETS, SearchSettings, merge_settings
 from skerry.islands.plan import resolve
-from skerry.islands.settings import PRESETS, SearchSettings, merge_settings
-from skerry.models.errors import InputError
+from skerry.models.core.errors import InputError
 from tests.objectives import sphere
 
 

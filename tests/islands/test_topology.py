@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.sparse.csgraph import connected_components
 
-from skerry.islands.settings import Topology
-from skerry.islands.topology import sources
+from skerry.islands.core.settings import Topology
+from skerry.islands.policy.topology import sources
 
 
 @pytest.mark.parametrize("topology", get_args(Topology))

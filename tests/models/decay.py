@@ -2,8 +2,8 @@
 
 import pytest
 
-from skerry.models.errors import InputError
-from skerry.models.problem_file import build_study
+from skerry.models.core.errors import InputError
+from skerry.models.formats.problem_file import build_study
 
 DOCUMENT = {
     "states": {"A": 2, "B": 0},

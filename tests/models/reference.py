@@ -7,7 +7,7 @@ import math
 import numpy as np
 from scipy.integrate import solve_ivp
 
-from skerry.models.expression import Apply
+from skerry.models.formulas.expression import Apply
 from skerry.models.problem import Problem
 
 OPERATORS = {

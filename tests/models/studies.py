@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from skerry.models.box import Box
-from skerry.models.expression import TIME, Apply
-from skerry.models.least_squares import Accuracy
-from skerry.models.ode.derivatives import Derivatives
+from skerry.models.core.box import Box
+from skerry.models.core.least_squares import Accuracy
+from skerry.models.formulas.expression import TIME, Apply
+from skerry.models.objectives.derivatives import Derivatives
 from skerry.models.problem import Problem
-from skerry.models.study import Event, Experiment, Flux, Measurements, Observable, Study
+from skerry.models.study.description import Event, Experiment, Flux, Measurements, Observable, Study
 
 _SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 

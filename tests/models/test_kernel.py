@@ -5,13 +5,14 @@ import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
-from skerry.models.kernel import machine, tangent
+from skerry.models.gma.power_law import integrate
+from skerry.models.integrator.sparse_lu import SparseLU
+from skerry.models.kernel import machine
 from skerry.models.kernel.elementary import LOG_OF_ZERO, exp2, log2
 from skerry.models.kernel.emit import Code
-from skerry.models.kernel.integrator import integrate
 from skerry.models.kernel.machine import compile_for, kernel
-from skerry.models.kernel.sparse_lu import SparseLU
 from skerry.models.ode.elimination import eliminate
+from skerry.models.sensitivity import tangent
 from tests.models.reference import FEATURES_TRUE, every_feature
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from skerry.models.formula import parse_formula
-from skerry.models.formula_set import FormulaSet
-from skerry.models.least_squares import Accuracy
-from skerry.models.ode.derivatives import Derivatives
-from skerry.models.ode.engine import misfit_of
+from skerry.models.core.least_squares import Accuracy
+from skerry.models.formulas.formula_set import FormulaSet
+from skerry.models.formulas.parser import parse_formula
+from skerry.models.objectives.derivatives import Derivatives
+from skerry.models.objectives.engine import misfit_of
 from tests.models.reference import (
     FEATURES_TRUE,
     every_feature,
@@ -123,7 +123,7 @@ def test_regression_copes_with_every_feature():
 
 
 def test_tables_far_beyond_the_plan_are_not_made(monkeypatch):
-    monkeypatch.setattr("skerry.models.gma.sensitivity._ALWAYS_BYTES", 0)
+    monkeypatch.setattr("skerry.models.sensitivity.equations._ALWAYS_BYTES", 0)
     fluxes = {"-> X": "k * X", "X -> Y": "k * X * Y", "Y ->": "k * Y"}
     problem = model({"X": 2, "Y": 1}, fluxes, {"k": [1, 1000]})
     assert problem.jacobian(0, np.array([10.0]), Accuracy(1e-6)) is not None

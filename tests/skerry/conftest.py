@@ -9,7 +9,7 @@ import pytest
 import skerry
 from skerry.cli.app import app
 from skerry.cli.process import run
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
 from tests.skerry.browser import chromium
 
 ROOT = Path(__file__).parents[2]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import skerry
-from skerry.progress import Display, island_rows
+from skerry.console.progress import Display, island_rows
 from skerry.summary import summarise
 
 SHORT = {"seed": 1, "islands": 2, "workers": 0, "max_epochs": 1}

@@ -10,7 +10,7 @@ import pytest
 
 import skerry
 from skerry import watcher
-from skerry.cluster.outcome import SearchFailed
+from skerry.cluster.search.outcome import SearchFailed
 
 SHORT = {"islands": 2, "workers": 0, "max_epochs": 2}
 

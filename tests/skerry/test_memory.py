@@ -2,7 +2,7 @@ import pytest
 
 import skerry
 from skerry import memory
-from skerry.islands.settings import SearchSettings
+from skerry.islands.core.settings import SearchSettings
 from skerry.models.problem import Footprint
 
 GB = 10**9

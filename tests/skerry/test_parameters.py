@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import skerry
-from skerry.models.box import Box
+from skerry.models.core.box import Box
 from skerry.parameters import parameter_vector, starting_point
 from skerry.result import bounds_reached
 

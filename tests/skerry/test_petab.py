@@ -10,8 +10,8 @@ import sys
 import pytest
 
 import skerry
-from skerry.models.problem_file import fingerprint, study_files, study_from_files
-from tests.models.petab.problems import sbml, write
+from skerry.models.formats.problem_file import fingerprint, study_files, study_from_files
+from tests.models.formats.petab.problems import sbml, write
 
 PETAB = ("petab", "libsbml", "antlr4", "yaml")
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import skerry
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
 
 # With no climbs and few individuals, the cost falls from epoch to epoch.
 SLOW = {"algorithm": "de", "de": {"population": 8}, "climb": {"method": "none"}}

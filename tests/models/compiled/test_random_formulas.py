@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from skerry.models.compiled.graph import Graph
+from skerry.models.compiled.law import Routine
 from skerry.models.compiled.memory import assemble
+from skerry.models.compiled.routines import routines
 from skerry.models.compiled.translation import Reading, Translation
-from skerry.models.expression import Apply, Operator
-from skerry.models.formula_set import FormulaSet
-from skerry.models.kernel.compiled_law import Routine
+from skerry.models.formulas.expression import Apply, Operator
+from skerry.models.formulas.formula_set import FormulaSet
 from skerry.models.kernel.machine import kernel
-from skerry.models.kernel.routines import routines
 
 NUMPY = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power,

@@ -9,10 +9,10 @@ import pytest
 from scipy.integrate import solve_ivp
 from scipy.special import sici, wrightomega
 
-from skerry.models.algebra import MAX_DEPTH
-from skerry.models.errors import InputError
-from skerry.models.expression import Apply
-from skerry.models.objective import Status
+from skerry.models.core.errors import InputError
+from skerry.models.core.objective import Status
+from skerry.models.formulas.algebra import MAX_DEPTH
+from skerry.models.formulas.expression import Apply
 from tests.models.reference import FEATURES_TRUE, every_feature, model
 from tests.models.studies import central, equations, event, formula, linearised
 

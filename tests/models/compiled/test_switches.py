@@ -7,7 +7,7 @@ import pytest
 from scipy.integrate import solve_ivp
 from scipy.special import erf
 
-from skerry.models.objective import Status
+from skerry.models.core.objective import Status
 from tests.models.studies import central, equations, event, linearised
 
 TIMES = np.linspace(0, 4, 17)

@@ -1,7 +1,7 @@
 import pytest
 
+from skerry.models.core.errors import InputError
 from skerry.models.curves.options import CurveOptions, parse_options
-from skerry.models.errors import InputError
 
 
 def test_options_survive_json():

@@ -9,7 +9,7 @@ import skerry
 from skerry.cli.app import app
 from skerry.models.export.ids import Ids
 from skerry.models.export.notation import infix
-from skerry.models.formula import parse_formula
+from skerry.models.formulas.parser import parse_formula
 from tests.models.decay import DATA, DOCUMENT
 from tests.models.export.problems import conditions, courses, names, point
 

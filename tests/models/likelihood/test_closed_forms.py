@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 import skerry
 from skerry.models.problem import Problem
-from tests.models.petab.problems import write
+from tests.models.formats.petab.problems import write
 from tests.models.studies import central, linearised
 
 TIMES = np.linspace(0.2, 4, 12)

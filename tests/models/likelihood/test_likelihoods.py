@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import skerry
+from skerry.models.core.objective import Status
 from skerry.models.likelihood.noise import Noise
-from skerry.models.objective import Status
 from skerry.models.problem import Problem
 from tests.models.studies import central, formula, linearised
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skerry.models.box import Box
-from skerry.models.errors import InputError
+from skerry.models.core.box import Box
+from skerry.models.core.errors import InputError
 from skerry.models.likelihood.priors import ARGUMENTS, Priors, check_prior
-from skerry.models.study import Prior
+from skerry.models.study.description import Prior
 
 CASES = {
     "uniform": ((0.2, 5.0), stats.uniform(0.2, 4.8)),

@@ -5,7 +5,7 @@ import pytest
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
-from skerry.models.objective import Status
+from skerry.models.core.objective import Status
 from skerry.models.ode.production import Production
 from skerry.models.ode.ranges import Ranges
 from tests.models.ode.cases import both_engines, problem

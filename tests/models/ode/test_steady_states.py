@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from skerry.models.objective import Status
+from skerry.models.core.objective import Status
 from tests.models.ode.cases import both_engines, problem
 from tests.models.studies import equations, event, linearised
 

@@ -12,12 +12,12 @@ from skerry.analysis.appraisal import appraise
 from skerry.analysis.combinations import _formulas
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
-from skerry.cluster.tally import Tally
-from skerry.islands.population import Population
-from skerry.islands.report import EpochReport
-from skerry.islands.yardstick import Yardstick
-from skerry.models.objective import Status
-from skerry.models.ode import derivatives
+from skerry.cluster.search.tally import Tally
+from skerry.islands.core.population import Population
+from skerry.islands.core.report import EpochReport
+from skerry.islands.core.yardstick import Yardstick
+from skerry.models.core.objective import Status
+from skerry.models.objectives import derivatives
 from tests.skerry.analysis.cases import NOISE, TIMES, WIDE, decay, fitted, line
 
 DESIGN = np.c_[np.ones(len(TIMES)), TIMES]

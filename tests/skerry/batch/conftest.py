@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from skerry.batch.ticket import last_status
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
 
 # Stands in for each of Slurm's commands. Files beside it hold what it was told and is to answer.
 FAKE = """#!{python} -IS

@@ -9,7 +9,7 @@ import pytest
 import skerry
 from benchmarks.service_process import descendants, until
 from skerry.batch.nodes import job_environment
-from skerry.cluster.cores import usable_cores
+from skerry.cluster.workers.cores import usable_cores
 
 SEARCH = {"seed": 3, "islands": 2}
 ENDLESS = {"max_epochs": 10**6, "checkpoint_epochs": 1}

@@ -11,7 +11,7 @@ import pytest
 
 import skerry
 from skerry.analysis.findings import Better
-from skerry.cluster.store import RunStore
+from skerry.cluster.storage.store import RunStore
 from skerry.reporting.course import Course
 from skerry.reporting.verdict import verdict
 from tests.skerry.reporting.cases import NAMES, SHORT, reported

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import skerry
-from skerry.models.files import File
+from skerry.models.core.files import File
 from tests.skerry.screening.tables import by_curve, curve, points
 
 PLATES = """plate,curve,dose,response

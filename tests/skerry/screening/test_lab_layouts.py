@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from skerry import InputError
-from skerry.models import pieces
+from skerry.models.tables import pieces
 from tests.skerry.screening.tables import points
 from tests.skerry.screening.test_layouts import EXPECTED, PLAIN, read, reading
 

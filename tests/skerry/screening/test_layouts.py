@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 from skerry import InputError
-from skerry.models import pieces
-from skerry.models.files import File
+from skerry.models.core.files import File
+from skerry.models.tables import pieces
 from skerry.screening.inputs import RECIPE, screen_files
 from tests.skerry.screening.tables import many_curves, points
 

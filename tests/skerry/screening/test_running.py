@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import skerry
-from skerry.cluster.status import read_status
-from skerry.cluster.store import RunStore
+from skerry.cluster.search.status import read_status
+from skerry.cluster.storage.store import RunStore
 from skerry.screening.inputs import POINTS, RECIPE, check_files, screen_files
 from skerry.screening.running import run_screen
 from tests.skerry.screening.tables import by_curve, many_curves

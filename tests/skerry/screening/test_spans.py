@@ -2,9 +2,9 @@ import openpyxl
 import pytest
 
 from skerry import InputError
-from skerry.models import pieces
-from skerry.models.files import File
-from skerry.models.tables import read_table
+from skerry.models.core.files import File
+from skerry.models.tables import pieces
+from skerry.models.tables.reading import read_table
 from tests.skerry.screening.tables import points
 
 SPANNED = "dose,A,,,B,,\n0,90,91,92,80,81,82\n1,50.5,51,52,40,41,42\n"

@@ -1,0 +1,1 @@
+"""Workers on Ray, here or on a cluster."""

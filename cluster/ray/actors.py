@@ -1,0 +1,226 @@
+"""Keeps the wanted number of Ray actors alive, as hosts of islands or as their helpers."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from multiprocessing.connection import Connection
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import ray
+from ray.exceptions import RayTaskError
+
+from skerry.cluster.ray.actor import Actor
+from skerry.cluster.ray.wire import Dismiss, Launch, Ran, Resize, Run
+from skerry.cluster.workers.cores import idle_cores_notice
+from skerry.cluster.workers.executor import Broken, Helping, Joined, Leaving, Lost, Notice
+
+WAIT_VARIABLE = "SKERRY_WAIT_SECONDS"
+FULL_CLUSTER_SECONDS = 30.0  # to wait for a first CPU
+NO_WORKER_SECONDS = 900.0  # to wait otherwise, as when pre-empted nodes are being replaced
+FAILED_STARTS = 3  # for each wanted worker
+
+
+@dataclass(eq=False)
+class _Member:
+    number: int
+    handle: Any
+    platform: str | None = None  # None until it has started
+    node: str = ""
+    hosting: bool = False
+    leaving: bool = False
+    leader: "_Member | None" = None
+    team: list["_Member"] = field(default_factory=list)
+
+
+class Pool:
+    """One thread handles commands and Ray's replies, which both arrive in `inbox`.
+
+    Actors that the cluster has no room for stay pending, so they take any CPU that is freed or
+    added later, and an autoscaler sees the demand.
+    """
+
+    def __init__(self, launch: Launch, connection: Connection, inbox: SimpleQueue[Any]) -> None:
+        self._launch = launch
+        self._send = connection.send
+        self._inbox = inbox
+        self._wanted = launch.workers
+        self._job = ray.put(launch.job)
+        self._class = ray.remote(Actor).options(
+            num_cpus=1 if launch.address else 0,  # an embedded Ray has room for any number
+            scheduling_strategy="SPREAD",
+            enable_task_events=False,
+        )
+        self._members: dict[int, _Member] = {}
+        self._numbers = count(1)
+        self._changed = True
+        self._started = self._was_full = False
+        self._balanced = 0.0
+        self._failed_starts = 0
+        self._last_served = time.monotonic()
+
+    def run(self) -> None:
+        """Serve until `inbox` holds None."""
+        if self._launch.address:
+            self._survey()
+        try:
+            while True:
+                if self._changed and (self._inbox.empty() or time.monotonic() > self._balanced + 1):
+                    self._balance()
+                try:
+                    message = self._inbox.get(timeout=1.0)
+                except Empty:
+                    self._check_waiting()
+                    continue
+                self._last_served = time.monotonic()
+                match message:
+                    case None:
+                        return
+                    case Run() if member := self._members.get(message.worker):
+                        reply = member.handle.run.remote(message.tasks)
+                        self._when(reply, member, partial(self._ran, message.ticket))
+                    case Dismiss() if member := self._members.get(message.worker):
+                        self._remove(member)
+                    case Resize():
+                        self._wanted, self._changed = message.workers, True
+                    case (member, then, future) if member.number in self._members:
+                        then(member, future)
+        finally:
+            for member in self._members.values():
+                ray.kill(member.handle)
+
+    def _when(self, reply: Any, member: _Member, then: Callable[[_Member, Any], None]) -> None:
+        reply.future().add_done_callback(lambda future: self._inbox.put((member, then, future)))
+
+    def _survey(self) -> None:
+        cpus, useful = int(ray.cluster_resources().get("CPU", 0)), self._launch.useful
+        if useful and cpus > useful:
+            self._send(Notice(idle_cores_notice(cpus, useful)))
+        free = int(ray.available_resources().get("CPU", 0))
+        self._was_full = self._wanted > 0 and not free
+        if self._was_full:
+            self._send(Notice(f"None of the cluster's {cpus} CPUs is free. Waiting for one."))
+        elif not useful and free < self._wanted:
+            text = f"Only {free} of the {self._wanted} workers can start until more CPUs are free."
+            self._send(Notice(text))
+
+    def _check_waiting(self) -> None:
+        if not self._wanted or any(member.platform for member in self._members.values()):
+            self._last_served = time.monotonic()
+            return
+        full = self._was_full and not self._started
+        usual = FULL_CLUSTER_SECONDS if full else NO_WORKER_SECONDS
+        limit = float(os.environ.get(WAIT_VARIABLE, usual))
+        if time.monotonic() - self._last_served > limit:
+            text = (
+                f"The Ray cluster had no free CPU for {limit:g} s. End the work that holds its "
+                f"CPUs or add a node, or set {WAIT_VARIABLE} to wait longer."
+            )
+            self._send(Broken(text, refused=not self._started))
+
+    def _balance(self) -> None:
+        self._changed, self._balanced = False, time.monotonic()
+        staying = [member for member in self._members.values() if not member.leaving]
+        staying.sort(key=lambda member: (not member.hosting, not member.platform))
+        for member in staying[self._wanted :]:
+            if member.hosting:
+                member.leaving = True
+                self._send(Leaving(member.number))
+            else:
+                self._remove(member)
+        for _ in range(self._wanted - len(staying)):
+            self._spawn()
+        ready = [member for member in staying[: self._wanted] if member.platform]
+        hosts, helpers = ready[: self._launch.islands], ready[self._launch.islands :]
+        for host in hosts:
+            if not host.hosting:
+                host.hosting = True
+                self._assign(host, None)
+                self._send(Joined(host.number, str(host.platform)))
+        for helper in helpers:
+            if not helper.leader:
+                load = [(len(host.team), host.node != helper.node) for host in hosts]
+                self._assign(helper, hosts[load.index(min(load))])
+        self._send(Helping(len(helpers), frozenset(str(h.platform) for h in helpers)))
+
+    def _spawn(self) -> None:
+        member = _Member(next(self._numbers), self._class.remote())
+        self._members[member.number] = member
+        launch = self._launch
+        reply = member.handle.start.remote(launch.version, launch.folder, launch.path, self._job)
+        self._when(reply, member, self._ready)
+
+    def _ready(self, member: _Member, future: Future[tuple[str, str]]) -> None:
+        if not (error := future.exception()):
+            member.platform, member.node = future.result()
+            self._started, self._changed, self._failed_starts = True, True, 0
+            return
+        self._failed_starts += 1
+        unfit = isinstance(error, RayTaskError) or getattr(error, "actor_init_failed", False)
+        if unfit or self._failed_starts > FAILED_STARTS * self._wanted:
+            text = (
+                f"A worker could not start: {_summary(error)} Install skerry "
+                f"{self._launch.version}, and any module that the problem uses, on every node. "
+                "If skerry has changed since this process began, start it again."
+            )
+            self._send(Broken(text, refused=not self._started))
+        self._remove(member)
+
+    def _ran(self, ticket: int, member: _Member, future: Future[tuple[bytes, list[int]]]) -> None:
+        if error := future.exception():
+            self._send(Lost(member.number, _summary(error)))
+            self._remove(member)
+            return
+        results, failed_helpers = future.result()
+        self._send(Ran(member.number, ticket, results))
+        for number in failed_helpers:
+            if helper := self._members.get(number):
+                self._remove(helper)
+
+    def _remove(self, member: _Member) -> None:
+        del self._members[member.number]
+        self._assign(member, None)
+        for helper in member.team:
+            helper.leader = None
+        ray.kill(member.handle)
+        self._changed = True
+
+    def _assign(self, helper: _Member, leader: _Member | None) -> None:
+        former, helper.leader = helper.leader, leader
+        if former:
+            former.team.remove(helper)
+        if leader:
+            leader.team.append(helper)
+        for host in filter(None, (former, leader)):
+            host.handle.lead.remote({member.number: member.handle for member in host.team})
+
+
+def serve(connection: Connection) -> None:
+    """Run a pool on the Ray that this process is already connected to."""
+    inbox: SimpleQueue[Any] = SimpleQueue()
+
+    def listen() -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                inbox.put(connection.recv())
+        inbox.put(None)
+
+    threading.Thread(target=listen, daemon=True).start()
+    with suppress(OSError):  # the search has hung up
+        try:
+            if launch := inbox.get():
+                Pool(launch, connection, inbox).run()
+        except Exception as error:
+            connection.send(Broken(f"Ray failed: {_summary(error)}"))
+
+
+def _summary(error: BaseException) -> str:
+    """Shorten Ray's many-line messages to the line that holds the cause."""
+    lines = str(getattr(error, "cause", None) or error).strip().splitlines() or [repr(error)]
+    return lines[-1].strip()[:300].rstrip(".") + "."

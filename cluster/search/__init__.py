@@ -1,0 +1,1 @@
+"""Coordinates the islands of one search, and records it."""

@@ -1,0 +1,127 @@
+"""Run a search to its end."""
+
+import math
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from skerry.cluster.search.checkpoint import Checkpoint
+from skerry.cluster.search.coordinator import TOO_LOOSE, Coordinator
+from skerry.cluster.search.crew import Crew
+from skerry.cluster.search.journal import read_history
+from skerry.cluster.search.outcome import Outcome, Progress, SearchFailed
+from skerry.cluster.search.recorder import Recorder
+from skerry.cluster.search.status import read_status
+from skerry.cluster.storage.store import RunStore
+from skerry.cluster.workers.blas import one_thread
+from skerry.cluster.workers.host import Job
+from skerry.cluster.workers.platforms import is_repeatable
+from skerry.cluster.workers.signals import stop_requests
+from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.local.sparsity import priced
+from skerry.islands.plan import resolve
+from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import InputError
+from skerry.models.core.objective import Objective
+
+__all__ = ["SearchFailed", "read_history", "read_status", "search"]
+_ANEW = "The islands begin again, some of them from that fit."
+
+
+class Tightenings(Protocol):
+    """Ever more exact forms of an objective, which is itself level 0."""
+
+    def objective(self, level: int) -> Objective: ...
+
+    def is_too_loose(self, level: int, x: Floats) -> bool:
+        """Tell whether there is a next level, and it gives another cost."""
+        ...
+
+
+def search(
+    objective: Objective,
+    settings: SearchSettings,
+    *,
+    seed: int,
+    workers: int | Callable[[], int] | None = None,
+    address: str | None = None,
+    start_here: bool = False,
+    store: RunStore | None = None,
+    checkpoint_epochs: int | None = None,
+    starts: Floats | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    on_notice: Callable[[str], None] | None = None,
+    tightenings: Tightenings | None = None,
+    publishes: bool = True,
+) -> Outcome:
+    """Minimise `objective`, going on from the newest good checkpoint of a locked `store`.
+
+    `workers` and `address` change only the speed. 0 workers is this process, and with neither a
+    run starts here and moves to Ray if it proves long. A function for `workers` is asked several
+    times a second how many actors the run may hold, which may be none for a while. Such a run
+    too begins in this process if told to `start_here`.
+
+    A search that has converged on a cost that `tightenings` refutes goes on at their next level.
+    Unless it `publishes`, its caller writes the final tables and status.
+
+    Raises `SearchFailed` when an error repeats, and `InputError` when every candidate fails or
+    the cluster cannot be used.
+    """
+    if checkpoint_epochs is not None and checkpoint_epochs < 1:
+        raise InputError(f"checkpoint_epochs cannot be {checkpoint_epochs}. Make it 1 or more.")
+    notify = on_notice or (lambda text: None)
+    job = Job(objective, resolve(settings, objective), int(seed), starts)
+    with stop_requests() as interrupted, one_thread():
+        recorder = Recorder(job, store, checkpoint_epochs, notify, publishes)
+        if resumed := recorder.resumed:
+            level = resumed.tally.tightening
+            objective = tightenings.objective(level) if tightenings else objective
+            job = replace(job, objective=objective, starts=resumed.starts)
+            if not (is_repeatable(resumed.tally.platforms) or _still_holds(resumed, job)):
+                notify("The checkpoint's best cost is not what this skerry simulates. " + _ANEW)
+                recorder.resumed = _afresh(resumed, job, level)
+        while True:
+            level = recorder.resumed.tally.tightening if recorder.resumed else 0
+            check = partial(tightenings.is_too_loose, level) if tightenings else lambda x: False
+            with closing(Crew(job, workers, address, start_here)) as crew:
+                report = partial(_report, crew, on_progress)
+                coordinator = Coordinator(job, crew, recorder, report, notify, check)
+                outcome = coordinator.run(interrupted)
+            if not (tightenings and outcome.stop_reason == TOO_LOOSE):
+                break
+            notify("A tighter simulation gives the best fit another cost. " + _ANEW)
+            objective = tightenings.objective(level + 1)
+            job = replace(job, objective=objective, starts=None)
+            recorder.resumed = _afresh(coordinator.checkpoint(), job, level + 1)
+    if outcome.cost == math.inf and outcome.stop_reason != "interrupted":
+        # Time ran out within the first epoch, so all that can be offered is the start values.
+        return replace(outcome, cost=float(objective.assess(outcome.x[None]).costs[0]))
+    return outcome
+
+
+def _report(crew: Crew, watch: Callable[[Progress], None] | None, progress: Progress) -> None:
+    crew.note(progress)
+    if watch:
+        watch(progress)
+
+
+def _cost(checkpoint: Checkpoint, job: Job) -> float:
+    if (x := checkpoint.tally.x) is None:
+        return math.inf
+    return float(priced(job.objective, job.settings.sparsity).assess(np.array([x])).costs[0])
+
+
+def _still_holds(checkpoint: Checkpoint, job: Job) -> bool:
+    """Tell whether its costs are this objective's. Another version may simulate differently."""
+    now, then = _cost(checkpoint, job), checkpoint.tally.cost
+    return now == then or abs(now - then) <= Yardstick.of(job.objective).margin(min(now, then))
+
+
+def _afresh(checkpoint: Checkpoint, job: Job, level: int) -> Checkpoint:
+    tally = checkpoint.tally.afresh(_cost(checkpoint, job), level)
+    return Checkpoint(tally, checkpoint.saved.outdated(), None)

@@ -1,0 +1,1 @@
+"""Bytes and locks, on a disk or in an object store."""

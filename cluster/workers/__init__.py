@@ -1,0 +1,1 @@
+"""What runs tasks, and the machine that it runs on."""

@@ -1,0 +1,1 @@
+"""What all parts of a search share."""

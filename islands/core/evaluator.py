@@ -1,0 +1,76 @@
+"""The one way in which an island reaches its objective."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from skerry.islands.core.population import Population
+from skerry.islands.core.residents import Residents
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.objective import Assessment, Objective, Status
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """What an island has spent since the run began."""
+
+    outcomes: Ints = field(default_factory=lambda: np.zeros(len(Status), dtype=np.int64))
+    work: float = 0.0
+
+    @property
+    def evaluations(self) -> int:
+        return int(self.outcomes.sum())
+
+    def plus(self, batch: Assessment) -> "Tally":
+        outcomes = np.bincount(batch.status, minlength=len(Status))
+        return Tally(self.outcomes + outcomes, self.work + batch.work)
+
+
+class Evaluator:
+    """Evaluates candidates, counts them and remembers the best. It lasts for one epoch."""
+
+    def __init__(
+        self, objective: Objective, tally: Tally | None = None, best: Population | None = None
+    ) -> None:
+        self.assess: Callable[[Floats, float], Assessment] = objective.assess
+        self.box = objective.box
+        self.tally = tally or Tally()
+        self.best = best or Population.of(self.box.nominal()[None], np.array([np.inf]))
+        # Random draws fill the box, shrunk by this factor toward this point of the unit cube.
+        self.spread, self.anchor = np.ones(len(self.box)), np.zeros(len(self.box))
+
+    def evaluate(self, x: Floats) -> Residents:
+        """Make founders from the rows of `x`, in order."""
+        return self.vary(Residents.of(x, np.full(len(x), np.inf)), x)
+
+    def vary(self, parents: Residents, x: Floats, cutoff: float = np.inf) -> Residents:
+        """Make a child at each row of `x`, which inherits all else from that row of `parents`.
+
+        A cost above `cutoff` becomes infinite even if the objective worked it out, so the search
+        does not depend on which candidates were dropped early.
+        """
+        batch = self.assess(x, cutoff)
+        self.count(batch)
+        kept = np.isfinite(batch.costs) & (batch.costs <= cutoff)
+        children = replace(parents, x=x, cost=np.where(kept, batch.costs, np.inf))
+        self.remember(children)
+        return children
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """Draw points evenly from the box, each parameter on its own scale."""
+        draws = rng.random((count, len(self.box)))
+        return self.box.from_unit(self.spread * draws + (1 - self.spread) * self.anchor)
+
+    def count(self, batch: Assessment) -> None:
+        """Add evaluations to the tally."""
+        self.tally = self.tally.plus(batch)
+
+    def spend(self, work: float) -> None:
+        """Add work that evaluated no candidate."""
+        self.tally = replace(self.tally, work=self.tally.work + work)
+
+    def remember(self, individuals: Residents) -> None:
+        """Keep the best of `individuals` if it beats the best so far."""
+        if individuals.cost.min() < self.best.cost[0]:
+            self.best = individuals[individuals.cost.argmin(axis=0, keepdims=True)].plain()

@@ -1,0 +1,54 @@
+"""Which differences in cost matter."""
+
+from dataclasses import dataclass
+from math import inf
+
+from skerry.models.core.least_squares import as_least_squares
+from skerry.models.core.objective import Objective
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Tolerances are relative to a sum of squared residuals."""
+
+    agreement: float = 1e-4  # two summits this close are equally good
+    precision: float = 1e-6  # the best summit is refined until a few steps gain less
+    exact: float = 0.0  # a cost this low cannot be told from a perfect fit
+    plausible: float = inf  # a cost above this is more than the stated noise explains
+    # A negative log-likelihood has no natural zero. This stands in for its size.
+    typical: float | None = None
+    patience: float = 0.0  # the work that a rugged problem is given to yield a better summit
+
+    @classmethod
+    def of(cls, objective: Objective) -> "Yardstick":
+        """Judge by statistics where there are residuals.
+
+        Cost / measurements is the noise's variance, and moving every parameter by its standard
+        error costs that much for each. So a gain of a small share of it, per parameter, moves
+        them by a small share of their errors. Few parameters are cheap to pin down further.
+        """
+        if (problem := as_least_squares(objective)) is None:
+            return cls()
+        count, variance = len(problem.box), 1 / problem.layout.measurements
+        agreement = variance * max(0.05, count * min(0.05, 4e-4 * count))
+        precision = variance * count * min(0.02, 2e-6 * count * (1 + count / 125))
+        typical = problem.layout.measurements / 2 if problem.is_likelihood else None
+        limits = problem.exact_cost, problem.plausible_cost
+        return cls(max(agreement, 1e-5), precision, *limits, typical, min(200.0, count**2 / 10))
+
+    @property
+    def squares_per_cost(self) -> float:
+        return 1.0 if self.typical is None else 2.0
+
+    def is_perfect(self, cost: float) -> bool:
+        return self.typical is None and cost <= self.exact
+
+    def margin(self, cost: float) -> float:
+        """Return how far another cost may be from this one and still agree with it."""
+        if self.typical is None:
+            return self.agreement * abs(cost) + self.exact
+        return self.agreement * self.typical + 1e-5 * abs(cost)
+
+    def beats(self, cost: float, other: float | None) -> bool:
+        """Tell whether a cost is below another, if there is one, by enough to matter."""
+        return other is None or cost + self.margin(cost) < other

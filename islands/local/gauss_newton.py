@@ -1,0 +1,268 @@
+"""The Gauss-Newton model of the cost around one point, with its work spread over a team.
+
+Each part of the Jacobian is a task. The parts are fixed by the problem and summed in their
+order, so the bits do not depend on how many workers there are. Coordinates are the unit cube's.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs, dsyevd
+
+from skerry.islands.core.team import Team
+from skerry.models.core.arrays import Bools, Floats
+from skerry.models.core.least_squares import Accuracy, Jacobian, LeastSquares, Part
+
+Solver = Callable[[Floats], Floats]
+
+_FLOPS_PER_WORK = 4e10
+_SMALL, _SMALL_ROWS = 100, 4000  # parameters and residuals
+_LADDER = 10 ** -np.arange(0, 18, 0.125)
+_DESCENTS = 8
+_SKETCHES = 24  # random products from which the preconditioner is estimated
+_MAX_PRODUCTS, _MIN_PRODUCTS = 150, 25
+# A solution stops early where stiffness makes products dear: this much work for each parameter of
+# each part pays for the most products on a smooth problem.
+_SOLUTION_WORK = 2e-4
+_FORCING = 0.3  # conjugate gradients stop when their gains fall this far below their average
+
+
+class BreakdownError(ArithmeticError):
+    """The derivatives cannot be computed at this point."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """Applies `action(jacobian, *arguments)` to one part."""
+
+    action: Callable[..., tuple[Any, float]]
+    part: int
+    x: Floats
+    accuracy: Accuracy
+    arguments: tuple[Any, ...]
+
+    def __call__(self, objective: LeastSquares) -> tuple[Any, float] | None:
+        jacobian = objective.jacobian(self.part, self.x, self.accuracy)
+        with np.errstate(all="ignore"):
+            return None if jacobian is None else self.action(jacobian, *self.arguments)
+
+
+def _normal(jacobian: Jacobian) -> tuple[Floats, float]:
+    matrix = jacobian.matrix
+    return matrix.T @ matrix, jacobian.work + matrix.size * matrix.shape[1] / _FLOPS_PER_WORK
+
+
+def _itself(jacobian: Jacobian) -> tuple[Floats, float]:
+    matrix = jacobian.matrix
+    return matrix, jacobian.work + matrix.size * matrix.shape[1] / _FLOPS_PER_WORK
+
+
+def _sketch(jacobian: Jacobian, rows: slice) -> tuple[Floats, float]:
+    signs = np.random.default_rng(rows.start).choice(
+        [-1.0, 1.0], (_SKETCHES, rows.stop - rows.start)
+    )
+    products = np.stack([jacobian.transposed_times(row) for row in signs], axis=1)
+    return products, jacobian.work + _SKETCHES * jacobian.product_work
+
+
+def _pull(jacobian: Jacobian, residuals: Floats) -> tuple[Floats, float]:
+    return jacobian.transposed_times(residuals), jacobian.product_work
+
+
+def _product(jacobian: Jacobian, direction: Floats) -> tuple[Floats, float]:
+    return jacobian.transposed_times(jacobian.times(direction)), 2 * jacobian.product_work
+
+
+class GaussNewton:
+    """Stands for H = J^T J. Its `work` grows as it is used."""
+
+    corrections: int  # further solutions with one matrix that are cheaper than a new model
+    is_small = False  # then J is held whole, and a factorisation costs less than a simulation
+
+    def __init__(self, objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> None:
+        self._layout, self._team, self._point = objective.layout, team, (x, accuracy)
+        self._slope, self.work = objective.box.slope(x), 0.0
+
+    def pull(self, residuals: Floats) -> Floats:
+        """Return J^T residuals."""
+        return self._sum(_pull, lambda part: residuals[part.rows])
+
+    def times(self, step: Floats, plain: bool = False) -> Floats:
+        """Return H step, or J^T J step if `plain`."""
+        raise NotImplementedError
+
+    def augment(self, matrix: Floats) -> None:
+        """Add a term to H, if the model `is_small`."""
+        raise NotImplementedError
+
+    def solver(self, ridge: float, free: Bools) -> Solver | None:
+        """Return a solver of (H + ridge I) d = b in the free coordinates, 0 in the others.
+
+        Return None if that matrix is singular to working precision.
+        """
+        raise NotImplementedError
+
+    def ridge_for(
+        self, length: float, gradient: Floats, free: Bools, least: float
+    ) -> tuple[float, float]:
+        """Return the ridge for a step of up to about this length, and that step's length.
+
+        The model must be small.
+        """
+        raise NotImplementedError
+
+    def _each(
+        self, action: Callable[..., tuple[Any, float]], *arguments: Callable[[Part], Any]
+    ) -> Iterator[tuple[Part, Floats]]:
+        parts = self._layout.parts
+        tasks = [
+            _Task(action, number, *self._point, tuple(each(part) for each in arguments))
+            for number, part in enumerate(parts)
+        ]
+        for part, result in zip(parts, self._team.map(tasks), strict=True):
+            if result is None or not np.isfinite(result[0]).all():
+                raise BreakdownError
+            self.work += result[1]
+            yield part, result[0]
+
+    def _sum(
+        self, action: Callable[..., tuple[Any, float]], argument: Callable[[Part], Any]
+    ) -> Floats:
+        total = np.zeros(len(self._slope))
+        for part, share in self._each(action, argument):
+            total[part.parameters] += share
+        return total * self._slope
+
+
+class Stored(GaussNewton):
+    """Forms H, and solves by Cholesky factorisation."""
+
+    corrections = 2
+
+    def __init__(self, objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> None:
+        super().__init__(objective, team, x, accuracy)
+        self.is_small = len(x) <= _SMALL and self._layout.parts[-1].rows.stop <= _SMALL_ROWS
+        if self.is_small:
+            self._whole = np.zeros((self._layout.parts[-1].rows.stop, len(x)))
+            for part, matrix in self._each(_itself):
+                self._whole[part.rows, part.parameters] = matrix
+            with np.errstate(all="ignore"):
+                self._whole *= self._slope
+                self._matrix = self._whole.T @ self._whole
+            if not np.isfinite(self._matrix).all():
+                raise BreakdownError
+        else:
+            self._matrix = np.zeros((len(x), len(x)))
+            for part, share in self._each(_normal):
+                self._matrix[np.ix_(part.parameters, part.parameters)] += share
+            self._matrix *= np.outer(self._slope, self._slope)
+        self._plain = self._matrix
+
+    def pull(self, residuals: Floats) -> Floats:
+        return np.asarray(residuals @ self._whole) if self.is_small else super().pull(residuals)
+
+    def times(self, step: Floats, plain: bool = False) -> Floats:
+        return np.asarray((self._plain if plain else self._matrix) @ step)
+
+    def augment(self, matrix: Floats) -> None:
+        self._matrix = self._plain + matrix
+
+    def solver(self, ridge: float, free: Bools) -> Solver | None:
+        matrix = self._matrix * (free[:, None] & free)
+        matrix.flat[:: len(free) + 1] += np.where(free, ridge, 1.0)
+        self.work += 1e-4 + len(matrix) ** 3 / _FLOPS_PER_WORK
+        factor, fault = dpotrf(matrix.T, overwrite_a=True)
+        return None if fault else lambda right: np.asarray(dpotrs(factor, right * free)[0])
+
+    def ridge_for(
+        self, length: float, gradient: Floats, free: Bools, least: float
+    ) -> tuple[float, float]:
+        values, vectors, fault = dsyevd(self._matrix[free][:, free])
+        self.work += 1e-4 + 10 * len(values) ** 3 / _FLOPS_PER_WORK
+        shares = np.square(gradient[free] @ vectors)
+        if fault or not 0 < shares.sum() < np.inf:
+            return least + 1.0, length
+        # The first ridge of the ladder is sure to give a step that is short enough.
+        floor = max(least, 1e-15 * values[-1] - min(values[0], 0.0))
+        ridges = floor + np.sqrt(shares.sum()) / length * _LADDER
+        with np.errstate(all="ignore"):
+            lengths = np.sqrt(np.square(1 / (values + ridges[:, None])) @ shares)
+        rung = max(int(lengths.searchsorted(length, "right")) - 1, 0)
+        ridge, size = float(ridges[rung]), float(lengths[rung])
+        # Eigenvalues this small are lost to rounding, but a factorisation minds no scaling.
+        for _ in range(_DESCENTS if least < ridge < 1e-13 * values[-1] else 0):
+            if (solve := self.solver(lower := max(least, ridge / 100), free)) is None:
+                break
+            if not (longer := float(np.linalg.norm(solve(gradient)))) <= length:
+                break
+            ridge, size = lower, longer
+        return ridge, size
+
+
+class MatrixFree(GaussNewton):
+    """Applies H by a forward and an adjoint sweep, and solves by conjugate gradients.
+
+    The preconditioner is H's block for each group of parameters. For random signs z, the
+    average of (J^T z)(J^T z)^T is H, so a few adjoint sweeps estimate all blocks at once.
+    """
+
+    corrections = 1
+
+    def __init__(self, objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> None:
+        super().__init__(objective, team, x, accuracy)
+        groups = self._layout.groups
+        order = np.argsort(groups, kind="stable")
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order)) - groups[order].searchsorted(groups[order])
+        self._cell, self._shape = (groups, place), (groups.max() + 1, place.max() + 1)
+        self._blocks = np.zeros((*self._shape, self._shape[1]))
+        for part, share in self._each(_sketch, lambda part: part.rows):
+            sketch = np.zeros((*self._shape, _SKETCHES))
+            own = part.parameters
+            sketch[groups[own], place[own]] = share * self._slope[own, None]
+            self._blocks += sketch @ sketch.swapaxes(1, 2) / _SKETCHES
+
+    def times(self, step: Floats, plain: bool = False) -> Floats:
+        direction = step * self._slope
+        return self._sum(_product, lambda part: direction[part.parameters])
+
+    def solver(self, ridge: float, free: Bools) -> Solver | None:
+        inside = self._padded(free)
+        blocks = self._blocks * (inside[:, :, None] * inside[:, None, :])
+        diagonal = np.einsum("gii->gi", blocks)
+        diagonal += np.where(inside, ridge + 1e-10 * diagonal, 1.0)
+        inverses = np.asarray(np.linalg.inv(blocks), np.float64)
+        return partial(self._conjugate_gradients, inverses, ridge, free)
+
+    def _conjugate_gradients(
+        self, inverses: Floats, ridge: float, free: Bools, right: Floats
+    ) -> Floats:
+        step, direction, residual = np.zeros(len(right)), np.zeros(len(right)), right * free
+        previous, total, recent = 1.0, 0.0, 0.0
+        budget = self.work + _SOLUTION_WORK * len(right) * len(self._layout.parts)
+        for count in range(1, _MAX_PRODUCTS + 1):
+            smoothed = np.einsum("gij,gj->gi", inverses, self._padded(residual))[self._cell]
+            if not (size := float(residual @ smoothed)) > 0:
+                break
+            direction = smoothed + size / previous * direction
+            curved = (self.times(direction) + ridge * direction) * free
+            length, previous = size / float(direction @ curved), size
+            step, residual = step + length * direction, residual - length * curved
+            # Nash and Sofer's test on the quadratic model, with the gains smoothed.
+            total, recent = total + length * size, 0.5 * recent + 0.5 * length * size
+            if count * recent < _FORCING * total or (self.work > budget and count >= _MIN_PRODUCTS):
+                break
+        return step
+
+    def _padded(self, vector: Floats | Bools) -> Floats:
+        padded = np.zeros(self._shape)
+        padded[self._cell] = vector
+        return padded
+
+
+def linearise(objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> GaussNewton:
+    """Build the model that suits the problem's size. Raises BreakdownError."""
+    return (Stored if objective.layout.stored else MatrixFree)(objective, team, x, accuracy)

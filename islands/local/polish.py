@@ -1,0 +1,52 @@
+"""Levenberg-Marquardt climbs outside any island, from points that are already close."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skerry.islands.core.evaluator import Evaluator
+from skerry.islands.core.team import Alone
+from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.local.climb import Climber, Stage
+from skerry.islands.local.sparsity import priced
+from skerry.models.core.arrays import Floats
+from skerry.models.core.least_squares import LeastSquares
+
+_STINT = 0.5  # work between looks at `interrupted`
+
+
+@dataclass
+class Polisher:
+    """Its climbs share one allowance of work."""
+
+    sparsity: float
+    allowance: float
+    interrupted: Callable[[], bool]
+
+    @property
+    def is_spent(self) -> bool:
+        return self.allowance <= 0 or self.interrupted()
+
+    def score(self, objective: LeastSquares, x: Floats) -> float:
+        """Return what candidates compete on."""
+        found = priced(objective, self.sparsity).assess(x[None])
+        self.allowance -= found.work
+        return float(found.costs[0])
+
+    def climb(self, objective: LeastSquares, x: Floats, prune: bool = False) -> Floats:
+        """Return a point that is no worse. Pruned orders stay so, unless it is to `prune` anew."""
+        scored = priced(objective, self.sparsity)
+        evaluator, yardstick = Evaluator(scored), Yardstick.of(objective)
+        climber = Climber(scored, evaluator, Alone(scored), yardstick, self.sparsity, -np.inf)
+        climb = replace(
+            climber.begin(x, np.random.default_rng(0)),
+            stage=Stage.SHRINK if prune else Stage.FINE,
+            penalty=self.sparsity,
+        )
+        while climb.stage != Stage.DONE and not self.is_spent:
+            before = evaluator.tally.work
+            climb = climber.advance(climb, np.inf, before + _STINT)
+            self.allowance -= evaluator.tally.work - before
+        summit = climber.position(climb.unit)
+        return summit if self.score(objective, summit) < self.score(objective, x) else x

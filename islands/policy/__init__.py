@@ -1,0 +1,1 @@
+"""Where searches start, what islands exchange, and when they have converged."""

@@ -1,0 +1,161 @@
+"""What a hill-climber can use of an objective that has residuals.
+
+The cost is their sum of squares, or else a negative log-likelihood. Residuals r and their Jacobian
+J are then such that J^T r is the gradient of the cost and J^T J is the Fisher information.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.core.objective import Assessment, Objective
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How residuals are computed.
+
+    *Softened* residuals equal the true ones near a fit, but grow only as the logarithm of the
+    ratio of simulation to measurement, so that no one point rules a start that is far off.
+    *Reweighted* residuals of a likelihood give J^T J the curvature of outliers and of kinks.
+    """
+
+    tolerance: float
+    softened: bool = False
+    reweighted: bool = False
+    looser: float = 1.0  # the tolerance of the Jacobian, over that of the residuals
+
+    @property
+    def derivative_tolerance(self) -> float:
+        return self.tolerance * self.looser
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """One candidate's residuals, which mean nothing if it failed."""
+
+    values: Floats
+    cost: float  # their sum of squares, or twice the negative log-likelihood; inf on failure
+    assessment: Assessment  # with the cost that is not softened
+
+    @property
+    def size(self) -> float:
+        """Their sum of squares, against which a change of `cost` is judged."""
+        return float(self.values @ self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Rows of the Jacobian that can be computed apart from the others."""
+
+    rows: slice
+    parameters: Ints  # the columns that can be other than zero
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """How the Jacobian is divided and held. It depends on the problem alone."""
+
+    stored: bool  # else it is only applied to vectors
+    parts: tuple[Part, ...]
+    groups: Ints  # for each parameter; those of a group have closely related effects
+    other_rows: int = 0  # those of noise levels and priors
+
+    @property
+    def measurements(self) -> int:
+        return int(self.parts[-1].rows.stop) - self.other_rows
+
+
+class Jacobian(Protocol):
+    """One part's derivatives by its parameters, on the linear scale, at one candidate."""
+
+    @property
+    def work(self) -> float:
+        """The work of making it."""
+
+    @property
+    def product_work(self) -> float: ...
+
+    @property
+    def matrix(self) -> Floats:
+        """The part itself, if the layout stores it."""
+
+    def times(self, direction: Floats) -> Floats: ...
+
+    def transposed_times(self, weights: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class StoredJacobian:
+    """The matrix itself."""
+
+    matrix: Floats
+    work: float
+
+    @property
+    def product_work(self) -> float:
+        return self.matrix.size / 3e9
+
+    def times(self, direction: Floats) -> Floats:
+        return self.matrix @ direction
+
+    def transposed_times(self, weights: Floats) -> Floats:
+        return weights @ self.matrix
+
+
+class LeastSquares(Objective, Protocol):
+    """Every method is a pure function."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def is_likelihood(self) -> bool: ...
+
+    @property
+    def exact_cost(self) -> float:
+        """The cost below which a fit is perfect, to the accuracy of the simulation."""
+
+    @property
+    def plausible_cost(self) -> float:
+        """The largest cost that the data's stated noise explains; inf if it is not stated."""
+
+    @property
+    def kinetic_orders(self) -> Bools:
+        """Which parameters are kinetic orders that may be zero."""
+
+    def survey(self, x: Floats, cutoff: float) -> Assessment:
+        """Assess, but perhaps give up on candidates that are far slower than the rest."""
+
+    def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
+        """A candidate whose cost, not softened, is above the cutoff may be rejected."""
+
+    def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
+        """Return None if the candidate fails. The last result for each part is remembered."""
+
+    def estimate(self, guess: Floats) -> tuple[Floats, float] | None:
+        """Improve a guess cheaply from the data, if that is possible. Return the work too."""
+
+
+def as_least_squares(objective: Objective) -> LeastSquares | None:
+    """Return the objective if it has residuals."""
+    return objective if hasattr(objective, "residuals") else None  # type: ignore[return-value]
+
+
+def soften(residuals: Floats, measured: Floats) -> Floats:
+    """Compare simulation and measurement after an asinh. Both arguments are in units of noise."""
+    apart: Floats = np.arcsinh(measured + residuals) - np.arcsinh(measured)
+    return np.hypot(1, measured) * apart
+
+
+def softening_slope(residuals: Floats, measured: Floats) -> Floats:
+    """Return the derivative of `soften` by each residual."""
+    slopes: Floats = np.hypot(1, measured) / np.hypot(1, measured + residuals)
+    return slopes
+
+
+def plausible_chi2(measurements: int) -> float:
+    """Return the mean of a chi-squared, plus four standard deviations."""
+    return float(measurements + 4 * np.sqrt(2 * measurements))

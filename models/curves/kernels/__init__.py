@@ -1,0 +1,1 @@
+"""The kernels that fit a curve in each vector lane."""

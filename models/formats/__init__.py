@@ -1,0 +1,1 @@
+"""Reads files as a study."""

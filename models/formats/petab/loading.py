@@ -1,0 +1,28 @@
+"""Loads a PEtab problem, if the libraries of the extra are installed."""
+
+import importlib.util
+from collections.abc import Callable
+
+from skerry.models.core.errors import InputError
+from skerry.models.core.files import File
+from skerry.models.study.description import Study
+
+PETAB_FILE = "problem.yaml"
+SUFFIXES = (".yaml", ".yml")
+MAX_YAML_BYTES = 200_000
+MAX_FILE_BYTES = 200_000_000
+
+
+def petab_study(file: File, fetch: Callable[[str], File]) -> Study:
+    """Build the study of a YAML file. It reads nothing but what `fetch` gives for a name."""
+    for module in ("petab", "libsbml", "antlr4", "yaml"):
+        if importlib.util.find_spec(module) is None:
+            raise InputError(
+                f"{file.name}: reading PEtab needs the module {module}, which is not installed. "
+                "Install it with: pip install 'skerry[petab]'"
+            )
+    from skerry.models.formats.petab.assembly import assemble
+    from skerry.models.formats.petab.manifest import read_manifest
+
+    file.check_size(MAX_YAML_BYTES)
+    return assemble(read_manifest(file, fetch), file.name, PETAB_FILE)

@@ -1,0 +1,270 @@
+"""Turns a problem file and its tables, or the same given in Python, into a study, and back."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+import posixpath
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skerry.models.core.errors import InputError, within
+from skerry.models.core.files import File, read_file
+from skerry.models.core.wording import quoted, suggestion
+from skerry.models.formats.petab.loading import (
+    MAX_FILE_BYTES,
+    MAX_YAML_BYTES,
+    PETAB_FILE,
+    SUFFIXES,
+    petab_study,
+)
+from skerry.models.formats.toml.document import MAX_BYTES, format_toml, parse_toml, plain_document
+from skerry.models.formats.toml.experiments import build_experiments
+from skerry.models.formats.toml.layout import ROLES
+from skerry.models.formats.toml.measurements import MAX_TABLES, read_measurements
+from skerry.models.formats.toml.network import Symbols, build_network
+from skerry.models.formats.toml.noise_and_priors import (
+    declared_priors,
+    noise_model,
+    with_relative_sd,
+)
+from skerry.models.formats.toml.parameters import bounds_of, lay_out_parameters, measured_symbols
+from skerry.models.formats.toml.schema import (
+    FORMAT,
+    EstimateTable,
+    ProblemTables,
+    validate_document,
+)
+from skerry.models.formats.toml.signs import check_signs
+from skerry.models.formulas.expression import Apply
+from skerry.models.study.curve_scales import curve_scales, curve_starts
+from skerry.models.study.description import Study
+from skerry.models.tables.reading import split_sheet
+
+PROBLEM_FILE = "problem.toml"
+DATA_FILE = "data.csv"
+
+
+def load_study(path: str | os.PathLike[str]) -> Study:
+    """Read a problem file, or a PEtab problem's YAML file, and the files that it names."""
+    path = Path(path)
+    if path.suffix.lower() in SUFFIXES:
+        file = read_file(path, MAX_YAML_BYTES)
+        return petab_study(file, lambda name: read_file(path.parent / name, MAX_FILE_BYTES))
+    if path.suffix.lower() in (".xml", ".sbml"):
+        raise InputError(
+            f"{path}: this is a model without data. Give the YAML file of a PEtab problem that "
+            "names it."
+        )
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
+        raise InputError(
+            f"{path}: this is a data table. Give the problem file (.toml) that describes the "
+            f"model and names the table, as in data = {quoted(path.name)}."
+        )
+    inside = [path / PROBLEM_FILE, *sorted(path.glob("*.yaml"))] if os.path.isdir(path) else []
+    if meant := next(filter(os.path.isfile, inside), None):
+        raise InputError(f"{path}: this is a folder. Did you mean {meant}?")
+    document, tables = _read(read_file(path, MAX_BYTES))
+    data = [path.parent / name for name in _data_names(tables, str(path))]
+    return _study(document, tables, data, str(path))
+
+
+def build_study(document: Mapping[str, Any], data: object, source: str = "problem") -> Study:
+    """Build a study from the tables of a problem file, given as Python values.
+
+    `data` is a path, an Arrow table, a data frame, a mapping of column names to arrays, or a
+    list of those.
+    """
+    with within(source):
+        plain = plain_document(document)
+        tables = validate_document(plain)
+    return _study(plain, tables, data if isinstance(data, list | tuple) else [data], source)
+
+
+def main_file(names: Container[str]) -> str:
+    """Return which of a problem's files names the others."""
+    return PETAB_FILE if PETAB_FILE in names and PROBLEM_FILE not in names else PROBLEM_FILE
+
+
+def study_from_files(files: Mapping[str, bytes], source: str) -> Study:
+    """Build a study from `problem.toml` or `problem.yaml`. It reads nothing but `files`."""
+
+    def content(name: str) -> bytes:
+        key = name if name in files else posixpath.normpath(name)
+        if key not in files:
+            raise InputError(
+                f"{source}: {quoted(name)} is not among the files given."
+                f"{suggestion(name, files)} Send the problem together with its tables."
+            )
+        return files[key]
+
+    if main_file(files) == PETAB_FILE:
+        return petab_study(File(source, files[PETAB_FILE]), lambda name: File(name, content(name)))
+    document, tables = _read(File(source, content(PROBLEM_FILE)))
+    data = [File(name, content(split_sheet(name)[0])) for name in _data_names(tables, source)]
+    return _study(document, tables, data, source)
+
+
+def study_files(study: Study) -> dict[str, bytes]:
+    """Return PEtab's files, or a problem file and one long table: they load as the same study."""
+    if study.petab:
+        return dict(study.petab.files)
+    data = study.measurements
+    columns = [
+        [study.experiments[index].name for index in data.experiment.tolist()],
+        data.time.tolist(),
+        [study.observables[index].name for index in data.observable.tolist()],
+        _given_values(study),
+        _given_sd(study),
+    ]
+    # A spreadsheet would take a name such as "+Epo" in a CSV file for a formula.
+    if any(each.name.lstrip().startswith(("=", "+", "-", "@")) for each in study.experiments):
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        name, sink = "data.parquet", io.BytesIO()
+        pq.write_table(pa.table(columns, names=ROLES), sink)
+        content = sink.getvalue()
+    else:
+        name, text = DATA_FILE, io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([ROLES, *zip(*columns, strict=True)])
+        content = text.getvalue().encode()
+    document = {"format": FORMAT, "data": name, **study.document}
+    return {PROBLEM_FILE: format_toml(document), name: content}
+
+
+def fingerprint(study: Study) -> str:
+    """Return a digest of the model, the parameters and the data, however they were written."""
+
+    def fields(part: object) -> object:
+        if isinstance(part, Apply):
+            return [part.operator, part.arguments]
+        # A field at its default is left out, so that a new one leaves stored digests valid.
+        kept = {k: v for k, v in vars(part).items() if v != getattr(type(part), k, ...)}
+        # Format 1 knows the order of events, but not the rules that give it.
+        return {k: v for k, v in kept.items() if k != "execution"}
+
+    study = (study.petab and study.petab.described) or study
+    box, data = study.box, study.measurements
+    model = (study.states, study.inputs, study.fluxes, study.observables, study.experiments)
+    described: list[object] = [*model, box.names, data.sd_given]
+    arrays: list[Any] = [box.lower, box.upper, box.log, np.nan_to_num(box.start, nan=np.inf)]
+    arrays += [data.experiment, data.observable, data.time, data.value, data.sd]
+    if study.events or study.signed:
+        described.append({"events": study.events, "signed": study.signed})
+    if (likelihood := study.likelihood) is not None:
+        described.append({"formulas": likelihood.formulas, "priors": likelihood.priors})
+        arrays += [likelihood.mean, likelihood.noise, likelihood.laplace, likelihood.censored]
+    digest = hashlib.sha256(json.dumps(described, default=fields, sort_keys=True).encode())
+    for array in arrays:
+        digest.update((array + 0.0).astype("<f8").tobytes())
+    return digest.hexdigest()
+
+
+def _read(file: File) -> tuple[dict[str, Any], ProblemTables]:
+    file.check_size(MAX_BYTES)
+    text = file.text()
+    with within(file.name):
+        document = plain_document(parse_toml(text))
+        return document, validate_document(document)
+
+
+def _data_names(tables: ProblemTables, source: str) -> list[str]:
+    if not tables.data:
+        raise InputError(
+            f"{source}: 'data' is missing. Write data = \"data.csv\" above the first [table]."
+        )
+    return [name.replace("\\", "/") for name in tables.data]
+
+
+def _named(data: Sequence[object], source: str) -> list[tuple[str, object]]:
+    if not 0 < len(data) <= MAX_TABLES:
+        raise InputError(
+            f"{source}: data: there are {len(data):,} tables. Give 1 to {MAX_TABLES:,}."
+        )
+    seen = set()
+    for item in data:
+        name = item.name if isinstance(item, File) else item
+        if isinstance(name, str | os.PathLike):
+            if (path := os.path.normpath(name)) in seen:
+                raise InputError(
+                    f"{source}: data: {quoted(os.path.basename(path))} is listed twice, which "
+                    "would double its weight. List it once."
+                )
+            seen.add(path)
+    return [(f"data[{i}]" if len(data) > 1 else "data", item) for i, item in enumerate(data)]
+
+
+def _study(
+    document: Mapping[str, Any], tables: ProblemTables, data: Sequence[object], source: str
+) -> Study:
+    with within(source):
+        symbols = Symbols(tables)
+        network = build_network(tables, symbols)
+    found = read_measurements(_named(data, source), tables, network.observables, source)
+    with within(source):
+        likelihood = noise_model(tables, network, found)
+        tables, network = with_relative_sd(tables, network, found, likelihood)
+        estimates = {
+            name: each
+            for name, each in tables.parameters.items()
+            if isinstance(each, EstimateTable)
+        }
+        experiments = build_experiments(tables, symbols, network, found.experiments)
+        check_signs(network, tables.inputs, experiments, bounds_of(estimates))
+        measured = measured_symbols(
+            len(experiments), found.observables, found.measurements, likelihood
+        )
+        box, laid_out = lay_out_parameters(estimates, network, experiments, measured)
+        if likelihood is not None:
+            likelihood = replace(likelihood, priors=declared_priors(estimates, box))
+    # What says where the data were and how they were laid out is spent once they are read.
+    kept = {
+        key: table for key, table in document.items() if key not in ("format", "data", "columns")
+    }
+    return Study(
+        source=source,
+        states=tuple(tables.states),
+        inputs=tuple(tables.inputs),
+        fluxes=network.fluxes,
+        observables=found.observables,
+        experiments=laid_out,
+        box=box,
+        measurements=found.measurements,
+        document=kept | {"search": tables.search},
+        likelihood=likelihood,
+        notes=found.notes,
+    )
+
+
+def _given_values(study: Study) -> Sequence[float | str]:
+    values: list[float] = study.measurements.value.tolist()
+    if study.likelihood is None or not study.likelihood.censored.any():
+        return values
+    signs = np.array(["<", "", ">"])[study.likelihood.censored + 1].tolist()
+    return [f"{sign}{value!r}" for sign, value in zip(signs, values, strict=True)]
+
+
+def _given_sd(study: Study) -> list[float | None]:
+    """Return each sd, or None where loading will work out the same one from the values."""
+    data = study.measurements
+    if study.likelihood is not None:
+        return list(np.where(study.likelihood.noise < 0, data.sd.astype(object), np.array(None)))
+    if data.sd_given:
+        return list(data.sd.tolist())
+    logarithmic = np.array([each.transform != "linear" for each in study.observables])
+    scales = curve_scales(data.experiment, data.observable, data.value, logarithmic)
+    declared = study.document.get("observables", {})
+    with_default = {
+        name for name, table in declared.items() if isinstance(table, dict) and "sd" in table
+    }
+    scaled = np.array([each.name not in with_default for each in study.observables])
+    starts = curve_starts(data.experiment, data.observable)
+    whole = np.logical_and.reduceat((data.sd == scales) & scaled[data.observable], starts)
+    derived = np.repeat(whole, np.diff(starts, append=len(scales)))
+    return [None if blank else sd for blank, sd in zip(derived, data.sd.tolist(), strict=True)]

@@ -1,0 +1,36 @@
+"""An SBML model as plain data. Its formulas speak of the model's own ids and `TIME`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from skerry.models.formulas.expression import Expression
+from skerry.models.study.description import Event
+
+
+@dataclass(frozen=True)
+class Species:
+    compartment: str | None  # None where the id stands for an amount, not a concentration
+    conversion: Expression  # multiplies what reactions make of it; 0 on the boundary
+
+
+@dataclass(frozen=True)
+class Reaction:
+    name: str
+    stoichiometry: Mapping[str, Expression]
+
+
+@dataclass(frozen=True)
+class Model:
+    """Every id is a key of either `initial` or `formulas`."""
+
+    source: str
+    initial: Mapping[str, Expression | None]  # None where the model gives no value
+    formulas: Mapping[str, Expression]  # assignment rules, and the rates of reactions
+    rates: Mapping[str, Expression]  # rate rules
+    species: Mapping[str, Species]
+    reactions: tuple[Reaction, ...]
+    events: tuple[Event, ...]
+    constraints: int = 0  # how many it has; they change no equation
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.initial or name in self.formulas

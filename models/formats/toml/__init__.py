@@ -1,0 +1,1 @@
+"""The problem file's tables, and its data."""

@@ -1,0 +1,291 @@
+"""The shape of a problem file, and messages for documents that do not have it."""
+
+import math
+import re
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainValidator,
+    Tag,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import quoted, suggestion
+from skerry.models.formulas.parser import NUMBER
+from skerry.models.study.description import Transform
+
+FORMAT = 1
+
+# The tags of a union's branches, which pydantic puts in an error's location.
+_PLAIN, _TABLE = "<plain>", "<table>"
+
+
+# What other tools call a key. The nearest spelling would mislead: 'value' is close to 'scale'.
+_SYNONYMS = {
+    "start": ("value", "nominal", "guess", "initial", "init"),
+    "bounds": ("lower", "upper", "lb", "ub", "min", "max", "range"),
+    "states": ("species", "variables"),
+    "fluxes": ("reactions",),
+    "experiments": ("conditions",),
+    "sd": ("sigma",),
+    "noise": ("distribution", "noise_distribution", "likelihood"),
+}
+
+
+def _refuse_estimate(value: object) -> None:
+    if isinstance(value, dict) and "bounds" in value:
+        raise ValueError(
+            "only a parameter has bounds. To estimate this, write a new name in quotes here, "
+            "and give that name its bounds under [parameters]."
+        )
+
+
+def _amount(value: object) -> float | str:
+    if isinstance(value, str):
+        return value
+    _refuse_estimate(value)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError(f"{_shown(value)} is neither a number nor a formula in quotes.")
+    if not abs(value) < 1e308:
+        raise ValueError(f"{_shown(value)} is not a finite number.")
+    return float(value) + 0.0
+
+
+def _fixed(value: object) -> float:
+    if isinstance(value, str | list):
+        raise ValueError(
+            f"{_shown(value)} is not a parameter. Write a number without quotes to fix it, or "
+            "{ bounds = [lower, upper] } to estimate it."
+        )
+    return float(_amount(value))
+
+
+def _sd(value: object) -> float | str:
+    sd = _amount(value)
+    if isinstance(sd, float) and sd <= 0:
+        raise ValueError(f"it should be greater than 0, not {_shown(value)}.")
+    return sd
+
+
+def _noise(value: object) -> str:
+    if isinstance(value, str) and value.lower() in ("normal", "laplace"):
+        return value.lower()
+    raise ValueError(
+        f'it should be "normal" or "laplace", not {_shown(value)}. The size of the noise is '
+        "'sd', and noise on a log scale is transform = \"log\"."
+    )
+
+
+def _prior(value: object) -> tuple[str, tuple[float, ...]]:
+    """Read a distribution's name and its arguments."""
+    text = value.replace("\N{MINUS SIGN}", "-") if isinstance(value, str) else ""
+    if call := re.fullmatch(r"\s*([\w-]+)\s*\(([^()]*)\)\s*", text):
+        numbers = [part.strip() for part in call[2].split(",")]
+        if all(re.fullmatch(f"[-+]?{NUMBER}", number) for number in numbers):
+            return call[1].lower(), tuple(float(number) + 0.0 for number in numbers)
+    raise ValueError(
+        f"{_shown(value)} is not a prior. Write a distribution with plain numbers, in quotes, "
+        'as in prior = "normal(1, 0.2)".'
+    )
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
+Amount: TypeAlias = Annotated[float | str, PlainValidator(_amount)]
+Time: TypeAlias = Annotated[float, Field(ge=0)]
+_BY_SHAPE = Discriminator(lambda value: _TABLE if isinstance(value, dict) else _PLAIN)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: object) -> object:
+        if isinstance(table, dict) and cls.model_config.get("extra") != "allow":
+            known = cls.model_fields
+            if "bounds" not in known:
+                _refuse_estimate(table)
+            for key in table:
+                if key not in known:
+                    meant = next((own for own in known if key in _SYNONYMS.get(own, ())), key)
+                    raise ValueError(f"unknown key {quoted(key)}.{suggestion(meant, known)}")
+        return table
+
+
+class ScheduleTable(_Table):
+    times: list[Time] = Field(min_length=1)
+    values: list[Amount]
+    interpolation: Literal["step", "linear"] = "step"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.times) != len(self.values):
+            raise ValueError(
+                f"there are {len(self.times)} times and {len(self.values)} values. "
+                "Give one value for each time."
+            )
+        for before, after in pairwise(self.times):
+            if after <= before:
+                raise ValueError(
+                    f"time {after:g} follows {before:g}. Give each time once, in rising order."
+                )
+        return self
+
+
+Setting: TypeAlias = Annotated[
+    Annotated[Amount, Tag(_PLAIN)] | Annotated[ScheduleTable, Tag(_TABLE)], _BY_SHAPE
+]
+
+
+class FluxTable(_Table):
+    reaction: str
+    rate: Amount
+
+
+class ObservableTable(_Table):
+    formula: str | None = None
+    transform: Transform = "linear"
+    sd: Annotated[float | str, PlainValidator(_sd)] | None = None
+    noise: Annotated[str, PlainValidator(_noise)] = "normal"
+
+
+class EstimateTable(_Table):
+    bounds: list[float]
+    scale: Literal["linear", "log"] = "linear"
+    start: float | None = None
+    per_experiment: bool = False
+    prior: Annotated[tuple[str, tuple[float, ...]], PlainValidator(_prior)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.bounds) != 2:
+            raise ValueError("bounds takes two numbers, as in bounds = [0.5, 10].")
+        lower, upper = self.bounds
+        bounds = f"the bounds [{lower:g}, {upper:g}]"
+        if lower > upper:
+            raise ValueError(f"{bounds} are reversed. Put the lower one first.")
+        if lower == upper:
+            raise ValueError(f"{bounds} are equal. To fix a parameter, give just the number.")
+        if math.isinf(upper - lower):
+            raise ValueError(f"{bounds} are too far apart. Narrow them.")
+        if self.scale == "log" and lower <= 0:
+            raise ValueError(
+                f"a log scale needs positive bounds, and {bounds} are not. Raise the lower bound "
+                'above 0, or remove scale = "log".'
+            )
+        if self.start is not None and not lower <= self.start <= upper:
+            raise ValueError(f"start = {self.start:g} is outside {bounds}. Move it or widen them.")
+        return self
+
+
+class DoseTable(_Table):
+    time: Time
+    add: dict[str, Amount] = Field(min_length=1)
+
+
+class ExperimentTable(_Table):
+    """Its other keys are the states, inputs and parameters that it changes."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Setting] = Field(init=False)
+
+    steady_state: str | None = None
+    doses: Annotated[list[DoseTable], BeforeValidator(_as_list)] = []
+
+
+class ColumnsTable(_Table):
+    """Its other keys are observables, with their headers in a wide table."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, str] = Field(init=False)
+
+    experiment: Annotated[list[str], BeforeValidator(_as_list)] = []
+    ignore: Annotated[list[str], BeforeValidator(_as_list)] = []
+
+
+def _as_observable(value: object) -> object:
+    return {"formula": value} if isinstance(value, str) else value
+
+
+class ProblemTables(_Table):
+    format: Literal[1] = 1
+    data: Annotated[list[str], BeforeValidator(_as_list)] = []
+    states: dict[str, Amount] = Field(min_length=1)
+    inputs: dict[str, Setting] = {}
+    fluxes: dict[str, FluxTable] = Field(min_length=1)
+    observables: dict[str, Annotated[ObservableTable, BeforeValidator(_as_observable)]] = {}
+    parameters: dict[
+        str,
+        Annotated[
+            Annotated[float, PlainValidator(_fixed), Tag(_PLAIN)]
+            | Annotated[EstimateTable, Tag(_TABLE)],
+            _BY_SHAPE,
+        ],
+    ] = {}
+    experiments: dict[str, ExperimentTable] = {}
+    columns: ColumnsTable = Field(default_factory=ColumnsTable)
+    search: dict[str, Any] = {}
+
+
+def validate_document(document: Mapping[str, Any]) -> ProblemTables:
+    """Check the shape of a plain document, and report its first fault."""
+    version = document.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"format = {version} is newer than the format that this version of skerry reads "
+            f"({FORMAT}). Upgrade skerry."
+        )
+    try:
+        return ProblemTables.model_validate(document)
+    except ValidationError as error:
+        raise InputError(_message(error.errors(include_url=False)[0])) from None
+
+
+def key_path(*parts: str | int) -> str:
+    """Return a key as messages write it, such as `experiments."no drug".doses[0]`."""
+    return "".join(
+        f"[{part}]"
+        if isinstance(part, int)
+        else "." + (part if re.fullmatch(r"[\w-]{1,60}", part) else quoted(part))
+        for part in parts
+    ).removeprefix(".")
+
+
+def _message(error: ErrorDetails) -> str:
+    path = [part for part in error["loc"] if part not in (_PLAIN, _TABLE)]
+    if path[:1] == ["experiments"] and len(path) > 2 and re.match(r"\d", str(path[2])):
+        name = f"{path[1]}.{path[2]}"  # TOML splits [experiments.dose_0.1] at the point
+        if _TABLE in error["loc"]:
+            return f"experiments: put quotes round a name with a point, as in {quoted(name)}."
+    match error["type"]:
+        case "value_error":
+            cause = str(error["ctx"]["error"])
+        case "missing":
+            cause = f"{quoted(path.pop())} is missing. Add it."
+        case "too_short":
+            cause = "it is empty. Give at least one entry."
+        case "model_type" | "dict_type":
+            cause = f"it should be a table of keys and values, not {_shown(error['input'])}."
+        case _:
+            wanted = error["msg"].replace("Input", "it", 1).replace("a valid", "a")
+            cause = f"{wanted}, not {_shown(error['input'])}."
+    return f"{key_path(*path)}: {cause}" if path else cause
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, dict | list):
+        return "a table" if isinstance(value, dict) else "a list"
+    return f"the text {quoted(value)}" if isinstance(value, str) else str(value).lower()[:60]

@@ -1,0 +1,1 @@
+"""Formulas as trees: their operators, parsing, algebra, bounds and evaluation."""

@@ -1,0 +1,1 @@
+"""Turns simulations into costs, residuals and Jacobians."""

@@ -1,0 +1,82 @@
+"""Plans how a problem's Jacobian is divided and held, and keeps its latest parts."""
+
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.least_squares import Accuracy, Jacobian, Layout, Part
+from skerry.models.gma.system import PowerLawSystem
+from skerry.models.likelihood.prior_rows import PriorRows
+from skerry.models.objectives.differences import Differences
+from skerry.models.objectives.misfit import Misfit
+from skerry.models.objectives.posterior import Posterior
+
+_STORED_OPERATIONS = 6e9
+"""Beyond this cost of J^T J, a step by conjugate gradients is the faster."""
+
+_STORED_ENTRIES = 3e7
+_PART_ENTRIES = 4e5  # of a stored part; a smaller one is not worth sending to another worker
+_PART_EXPERIMENTS = 8  # of an applied part, each in a lane
+
+
+class _Block(Protocol):
+    rows: slice
+    parameters: Ints
+
+    @property
+    def planned_bytes(self) -> int: ...
+
+    def at(self, x: Floats, accuracy: Accuracy) -> Jacobian | None: ...
+
+
+class Derivatives:
+    """The blocks of the Jacobian. For power laws, `stored` overrules the choice by size."""
+
+    def __init__(self, misfit: Misfit, stored: bool | None = None) -> None:
+        self._misfit, count = misfit, len(misfit.study.box)
+        if isinstance(misfit.simulation.system, PowerLawSystem):
+            stored, self._blocks, groups = _power_law_blocks(misfit, stored)
+        else:
+            stored, self._blocks, groups = True, [Differences(misfit)], np.arange(count)
+        if isinstance(misfit, Posterior) and len(misfit.priors.parameters):
+            self._blocks.append(PriorRows(misfit.priors, len(misfit.points.time)))
+        parts = tuple(Part(block.rows, block.parameters) for block in self._blocks)
+        self.layout = Layout(stored, parts, groups, parts[-1].rows.stop - len(misfit.measured))
+        self._latest: dict[int, tuple[object, Jacobian | None]] = {}
+
+    def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
+        key = (x.tobytes(), accuracy)
+        known, jacobian = self._latest.pop(part, (None, None))
+        if known != key:
+            del jacobian  # before the next is made, so that memory holds one
+            jacobian = self._blocks[part].at(x, accuracy)
+            if jacobian is None and accuracy.looser > 1:
+                jacobian = self._blocks[part].at(x, replace(accuracy, looser=1.0))
+        self._latest[part] = key, jacobian
+        return jacobian
+
+    def memory(self) -> int:
+        """Estimate the bytes that one hill-climbing step needs."""
+        simulation, count = self._misfit.simulation, len(self._misfit.study.box)
+        tables = [block.planned_bytes for block in self._blocks]
+        vectors = 8 * 12 * (self.layout.measurements + simulation.outputs)
+        if not self.layout.stored:
+            return sum(tables) + vectors
+        held = sum((p.rows.stop - p.rows.start) * len(p.parameters) for p in self.layout.parts)
+        passing = 2 * simulation.outputs * count // len(self._blocks)
+        return 8 * (held + passing + 5 * count**2) + max(tables) + vectors
+
+
+def _power_law_blocks(misfit: Misfit, stored: bool | None) -> tuple[bool, list[_Block], Ints]:
+    from skerry.models.objectives.power_law_jacobian import Block, related_parameters  # loads SciPy
+
+    experiments, count = misfit.simulation.timetable.experiments, len(misfit.study.box)
+    entries = count * max(len(misfit.points.time), misfit.simulation.outputs)
+    if stored is None:
+        stored = entries <= _STORED_ENTRIES and count * (entries + count**2) <= _STORED_OPERATIONS
+    wanted = entries // _PART_ENTRIES if stored else -(-len(experiments) // _PART_EXPERIMENTS)
+    shares = np.array_split(experiments, int(np.clip(wanted, 1, len(experiments))))
+    blocks = [Block(misfit, share, stored) for share in shares]
+    return stored, [*blocks], related_parameters(blocks, count)

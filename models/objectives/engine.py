@@ -1,0 +1,144 @@
+"""Chooses how a study is simulated and scored, and serves a search with it."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from skerry.models.core.arrays import Bools, Floats
+from skerry.models.core.box import Box
+from skerry.models.core.least_squares import Accuracy, Jacobian, Layout, Residuals, plausible_chi2
+from skerry.models.core.objective import Assessment, Status
+from skerry.models.gma.system import PowerLawSystem, is_gma
+from skerry.models.objectives.misfit import Comparison, Misfit
+from skerry.models.objectives.posterior import Posterior
+from skerry.models.objectives.squares import SumOfSquares
+from skerry.models.ode.solver import Effort
+from skerry.models.ode.system import System
+from skerry.models.study.curve_scales import curve_scales
+from skerry.models.study.description import Study
+
+if TYPE_CHECKING:
+    from skerry.models.objectives.derivatives import Derivatives
+    from skerry.models.objectives.regression import SlopeRegression
+
+TOLERANCE = 1e-7
+"""The integrator's relative tolerance for every cost that is reported."""
+
+
+class Engine:
+    """A study as a `LeastSquares`. Only the study is pickled; the rest is made on demand."""
+
+    study: Study
+
+    def __getstate__(self) -> dict[str, Study]:
+        return {"study": self.study}
+
+    @property
+    def box(self) -> Box:
+        return self.study.box
+
+    @property
+    def layout(self) -> Layout:
+        return self._derivatives.layout
+
+    @property
+    def is_likelihood(self) -> bool:
+        return self.study.likelihood is not None
+
+    @cached_property
+    def exact_cost(self) -> float:
+        return 0.0 if self.is_likelihood else self._misfit.error_cost(10 * TOLERANCE)
+
+    @property
+    def plausible_cost(self) -> float:
+        data, likelihood = self.study.measurements, self.study.likelihood
+        if not data.sd_given or (likelihood and (likelihood.noise >= 0).any()):
+            return np.inf
+        chi2 = plausible_chi2(len(data.value))
+        if likelihood is None:
+            return chi2
+        exact = likelihood.censored == 0
+        floor = float(np.sum(self._misfit.log_width[exact] + np.log(2 * np.pi) / 2))
+        return np.inf if likelihood.priors or likelihood.laplace.any() else floor + chi2 / 2
+
+    @cached_property
+    def kinetic_orders(self) -> Bools:
+        return _kinetic_orders(self.study, self.box)
+
+    def assess(self, x: Floats, cutoff: float = np.inf, tolerance: float = TOLERANCE) -> Assessment:
+        """Return costs and outcomes. A candidate above the cutoff is dropped early."""
+        return self._assess(x, Effort(tolerance, cutoff))
+
+    def survey(self, x: Floats, cutoff: float) -> Assessment:
+        # One candidate that runs to the step limit would cost as much as hundreds of others.
+        hasty = self._assess(x, Effort(TOLERANCE, cutoff, patience=0.1))
+        if np.isfinite(hasty.costs).any() or np.mean(hasty.status == Status.STEP_LIMIT) < 0.5:
+            return hasty
+        patient = self.assess(x, cutoff)
+        return replace(patient, work=patient.work + hasty.work)
+
+    def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
+        found = self._compare(x[None], Effort(accuracy.tolerance, cutoff))
+        if found.status[0]:
+            return Residuals(np.zeros(0), np.inf, found)
+        return Residuals(*self._misfit.residuals(found, 0, accuracy), found)
+
+    def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
+        return self._derivatives.jacobian(part, x, accuracy)
+
+    def estimate(self, guess: Floats) -> tuple[Floats, float] | None:
+        if (regression := self._regression) is None or not regression.possible:
+            return None
+        return regression.estimate(guess, _kinetic_orders(self.study, self.study.box))
+
+    def _assess(self, x: Floats, effort: Effort) -> Assessment:
+        return self._misfit.assess(x, effort)
+
+    def _compare(self, x: Floats, effort: Effort) -> Comparison:
+        return self._misfit.compare(x, effort)
+
+    @cached_property
+    def _misfit(self) -> Misfit:
+        return misfit_of(self.study)
+
+    @cached_property
+    def _derivatives(self) -> "Derivatives":
+        from skerry.models.objectives.derivatives import Derivatives
+
+        return Derivatives(self._misfit)
+
+    @cached_property
+    def _regression(self) -> "SlopeRegression | None":
+        study, system, data = self.study, self._misfit.simulation.system, self.study.measurements
+        if not isinstance(system, PowerLawSystem):
+            return None
+        from skerry.models.objectives.regression import SlopeRegression  # loads SciPy
+
+        if study.likelihood is None:
+            return SlopeRegression(self._misfit)
+        if (study.likelihood.noise >= 0).any():
+            logarithmic = np.array([each.transform != "linear" for each in study.observables])
+            sd = curve_scales(data.experiment, data.observable, data.value, logarithmic)
+            study = replace(study, measurements=replace(data, sd=sd, sd_given=False))
+        return SlopeRegression(SumOfSquares(study, system))
+
+
+def misfit_of(study: Study) -> Misfit:
+    if is_gma(study):
+        system: System = PowerLawSystem(study)
+    else:
+        from skerry.models.compiled.system import CompiledSystem
+
+        system = CompiledSystem(study)
+    if study.likelihood is None:
+        return SumOfSquares(study, system)
+    return Posterior(study, system, study.likelihood)
+
+
+def _kinetic_orders(study: Study, box: Box) -> Bools:
+    orders = {order for flux in study.fluxes for _, order in flux.factors}
+    meant = {e.values.get(o) for e in study.experiments for o in orders if isinstance(o, str)}
+    chosen: Bools = np.array([name in meant for name in box.names], dtype=bool)
+    return chosen & (box.lower <= 0) & (box.upper >= 0)

@@ -1,0 +1,160 @@
+"""Least squares for any Python function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.core.box import Box
+from skerry.models.core.least_squares import (
+    Accuracy,
+    Layout,
+    Part,
+    Residuals,
+    StoredJacobian,
+    plausible_chi2,
+    soften,
+    softening_slope,
+)
+from skerry.models.core.nudges import Nudging
+from skerry.models.core.objective import Assessment, Status
+
+# The step of central differences is the cube root of the precision.
+_NUDGING = Nudging(6e-6, faint=1e-9, thorough=False)
+_ROUNDING = 1e-12  # the relative error of a fit that counts as perfect
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionFit:
+    """The cost is the sum of ((function(x, *parameters) - y) / sd)^2.
+
+    The box holds `signs` times the parameters, so that a negative one can have a log scale.
+    """
+
+    function: Callable[..., Any]
+    x: Any
+    y: Floats
+    sd: Floats | None
+    box: Box
+    signs: Floats
+    _latest: dict[object, StoredJacobian | None] = field(default_factory=dict, repr=False)
+
+    def predict(self, parameters: Floats) -> Floats:
+        """Call the function. Where it is undefined for these parameters, return NaN."""
+        try:
+            with np.errstate(all="ignore"):
+                values = np.asarray(self.function(self.x, *(self.signs * parameters)))
+        except (ArithmeticError, ValueError):
+            return np.full(self.y.size, np.nan)
+        if np.iscomplexobj(values):
+            values = np.where(values.imag == 0, values.real, np.nan)
+        return np.broadcast_to(values, self.y.shape).astype(np.float64).ravel()
+
+    def assess(self, x: Floats, cutoff: float = np.inf) -> Assessment:
+        return self._assessment(np.array([_square(self._residuals(row)) for row in x]))
+
+    survey = assess
+
+    @cached_property
+    def layout(self) -> Layout:
+        columns = np.arange(len(self.box))
+        return Layout(True, (Part(slice(0, self.y.size), columns),), columns)
+
+    @property
+    def is_likelihood(self) -> bool:
+        return False
+
+    @cached_property
+    def exact_cost(self) -> float:
+        return _square(_ROUNDING * self._measured)
+
+    @property
+    def plausible_cost(self) -> float:
+        return np.inf if self.sd is None else plausible_chi2(self.y.size)
+
+    @property
+    def kinetic_orders(self) -> Bools:
+        return np.zeros(len(self.box), dtype=bool)
+
+    def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
+        values = self._residuals(x)
+        assessment = self._assessment(np.array([_square(values)]))
+        if accuracy.softened and not assessment.status[0]:
+            values = self._noise * soften(values / self._noise, self._measured / self._noise)
+        return Residuals(values, _square(values), assessment)
+
+    def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> StoredJacobian | None:
+        key = (x.tobytes(), accuracy.softened)
+        jacobian = self._latest.get(key) or self._differences(x, accuracy.softened)
+        self._latest.clear()
+        self._latest[key] = jacobian
+        return jacobian
+
+    def log_likelihood(self, cost: float) -> float:
+        """Take the noise as normal and, without `sd`, of the one width that fits best."""
+        count = self.y.size
+        variance = 1.0
+        if self.sd is None:
+            variance = max(cost, self.exact_cost, np.finfo(float).tiny) / count
+        widths = float(np.sum(np.log(np.sqrt(2 * np.pi * variance) / self._weight)))
+        return -cost / variance / 2 - widths if cost < np.inf else -np.inf
+
+    def estimate(self, guess: Floats) -> None:
+        """Nothing is known of the function's structure."""
+
+    def _differences(self, x: Floats, softened: bool) -> StoredJacobian | None:
+        box, centre, calls = self.box, self._residuals(x), 0
+
+        def changes(chosen: Ints, steps: Floats) -> tuple[Floats, Floats]:
+            nonlocal calls
+            taken, found = np.empty(len(chosen)), np.empty((len(chosen), len(centre)))
+            for row, index in enumerate(chosen):
+                # One-sided at a bound, and at the edge of where the function is defined.
+                step, ends = steps[row] * np.eye(1, len(x), index)[0], []
+                for point in (np.minimum(x + step, box.upper), np.maximum(x - step, box.lower)):
+                    values = self._residuals(point)
+                    ends.append((point, values) if np.isfinite(values).all() else (x, centre))
+                (ahead, higher), (behind, lower) = ends
+                taken[row], found[row] = (ahead - behind)[index], higher - lower
+            calls += 2 * len(chosen)
+            return taken, found
+
+        sizes = centre + self._measured, self._measured
+        matrix = _NUDGING.slopes(box, x, changes, lambda: sizes).T
+        if softened:
+            matrix *= softening_slope(centre / self._noise, self._measured / self._noise)[:, None]
+        return StoredJacobian(matrix, 3e-4 + calls * self._call_work)
+
+    def _residuals(self, parameters: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return (self.predict(parameters) - self.y.ravel()) * self._weight
+
+    def _assessment(self, costs: Floats) -> Assessment:
+        status = np.where(np.isfinite(costs), Status.OK, Status.UNDEFINED)
+        return Assessment(costs, status, len(costs) * self._call_work)
+
+    @cached_property
+    def _weight(self) -> Floats:
+        return np.ones(self.y.size) if self.sd is None else 1 / self.sd.ravel()
+
+    @cached_property
+    def _measured(self) -> Floats:
+        return self.y.ravel() * self._weight
+
+    @cached_property
+    def _noise(self) -> float:
+        """The size of residual from which softening sets in."""
+        return float(0.1 * np.sqrt(np.mean(self._measured**2))) or 1.0
+
+    @property
+    def _call_work(self) -> float:
+        return 2e-5 + 2e-8 * self.y.size
+
+
+def _square(values: Floats) -> float:
+    with np.errstate(all="ignore"):
+        total = float(values @ values)
+    return total if np.isfinite(total) else np.inf

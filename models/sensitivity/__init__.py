@@ -1,0 +1,1 @@
+"""The sensitivity equations of power laws, forward and adjoint."""

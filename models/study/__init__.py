@@ -1,0 +1,1 @@
+"""A calibration after validation, whichever format it came from."""
