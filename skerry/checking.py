@@ -87,7 +87,8 @@ def check(
     )
     study, box, data = problem.study, problem.box, problem.study.measurements
     available = cores or usable_cores()
-    workers, plan = min(available, useful_workers(search, problem)), MemoryPlan.of(problem, search)
+    workers = min(available, useful_workers(search, problem.searched))
+    plan = MemoryPlan.of(problem, search)
     is_small = len(study.states) * len(study.experiments) <= TRIAL_SIZE
     trials = TRIALS if is_small and len(box) else 0
     drawn = box.from_unit(np.random.default_rng(0).random((trials, len(box))))

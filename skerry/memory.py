@@ -32,7 +32,7 @@ class MemoryPlan:
 
     @classmethod
     def of(cls, problem: Problem, settings: SearchSettings) -> Self:
-        kept, largest, n = 0, 0, len(problem.box)
+        kept, largest, n = 0, 0, len(problem.searched.box)
         for island in map(settings.for_island, range(settings.islands or 1)):
             if island.algorithm == "mga":
                 held, batch = island.mga.population, island.mga.offspring or 0
@@ -72,7 +72,9 @@ def affordable_workers(
             f"{problem.study.source}: this search needs about {size(least)} of memory, and this "
             f"machine allows {size(have)}. Use a larger machine, or {smaller}."
         )
-    wanted = min(usable_cores() if workers is None else workers, useful_workers(settings, problem))
+    wanted = min(
+        usable_cores() if workers is None else workers, useful_workers(settings, problem.searched)
+    )
     if address or plan.total(wanted) <= have:
         return workers
     most = max(n for n in range(wanted) if plan.total(n) <= have)

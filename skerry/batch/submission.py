@@ -115,7 +115,7 @@ def slurm(
         store.write(SCRIPT, script)
         ticket.write(store)
         write_state(store, "queued")
-    cores = useful_workers(recipe.search, problem)
+    cores = useful_workers(recipe.search, problem.searched)
     warn(f"This search can keep {count(cores, 'core')} busy. More islands would use more.")
     return SlurmJob(run)
 

@@ -119,7 +119,7 @@ def inputs(options: str, store: RunStore) -> object:
 def _needs(problem: Problem, recipe: Recipe) -> Needs:
     plan = MemoryPlan.of(problem, recipe.search)
     return Needs(
-        cpus=useful_workers(recipe.search, problem),
+        cpus=useful_workers(recipe.search, problem.searched),
         worker_bytes=plan.worker,
         held_bytes=plan.populations,
     )

@@ -146,3 +146,11 @@ def test_a_placeholder_is_solved_for_each_experiment_and_an_infinite_bound_does_
     problem = skerry.load(write(tmp_path, 1, **tables))
     assert solved(problem) == "abst"
     check_optimum(problem, np.array([0.8]))
+
+
+def test_cores_are_planned_for_the_parameters_that_are_searched():
+    problem = blots(
+        {"y": ("a * X", "s")}, a=WIDE, s=WIDE, k={"bounds": [1, 9], "prior": "normal(2, 1)"}
+    )
+    assert (len(problem.layout.parts), len(problem.searched.layout.parts)) == (2, 1)
+    assert skerry.check(problem, cores=64, settings={"islands": 8}).workers == 8
