@@ -17,7 +17,7 @@ from benchmarks.peers import Heyoka, RoadRunner, SciPy, Simulator
 from benchmarks.reference import reference
 from skerry.models.core.arrays import Floats
 from skerry.models.core.least_squares import Accuracy
-from skerry.models.objectives.engine import TOLERANCE
+from skerry.models.objectives.ode import TOLERANCE
 from skerry.models.problem import Problem
 
 CANDIDATES, JUDGED = 512, 12

@@ -14,9 +14,9 @@ from skerry.models.core.errors import InputError
 from skerry.models.core.objective import Status
 from skerry.models.formats.problem_file import build_study, load_study
 from skerry.models.markup import problem_html
-from skerry.models.objectives.concentrated import Concentrated
-from skerry.models.objectives.engine import TOLERANCE, Engine
 from skerry.models.objectives.misfit import Comparison
+from skerry.models.objectives.ode import TOLERANCE, OdeObjective
+from skerry.models.objectives.profiled import ProfiledObjective
 from skerry.models.ode.readout import Points
 from skerry.models.ode.solver import TIGHTER, Effort
 from skerry.models.study.description import Study
@@ -45,7 +45,7 @@ class Footprint:
     worker_bytes: int
 
 
-class Problem(Engine):
+class Problem(OdeObjective):
     """A model, its experiments and their data.
 
     The arguments are the tables of the problem file. `data` is a path, an Arrow table, a data
@@ -168,16 +168,16 @@ class Problem(Engine):
         return Footprint(method, self._derivatives.memory())
 
     @cached_property
-    def searched(self) -> Engine:
+    def searched(self) -> OdeObjective:
         """What a search is given. Its box lacks any parameters that are solved in closed form."""
-        if self.is_likelihood and (concentrated := Concentrated(self._misfit)).is_worthwhile:
-            return concentrated
+        if self.is_likelihood and (profiled := ProfiledObjective(self._misfit)).is_worthwhile:
+            return profiled
         return self
 
     def completed(self, x: Floats) -> Floats:
         """Return all parameters, given those of `searched`."""
         searched = self.searched
-        return searched.completed(x) if isinstance(searched, Concentrated) else x
+        return searched.completed(x) if isinstance(searched, ProfiledObjective) else x
 
     def _tighter(self) -> Self:
         return self.from_study(replace(self.study, tightening=self.study.tightening + 1))

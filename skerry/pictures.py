@@ -12,7 +12,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
@@ -20,7 +20,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from skerry.console.wording import printable
-from skerry.reporting.charts import INK, Chart, Legend, Mark, Scale, Sheet
+from skerry.reporting.charts import INK, Axis, Chart, ChartGrid, Legend, Mark
 
 _DPI = 100
 _LETTER, _ROW = 0.072, 0.19  # inches: the width of a character, and the height of a named row
@@ -64,7 +64,7 @@ class Picture(Figure):
         return self.saved("png")
 
 
-def draw(sheet: Sheet) -> Picture:
+def draw(sheet: ChartGrid) -> Picture:
     charts = sheet.charts
     # A legend goes below the figure, unless there are several.
     legends = {chart.legend for chart in charts if chart.legend}
@@ -165,7 +165,7 @@ def _mark(axes: Axes, mark: Mark) -> None:
         (axes.add_line if mark.framed else axes.add_artist)(line)
 
 
-def _ticks(axis: Axis, scale: Scale, most: int) -> None:
+def _ticks(axis: XAxis | YAxis, scale: Axis, most: int) -> None:
     low, high = axis.get_view_interval()
     if scale.least:
         high = max(high, 1.2 * scale.least)

@@ -55,7 +55,7 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class JacobianLayout:
     """How the Jacobian is divided and held. It depends on the problem alone."""
 
     stored: bool  # else it is only applied to vectors
@@ -109,7 +109,7 @@ class LeastSquares(Objective, Protocol):
     """Every method is a pure function."""
 
     @property
-    def layout(self) -> Layout: ...
+    def layout(self) -> JacobianLayout: ...
 
     @property
     def is_likelihood(self) -> bool: ...

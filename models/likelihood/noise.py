@@ -15,7 +15,7 @@ _CERTAIN = 1e3  # sd; this far on the right side of a limit, its term is 0
 _OUTLIER = 3.0  # sd; beyond this, the Fisher information of the sd is far below the curvature
 
 
-class Noise:
+class NoiseDensity:
     """Normal or Laplace, and perhaps censored."""
 
     def __init__(self, laplace: Bools, censored: Ints) -> None:

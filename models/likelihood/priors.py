@@ -87,7 +87,7 @@ class Priors:
                     )
                 self._constant += math.log(mass)
         self._groups = [
-            _Group(*kind, *(np.array(field) for field in zip(*rows, strict=True)))
+            _Family(*kind, *(np.array(field) for field in zip(*rows, strict=True)))
             for kind, rows in members.items()
         ]
         self._sloped = [
@@ -136,7 +136,7 @@ def prior_mass(prior: Prior, lower: float, upper: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class _Group:
+class _Family:
     """Priors that differ only in their numbers."""
 
     family: Family

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
-from skerry.models.core.least_squares import Accuracy, Jacobian, Layout, Part
+from skerry.models.core.least_squares import Accuracy, Jacobian, JacobianLayout, Part
 from skerry.models.gma.system import PowerLawSystem
 from skerry.models.likelihood.prior_rows import PriorRows
 from skerry.models.objectives.differences import Differences
@@ -43,7 +43,9 @@ class Derivatives:
         if isinstance(misfit, Posterior) and len(misfit.priors.parameters):
             self._blocks.append(PriorRows(misfit.priors, len(misfit.points.time)))
         parts = tuple(Part(block.rows, block.parameters) for block in self._blocks)
-        self.layout = Layout(stored, parts, groups, parts[-1].rows.stop - len(misfit.measured))
+        self.layout = JacobianLayout(
+            stored, parts, groups, parts[-1].rows.stop - len(misfit.measured)
+        )
         self._latest: dict[int, tuple[object, Jacobian | None]] = {}
 
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:

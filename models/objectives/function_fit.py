@@ -11,7 +11,7 @@ from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import (
     Accuracy,
-    Layout,
+    JacobianLayout,
     Part,
     Residuals,
     StoredJacobian,
@@ -59,9 +59,9 @@ class FunctionFit:
     survey = assess
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> JacobianLayout:
         columns = np.arange(len(self.box))
-        return Layout(True, (Part(slice(0, self.y.size), columns),), columns)
+        return JacobianLayout(True, (Part(slice(0, self.y.size), columns),), columns)
 
     @property
     def is_likelihood(self) -> bool:

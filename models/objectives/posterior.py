@@ -9,7 +9,7 @@ import numpy as np
 from skerry.models.core.arrays import Floats
 from skerry.models.core.least_squares import Accuracy, soften, softening_slope
 from skerry.models.core.objective import Assessment
-from skerry.models.likelihood.noise import Noise
+from skerry.models.likelihood.noise import NoiseDensity
 from skerry.models.likelihood.priors import Priors
 from skerry.models.objectives.misfit import Comparison, Misfit, judged
 from skerry.models.ode.readout import Points
@@ -41,7 +41,7 @@ class Posterior(Misfit):
         super().__init__(study, system, points, measured)
         self.solver = self.simulation.solver()
         self.likelihood, self.priors = likelihood, Priors(likelihood.priors, study.box)
-        self._noise = Noise(likelihood.laplace, likelihood.censored)
+        self._noise = NoiseDensity(likelihood.laplace, likelihood.censored)
         self._soft = (counts == 1) & ~likelihood.laplace & (likelihood.censored == 0)
 
     def assess(self, x: Floats, effort: Effort, complete: Completion | None = None) -> Assessment:

@@ -6,7 +6,7 @@ import numpy as np
 
 from skerry.analysis.running import Analysis, AnalysisProgress
 from skerry.analysis.subject import Subject
-from skerry.analysis.tasks import Request
+from skerry.analysis.tasks import AnalysisRequest
 from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.storage.store import RunStore
 from skerry.fitting import check_counts
@@ -42,7 +42,7 @@ def analyze(
     Ctrl-C raises `KeyboardInterrupt`. In a folder, the same call then goes on where it stopped.
     """
     check_counts(workers=workers)
-    request = Request.of(profiles, bootstrap, seeds, leave_out)
+    request = AnalysisRequest.of(profiles, bootstrap, seeds, leave_out)
     if isinstance(fit, Result) and result is None:
         if (origin := fit.origin) is None:
             raise InputError(
@@ -68,7 +68,7 @@ def analyze(
 
 def analyze_folder(
     store: RunStore,
-    request: Request,
+    request: AnalysisRequest,
     workers: int | Callable[[], int] | None,
     address: str | None,
     progress: bool | Callable[[AnalysisProgress], None],

@@ -12,7 +12,7 @@ from skerry.analysis.findings import Appraisal
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.information import Information
 from skerry.analysis.intervals import estimates
-from skerry.analysis.optima import UNASKED, Lookout, Thoroughness, qualified
+from skerry.analysis.optima import UNASKED, OptimumFinder, Thoroughness, qualified
 from skerry.analysis.subject import Subject
 from skerry.cluster.workers.blas import one_thread
 from skerry.models.core.arrays import Floats
@@ -51,7 +51,7 @@ def with_other_fits(
     """Look beyond the one optimum that `found` describes."""
     if spread is None:
         return found
-    optima, outlying = Lookout(spread, found, pause, thoroughness).search(candidates)
+    optima, outlying = OptimumFinder(spread, found, pause, thoroughness).search(candidates)
     is_beaten = any(each.cost + spread.rise < spread.subject.cost for each in optima + outlying)
     changes = {
         "parameters": qualified(found.parameters, optima, outlying),

@@ -9,7 +9,7 @@ from scipy.special import chdtrc, stdtrit
 from skerry.analysis.derivatives import Pause
 from skerry.analysis.findings import LEVEL, POOR, Noise
 from skerry.analysis.information import Information
-from skerry.analysis.scatter import Scatter
+from skerry.analysis.scatter import ResidualScatter
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Floats
 from skerry.models.problem import Problem
@@ -107,5 +107,5 @@ def covariance(subject: Subject, information: Information, pause: Pause) -> Cova
     if noise != "residuals" or scale == least:
         scatter = np.full(len(squares), scale)
         return Covariance(subject, information, noise, spare, scale, scatter, None, dof)
-    model = Scatter(subject, information, pause)
+    model = ResidualScatter(subject, information, pause)
     return Covariance(subject, information, noise, spare, scale, model.variances, *model.spread())

@@ -90,7 +90,7 @@ class Optimum(Finding):
         return np.array(list(self.parameters.values()))
 
 
-class Misfit(Finding):
+class GroupFit(Finding):
     """How well some measurements are fitted. Residuals are in units of their sd."""
 
     experiment: str | None = None  # None for all
@@ -114,7 +114,7 @@ class Appraisal(Finding):
     noise_scale: float | None = None  # the residuals' size in units of sd, where it is estimated
     at_minimum: bool = True  # false if moving one parameter, or another fit, is clearly better
     combinations: tuple[Combination, ...] = ()
-    goodness: Misfit
+    goodness: GroupFit
     other_optima: tuple[Optimum, ...] = ()  # worse fits lie between each and the others
     outlying_fits: tuple[Optimum, ...] = ()  # no optima of their own; they have opened an end
     poorly_fitted: tuple[str, ...] | None = None  # parts of the data, worst first; None if unknown
@@ -209,9 +209,9 @@ class Findings(Appraisal):
     cost: float
     criteria: Criteria | None
     correlations: Correlations | None
-    experiments: tuple[Misfit, ...]
-    observables: tuple[Misfit, ...]
-    curves: tuple[Misfit, ...]
+    experiments: tuple[GroupFit, ...]
+    observables: tuple[GroupFit, ...]
+    curves: tuple[GroupFit, ...]
     bands: tuple[Band, ...]
     profiles: dict[str, Profile] = {}
     bootstrap: Bootstrap | None = None

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc, ndtri, ndtri_exp, stdtr
 
-from skerry.analysis.findings import POOR, Appraisal, Criteria, Misfit
+from skerry.analysis.findings import POOR, Appraisal, Criteria, GroupFit
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.problem import Problem
@@ -26,16 +26,16 @@ class Goodness:
     subject: Subject
     fitted: int  # parameters
 
-    def overall(self) -> Misfit:
+    def overall(self) -> GroupFit:
         return self._misfits(np.zeros_like(self.subject.curve), False, False)[0]
 
-    def by_experiment(self) -> tuple[Misfit, ...]:
+    def by_experiment(self) -> tuple[GroupFit, ...]:
         return self._misfits(self.subject.data.experiment, True, False)
 
-    def by_observable(self) -> tuple[Misfit, ...]:
+    def by_observable(self) -> tuple[GroupFit, ...]:
         return self._misfits(self.subject.data.observable, False, True)
 
-    def by_curve(self) -> tuple[Misfit, ...]:
+    def by_curve(self) -> tuple[GroupFit, ...]:
         return self._misfits(self.subject.curve, True, True)
 
     def poor_parts(self) -> tuple[str, ...]:
@@ -108,7 +108,7 @@ class Goodness:
         products[firsts[:-1]] = means[:-1] * means[1:] * (np.diff(curve[firsts]) == 0)
         return products
 
-    def _misfits(self, key: Ints, experiment: bool, observable: bool) -> tuple[Misfit, ...]:
+    def _misfits(self, key: Ints, experiment: bool, observable: bool) -> tuple[GroupFit, ...]:
         subject, data = self.subject, self.subject.data
         _, firsts, group = np.unique(key, return_index=True, return_inverse=True)
         counts = np.bincount(group, subject.observed)
@@ -137,7 +137,7 @@ class Goodness:
         ):
             poor |= self._is_gross(group, counts, level) & (is_whole or counts >= _FEWEST)
         return tuple(
-            Misfit(
+            GroupFit(
                 experiment=subject.experiments[data.experiment[first]] if experiment else None,
                 observable=subject.observables[data.observable[first]] if observable else None,
                 measurements=int(counts[i]),

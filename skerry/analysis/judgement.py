@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from skerry.analysis.findings import BETTER, LEVEL, POOR, Appraisal, Better, Misfit
+from skerry.analysis.findings import BETTER, LEVEL, POOR, Appraisal, Better, GroupFit
 from skerry.console.wording import count
 
 Level = Literal["good", "doubtful", "bad"]
@@ -21,36 +21,36 @@ _NOISE = {
 
 
 @dataclass(frozen=True)
-class Point:
+class Claim:
     level: Level
     claim: str
     details: tuple[str, ...] = ()
 
 
-def better_point(better: Better) -> Point:
+def better_point(better: Better) -> Claim:
     gain = f"{better.found_by} found a cost of {better.cost:.7g}"
-    return Point("bad", "A better fit exists", (gain, f"fit again, --start-from {BETTER}"))
+    return Claim("bad", "A better fit exists", (gain, f"fit again, --start-from {BETTER}"))
 
 
-def fit_point(found: Appraisal) -> Point:
+def fit_point(found: Appraisal) -> Claim:
     goodness, details = found.goodness, (quality(found.goodness),)
     parts = (f"fitted poorly: {some(found.poorly_fitted)}",) if found.poorly_fitted else ()
     if goodness.poor:
-        return Point("bad", "The fit is poor", details + parts)
+        return Claim("bad", "The fit is poor", details + parts)
     if parts:
-        return Point("bad", "Part of the data is fitted poorly", parts + details)
+        return Claim("bad", "Part of the data is fitted poorly", parts + details)
     if goodness.dof <= 0:
         why = "no measurement is left over once the parameters are fitted"
-        return Point("doubtful", "The fit cannot be tested", (why,))
+        return Claim("doubtful", "The fit cannot be tested", (why,))
     if goodness.p_value is None:
         why = "the noise is not known beforehand, so only a pattern in the residuals counts"
-        return Point("good", "No sign of a poor fit", (*details, why))
+        return Claim("good", "No sign of a poor fit", (*details, why))
     if goodness.p_value < 1 - LEVEL:
-        return Point("doubtful", "The residuals are larger than the stated noise suggests", details)
-    return Point("good", "The fit is within the stated noise", details)
+        return Claim("doubtful", "The residuals are larger than the stated noise suggests", details)
+    return Claim("good", "The fit is within the stated noise", details)
 
 
-def parameters_point(found: Appraisal, on_bound: int = 0) -> Point:
+def parameters_point(found: Appraisal, on_bound: int = 0) -> Claim:
     kinds = Counter(each.verdict for each in found.parameters.values())
     tallies = {
         "ambiguous": kinds["ambiguous"],
@@ -62,19 +62,19 @@ def parameters_point(found: Appraisal, on_bound: int = 0) -> Point:
     counted = ", ".join(f"{number:,} {what}" for what, number in tallies.items() if number)
     details = tuple(filter(None, (counted, found.omitted or f"intervals: {basis(found)}")))
     if found.omitted:
-        return Point("doubtful", "The parameters have no intervals", details)
+        return Claim("doubtful", "The parameters have no intervals", details)
     if not found.at_minimum:
-        return Point("doubtful", "The parameters are not yet at an optimum", details)
+        return Claim("doubtful", "The parameters are not yet at an optimum", details)
     total, known = kinds.total() - kinds["pruned"], kinds["determined"]
     verb = "is" if 1 in (known, total) else "are"
     claim = f"{known:,} of {count(total, 'parameter')} {verb} determined"
     if others := len(found.other_optima):
         claim += f", and {count(others, 'other optimum fits', 'other optima fit')} as well"
     is_sound = known == total and not (others or on_bound or fit_point(found).level == "bad")
-    return Point("good" if is_sound else "doubtful", claim, details)
+    return Claim("good" if is_sound else "doubtful", claim, details)
 
 
-def quality(misfit: Misfit) -> str:
+def quality(misfit: GroupFit) -> str:
     text = f"rms residual {misfit.rms:.3g}"
     if misfit.p_value is not None:
         p = f"= {misfit.p_value:.2g}" if misfit.p_value >= 1e-6 else "< 1e-06"

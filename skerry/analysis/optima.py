@@ -46,7 +46,7 @@ class _Fit:
 
 
 @dataclass
-class Lookout:
+class OptimumFinder:
     """Adds to the other fits that an appraisal knows of."""
 
     covariance: Covariance

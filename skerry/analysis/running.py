@@ -11,7 +11,7 @@ from skerry.analysis.covariance import Covariance
 from skerry.analysis.gathering import linear_part, with_refits
 from skerry.analysis.refits import Kind, Refits
 from skerry.analysis.subject import Subject
-from skerry.analysis.tasks import Request, Task, Worker
+from skerry.analysis.tasks import AnalysisRequest, AnalysisTask, Worker
 from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.batches import BatchesFailed, BatchMap
 from skerry.cluster.storage.lease import LockLost
@@ -56,7 +56,7 @@ class Analysis:
     address: str | None
 
     def run(
-        self, request: Request, progress: bool | Callable[[AnalysisProgress], None]
+        self, request: AnalysisRequest, progress: bool | Callable[[AnalysisProgress], None]
     ) -> Uncertainty:
         """SIGINT and SIGTERM raise `KeyboardInterrupt`, with the finished tasks saved."""
         wanted, began = request.tasks(self.subject), time.monotonic()
@@ -123,7 +123,7 @@ class Analysis:
         )
         batches = BatchMap(
             worker,
-            lambda number: Task.of(*left[number], covariance).model_dump_json().encode(),
+            lambda number: AnalysisTask.of(*left[number], covariance).model_dump_json().encode(),
             self.workers,
             self.address,
             warn,

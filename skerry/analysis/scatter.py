@@ -22,7 +22,7 @@ _PROBES = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Scatter:
+class ResidualScatter:
     """Variances are those of the residuals, and so in units of each curve's stand-in for an sd."""
 
     subject: Subject

@@ -7,8 +7,8 @@ import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.box import Box
-from skerry.models.objectives.engine import TOLERANCE
 from skerry.models.objectives.function_fit import FunctionFit
+from skerry.models.objectives.ode import TOLERANCE
 from skerry.models.problem import Problem
 from skerry.models.study.description import Likelihood, Measurements
 

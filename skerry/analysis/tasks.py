@@ -26,7 +26,7 @@ ABANDON_SECONDS = 3.0
 Repeats = Annotated[int, Field(ge=0, le=MOST_REPEATS)]
 
 
-class Request(Finding):
+class AnalysisRequest(Finding):
     """What is asked for beyond the Fisher information."""
 
     model_config = ConfigDict(extra="forbid")
@@ -77,7 +77,7 @@ class Request(Finding):
         return [(kind, number) for kind in numbers for number in numbers[kind]]
 
 
-class Task(Finding):
+class AnalysisTask(Finding):
     kind: Kind
     number: int
     rise: float = 0.0  # these two are a `Walk`'s
@@ -111,7 +111,7 @@ def task_seed(seed: int, kind: Kind, number: int) -> int:
 
 @dataclass
 class Worker:
-    """Turns a `Task` into `Refits`, both as JSON."""
+    """Turns a `AnalysisTask` into `Refits`, both as JSON."""
 
     subject: Subject
     fit: str
@@ -123,7 +123,7 @@ class Worker:
     _is_busy: bool = False
 
     def __call__(self, order: bytes) -> bytes:
-        task, self._is_busy = Task.model_validate_json(order), True
+        task, self._is_busy = AnalysisTask.model_validate_json(order), True
         try:
             self._pause()
             answer = {"fit": self.fit, task.kind: {task.number: self._answer(task)}}
@@ -137,7 +137,7 @@ class Worker:
         while self._is_busy and time.monotonic() < deadline:
             time.sleep(0.01)
 
-    def _answer(self, task: Task) -> Finding | None:
+    def _answer(self, task: AnalysisTask) -> Finding | None:
         subject, seed = self.subject, task_seed(self.seed, task.kind, task.number)
         match task.kind:
             case "branches":

@@ -12,7 +12,7 @@ from skerry.analysis.findings import (
 )
 from skerry.analysis.judgement import (
     LISTED,
-    Point,
+    Claim,
     basis,
     better_point,
     fit_point,
@@ -84,7 +84,7 @@ def appraisal_facts(found: Appraisal) -> Iterator[Fact]:
     yield from caveats(found)
 
 
-def verdict_facts(points: Sequence[Point]) -> list[Fact]:
+def verdict_facts(points: Sequence[Claim]) -> list[Fact]:
     return [("" if place else "Verdict", point.claim) for place, point in enumerate(points)]
 
 

@@ -62,11 +62,11 @@ def screen_upload(data: object, **options: Any) -> Upload:
 
 
 def analysis_upload(run: Location, **options: Any) -> Upload:
-    from skerry.analysis.tasks import Request  # loads SciPy
+    from skerry.analysis.tasks import AnalysisRequest  # loads SciPy
 
     _refuse_placement(options)
-    check_keywords(options, Request.of)
-    request, store = Request.of(**options), RunStore(run)
+    check_keywords(options, AnalysisRequest.of)
+    request, store = AnalysisRequest.of(**options), RunStore(run)
     recipe = Recipe.read(store)
     if store.is_locked():
         raise InputError(f"{store.location} is still being written. Wait for that to end.")

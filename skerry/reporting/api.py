@@ -16,9 +16,9 @@ from skerry.models.core.errors import InputError
 from skerry.reporting.figures import KINDS, Undrawable, sheet
 from skerry.reporting.fit_sections import fit_sections
 from skerry.reporting.outputs import REPORT, write_outputs
-from skerry.reporting.page import Page
+from skerry.reporting.page import ReportPage
 from skerry.reporting.parameter_sections import parameter_sections
-from skerry.reporting.reading import Run, read_run
+from skerry.reporting.reading import ReportedRun, read_run
 from skerry.reporting.search_sections import repeat_section, search_sections
 from skerry.reporting.verdict import verdict
 from skerry.stored import SCREEN
@@ -66,7 +66,7 @@ def _is_same(store: RunStore, other: RunStore) -> bool:
     return store.location.rstrip("/") == other.location.rstrip("/")
 
 
-def _figures(run: Run, form: str) -> dict[str, bytes | None]:
+def _figures(run: ReportedRun, form: str) -> dict[str, bytes | None]:
     from skerry.pictures import draw  # matplotlib is slow to load
 
     files: dict[str, bytes | None] = {}
@@ -77,7 +77,7 @@ def _figures(run: Run, form: str) -> dict[str, bytes | None]:
     return files
 
 
-def _page(store: RunStore, run: Run) -> Page:
+def _page(store: RunStore, run: ReportedRun) -> ReportPage:
     account, study = run.account, run.problem.study
     subject, found = account.subject, account.findings
     sizes = (
@@ -87,7 +87,7 @@ def _page(store: RunStore, run: Run) -> Page:
         count(len(study.measurements.value), "measurement"),
     )
     made = f"Reported by skerry {__version__} on {time.strftime('%Y-%m-%d at %H:%M %Z')}"
-    page = Page(Path(os.path.abspath(store.location)).name, f"{', '.join(sizes)}. {made}.")
+    page = ReportPage(Path(os.path.abspath(store.location)).name, f"{', '.join(sizes)}. {made}.")
     page.section("Verdict")
     page.verdict(verdict(account.record, account.appraisal, found.better if found else None))
     page.facts(_facts(run, is_stale=not found and store.exists(UNCERTAINTY)))
@@ -99,7 +99,7 @@ def _page(store: RunStore, run: Run) -> Page:
     return page
 
 
-def _facts(run: Run, is_stale: bool) -> Iterator[tuple[str, str]]:
+def _facts(run: ReportedRun, is_stale: bool) -> Iterator[tuple[str, str]]:
     account, record = run.account, run.account.record
     if run.from_checkpoint:
         checkpoint = f"the checkpoint after {count(record.epochs, 'epoch')}"

@@ -37,7 +37,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Scale:
+class Axis:
     label: str = ""
     log: bool = False
     least: float = 0.0  # if positive, a log scale is linear below it, so that 0 stays in view
@@ -45,7 +45,7 @@ class Scale:
     whole: bool = False  # whether only whole numbers are ticks
 
     @classmethod
-    def spanning(cls, label: str, values: Floats, ratio: float) -> "Scale":
+    def spanning(cls, label: str, values: Floats, ratio: float) -> "Axis":
         """Go logarithmic if no value is negative, and the positive ones are this far apart."""
         values = values[np.isfinite(values)]
         positive = values[values > 0]
@@ -57,15 +57,15 @@ class Scale:
 @dataclass(frozen=True, eq=False)
 class Chart:
     title: str
-    x: Scale
-    y: Scale
+    x: Axis
+    y: Axis
     marks: Sequence[Mark]
     subtitle: str = ""
     legend: Legend = ()
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class ChartGrid:
     """The charts of one figure."""
 
     title: str

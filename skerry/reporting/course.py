@@ -16,15 +16,15 @@ from skerry.reporting.charts import (
     GREY,
     INK,
     ORANGE,
+    Axis,
     Chart,
     Legend,
     Mark,
-    Scale,
     spaced,
 )
 
 MOST_ISLANDS, MOST_EPOCHS = 64, 500  # that are drawn
-_EPOCHS = Scale("epochs finished", whole=True)
+_EPOCHS = Axis("epochs finished", whole=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +68,9 @@ class Course:
         lowest = np.fmin.reduce(costs, axis=None, initial=np.inf)
         floor = lowest if is_likelihood and np.isfinite(lowest) else 0.0
         costs = costs - floor
-        y = Scale.spanning("best cost", costs.ravel(), 10)
+        y = Axis.spanning("best cost", costs.ravel(), 10)
         if is_likelihood:
-            y = Scale(f"cost above the best, {lowest:.6g}", True, 0.01)
+            y = Axis(f"cost above the best, {lowest:.6g}", True, 0.01)
         epochs, total = spaced(len(costs), MOST_EPOCHS), costs.shape[1]
         x, legend = (epochs + 1).astype(np.float64), []
         if total <= len(COLOURS):
@@ -105,7 +105,7 @@ class Course:
             Mark("line", colour, x, np.bincount(epoch, w, total).cumsum(dtype=np.float64)[kept])
             for (_, colour), w in zip(legend, weights, strict=True)
         ]
-        y = Scale("migrants so far", len(epoch) > 100, 1.0 if len(epoch) > 100 else 0.0)
+        y = Axis("migrants so far", len(epoch) > 100, 1.0 if len(epoch) > 100 else 0.0)
         return Chart("Migration", _EPOCHS, y, marks, legend=legend)
 
     def routes(self) -> tuple[Ints, Ints]:

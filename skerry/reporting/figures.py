@@ -6,7 +6,7 @@ from skerry.console.wording import count
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted, suggestion
 from skerry.reporting.account import Account
-from skerry.reporting.charts import Sheet
+from skerry.reporting.charts import ChartGrid
 from skerry.reporting.fit_charts import FitCharts
 from skerry.reporting.parameter_charts import (
     ROWS,
@@ -30,7 +30,7 @@ def sheet(
     experiments: Collection[str] = (),
     observables: Collection[str] = (),
     parameters: Collection[str] = (),
-) -> Sheet:
+) -> ChartGrid:
     """Lay out a figure of the named things, or else of as many as can be read."""
     record, subject, found = account.record, account.subject, account.findings
     if kind not in KINDS:
@@ -41,8 +41,8 @@ def sheet(
             account.course,
         )
         if kind == "migration":
-            return Sheet(title, [course.migration_chart()])
-        return Sheet(title, [course.convergence_chart(account.is_likelihood)])
+            return ChartGrid(title, [course.migration_chart()])
+        return ChartGrid(title, [course.convergence_chart(account.is_likelihood)])
     if not record.parameters:
         raise Undrawable("The fit has no parameters yet. Resume it first.")
     if not subject:
@@ -65,12 +65,12 @@ def sheet(
     if kind == "parameters":
         places = chosen(box.names, kind, "result")
         charts = interval_charts(box, subject.x, account.estimates, places[:MOST_PARAMETERS])
-        return Sheet(_first(MOST_PARAMETERS, len(places), kind), charts)
+        return ChartGrid(_first(MOST_PARAMETERS, len(places), kind), charts)
     if kind == "correlations":
         correlations = found.correlations if found else None
         places = chosen(correlations.names if correlations else (), kind, "result")
         assert correlations
-        return Sheet("", [correlation_chart(correlations, places)])
+        return ChartGrid("", [correlation_chart(correlations, places)])
     profiles = list(found.profiles.items()) if found else []
     places = chosen([name for name, _ in profiles], kind, "result, profiles=True")
     charts = [
@@ -80,7 +80,7 @@ def sheet(
         for name, each in (profiles[place] for place in places[:MOST_PROFILES])
     ]
     title = "Profiles: the 95% interval is where the cost stays below the dashed line"
-    return Sheet(f"{title}\n{_first(MOST_PROFILES, len(places), kind)}".strip(), charts)
+    return ChartGrid(f"{title}\n{_first(MOST_PROFILES, len(places), kind)}".strip(), charts)
 
 
 def _check(noun: str, asked: Collection[str], known: Sequence[str]) -> None:

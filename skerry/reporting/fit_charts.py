@@ -15,8 +15,8 @@ from skerry.models.formulas.expression import Expression
 from skerry.models.ode.readout import Points
 from skerry.models.ode.time_courses import time_grid
 from skerry.models.problem import Problem
-from skerry.reporting.charts import BLUE, COLOURS, INK, Chart, Kind, Mark, Scale, Sheet, spaced
-from skerry.reporting.panels import Panel, Series, formula_numbers, panels
+from skerry.reporting.charts import BLUE, COLOURS, INK, Axis, Chart, ChartGrid, Kind, Mark, spaced
+from skerry.reporting.panels import Panel, Trace, formula_numbers, panels
 from skerry.reporting.residual_charts import parity_chart
 
 MOST_PANELS, MOST_ASKED = 12, 64  # of a figure: by default, and when observables are named
@@ -24,7 +24,7 @@ MOST_POINTS = 2_000  # of one series
 _VERTICES = 200_000  # shared out among the lines
 _CENSORED: dict[int, Kind] = {0: "points", -1: "below", 1: "above"}
 
-Lines = dict[Series, tuple[Floats, Floats]]
+Lines = dict[Trace, tuple[Floats, Floats]]
 
 
 class FitCharts:
@@ -42,7 +42,7 @@ class FitCharts:
         lines = self._lines(chosen)
         return [self._chart(panel, lines, BLUE) for panel in chosen]
 
-    def overview(self, experiments: Collection[str], observables: Collection[str]) -> Sheet:
+    def overview(self, experiments: Collection[str], observables: Collection[str]) -> ChartGrid:
         """A chart per observable with a colour per experiment, of those named or else of all.
 
         Of too many, those shown run from the worst fit to the best, and a last holds every point.
@@ -74,7 +74,7 @@ class FitCharts:
             charts.append(parity_chart(subject))
             title += f"\n{len(shown):,} of {len(wanted):,} curves, from the worst fit to the best"
         legend = tuple((subject.experiments[e], colour) for e, colour in colours.items())
-        return Sheet(title, charts, legend if len(subject.experiments) > 1 else ())
+        return ChartGrid(title, charts, legend if len(subject.experiments) > 1 else ())
 
     @cached_property
     def _squares(self) -> Floats:
@@ -126,7 +126,7 @@ class FitCharts:
             colour = COLOURS[place % len(COLOURS)] if len(panel.series) > 1 else plain
             marks += self._marks(panel, series, lines, colour, alone=len(panel.series) == 1)
             legend += [(series.label, colour)] * labelled
-        y = Scale(log=bool(self.subject.log_base[panel.series[0].rows[0]]))
+        y = Axis(log=bool(self.subject.log_base[panel.series[0].rows[0]]))
         title = self.subject.observables[panel.observable]
         return Chart(title, panel.x, y, marks, panel.subtitle, tuple(legend))
 
@@ -146,12 +146,12 @@ class FitCharts:
             for mark in self._marks(panel, series, lines, colours[panel.experiment or 0], False)
         ]
         least = min(panel.x.least for panel in group)
-        return replace(chart, x=Scale("time", least > 0, least), marks=marks, subtitle="")
+        return replace(chart, x=Axis("time", least > 0, least), marks=marks, subtitle="")
 
     def _marks(
         self,
         panel: Panel,
-        series: Series,
+        series: Trace,
         lines: Lines,
         colour: str,
         alone: bool,

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skerry.analysis.findings import Appraisal, Findings, Misfit
+from skerry.analysis.findings import Appraisal, Findings, GroupFit
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
 from skerry.console.wording import count
 from skerry.reporting.fit_charts import MOST_POINTS, FitCharts
-from skerry.reporting.page import Page
+from skerry.reporting.page import ReportPage
 from skerry.reporting.residual_charts import residual_sheet
 
 MOST_CURVES, MOST_MEASUREMENTS = 10_000, 200_000  # that are drawn
 
 
-def fit_sections(page: Page, subject: Subject, appraisal: Appraisal | None) -> None:
+def fit_sections(page: ReportPage, subject: Subject, appraisal: Appraisal | None) -> None:
     goodness = Goodness.behind(subject, appraisal)
     found = appraisal if isinstance(appraisal, Findings) else None
     page.section("Fit")
@@ -52,7 +52,9 @@ def fit_sections(page: Page, subject: Subject, appraisal: Appraisal | None) -> N
         )
 
 
-def _curves(page: Page, subject: Subject, found: Findings | None, curves: Sequence[Misfit]) -> None:
+def _curves(
+    page: ReportPage, subject: Subject, found: Findings | None, curves: Sequence[GroupFit]
+) -> None:
     fit = FitCharts(subject, found.bands if found else ())
     rows = [panel.rows for panel in fit.panels]
     rms = np.array([fit.rms(each) for each in rows])
@@ -104,7 +106,7 @@ def _bands(found: Findings | None, curves: int) -> list[str]:
     ]
 
 
-def _misfits(page: Page, noun: str, misfits: Sequence[Misfit]) -> None:
+def _misfits(page: ReportPage, noun: str, misfits: Sequence[GroupFit]) -> None:
     misfits = sorted(misfits, key=lambda each: -each.rms)
     columns = {
         noun: [each.experiment or each.observable or "" for each in misfits],

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry.analysis.judgement import Point
+from skerry.analysis.judgement import Claim
 from skerry.models.core.arrays import Floats
 from skerry.models.markup import facts_html
 from skerry.pages.assembly import assemble, compact, rounded
@@ -18,7 +18,7 @@ Filters = Mapping[str, Iterable[bool]]  # a label, and which rows it keeps
 Orders = Mapping[str, Sequence[float]]  # a label, and the keys that it sorts by
 
 
-class Page:
+class ReportPage:
     """Every method takes plain text."""
 
     def __init__(self, name: str, about: str) -> None:
@@ -34,7 +34,7 @@ class Page:
         self._links.append(f'<a href="#{anchor}">{title}</a>')
         self._body.append(f'<h2 id="{anchor}">{title}</h2>')
 
-    def verdict(self, points: Sequence[Point]) -> None:
+    def verdict(self, points: Sequence[Claim]) -> None:
         cards = (
             f'<li class="{point.level}"><strong>{escape(point.claim)}</strong>'
             f"{''.join(f'<p>{_prose(text)}</p>' for text in point.details)}</li>"

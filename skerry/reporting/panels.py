@@ -10,13 +10,13 @@ from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.objectives.function_fit import FunctionFit
 from skerry.models.study.description import Experiment, Study
-from skerry.reporting.charts import COLOURS, Scale
+from skerry.reporting.charts import COLOURS, Axis
 
 DOSE_RATIO = 30  # doses that are this many times apart get a log scale
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class Trace:
     """Measurements that one line passes through."""
 
     label: str
@@ -29,8 +29,8 @@ class Panel:
     observable: int
     experiment: int | None  # of a time course
     subtitle: str
-    x: Scale
-    series: Sequence[Series]
+    x: Axis
+    series: Sequence[Trace]
 
     @property
     def rows(self) -> Ints:
@@ -41,7 +41,7 @@ class Panel:
 class _Design:
     """How some experiments differ."""
 
-    scale: Scale
+    scale: Axis
     x: Floats  # of each
     lines: Sequence[tuple[str, Sequence[int]]]  # a label, and the places of its experiments
 
@@ -81,7 +81,7 @@ def panels(subject: Subject) -> list[Panel]:
     by_curve, scales = defaultdict(list), {}
     for rows in sorted(courses, key=lambda rows: rows[0]):
         key = int(data.experiment[rows[0]]), int(data.observable[rows[0]])
-        by_curve[key].append(Series("", rows, data.time[rows]))
+        by_curve[key].append(Trace("", rows, data.time[rows]))
     for e in {e for e, _ in by_curve}:
         scales[e] = _time_scale(data.time[(data.experiment == e) & ~steady])
     found = [Panel(o, e, subject.experiments[e], scales[e], s) for (e, o), s in by_curve.items()]
@@ -98,10 +98,10 @@ def _groups(*keys: Ints) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(np.array(keys)[:, order]).any(axis=0)) + 1)
 
 
-def _time_scale(times: Floats) -> Scale:
+def _time_scale(times: Floats) -> Axis:
     sampled = np.unique(times[times > 0])
     crowded = len(sampled) > 4 and times.min() >= 0 and np.median(sampled) < sampled[-1] / 12
-    return Scale("time", True, float(sampled[0])) if crowded else Scale("time")
+    return Axis("time", True, float(sampled[0])) if crowded else Axis("time")
 
 
 def _function_panel(fit: FunctionFit) -> Panel:
@@ -109,7 +109,7 @@ def _function_panel(fit: FunctionFit) -> Panel:
     is_plain = is_plain and fit.x.shape == fit.y.shape == (fit.y.size,)
     x = np.array(fit.x if is_plain else range(fit.y.size), np.float64)
     rows = np.argsort(x, kind="stable")
-    return Panel(0, None, "", Scale("x" if is_plain else "point"), [Series("", rows, x[rows])])
+    return Panel(0, None, "", Axis("x" if is_plain else "point"), [Trace("", rows, x[rows])])
 
 
 def _across(study: Study, members: Sequence[Ints], design: _Design) -> Panel:
@@ -120,7 +120,7 @@ def _across(study: Study, members: Sequence[Ints], design: _Design) -> Panel:
         places = sorted(places, key=lambda place: design.x[place])
         rows = [members[place] for place in places]
         x = np.repeat(design.x[places], [len(each) for each in rows])
-        series.append(Series(label, np.concatenate(rows), x))
+        series.append(Trace(label, np.concatenate(rows), x))
     return Panel(int(data.observable[first]), None, when, design.scale, series)
 
 
@@ -145,8 +145,8 @@ def _design(experiments: Sequence[Experiment]) -> _Design:
                 (_mix(list(varied.values()), mix) or experiments[some[0]].name, some)
                 for mix, some in lines.items()
             ]
-            return _Design(Scale.spanning(name, x, DOSE_RATIO), x, labelled)
-    scale = Scale("experiment", names=tuple(each.name for each in experiments))
+            return _Design(Axis.spanning(name, x, DOSE_RATIO), x, labelled)
+    scale = Axis("experiment", names=tuple(each.name for each in experiments))
     return _Design(scale, np.array(places, np.float64), [("", places)])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from skerry.analysis.findings import Correlations, Estimate, Profile
 from skerry.models.core.arrays import Floats
 from skerry.models.core.box import Box
-from skerry.reporting.charts import BLUE, GREY, INK, ORANGE, Chart, Mark, Scale, guide
+from skerry.reporting.charts import BLUE, GREY, INK, ORANGE, Axis, Chart, Mark, guide
 
 ROWS = 30  # of one chart
 
@@ -40,7 +40,7 @@ def interval_charts(
             title = f"Parameters on a {'log' if log else 'linear'} scale"
             label = "value and 95% interval" if estimates else "value"
             legend = () if known.all() else (("determined", BLUE), ("not determined", ORANGE))
-            charts.append(Chart(title, Scale(label, log), Scale(names=names), marks, legend=legend))
+            charts.append(Chart(title, Axis(label, log), Axis(names=names), marks, legend=legend))
     return charts
 
 
@@ -49,7 +49,7 @@ def correlation_chart(found: Correlations, chosen: Sequence[int]) -> Chart:
     matrix = np.array(found.matrix)[np.ix_(chosen, chosen)]
     strongest = np.abs(matrix - np.eye(len(matrix))).max(axis=1)
     kept = np.sort(np.argsort(-strongest, kind="stable")[:ROWS])
-    scale = Scale(names=tuple(found.names[chosen[i]] for i in kept))
+    scale = Axis(names=tuple(found.names[chosen[i]] for i in kept))
     y, x = np.indices((len(kept), len(kept)), np.float64).reshape(2, -1)
     cells = Mark("cells", INK, x, y, matrix[np.ix_(kept, kept)].ravel())
     some = f"the {ROWS} most strongly correlated" if len(kept) < len(chosen) else ""
@@ -68,5 +68,5 @@ def profile_chart(name: str, profile: Profile, value: float, cost: float, log: b
         Mark("points", ORANGE, np.array([value]), np.zeros(1)),
     ]
     open_ends = ("open at both ends", "open at one end", "")[len(ends)]
-    scale = Scale(log=log and bool(x[-1] > 10 * x[0]))
-    return Chart(name, scale, Scale("rise in cost"), marks, open_ends)
+    scale = Axis(log=log and bool(x[-1] > 10 * x[0]))
+    return Chart(name, scale, Axis("rise in cost"), marks, open_ends)

@@ -5,7 +5,7 @@ import numpy as np
 from skerry.analysis.findings import Correlations
 from skerry.analysis.subject import Subject
 from skerry.reporting.account import Account
-from skerry.reporting.page import Page
+from skerry.reporting.page import ReportPage
 from skerry.reporting.parameter_charts import correlation_chart, interval_charts, profile_chart
 from skerry.reporting.parameter_table import parameter_columns
 
@@ -31,7 +31,7 @@ _VERDICTS = {
 }
 
 
-def parameter_sections(page: Page, account: Account, subject: Subject) -> None:
+def parameter_sections(page: ReportPage, account: Account, subject: Subject) -> None:
     record, found, box = account.record, account.findings, subject.box
     estimates = list(account.estimates.values())
     known = parameter_columns(record.parameters, record.on_bound, account.appraisal)
@@ -102,7 +102,7 @@ def parameter_sections(page: Page, account: Account, subject: Subject) -> None:
             page.table("", dict(zip(("Parameter", "Note"), zip(*notes, strict=True), strict=True)))
 
 
-def _correlations(page: Page, found: Correlations, parameters: int) -> None:
+def _correlations(page: ReportPage, found: Correlations, parameters: int) -> None:
     size, matrix = len(found.names), np.array(found.matrix)
     first, second = np.triu_indices(size, 1)
     strongest = np.argsort(-np.abs(matrix[first, second]), kind="stable")[:MOST_PAIRS]

@@ -22,14 +22,14 @@ from skerry.standing import checkpoint_ahead
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class ReportedRun:
     recipe: Recipe
     problem: Problem
     account: Account
     from_checkpoint: bool  # and not from result.json
 
 
-def read_run(store: RunStore) -> Run:
+def read_run(store: RunStore) -> ReportedRun:
     recipe, has_result = Recipe.read(store), store.exists(RESULT)
     state = "finished" if has_result else "waiting"
     if store.exists(STATUS) or store.is_locked():
@@ -52,4 +52,4 @@ def read_run(store: RunStore) -> Run:
     account = Account(
         result.model_copy(update=changes), course, subject, Uncertainty.current(store, result)
     )
-    return Run(recipe, problem, account, bool(checkpoint))
+    return ReportedRun(recipe, problem, account, bool(checkpoint))

@@ -5,12 +5,12 @@ import numpy as np
 from skerry.analysis.subject import Subject
 from skerry.console.wording import count
 from skerry.models.core.arrays import Floats, Ints
-from skerry.reporting.charts import BLUE, COLOURS, INK, Chart, Mark, Scale, Sheet, guide
+from skerry.reporting.charts import BLUE, COLOURS, INK, Axis, Chart, ChartGrid, Mark, guide
 
 MOST_POINTS = 3_000
 
 
-def residual_sheet(subject: Subject) -> Sheet:
+def residual_sheet(subject: Subject) -> ChartGrid:
     from scipy.special import ndtri
 
     from skerry.analysis.goodness import normal_scores
@@ -20,19 +20,17 @@ def residual_sheet(subject: Subject) -> Sheet:
     colours = dict(zip(present, COLOURS, strict=False)) if 1 < len(present) <= len(COLOURS) else {}
     legend = tuple((subject.observables[o], colour) for o, colour in colours.items())
     has_sd = data.sd_given or subject.likelihood
-    y = Scale("(measured \N{MINUS SIGN} fitted) / sd" if has_sd else "scaled residual")
+    y = Axis("(measured \N{MINUS SIGN} fitted) / sd" if has_sd else "scaled residual")
 
     def against(title: str, label: str, x: Floats, ratio: float) -> Chart:
         kept = rows[np.isfinite(x[rows])]
         groups = [(kept[data.observable[kept] == o], c) for o, c in colours.items()]
         marks = [Mark("points", c, x[r], subject.residuals[r]) for r, c in groups or [(kept, BLUE)]]
         level = guide([x[kept].min(), x[kept].max()], [0, 0])
-        return Chart(
-            title, Scale.spanning(label, x[kept], ratio), y, [level, *marks], legend=legend
-        )
+        return Chart(title, Axis.spanning(label, x[kept], ratio), y, [level, *marks], legend=legend)
 
     if not len(rows):
-        return Sheet("Every value is censored, so there are no residuals", [])
+        return ChartGrid("Every value is censored, so there are no residuals", [])
     charts = [against("By fitted value", "fitted", subject.predicted, 100)]
     if len(np.unique(data.time[rows][np.isfinite(data.time[rows])])) > 1:
         when = "time" if subject.experiments != [""] else "point"
@@ -44,11 +42,11 @@ def residual_sheet(subject: Subject) -> Sheet:
     ends = expected[[0, -1]]
     line = guide(ends, ends * (1.0 if has_sd else np.sqrt(np.mean(scores**2))))
     marks = [line, Mark("points", INK, expected[kept], scores[kept])]
-    charts.append(Chart("Against the noise model", Scale("normal quantile"), y, marks))
+    charts.append(Chart("Against the noise model", Axis("normal quantile"), y, marks))
     title, total = "Residuals", int(subject.observed.sum())
     if len(rows) < total:
         title += f": a random {len(rows):,} of {total:,}; the quantiles are of all"
-    return Sheet(title, [*charts, parity_chart(subject)])
+    return ChartGrid(title, [*charts, parity_chart(subject)])
 
 
 def parity_chart(subject: Subject) -> Chart:
@@ -63,7 +61,7 @@ def parity_chart(subject: Subject) -> Chart:
         if len(rows) == total
         else f"{len(rows):,} of {total:,} points"
     )
-    return Chart(title, Scale("measured", log), Scale("fitted", log), marks)
+    return Chart(title, Axis("measured", log), Axis("fitted", log), marks)
 
 
 def _sample(subject: Subject) -> Ints:

@@ -9,8 +9,8 @@ import numpy as np
 from skerry.analysis.findings import Findings
 from skerry.console.wording import count
 from skerry.pages.assembly import compact
-from skerry.reporting.page import Page
-from skerry.reporting.reading import Run
+from skerry.reporting.page import ReportPage
+from skerry.reporting.reading import ReportedRun
 from skerry.reporting.verdict import CUT_SHORT
 from skerry.run_folder import search_table
 from skerry.stored import SETTINGS
@@ -19,7 +19,7 @@ MOST_ROWS = 5_000
 AGAIN = "../again"
 
 
-def search_sections(page: Page, run: Run) -> None:
+def search_sections(page: ReportPage, run: ReportedRun) -> None:
     course, islands = run.account.course, run.account.course.costs.shape[1]
     page.section("Search")
     if not islands:
@@ -78,7 +78,7 @@ def search_sections(page: Page, run: Run) -> None:
     page.table(f"Routes{some}, the most helpful first", columns)
 
 
-def repeat_section(page: Page, run: Run) -> None:
+def repeat_section(page: ReportPage, run: ReportedRun) -> None:
     record = run.account.record
     page.section("Repeat")
     page.text(
@@ -101,7 +101,7 @@ def repeat_section(page: Page, run: Run) -> None:
     page.facts(_flattened("search", search_table(run.recipe.search)), "Every search setting")
 
 
-def commands(run: Run) -> str:
+def commands(run: ReportedRun) -> str:
     """A folder with only a recipe in it resumes from the beginning."""
     record, recipe, found = run.account.record, run.recipe, run.account.findings
     again = ["skerry", "resume", AGAIN]

@@ -4,7 +4,7 @@ The terminal, the report and a notebook all show these points.
 """
 
 from skerry.analysis.findings import Appraisal, Better
-from skerry.analysis.judgement import Point, better_point, fit_point, parameters_point
+from skerry.analysis.judgement import Claim, better_point, fit_point, parameters_point
 from skerry.console.wording import count, duration
 from skerry.record import Record
 
@@ -23,13 +23,13 @@ _ENDS = {
 _LIMIT = "The search stopped at a limit", "a limit was reached; a longer search may do better"
 
 
-def verdict(record: Record, found: Appraisal | None, better: Better | None) -> list[Point]:
+def verdict(record: Record, found: Appraisal | None, better: Better | None) -> list[Claim]:
     search = _search(record, found, better)
     if not record.parameters:
-        return [search, Point("bad", "There are no parameters yet")]
+        return [search, Claim("bad", "There are no parameters yet")]
     if not record.epochs:
         why = "so these may be no more than start values"
-        return [search, Point("bad", "No epoch finished", (why,))]
+        return [search, Claim("bad", "No epoch finished", (why,))]
     if not found:
         return [search]
     return [search, fit_point(found), parameters_point(found, len(record.on_bound))]
@@ -47,7 +47,7 @@ def is_unconfirmed(record: Record) -> bool:
     return record.agreeing_islands is not None and record.agreeing_islands < 2
 
 
-def _search(record: Record, found: Appraisal | None, better: Better | None) -> Point:
+def _search(record: Record, found: Appraisal | None, better: Better | None) -> Claim:
     reason, agreeing = record.stop_reason, record.agreeing_islands
     details = [
         f"{count(record.epochs, 'epoch')}, {count(record.evaluations, 'evaluation')}, "
@@ -60,11 +60,11 @@ def _search(record: Record, found: Appraisal | None, better: Better | None) -> P
     claim, why = ending(reason)
     if reason in CUT_SHORT:
         advice = why if reason in ("running", "waiting") else "to go on, run `skerry resume`"
-        return Point("doubtful", claim, (*details, advice))
+        return Claim("doubtful", claim, (*details, advice))
     if (claim, why) == _LIMIT:
-        return Point(
+        return Claim(
             "doubtful", claim, (*details, f"it met {reason}; a longer search may do better")
         )
     if is_unconfirmed(record) or (found and not found.at_minimum) or not record.epochs:
-        return Point("doubtful", f"{claim}, but a better fit may exist", tuple(details))
-    return Point("good", claim, tuple(details))
+        return Claim("doubtful", f"{claim}, but a better fit may exist", tuple(details))
+    return Claim("good", claim, tuple(details))

@@ -14,7 +14,7 @@ from skerry.analysis.appraisal import planned_bytes
 from skerry.analysis.findings import REFITS, UNCERTAINTY
 from skerry.analysis.refits import Refits
 from skerry.analysis.running import AnalysisProgress
-from skerry.analysis.tasks import Request
+from skerry.analysis.tasks import AnalysisRequest
 from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.storage.store import RunStore
 from skerry.memory import MemoryPlan
@@ -36,7 +36,7 @@ PROGRESS_SECONDS = 1.0
 def prepare(
     options: str, files: Mapping[str, bytes], store: RunStore, address: str | None
 ) -> Needs:
-    request = parse_options(options, Request)
+    request = parse_options(options, AnalysisRequest)
     recipe, record = _uploaded(files, SETTINGS, Recipe), _uploaded(files, RESULT, Record)
     own = {name: files[name] for name in files.keys() - {SETTINGS, RESULT, REFITS}}
     problem = Problem.from_study(study_from_files(own, main_file(own)))
@@ -61,7 +61,7 @@ def run(store: RunStore, share: Callable[[], int], address: str | None, needs: N
             store.write(PROGRESS, json.dumps({"format": 1, **asdict(now)}).encode())
 
     try:
-        analyze_folder(store, read_record(store, REQUEST, Request), share, address, note)
+        analyze_folder(store, read_record(store, REQUEST, AnalysisRequest), share, address, note)
     except KeyboardInterrupt:
         return False
     return True
@@ -88,15 +88,17 @@ def is_done(store: RunStore) -> bool:
 
 def needs(store: RunStore) -> Needs:
     recipe, record = Recipe.read(store), read_record(store, RESULT, Record)
-    return _needs(recipe.problem(store), recipe, record, read_record(store, REQUEST, Request))
+    return _needs(
+        recipe.problem(store), recipe, record, read_record(store, REQUEST, AnalysisRequest)
+    )
 
 
 def inputs(options: str, store: RunStore) -> object:
     fit = read_record(store, RESULT, Record).identity
-    return Recipe.read(store), fit, read_record(store, REQUEST, Request)
+    return Recipe.read(store), fit, read_record(store, REQUEST, AnalysisRequest)
 
 
-def _needs(problem: Problem, recipe: Recipe, record: Record, request: Request) -> Needs:
+def _needs(problem: Problem, recipe: Recipe, record: Record, request: AnalysisRequest) -> Needs:
     subject = subject_of(problem, record, recipe.search)
     tasks, plan = request.tasks(subject), MemoryPlan.of(problem, recipe.search)
     held = planned_bytes(subject)

@@ -31,7 +31,7 @@ from skerry.stored import read_record
 LAYOUT, TOKEN = "service.json", "token"
 
 
-class Layout(BaseModel):
+class ServiceLayout(BaseModel):
     format: Literal[1]
 
 
@@ -115,8 +115,8 @@ def open_root(location: str) -> Iterator[Root]:
         raise InputError(f"{location} is not empty, and is no service's root. Give a new folder.")
     with store.lock(even_if_full=True):  # so that runs can be collected, and deleted to make room
         if foreign <= {LAYOUT, TOKEN, "runs", "scratch"} and not _is_json(path / LAYOUT):
-            store.write(LAYOUT, Layout(format=1).model_dump_json().encode() + b"\n")
-        read_record(store, LAYOUT, Layout)
+            store.write(LAYOUT, ServiceLayout(format=1).model_dump_json().encode() + b"\n")
+        read_record(store, LAYOUT, ServiceLayout)
         root = Root(path, store)
         for folder in (root.scratch, path / "runs"):
             folder.mkdir(mode=0o700, exist_ok=True)

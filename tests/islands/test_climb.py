@@ -11,7 +11,7 @@ from skerry.islands.plan import resolve, useful_workers
 from skerry.islands.state import IslandState
 from skerry.models.core.least_squares import Accuracy
 from skerry.models.objectives.derivatives import Derivatives
-from skerry.models.objectives.engine import misfit_of
+from skerry.models.objectives.ode import misfit_of
 from tests.models.reference import (
     FEATURES_TRUE,
     chain,

@@ -7,7 +7,7 @@ from skerry.models.core.least_squares import Accuracy
 from skerry.models.formulas.formula_set import FormulaSet
 from skerry.models.formulas.parser import parse_formula
 from skerry.models.objectives.derivatives import Derivatives
-from skerry.models.objectives.engine import misfit_of
+from skerry.models.objectives.ode import misfit_of
 from tests.models.reference import (
     FEATURES_TRUE,
     every_feature,

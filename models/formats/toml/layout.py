@@ -39,7 +39,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """The columns of one table."""
 
     experiment: Sequence[int]  # whose labels together name it
@@ -84,7 +84,7 @@ class Columns:
         self.expected = Expected([*ROLES, *self.keys, *observables])
         """Every header that would mean something."""
 
-    def layout(self, table: Table) -> Layout:
+    def layout(self, table: Table) -> TableLayout:
         """Give each column its meaning, and refuse those that look like data and have none."""
         free = {
             column: header
@@ -162,7 +162,7 @@ class Columns:
         else:
             sd = None if "sd" in self.observables else role("sd")
             series = self._wide(table, free, claimed, sd)
-        layout = Layout(experiment, time, series, exclude, ())
+        layout = TableLayout(experiment, time, series, exclude, ())
         used = set(layout.used)
         unused = [
             column

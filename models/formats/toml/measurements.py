@@ -13,7 +13,7 @@ from skerry.models.core.errors import InputError
 from skerry.models.core.wording import listed, quoted, suggestion
 from skerry.models.formats.toml.censoring import read_censored
 from skerry.models.formats.toml.experiments import MAX_EXPERIMENTS, too_many_experiments
-from skerry.models.formats.toml.layout import Columns, Layout, Series
+from skerry.models.formats.toml.layout import Columns, Series, TableLayout
 from skerry.models.formats.toml.pooling import Measured, check_pooling
 from skerry.models.formats.toml.schema import ProblemTables
 from skerry.models.study.curve_scales import curve_scales, curve_starts
@@ -134,7 +134,7 @@ def _excluded(table: Table, column: int) -> Ints:
     return np.flatnonzero(is_yes[codes])
 
 
-def _measured(table: Table, layout: Layout, parts: Sequence[_Part]) -> Measured:
+def _measured(table: Table, layout: TableLayout, parts: Sequence[_Part]) -> Measured:
     places = zip(*((p.rows, p.experiment, p.observable, p.time) for p in parts), strict=True)
     return Measured(table, layout, *map(np.concatenate, places))
 
@@ -148,7 +148,7 @@ class _Reader:
         self.observables = {name: index for index, name in enumerate(observables)}
         self.logarithmic = np.array([each.transform != "linear" for each in observables.values()])
 
-    def parts(self, table: Table, layout: Layout) -> Iterator[_Part]:
+    def parts(self, table: Table, layout: TableLayout) -> Iterator[_Part]:
         """Yield each column's measurements. A row without a value is not looked at further."""
         wanted = [layout.time] + [
             c for s in layout.series for c in (s.value, s.sd) if c is not None

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import listed, quoted
-from skerry.models.formats.toml.layout import Layout
+from skerry.models.formats.toml.layout import TableLayout
 from skerry.models.tables.buffers import take, to_numpy, truths
 from skerry.models.tables.headers import fold
 from skerry.models.tables.labels import Kind, kind_of, name_replicates
@@ -27,7 +27,7 @@ class Measured:
     """A table, with the row and the place in the problem of each of its measurements."""
 
     table: Table
-    layout: Layout
+    layout: TableLayout
     rows: Ints
     experiment: Ints
     observable: Ints

@@ -8,7 +8,7 @@ from scipy import stats
 
 import skerry
 from skerry.models.core.objective import Status
-from skerry.models.likelihood.noise import Noise
+from skerry.models.likelihood.noise import NoiseDensity
 from skerry.models.problem import Problem
 from tests.models.studies import central, formula, linearised
 
@@ -83,7 +83,7 @@ def test_the_rows_give_the_fisher_information(engine, transform, noise):
 
 def test_a_limit_has_the_curvature_of_its_term_and_a_gradient_however_far_off():
     z = np.array([-1e12, -1e6, -3, -0.5, 0.5, 3])
-    gradient, curvature = Noise(np.zeros(6, bool), np.ones(6, np.int64)).rows(z, False)
+    gradient, curvature = NoiseDensity(np.zeros(6, bool), np.ones(6, np.int64)).rows(z, False)
     assert gradient[0, :2] == pytest.approx(z[:2])
     second = (stats.norm.logcdf(z[2:, None] + [-1e-3, 0, 1e-3]) @ [-1, 2, -1]) / 1e-6
     assert curvature[0] == pytest.approx([1, 1, *second], rel=1e-5)

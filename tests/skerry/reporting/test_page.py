@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import skerry
-from skerry.reporting.charts import BLUE, Chart, Mark, Scale
-from skerry.reporting.page import Page
+from skerry.reporting.charts import BLUE, Axis, Chart, Mark
+from skerry.reporting.page import ReportPage
 from tests.skerry.reporting.cases import MARKUP
 
 FIRSTS = "[...document.querySelectorAll('.rows td:first-child')].map(cell => cell.textContent)"
@@ -31,7 +31,7 @@ def page(opened, analysed, tmp_path):
 @pytest.fixture
 def built(opened, tmp_path):
     def build(fill):
-        fill(page := Page("", ""))
+        fill(page := ReportPage("", ""))
         (tmp_path / "page.html").write_bytes(page.render())
         return opened(tmp_path / "page.html")
 
@@ -77,14 +77,14 @@ def test_the_page_follows_a_dark_theme_except_on_paper(page):
 @pytest.mark.parametrize(
     ("scale", "values"),
     [
-        (Scale(), [1e6, 1e6 + 0.01, 1e6 + 0.03]),
-        (Scale(log=True), [1e-9, 1e-6, 1]),
-        (Scale(log=True, least=0.1), [0, 0.1, 1]),
+        (Axis(), [1e6, 1e6 + 0.01, 1e6 + 0.03]),
+        (Axis(log=True), [1e-9, 1e-6, 1]),
+        (Axis(log=True, least=0.1), [0, 0.1, 1]),
     ],
 )
 def test_points_and_ticks_lie_where_their_values_say(built, scale, values):
     mark = Mark("points", BLUE, np.array(values, float), np.ones(3))
-    page = built(lambda page: page.charts([Chart("", scale, Scale(), [mark])], wide=True))
+    page = built(lambda page: page.charts([Chart("", scale, Axis(), [mark])], wide=True))
     x = page.run("[...document.querySelectorAll('circle')].map(point => point.cx.baseVal.value)")
     ticks = page.run(
         """[...document.querySelectorAll('text[text-anchor=middle]')]

@@ -8,7 +8,13 @@ import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
-from skerry.models.core.least_squares import Accuracy, Jacobian, Layout, Residuals, plausible_chi2
+from skerry.models.core.least_squares import (
+    Accuracy,
+    Jacobian,
+    JacobianLayout,
+    Residuals,
+    plausible_chi2,
+)
 from skerry.models.core.objective import Assessment, Status
 from skerry.models.gma.system import PowerLawSystem, is_gma
 from skerry.models.objectives.misfit import Comparison, Misfit
@@ -27,7 +33,7 @@ TOLERANCE = 1e-7
 """The integrator's relative tolerance for every cost that is reported."""
 
 
-class Engine:
+class OdeObjective:
     """A study as a `LeastSquares`. Only the study is pickled; the rest is made on demand."""
 
     study: Study
@@ -40,7 +46,7 @@ class Engine:
         return self.study.box
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> JacobianLayout:
         return self._derivatives.layout
 
     @property

@@ -7,18 +7,18 @@ import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.box import Box
-from skerry.models.core.least_squares import Accuracy, Layout, Part, StoredJacobian
+from skerry.models.core.least_squares import Accuracy, JacobianLayout, Part, StoredJacobian
 from skerry.models.core.objective import Assessment
 from skerry.models.objectives.closed_form import ClosedForm
-from skerry.models.objectives.engine import TOLERANCE, Engine
 from skerry.models.objectives.misfit import Comparison, Misfit
+from skerry.models.objectives.ode import TOLERANCE, OdeObjective
 from skerry.models.objectives.posterior import Posterior
 from skerry.models.ode.solver import Effort
 
 _REMEMBERED = 8  # completions; a climb asks for the Jacobian at one of its last few trials
 
 
-class Concentrated(Engine):
+class ProfiledObjective(OdeObjective):
     """Its cost is the study's, at the best values of the parameters that its box lacks."""
 
     def __init__(self, misfit: Misfit) -> None:
@@ -33,7 +33,7 @@ class Concentrated(Engine):
         return self.study.box.only(self._kept)
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> JacobianLayout:
         whole = self._derivatives.layout
         part = Part(slice(0, whole.parts[-1].rows.stop), np.arange(len(self._kept)))
         return replace(whole, parts=(part,), groups=whole.groups[self._kept])
