@@ -18,8 +18,8 @@ import skerry
 from benchmarks.petab_problems import published
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.team import Alone
-from skerry.islands.core.yardstick import Yardstick
-from skerry.islands.local.climb import Climber, Stage
+from skerry.islands.core.tolerances import CostTolerances
+from skerry.islands.local.stages import Stage, StagedLM
 from skerry.models.problem import Problem
 
 ISLANDS = {"migration": {}, "isolated": {"migration": {"topology": "none"}}}
@@ -30,8 +30,10 @@ TIE = 0.1
 def multistart(problem: Problem, seed: int, evaluations: int) -> float:
     objective, rng = problem.searched, np.random.default_rng(seed)
     evaluator = Evaluator(objective)
-    climber = Climber(objective, evaluator, Alone(objective), Yardstick.of(objective), 0.0, -np.inf)
-    while evaluator.tally.evaluations < evaluations:
+    climber = StagedLM(
+        objective, evaluator, Alone(objective), CostTolerances.of(objective), 0.0, -np.inf
+    )
+    while evaluator.counts.evaluations < evaluations:
         start = evaluator.evaluate(evaluator.sample(1, rng))
         if start.viable:
             climb = climber.begin(start.x[0], rng)

@@ -11,15 +11,15 @@ from skerry.islands.core.report import EpochReport
 from skerry.islands.core.residents import Residents
 from skerry.islands.core.settings import SearchSettings
 from skerry.islands.core.team import Alone, Team
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.evolution.algorithm import algorithm_for, exhausted
-from skerry.islands.local.climb import Climber
 from skerry.islands.local.random_climb import adopt, random_climb
 from skerry.islands.local.sparsity import priced
+from skerry.islands.local.stages import StagedLM
 from skerry.islands.policy.expeditions import Expeditions
 from skerry.islands.policy.migration import admit, emigrants, limit_foreigners
 from skerry.islands.policy.seeding import data_start, found, given_starts, homeland
-from skerry.islands.state import IslandState, Life
+from skerry.islands.state import IslandState, RestartState
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.least_squares import LeastSquares, as_least_squares
 from skerry.models.core.objective import Objective
@@ -57,13 +57,13 @@ def run_epoch(
     elif state.outdated:
         known = state.best.x[np.isfinite(state.best.cost)]
         work.begin(given_starts(known, settings, island, objective.box.start))
-    elif state.life.over and not work.rests:
+    elif state.restart.over and not work.rests:
         work.renew()
     accepted = work.welcome(immigrants) if immigrants else np.zeros(0, dtype=bool)
     if not work.rests:
         work.evolve(_last_generation(work.generations, settings))
 
-    population, best, tally = work.population, work.evaluator.best, work.evaluator.tally
+    population, best, counts = work.population, work.evaluator.best, work.evaluator.counts
     climbs = work.expeditions
     report = EpochReport(
         island=island,
@@ -73,18 +73,18 @@ def run_epoch(
         accepted=accepted,
         median_cost=float(population.cost[(len(population) - 1) // 2]),
         generations=work.generations,
-        evaluations=tally.evaluations,
-        outcomes=tally.outcomes,
-        work=tally.work,
-        summits=np.array(climbs.summits),
-        climbing=climbs.underway,
+        evaluations=counts.evaluations,
+        outcomes=counts.outcomes,
+        work=counts.work,
+        minima=np.array(climbs.minima),
+        underway=climbs.underway,
         independent=np.array(climbs.independent, dtype=bool),
-        first_climbs=np.array(climbs.first_climbs),
-        yardstick=work.yardstick,
+        first_minima=np.array(climbs.first_minima),
+        tolerances=work.tolerances,
         ends=climbs.ends,
     )
     memory = work.algorithm.memory
-    return IslandState(population, best, work.generations, tally, climbs.life, memory), report
+    return IslandState(population, best, work.generations, counts, climbs.restart, memory), report
 
 
 class _Epoch:
@@ -100,16 +100,16 @@ class _Epoch:
     ) -> None:
         self._settings, self._own = settings, settings.for_island(island)
         self._island, self._rng = island, rng
-        tally, self.generations = (state.tally, state.generations) if state else (None, 0)
+        counts, self.generations = (state.counts, state.generations) if state else (None, 0)
         if state and state.outdated:
             state = None
         self.algorithm = algorithm_for(self._own, state.memory if state else None)
-        self.yardstick, problem = Yardstick.of(objective), as_least_squares(objective)
+        self.tolerances, problem = CostTolerances.of(objective), as_least_squares(objective)
         objective = priced(objective, settings.sparsity)
         # Without residuals, the random climber stands in for Levenberg-Marquardt.
         method = self._own.climb.method
         self._method = "random" if method == "lm" and problem is None else method
-        self.evaluator = Evaluator(objective, tally, state.best if state else None)
+        self.evaluator = Evaluator(objective, counts, state.best if state else None)
         if self._method == "lm":
             self.evaluator.assess = cast(LeastSquares, objective).survey
         allowed = GENERATION_WORK * settings.migration.interval if self._method == "lm" else np.inf
@@ -119,18 +119,18 @@ class _Epoch:
         self.rests = self._opening and (island + 1) // 2 != epoch
         if eager and epoch >= _OPENING:
             allowed = min(allowed, _EAGER_WORK * epoch)
-        self._budget = self.evaluator.tally.work + allowed
+        self._budget = self.evaluator.counts.work + allowed
         nobody = Residents.of(np.empty((0, len(objective.box))), np.empty(0))
         self.population = state.population if state else nobody
-        self._climber = Climber(
+        self._climber = StagedLM(
             cast(LeastSquares, objective),
             self.evaluator,
             team,
-            self.yardstick,
+            self.tolerances,
             settings.sparsity,
             -np.inf if stop.target is None or stop.require == "all" else stop.target,
         )
-        life = state.life if state else Life(0, nobody.x, nobody)
+        life = state.restart if state else RestartState(0, nobody.x, nobody)
         self.expeditions = Expeditions(self._climber, self._own.climb, life)
 
     def begin(self, starts: Floats) -> None:
@@ -145,12 +145,14 @@ class _Epoch:
             self.found(0, starts)
             if self._island and not np.isnan(starts).any(axis=1).all():
                 # Island 0 may have the same start, so a climb from it confirms nothing.
-                self.expeditions.life = replace(self.expeditions.life, climbs=1)
+                self.expeditions.restart = replace(self.expeditions.restart, climbs=1)
             return
         middle = self.evaluator.box.nominal()[None]
         unevaluated = Residents.of(middle, np.full(1, np.inf))
         self.population = self.evaluator.evaluate(middle) if scouts else unevaluated
-        self.expeditions.life = Life(-1, middle[:0], self.population[: self.population.viable])
+        self.expeditions.restart = RestartState(
+            -1, middle[:0], self.population[: self.population.viable]
+        )
 
     def found(self, life: int, starts: Floats) -> None:
         """Draw a new population. The island's best stays on in it, as a foreigner."""
@@ -163,7 +165,9 @@ class _Epoch:
                     self._climber.objective, evaluator, self._island, life, self._rng
                 )
         self.population, seeds = found(self.algorithm, starts, evaluator, self._rng)
-        self.expeditions.life = Life(life, starts[:0], seeds[: self._method == "lm"], known=known)
+        self.expeditions.restart = RestartState(
+            life, starts[:0], seeds[: self._method == "lm"], known=known
+        )
         if np.isfinite(best.cost[0]):
             elder = Residents(best.x, best.cost, best.family, np.ones(1, dtype=bool))
             self.population = Residents.join([elder, self.population[:-1]]).sorted()
@@ -171,7 +175,7 @@ class _Epoch:
 
     def renew(self) -> None:
         """Begin the next life, which has no starts of the user's."""
-        self.found(self.expeditions.life.number + 1, np.empty((0, len(self.evaluator.box))))
+        self.found(self.expeditions.restart.number + 1, np.empty((0, len(self.evaluator.box))))
 
     def welcome(self, immigrants: Population) -> Bools:
         """Admit immigrants, and return which of them were accepted."""
@@ -182,13 +186,13 @@ class _Epoch:
         )
         self.evaluator.remember(self.population)
         if self._method == "lm":
-            life = self.expeditions.life
-            self.expeditions.life = replace(
+            life = self.expeditions.restart
+            self.expeditions.restart = replace(
                 life, known=min(life.known, *immigrants.cost[accepted], np.inf)
             )
             self.expeditions.visit(immigrants.x[accepted])
         # The first climb of a life must owe nothing to other islands.
-        if self._method != "lm" or self.expeditions.life.climbs:
+        if self._method != "lm" or self.expeditions.restart.climbs:
             self.algorithm.learn(immigrants[accepted])
         return accepted
 
@@ -196,13 +200,13 @@ class _Epoch:
         """Run up to this generation. A climb holds up the generations until it is done."""
         while True:
             self._climb()
-            if (life := self.expeditions.life).number < 0:
+            if (life := self.expeditions.restart).number < 0:
                 if len(life.waiting) or self._climber.target > -np.inf:
-                    self.expeditions.life = replace(life, over=not len(life.waiting))
+                    self.expeditions.restart = replace(life, over=not len(life.waiting))
                     return
                 self.renew()
                 continue
-            paused = len(life.waiting) or self.evaluator.tally.work >= self._budget
+            paused = len(life.waiting) or self.evaluator.counts.work >= self._budget
             if paused or self.generations == last or (self._opening and life.climbs):
                 return
             if life.over and last - self.generations >= _LONG_WAIT:
@@ -212,7 +216,7 @@ class _Epoch:
             if self.population.viable:
                 self._generation()
             elif self._method == "lm":
-                self.expeditions.life = replace(self.expeditions.life, over=True)
+                self.expeditions.restart = replace(self.expeditions.restart, over=True)
             else:  # failures tell breeding nothing, so look elsewhere
                 draws = self.evaluator.sample(len(self.population), self._rng)
                 self.population = self.evaluator.evaluate(draws).sorted()
@@ -223,18 +227,18 @@ class _Epoch:
         self.population = after = climbs.pursue(before, self._budget, self._rng)
         if after is not before:
             self.algorithm.learn(after[~np.isin(after.cost, before.cost)].plain())
-        if exhausted(self.algorithm) and not len(climbs.life.waiting):
-            climbs.life = replace(climbs.life, over=True)
+        if exhausted(self.algorithm) and not len(climbs.restart.waiting):
+            climbs.restart = replace(climbs.restart, over=True)
 
     def _generation(self) -> None:
         algorithm, climb, rng = self.algorithm, self._own.climb, self._rng
         pool = algorithm.breed(self.population, self.evaluator, rng)
-        due, life = self.generations % climb.interval == 0, self.expeditions.life
+        due, life = self.generations % climb.interval == 0, self.expeditions.restart
         if self._method == "random" and due:
             rows = algorithm.climbers(pool, climb.count, rng)
-            summits = random_climb(pool[rows], climb, self.evaluator, rng)
-            algorithm.learn(summits[(summits.cost < pool.cost[rows]) & ~summits.foreign].plain())
-            pool = adopt(pool, rows, summits)
+            minima = random_climb(pool[rows], climb, self.evaluator, rng)
+            algorithm.learn(minima[(minima.cost < pool.cost[rows]) & ~minima.foreign].plain())
+            pool = adopt(pool, rows, minima)
         elif self._method == "lm" and (
             due or exhausted(algorithm) or life.number + life.climbs == 0
         ):

@@ -27,11 +27,11 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
             "de": {"population": size},
             "climb": {"interval": generations},
         }
-    # Few parameters have few ways out of a summit, and many make each hop dear.
+    # Few parameters have few ways out of a minimum, and many make each hop dear.
     defaults = overlay(defaults, {"climb": {"hops": min(count, 20) if count <= 100 else 4}})
     climbs = settings.climb.method == "lm" and as_least_squares(objective)
     if climbs and count <= 100 and (settings.islands or 0) <= CIRCLE and settings.preset is None:
-        # First rounds keep such islands apart, so all can afford to hear of the best summit.
+        # First rounds keep such islands apart, so all can afford to hear of the best minimum.
         defaults["migration"] = {"topology": "full", "pass_on": True}
     defaults["fit_noise"] = bool(climbs)  # which takes Levenberg-Marquardt
     given = settings.model_dump(exclude_unset=True)

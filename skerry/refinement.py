@@ -13,7 +13,7 @@ import numpy as np
 from skerry.analysis.subject import Subject
 from skerry.cluster.search.outcome import UNFINISHED, Outcome
 from skerry.islands.core.settings import SearchSettings
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.local.polish import Polisher
 from skerry.models.core.arrays import Floats
 from skerry.models.problem import Problem
@@ -69,7 +69,7 @@ class Refinement:
         if earlier is None or tuple(earlier.parameters) != fit.problem.box.names:
             return fit
         kept = self._fit(earlier.as_fitted(self._levels.problem(0)), earlier.x)
-        margin = 0.0 if self._is_hurried else Yardstick.of(fit.problem).margin(kept.score)
+        margin = 0.0 if self._is_hurried else CostTolerances.of(fit.problem).margin(kept.score)
         while kept.score + margin < fit.score:
             if kept.problem.is_confirmed(kept.x) or not (tighter := kept.problem.tightened()):
                 return replace(kept, is_reweighted=earlier.weighting is not None)
@@ -118,7 +118,7 @@ class Refinement:
         for x, prune in rivals + [(fit.x, True)] * bool(self._settings.sparsity):
             if not self._polisher.is_spent:
                 rival = self._fit(fit.problem, self._polisher.climb(fit.problem, x, prune))
-                if Yardstick.of(fit.problem).beats(rival.score, fit.score):
+                if CostTolerances.of(fit.problem).beats(rival.score, fit.score):
                     fit = min(fit, self._settled(rival), key=lambda each: each.score)
         return replace(fit if fit.score < plain.score else plain, is_reweighted=True)
 
@@ -142,14 +142,14 @@ class Refinement:
 
     def _rivals(self, apart_from: Floats | None = None) -> list[Floats]:
         """Return the best summits of the search, or those with another cost than some point."""
-        problem, summits = self._searched, self._outcome.summits
+        problem, summits = self._searched, self._outcome.minima
         if apart_from is not None:
-            cost, yardstick = self._polisher.score(problem, apart_from), Yardstick.of(problem)
-            reach = (_HOPE - 1) * (yardstick.typical or cost)
+            cost, tolerances = self._polisher.score(problem, apart_from), CostTolerances.of(problem)
+            reach = (_HOPE - 1) * (tolerances.typical or cost)
             summits = tuple(
                 each
                 for each in summits
-                if yardstick.beats(cost, each[0]) and each[0] < cost + reach
+                if tolerances.beats(cost, each[0]) and each[0] < cost + reach
             )
         return [problem.completed(np.array(each[1:])) for each in summits[:_RIVALS]]
 

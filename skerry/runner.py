@@ -15,7 +15,7 @@ from skerry.conclusion import conclude
 from skerry.console.wording import count
 from skerry.diagnosis import doubts, first_failure
 from skerry.islands.core.settings import SearchSettings
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.memory import affordable_workers
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import HopelessError, InputError
@@ -146,7 +146,7 @@ class Runner:
         """Return the stored result, if a search that lost its checkpoints fell short of it."""
         if not earlier or earlier.epochs <= result.epochs:
             return None
-        if Yardstick.of(self.problem).beats(result.cost, earlier.cost):
+        if CostTolerances.of(self.problem).beats(result.cost, earlier.cost):
             return None
         try:
             kept = Result.read(store)

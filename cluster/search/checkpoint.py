@@ -5,7 +5,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,15 @@ from numpy.typing import NDArray
 
 from skerry.cluster.search.archipelago import Saved
 from skerry.cluster.search.outcome import Outcome
-from skerry.cluster.search.tally import Tally
+from skerry.cluster.search.tally import RunTotals
 from skerry.cluster.storage.checkpoint_names import checkpoint_name, checkpoint_names
 from skerry.cluster.storage.store import RunStore
 from skerry.cluster.storage.tables import binary_column
 from skerry.cluster.workers.host import Job
 from skerry.cluster.workers.platforms import is_repeatable
 from skerry.islands.core.population import Population
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.stored import from_arrays, from_json, to_arrays, to_json
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.state import IslandState
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import InputError
@@ -33,7 +34,7 @@ _DAMAGE = (pa.ArrowException, OSError, ValueError, KeyError, TypeError)
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    tally: Tally
+    tally: RunTotals
     saved: Saved
     starts: Floats | None  # kept until the first epoch has used them
 
@@ -56,8 +57,8 @@ class Checkpoint:
             migrations=logs[1],
             repeatable=is_repeatable(tally.platforms),
             islands=islands,
-            agreeing_islands=tally.agreeing_islands(tally.cost, Yardstick.of(objective)),
-            summits=tuple(tally.summits),
+            agreeing_islands=tally.agreeing_islands(tally.cost, CostTolerances.of(objective)),
+            minima=tuple(tally.minima),
             landmark=None if tally.landmark is None else np.array(tally.landmark),
             tightening=tally.tightening,
             work=tally.work,
@@ -69,14 +70,13 @@ def write_checkpoint(store: RunStore, job: Job, checkpoint: Checkpoint) -> None:
     saved = checkpoint.saved
     arrays: dict[str, NDArray[Any]] = {}
     for island, (epochs, state) in saved.snapshots.items():
-        arrays |= {f"state/{epochs}/{island}/{k}": v for k, v in state.to_arrays().items()}
+        arrays |= to_arrays(state, f"state/{epochs}/{island}/")
     for epoch, sent in saved.emigrants.items():
         for island, migrants in sent.items():
-            for key in (field.name for field in fields(Population)):
-                arrays[f"emigrants/{epoch}/{island}/{key}"] = getattr(migrants, key)
+            arrays |= to_arrays(migrants, f"emigrants/{epoch}/{island}/")
     if checkpoint.starts is not None:
         arrays["starts"] = checkpoint.starts
-    manifest = {"format": FORMAT, "search": _identity(job), "tally": checkpoint.tally.to_json()}
+    manifest = {"format": FORMAT, "search": _identity(job), "tally": to_json(checkpoint.tally)}
     name = checkpoint_name(saved.epochs)
     store.write(name, _encode(manifest, arrays))
     for old in [other for other in checkpoint_names(store) if other < name][:-1]:
@@ -105,7 +105,7 @@ def load_checkpoint(store: RunStore, job: Job, notify: Callable[[str], None]) ->
                     f"{store.location} was searched with different {key}. Only the limits can "
                     "change when a run is resumed; for other changes, start a new run."
                 )
-        return _assemble(Tally.from_json(manifest["tally"]), arrays)
+        return _assemble(from_json(RunTotals, manifest["tally"]), arrays)
     return None
 
 
@@ -118,7 +118,7 @@ def read_checkpoint(store: RunStore) -> Checkpoint | None:
         with suppress(*_DAMAGE):
             manifest, arrays = _decode(store.read(name))
             if manifest["format"] == FORMAT:
-                return _assemble(Tally.from_json(manifest["tally"]), arrays)
+                return _assemble(from_json(RunTotals, manifest["tally"]), arrays)
     return None
 
 
@@ -142,7 +142,7 @@ def _agrees(stored: Any, now: Any) -> bool:
     return bool(stored == now)
 
 
-def _assemble(tally: Tally, arrays: dict[str, NDArray[Any]]) -> Checkpoint:
+def _assemble(tally: RunTotals, arrays: dict[str, NDArray[Any]]) -> Checkpoint:
     starts = arrays.pop("starts", None)
     groups: dict[tuple[str, int, int], dict[str, NDArray[Any]]] = defaultdict(dict)
     for name, array in arrays.items():
@@ -151,9 +151,9 @@ def _assemble(tally: Tally, arrays: dict[str, NDArray[Any]]) -> Checkpoint:
     saved = Saved(tally.epochs, {}, {})
     for (kind, epoch, island), group in groups.items():
         if kind == "state":
-            saved.snapshots[island] = (epoch, IslandState.from_arrays(group))
+            saved.snapshots[island] = (epoch, from_arrays(IslandState, group))
         else:
-            saved.emigrants.setdefault(epoch, {})[island] = Population(**group)
+            saved.emigrants.setdefault(epoch, {})[island] = from_arrays(Population, group)
     return Checkpoint(tally, saved, starts)
 
 

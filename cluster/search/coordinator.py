@@ -12,7 +12,7 @@ from skerry.cluster.search.checkpoint import Checkpoint
 from skerry.cluster.search.dispatcher import Dispatcher, Stuck
 from skerry.cluster.search.outcome import Outcome, Progress, SearchFailed
 from skerry.cluster.search.recorder import Recorder
-from skerry.cluster.search.tally import Tally
+from skerry.cluster.search.tally import RunTotals
 from skerry.cluster.storage.lease import LockLost
 from skerry.cluster.workers.executor import (
     Broken,
@@ -27,7 +27,7 @@ from skerry.cluster.workers.executor import (
     Refused,
 )
 from skerry.cluster.workers.host import Job
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import HopelessError
 
@@ -55,7 +55,7 @@ class Coordinator:
         self._is_too_loose = is_too_loose
         self._stop = stop = job.settings.stop
         resumed = recorder.resumed
-        self._tally = resumed.tally if resumed else Tally()
+        self._tally = resumed.tally if resumed else RunTotals()
         horizon = stop.max_epochs if stop.require == "any" else None
         self._archipelago = Archipelago(job, resumed.saved if resumed else None, horizon)
         self._dispatcher = Dispatcher(
@@ -198,7 +198,7 @@ class Coordinator:
     def _outcome(self, reason: str) -> Outcome:
         job, recorder, (x, cost) = self._job, self._recorder, self._best()
         tally = replace(self._tally, x=None if x is None else x.tolist(), cost=cost)
-        if Yardstick.of(job.objective).beats(cost, self._tally.cost):
+        if CostTolerances.of(job.objective).beats(cost, self._tally.cost):
             tally.landmark = None
         best = replace(self.checkpoint(), tally=tally)
         outcome = best.outcome(job.objective, job.islands, reason, recorder.logs(tally.epochs))

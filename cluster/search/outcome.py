@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from skerry.islands.core.minima import LocalMinimum, lowest_distinct
 from skerry.islands.core.population import Population
-from skerry.islands.core.summits import Summit, lowest_distinct
 from skerry.models.core.arrays import Floats
 
 UNFINISHED = ("interrupted", "failed", "killed", "running")
@@ -44,16 +44,16 @@ class Outcome:
     repeatable: bool  # False if epochs ran on different processors or library versions
     islands: int
     agreeing_islands: int | None  # whose independent climbs reached the cost, if any ended
-    summits: tuple[Summit, ...]  # the lowest distinct ends of climbs
+    minima: tuple[LocalMinimum, ...]  # the lowest distinct ends of climbs
     landmark: Floats | None  # an earlier `x`, about as good, that going on seldom changes
     tightening: int  # of the objective that gave `cost`
     work: float
 
     def candidates(self) -> list[Floats]:
-        """Return parameters near which other optima may lie: summits, and each island's best."""
+        """Return parameters near which other optima may lie: minima, and each island's best."""
         best = (np.c_[each.cost[:2], each.x[:2]].tolist() for each in self.populations)
         residents = lowest_distinct((row for rows in best for row in rows), most=16)
-        return [np.array(each[1:]) for each in (*self.summits, *residents)]
+        return [np.array(each[1:]) for each in (*self.minima, *residents)]
 
 
 class SearchFailed(RuntimeError):

@@ -14,7 +14,7 @@ from skerry.cluster.search.checkpoint import Checkpoint, load_checkpoint, write_
 from skerry.cluster.search.journal import HISTORY, MIGRATIONS, Journal
 from skerry.cluster.search.outcome import Outcome, Progress
 from skerry.cluster.search.status import write_status, write_stop
-from skerry.cluster.search.tally import Tally
+from skerry.cluster.search.tally import RunTotals
 from skerry.cluster.storage.store import RunStore
 from skerry.cluster.storage.tables import table, to_parquet
 from skerry.cluster.workers.host import Job
@@ -68,7 +68,7 @@ class Recorder:
         self.history.add(history)
         self.migrations.add(migrations)
 
-    def checkpoint_if_due(self, tally: Tally, archipelago: Archipelago) -> None:
+    def checkpoint_if_due(self, tally: RunTotals, archipelago: Archipelago) -> None:
         """Save the run. If that fails, say so and search on, since the disk may recover."""
         began = time.monotonic()
         if self.checkpoint_epochs:
@@ -86,7 +86,7 @@ class Recorder:
             self._failing = True
         self._checkpoint_due = _next(began, CHECKPOINT_SECONDS, CHECKPOINT_SHARE)
 
-    def checkpoint(self, tally: Tally, archipelago: Archipelago) -> None:
+    def checkpoint(self, tally: RunTotals, archipelago: Archipelago) -> None:
         starts = None if tally.epochs else (self.resumed or self._job).starts
         whole = tally.epochs == archipelago.epochs  # unless an exception cut a commit short
         if self.store and whole and (tally.epochs or starts is not None):

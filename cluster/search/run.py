@@ -22,7 +22,7 @@ from skerry.cluster.workers.host import Job
 from skerry.cluster.workers.platforms import is_repeatable
 from skerry.cluster.workers.signals import stop_requests
 from skerry.islands.core.settings import SearchSettings
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.local.sparsity import priced
 from skerry.islands.plan import resolve
 from skerry.models.core.arrays import Floats
@@ -119,7 +119,7 @@ def _cost(checkpoint: Checkpoint, job: Job) -> float:
 def _still_holds(checkpoint: Checkpoint, job: Job) -> bool:
     """Tell whether its costs are this objective's. Another version may simulate differently."""
     now, then = _cost(checkpoint, job), checkpoint.tally.cost
-    return now == then or abs(now - then) <= Yardstick.of(job.objective).margin(min(now, then))
+    return now == then or abs(now - then) <= CostTolerances.of(job.objective).margin(min(now, then))
 
 
 def _afresh(checkpoint: Checkpoint, job: Job, level: int) -> Checkpoint:

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from skerry.islands.core.minima import LocalMinimum, lowest_distinct
 from skerry.islands.core.report import EpochReport
 from skerry.islands.core.settings import StopSettings
-from skerry.islands.core.summits import Summit, lowest_distinct
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.stored import stored
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.policy.convergence import Convergence
 from skerry.models.core.objective import Status
 
@@ -21,8 +22,15 @@ HOPELESS_SLOW_EVALUATIONS, HOPELESS_WORK = 2_000, 120.0
 FIRST_CHECK = 4  # epochs
 
 
+@stored(
+    "epochs x cost island_costs generations evaluations outcomes work progress_epoch "
+    "progress_cost seconds platforms convergence",
+    added="own_summits summits landmark landmark_epoch tightening",
+    own_minima="own_summits",
+    minima="summits",
+)
 @dataclass
-class Tally:
+class RunTotals:
     """All but `seconds` and `platforms` depend on the seed alone."""
 
     epochs: int = 0
@@ -38,8 +46,8 @@ class Tally:
     seconds: float = 0.0
     platforms: list[str] = field(default_factory=list)
     convergence: Convergence = field(default_factory=Convergence)
-    own_summits: list[float] = field(default_factory=list)  # each island's best independent one
-    summits: list[Summit] = field(default_factory=list)  # the lowest that differ
+    own_minima: list[float] = field(default_factory=list)  # each island's best independent one
+    minima: list[LocalMinimum] = field(default_factory=list)  # the lowest that differ
     landmark: list[float] | None = None  # `x` as it stood at the last progress that mattered
     landmark_epoch: int = 0
     tightening: int = 0  # how often the objective has given way to a more exact one
@@ -62,10 +70,10 @@ class Tally:
         if self.convergence.record != record:
             self.landmark, self.landmark_epoch = self.x, self.epochs
         if ends := [end for report in reports for end in report.ends]:
-            self.summits = lowest_distinct(self.summits + ends)
-        known = self.own_summits or [math.inf] * len(reports)
-        self.own_summits = [
-            min([earlier, *report.summits[report.independent].tolist()])
+            self.minima = lowest_distinct(self.minima + ends)
+        known = self.own_minima or [math.inf] * len(reports)
+        self.own_minima = [
+            min([earlier, *report.minima[report.independent].tolist()])
             for report, earlier in zip(reports, known, strict=True)
         ]
 
@@ -78,17 +86,17 @@ class Tally:
             progress_epoch=self.epochs,
             progress_cost=cost,
             convergence=Convergence(earlier_work=self.work),
-            own_summits=[],
-            summits=[],
+            own_minima=[],
+            minima=[],
             landmark=None,
             landmark_epoch=self.epochs,
             tightening=tightening,
         )
 
-    def agreeing_islands(self, cost: float, yardstick: Yardstick) -> int | None:
+    def agreeing_islands(self, cost: float, tolerances: CostTolerances) -> int | None:
         """Count the islands that reached this cost without immigrants. None if none has tried."""
-        summits = [summit for summit in self.own_summits if summit < math.inf]
-        return sum(not yardstick.beats(cost, summit) for summit in summits) if summits else None
+        minima = [minimum for minimum in self.own_minima if minimum < math.inf]
+        return sum(not tolerances.beats(cost, minimum) for minimum in minima) if minima else None
 
     def stop_reason(self, stop: StopSettings) -> str | None:
         """Say why the run should stop now, if it should."""
@@ -130,11 +138,3 @@ class Tally:
     def failures(self) -> dict[Status, int]:
         counts = zip(Status, self.outcomes, strict=True)
         return {status: count for status, count in counts if count and status > Status.REJECTED}
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"convergence": self.convergence.to_json()}
-
-    @classmethod
-    def from_json(cls, values: dict[str, Any]) -> Self:
-        totals = {key: value for key, value in values.items() if key != "convergence"}
-        return cls(**totals, convergence=Convergence.from_json(values["convergence"]))

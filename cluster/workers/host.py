@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from skerry.cluster.workers.executor import Finished, Raised, Result, Task
 from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.stored import to_arrays
 from skerry.islands.core.team import Team
 from skerry.islands.epoch import run_epoch
 from skerry.islands.state import IslandState
@@ -68,5 +69,5 @@ class Host:
             return Raised(f"{type(error).__name__}: {error}", traceback.format_exc())
         if not task.snapshot:
             self._kept[task.island] = (task.epoch + 1, state)
-        size = sum(array.nbytes for array in state.to_arrays().values())
+        size = sum(array.nbytes for array in to_arrays(state).values())
         return Finished(report, time.monotonic() - began, state if task.snapshot else None, size)

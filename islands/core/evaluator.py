@@ -7,12 +7,14 @@ import numpy as np
 
 from skerry.islands.core.population import Population
 from skerry.islands.core.residents import Residents
+from skerry.islands.core.stored import stored
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.objective import Assessment, Objective, Status
 
 
+@stored("outcomes work")
 @dataclass(frozen=True, eq=False)
-class Tally:
+class EvaluationCounts:
     """What an island has spent since the run began."""
 
     outcomes: Ints = field(default_factory=lambda: np.zeros(len(Status), dtype=np.int64))
@@ -22,20 +24,23 @@ class Tally:
     def evaluations(self) -> int:
         return int(self.outcomes.sum())
 
-    def plus(self, batch: Assessment) -> "Tally":
+    def plus(self, batch: Assessment) -> "EvaluationCounts":
         outcomes = np.bincount(batch.status, minlength=len(Status))
-        return Tally(self.outcomes + outcomes, self.work + batch.work)
+        return EvaluationCounts(self.outcomes + outcomes, self.work + batch.work)
 
 
 class Evaluator:
     """Evaluates candidates, counts them and remembers the best. It lasts for one epoch."""
 
     def __init__(
-        self, objective: Objective, tally: Tally | None = None, best: Population | None = None
+        self,
+        objective: Objective,
+        counts: EvaluationCounts | None = None,
+        best: Population | None = None,
     ) -> None:
         self.assess: Callable[[Floats, float], Assessment] = objective.assess
         self.box = objective.box
-        self.tally = tally or Tally()
+        self.counts = counts or EvaluationCounts()
         self.best = best or Population.of(self.box.nominal()[None], np.array([np.inf]))
         # Random draws fill the box, shrunk by this factor toward this point of the unit cube.
         self.spread, self.anchor = np.ones(len(self.box)), np.zeros(len(self.box))
@@ -63,12 +68,12 @@ class Evaluator:
         return self.box.from_unit(self.spread * draws + (1 - self.spread) * self.anchor)
 
     def count(self, batch: Assessment) -> None:
-        """Add evaluations to the tally."""
-        self.tally = self.tally.plus(batch)
+        """Add evaluations to the counts."""
+        self.counts = self.counts.plus(batch)
 
     def spend(self, work: float) -> None:
         """Add work that evaluated no candidate."""
-        self.tally = replace(self.tally, work=self.tally.work + work)
+        self.counts = replace(self.counts, work=self.counts.work + work)
 
     def remember(self, individuals: Residents) -> None:
         """Keep the best of `individuals` if it beats the best so far."""

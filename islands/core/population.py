@@ -6,9 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from skerry.islands.core.stored import stored
 from skerry.models.core.arrays import Bools, Floats, Ints
 
 
+@stored("x cost family")
 @dataclass(frozen=True, eq=False)
 class Population:
     """One row per individual. Its arrays are never changed in place."""

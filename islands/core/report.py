@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from skerry.islands.core.minima import LocalMinimum
 from skerry.islands.core.population import Population
-from skerry.islands.core.summits import Summit
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.models.core.arrays import Bools, Floats, Ints
 
 
@@ -24,10 +24,10 @@ class EpochReport:
     evaluations: int
     outcomes: Ints  # evaluations, indexed by Status
     work: float  # in the units of Assessment.work
-    summits: Floats  # the costs at which rounds of Levenberg-Marquardt climbs ended in this epoch
-    climbing: float  # the cost of a hill-climb that goes on into the next epoch, or inf
-    # For each summit, whether its climb began from a new population that owed nothing to others.
+    minima: Floats  # the costs at which rounds of Levenberg-Marquardt climbs ended in this epoch
+    underway: float  # the cost of a hill-climb that goes on into the next epoch, or inf
+    # For each minimum, whether its climb began from a new population that owed nothing to others.
     independent: Bools = field(default_factory=lambda: np.zeros(0, dtype=bool))
-    first_climbs: Floats = field(default_factory=lambda: np.zeros(0))  # of lives, before any hop
-    yardstick: Yardstick = field(default_factory=Yardstick)
-    ends: list[Summit] = field(default_factory=list)  # of all its climbs in this epoch
+    first_minima: Floats = field(default_factory=lambda: np.zeros(0))  # of lives, before any hop
+    tolerances: CostTolerances = field(default_factory=CostTolerances)
+    ends: list[LocalMinimum] = field(default_factory=list)  # of all its climbs in this epoch

@@ -6,9 +6,11 @@ from typing import Self
 import numpy as np
 
 from skerry.islands.core.population import Population
+from skerry.islands.core.stored import stored
 from skerry.models.core.arrays import Bools, Floats
 
 
+@stored("x cost family foreign")
 @dataclass(frozen=True, eq=False)
 class Residents(Population):
     """Algorithms take and return these with the best first."""

@@ -33,7 +33,7 @@ class Algorithm(Protocol):
         ...
 
     def learn(self, found: Population) -> None:
-        """Hear of immigrants or summits, of finite cost, that have joined the population."""
+        """Hear of immigrants or minima, of finite cost, that have joined the population."""
         ...
 
     def breed(

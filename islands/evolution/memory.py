@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from skerry.islands.core.population import Population
+from skerry.islands.core.stored import stored
 from skerry.models.core.arrays import Floats
 
 NARROW = 1e-10  # of the unit cube; a search that has shrunk to this has converged
 _ROUNDING = 1e-10  # costs that share this many digits differ only by the errors of simulation
 
 
+@stored("best median idle exhausted")
 @dataclass(frozen=True)
 class Headway:
     """Whether a life still gains anything."""
@@ -29,6 +31,7 @@ class Headway:
         return Headway(min(best, self.best), min(median, self.median), idle, exhausted)
 
 
+@stored("offspring mean step covariance scales step_path covariance_path guests axes age headway")
 @dataclass(frozen=True, eq=False)
 class Distribution:
     """CMA-ES's normal distribution. With many parameters its covariance is diagonal."""
@@ -46,6 +49,7 @@ class Distribution:
     headway: Headway = Headway()
 
 
+@stored("factors rates archive headway")
 @dataclass(frozen=True, eq=False)
 class Successes:
     """What has worked for differential evolution."""

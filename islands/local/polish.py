@@ -7,9 +7,9 @@ import numpy as np
 
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.team import Alone
-from skerry.islands.core.yardstick import Yardstick
-from skerry.islands.local.climb import Climber, Stage
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.local.sparsity import priced
+from skerry.islands.local.stages import Stage, StagedLM
 from skerry.models.core.arrays import Floats
 from skerry.models.core.least_squares import LeastSquares
 
@@ -37,16 +37,16 @@ class Polisher:
     def climb(self, objective: LeastSquares, x: Floats, prune: bool = False) -> Floats:
         """Return a point that is no worse. Pruned orders stay so, unless it is to `prune` anew."""
         scored = priced(objective, self.sparsity)
-        evaluator, yardstick = Evaluator(scored), Yardstick.of(objective)
-        climber = Climber(scored, evaluator, Alone(scored), yardstick, self.sparsity, -np.inf)
+        evaluator, tolerances = Evaluator(scored), CostTolerances.of(objective)
+        climber = StagedLM(scored, evaluator, Alone(scored), tolerances, self.sparsity, -np.inf)
         climb = replace(
             climber.begin(x, np.random.default_rng(0)),
             stage=Stage.SHRINK if prune else Stage.FINE,
             penalty=self.sparsity,
         )
         while climb.stage != Stage.DONE and not self.is_spent:
-            before = evaluator.tally.work
+            before = evaluator.counts.work
             climb = climber.advance(climb, np.inf, before + _STINT)
-            self.allowance -= evaluator.tally.work - before
-        summit = climber.position(climb.unit)
-        return summit if self.score(objective, summit) < self.score(objective, x) else x
+            self.allowance -= evaluator.counts.work - before
+        minimum = climber.position(climb.unit)
+        return minimum if self.score(objective, minimum) < self.score(objective, x) else x

@@ -28,9 +28,9 @@ def random_climb(
     return replace(starts, x=x, cost=cost)
 
 
-def adopt(pool: Residents, rows: Ints, summits: Residents) -> Residents:
+def adopt(pool: Residents, rows: Ints, minima: Residents) -> Residents:
     """Move each of `rows` to where its best climb ended, and sort the pool again."""
-    order = np.argsort(summits.cost, kind="stable")
+    order = np.argsort(minima.cost, kind="stable")
     climbed, first = np.unique(rows[order], return_index=True)
     others = np.delete(np.arange(len(pool)), climbed)
-    return Residents.join([summits[order[first]], pool[others]]).sorted()
+    return Residents.join([minima[order[first]], pool[others]]).sorted()

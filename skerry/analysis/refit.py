@@ -8,8 +8,8 @@ import numpy as np
 from skerry.analysis.derivatives import Pause
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.team import Alone
-from skerry.islands.core.yardstick import Yardstick
-from skerry.islands.local.climb import Climber, Stage
+from skerry.islands.core.tolerances import CostTolerances
+from skerry.islands.local.stages import Stage, StagedLM
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import LeastSquares
@@ -59,18 +59,18 @@ def refit(
         return x, cost
     lower, upper = np.where(held, x, box.lower), np.where(held, x, box.upper)
     within = cast(LeastSquares, _Within(objective, _PinnedBox(box.names, lower, upper, box.log, x)))
-    yardstick, evaluator = Yardstick.of(objective), Evaluator(within)
-    precision = min(yardstick.precision, _PRECISION / objective.layout.measurements)
-    climber = Climber(
-        within, evaluator, Alone(within), replace(yardstick, precision=precision), 0.0, -np.inf
+    tolerances, evaluator = CostTolerances.of(objective), Evaluator(within)
+    precision = min(tolerances.precision, _PRECISION / objective.layout.measurements)
+    climber = StagedLM(
+        within, evaluator, Alone(within), replace(tolerances, precision=precision), 0.0, -np.inf
     )
     climb = climber.begin(x, np.random.default_rng(0))
     climb = replace(climb, stage=Stage.FINE if hope == np.inf else Stage.ROUGH)
     allowance = allowance or Allowance(np.inf)
-    while climb.stage != Stage.DONE and (spent := evaluator.tally.work) < allowance.left:
+    while climb.stage != Stage.DONE and (spent := evaluator.counts.work) < allowance.left:
         pause()
         climb = climber.advance(climb, hope, min(spent + _STINT, allowance.left))
-    allowance.left -= evaluator.tally.work
+    allowance.left -= evaluator.counts.work
     summit = climber.position(climb.unit)
     lowest = float(objective.assess(summit[None]).costs[0])
     return (summit, lowest) if lowest < cost else (x, cost)
@@ -78,4 +78,4 @@ def refit(
 
 def beats(objective: LeastSquares, cost: float, other: float) -> bool:
     """Tell whether a cost is below another by enough to matter to a search."""
-    return Yardstick.of(objective).beats(cost, other)
+    return CostTolerances.of(objective).beats(cost, other)

@@ -9,7 +9,7 @@ from skerry.cluster.search.archipelago import Saved
 from skerry.cluster.search.checkpoint import Checkpoint
 from skerry.cluster.search.status import NAME as STATUS
 from skerry.cluster.search.status import read_status
-from skerry.cluster.search.tally import Tally
+from skerry.cluster.search.tally import RunTotals
 from skerry.cluster.storage.store import RunStore
 from skerry.models.problem import Problem
 from skerry.record import RESULT
@@ -36,7 +36,7 @@ def read_run(store: RunStore) -> ReportedRun:
         state = read_status(store)["state"]
     checkpoint = checkpoint_ahead(store)
     if not (checkpoint or has_result):
-        checkpoint = Checkpoint(Tally(), Saved(0, {}, {}), None)
+        checkpoint = Checkpoint(RunTotals(), Saved(0, {}, {}), None)
     result = result_at(store, checkpoint, "killed") if checkpoint else Result.read(store)
     problem = result.as_fitted(recipe.problem(store))
     changes: dict[str, object] = {}

@@ -8,10 +8,11 @@ import pytest
 from skerry.cluster.search import checkpoint
 from skerry.islands.core.population import Population
 from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.stored import to_arrays
 from skerry.islands.epoch import run_epoch
 from skerry.islands.evolution import cmaes
 from skerry.islands.evolution.algorithm import exhausted
-from skerry.islands.state import Life
+from skerry.islands.state import RestartState
 from skerry.models.core.errors import InputError
 from skerry.models.core.objective import Status
 from tests.cluster.runs import fingerprint, run, run_in, small
@@ -55,7 +56,7 @@ def bred(objective, generations, target=-np.inf, seed=1, **table):
 def test_cmaes_needs_the_usual_evaluations_in_ten_dimensions(objective, most):
     runs = [bred(objective, 1000, 1e-9, seed, algorithm="cmaes")[2] for seed in range(5)]
     assert (
-        np.median([r.tally.evaluations if r.best.cost[0] <= 1e-9 else np.inf for r in runs]) < most
+        np.median([r.counts.evaluations if r.best.cost[0] <= 1e-9 else np.inf for r in runs]) < most
     )
 
 
@@ -87,7 +88,7 @@ def test_five_thousand_parameters_make_progress_with_a_small_state(name):
     [first], _ = evolve(sphere(5000), 1, **table)
     [state], _ = evolve(sphere(5000), 16, **table)
     assert state.best.cost[0] < 0.9 * first.best.cost[0]
-    assert sum(array.nbytes for array in state.to_arrays().values()) < 2e6
+    assert sum(array.nbytes for array in to_arrays(state).values()) < 2e6
 
 
 @both
@@ -155,7 +156,9 @@ def test_immigrants_do_not_steer_an_independent_search(name, method):
     problem = chain(3)[0]
     table = {"algorithm": name, "islands": 4, "climb": {"method": method, "interval": 1000}}
     (*_, state), _ = evolve(problem, 1, migration={"topology": "none"}, **table)
-    state = replace(state, life=Life(1, state.life.visited[:0], state.life.waiting[:0]))
+    state = replace(
+        state, restart=RestartState(1, state.restart.visited[:0], state.restart.waiting[:0])
+    )
     x = problem.box.from_unit(np.full((1, len(problem.box)), 0.9))
 
     def natives(cost):
@@ -176,10 +179,10 @@ def test_immigrants_do_not_steer_an_independent_search(name, method):
 @pytest.mark.parametrize("objective", [sphere(2), Analytic(box(2), lambda x: 0 * x[:, 0] - 3)])
 def test_an_island_with_no_climber_begins_again_once_it_has_converged(name, objective):
     [state], _ = evolve(objective, 50, algorithm=name)
-    assert state.life.number >= 1
+    assert state.restart.number >= 1
     assert state.population.cost[0] == state.best.cost[0] < 1e-15
     if name == "cmaes":
-        assert state.memory.offspring == 6 * min(2**state.life.number, 16)
+        assert state.memory.offspring == 6 * min(2**state.restart.number, 16)
 
 
 @both
@@ -192,13 +195,13 @@ def test_noise_alone_is_a_stall(name):
 def test_a_life_that_has_run_its_course_ends_with_a_climb():
     table = {"algorithm": "cmaes", "climb": {"interval": 1000}}
     where = {"seed": 1, "island": 3, "epoch": 1}
-    for step, summits in ((0.3, 0), (1e-12, 1)):
+    for step, minima in ((0.3, 0), (1e-12, 1)):
         settings = SearchSettings(**table, cmaes={"step": step}, migration={"interval": 9})
         state, _ = run_epoch(chain(3)[0], settings, None, None, **where)
         # Its third life has no estimate from the data to climb from.
-        state = replace(state, life=replace(state.life, number=1, over=True))
+        state = replace(state, restart=replace(state.restart, number=1, over=True))
         state, report = run_epoch(chain(3)[0], settings, state, None, **where)
-        assert len(report.summits) == state.life.over == summits
+        assert len(report.minima) == state.restart.over == minima
 
 
 def test_de_never_loses_ground_and_drops_hopeless_children_early():
@@ -208,7 +211,7 @@ def test_de_never_loses_ground_and_drops_hopeless_children_early():
     after = de.breed(population, evaluator, rng)
     children = rastrigin().function(np.concatenate(batches[1:]))
     assert np.array_equal(after.cost, np.minimum(children, population.cost)[after.family])
-    assert evaluator.tally.outcomes[Status.REJECTED] > np.sum(children > population.cost[-1])
+    assert evaluator.counts.outcomes[Status.REJECTED] > np.sum(children > population.cost[-1])
 
 
 @pytest.mark.parametrize("parameters", [3, 101])

@@ -143,7 +143,7 @@ def test_mga_founders_are_the_first_to_pass_the_cut_off():
 def test_mga_founders_are_the_best_drawn_when_the_cut_off_is_out_of_reach():
     batches, table = [], {"initial_cutoff": -1, "initial_rounds": 3}
     _, founders, evaluator, _ = founded(recording(sphere(), batches), mga=table)
-    assert evaluator.tally.evaluations == 3 * 64
+    assert evaluator.counts.evaluations == 3 * 64
     assert founders.cost.tolist() == sorted(sphere().function(np.concatenate(batches)))[:64]
 
 

@@ -7,6 +7,7 @@ from scipy.optimize import least_squares
 import skerry
 from skerry.islands import epoch
 from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.stored import from_arrays, to_arrays
 from skerry.islands.plan import resolve, useful_workers
 from skerry.islands.state import IslandState
 from skerry.models.core.least_squares import Accuracy
@@ -91,15 +92,15 @@ def test_a_climb_spans_epochs_and_survives_a_checkpoint(monkeypatch):
     settings, state, paused = SearchSettings(islands=1), None, 0
     for number in range(100):
         place = {"seed": 1, "island": 0, "epoch": number}
-        copy = state and IslandState.from_arrays(state.to_arrays())
+        copy = state and from_arrays(IslandState, to_arrays(state))
         state, report = epoch.run_epoch(problem, settings, state, None, **place)
-        again = epoch.run_epoch(problem, settings, copy, None, **place)[0].to_arrays()
-        np.testing.assert_equal(again, state.to_arrays())
-        paused += report.climbing < np.inf
-        if len(report.summits):
+        again = to_arrays(epoch.run_epoch(problem, settings, copy, None, **place)[0])
+        np.testing.assert_equal(again, to_arrays(state))
+        paused += report.underway < np.inf
+        if len(report.minima):
             break
     assert paused > 3
-    assert report.summits[0] == pytest.approx(fit(problem).cost, rel=1e-4)
+    assert report.minima[0] == pytest.approx(fit(problem).cost, rel=1e-4)
 
 
 def test_islands_start_afresh_and_keep_their_best():
@@ -109,7 +110,7 @@ def test_islands_start_afresh_and_keep_their_best():
             problem, SearchSettings(), state, None, seed=1, island=1, epoch=number
         )
         assert state.population.cost[0] == state.best.cost[0]
-    assert state.life.number >= 2
+    assert state.restart.number >= 2
 
 
 def unknown_network(data=None):
@@ -182,4 +183,4 @@ def test_many_islands_get_long_epochs_that_hold_several_lives():
     settings = resolve(SearchSettings(islands=1000), problem)
     state, report = epoch.run_epoch(problem, settings, None, None, seed=1, island=3, epoch=0)
     assert settings.migration.interval == report.generations == 80
-    assert state.life.number >= 2
+    assert state.restart.number >= 2

@@ -4,22 +4,23 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.stored import from_json, to_json
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.policy.convergence import PATIENCE, Convergence
 
 
-def report(epoch, best, summit=None, independent=True, climbing=np.inf, work=100.0, **yardstick):
-    ended = summit is not None
+def report(epoch, best, minimum=None, independent=True, underway=np.inf, work=100.0, **tolerances):
+    ended = minimum is not None
     return SimpleNamespace(
         epoch=epoch + 1,
         best=SimpleNamespace(cost=[best]),
         generations=10 * epoch,
-        summits=np.full(int(ended), summit, dtype=float),
+        minima=np.full(int(ended), minimum, dtype=float),
         independent=np.full(int(ended), independent),
-        climbing=climbing,
+        underway=underway,
         work=work * epoch,
-        first_climbs=np.zeros(0),
-        yardstick=Yardstick(**yardstick),
+        first_minima=np.zeros(0),
+        tolerances=CostTolerances(**tolerances),
     )
 
 
@@ -28,7 +29,7 @@ def epochs_until_reached(reports):
     rule = Convergence()
     for epoch, each in enumerate(reports, 1):
         rule.update([each])
-        rule = Convergence.from_json(json.loads(json.dumps(rule.to_json(), allow_nan=False)))
+        rule = from_json(Convergence, json.loads(json.dumps(to_json(rule), allow_nan=False)))
         if rule.reached:
             return epoch
     return None
@@ -38,10 +39,10 @@ def evolving(costs):
     return epochs_until_reached(report(epoch, cost) for epoch, cost in enumerate(costs, 1))
 
 
-def climbs(summits, **options):
+def climbs(minima, **options):
     return epochs_until_reached(
-        report(epoch, min(summits[:epoch]), summit, **options)
-        for epoch, summit in enumerate(summits, 1)
+        report(epoch, min(minima[:epoch]), minimum, **options)
+        for epoch, minimum in enumerate(minima, 1)
     )
 
 
@@ -83,5 +84,5 @@ def test_a_better_summit_starts_the_count_again():
 
 
 def test_a_leading_climb_is_finished_first():
-    assert climbs([7.0] * 50, climbing=6.0) is None
-    assert climbs([7.0] * 50, climbing=8.0) == 2
+    assert climbs([7.0] * 50, underway=6.0) is None
+    assert climbs([7.0] * 50, underway=8.0) == 2

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.stored import from_arrays, to_arrays
 from skerry.islands.epoch import run_epoch
 from skerry.islands.state import IslandState
 from tests.islands.archipelago import evolve
@@ -11,7 +12,7 @@ from tests.objectives import Analytic, box, rastrigin, sphere
 
 
 def contents(state):
-    return {name: (a.dtype, a.shape, a.tobytes()) for name, a in state.to_arrays().items()}
+    return {name: (a.dtype, a.shape, a.tobytes()) for name, a in to_arrays(state).items()}
 
 
 @pytest.mark.parametrize("algorithm", ["mga", "eadrm", "cmaes", "de"])
@@ -19,7 +20,7 @@ def test_an_epoch_repeats_exactly_from_a_read_only_checkpoint(algorithm):
     table = {"algorithm": algorithm, "islands": 2, "climb": {"method": "random"}}
     (state, _), (_, neighbour) = evolve(rastrigin(), 2, **table)
     file = io.BytesIO()
-    np.savez(file, **state.to_arrays())
+    np.savez(file, **to_arrays(state))
     arrays = dict(np.load(io.BytesIO(file.getvalue())))
     for array in [*arrays.values(), *vars(neighbour.emigrants).values()]:
         array.flags.writeable = False
@@ -29,8 +30,8 @@ def test_an_epoch_repeats_exactly_from_a_read_only_checkpoint(algorithm):
         settings = SearchSettings(**table)
         return contents(run_epoch(rastrigin(), settings, state, neighbour.emigrants, **where)[0])
 
-    assert contents(IslandState.from_arrays(arrays)) == contents(state)
-    assert after(IslandState.from_arrays(arrays)) == after(state)
+    assert contents(from_arrays(IslandState, arrays)) == contents(state)
+    assert after(from_arrays(IslandState, arrays)) == after(state)
     for change in ({"seed": 2}, {"island": 1}, {"epoch": 3}):
         assert after(state, **change) != after(state)
 

@@ -9,10 +9,11 @@ from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.population import Population
 from skerry.islands.core.report import EpochReport
 from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.stored import from_arrays, to_arrays
 from skerry.islands.core.team import Alone
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.epoch import run_epoch
-from skerry.islands.local.climb import Climber, Stage
+from skerry.islands.local.stages import Stage, StagedLM
 from skerry.islands.policy.convergence import Convergence
 from skerry.islands.policy.hops import tethered
 from skerry.islands.state import IslandState
@@ -34,12 +35,12 @@ def residuals_of(function, count, lower, upper, log=False):
 
 def climbed(problem, x, tether=False):
     evaluator, rng = Evaluator(problem), np.random.default_rng(1)
-    climber = Climber(problem, evaluator, Alone(problem), Yardstick.of(problem), 0.0, -np.inf)
+    climber = StagedLM(problem, evaluator, Alone(problem), CostTolerances.of(problem), 0.0, -np.inf)
     climb = replace(climber.begin(np.array(x), rng), stage=Stage.ROUGH)
     climb = tethered(climb, problem.box, rng) if tether else climb
     while climb.stage != Stage.DONE:
         climb = climber.advance(climb, np.inf, np.inf)
-    return climber.position(climb.unit), evaluator.tally.evaluations
+    return climber.position(climb.unit), evaluator.counts.evaluations
 
 
 def test_a_tether_leads_off_a_plateau_and_leaves_no_trace_in_the_summit():
@@ -80,9 +81,9 @@ def test_hops_find_a_basin_that_fresh_climbs_miss():
 
 def test_a_round_of_hops_survives_a_checkpoint():
     direct = list(lived(20, 12))
-    stored = list(lived(20, 12, lambda state: IslandState.from_arrays(state.to_arrays())))
-    assert any(state.life.base is not None for state in direct)
-    np.testing.assert_equal(stored[-1].to_arrays(), direct[-1].to_arrays())
+    stored = list(lived(20, 12, lambda state: from_arrays(IslandState, to_arrays(state))))
+    assert any(state.restart.base is not None for state in direct)
+    np.testing.assert_equal(to_arrays(stored[-1]), to_arrays(direct[-1]))
 
 
 @pytest.mark.parametrize(
@@ -91,16 +92,16 @@ def test_a_round_of_hops_survives_a_checkpoint():
 def test_a_rugged_problem_must_stay_unbettered_for_a_while(first_climb, plausible, epochs):
     """Every round ends at -7, and takes a tenth of a unit of work."""
     rule, best = Convergence(), Population.of(np.zeros((1, 1)), np.array([-7.0]))
-    yardstick = Yardstick(plausible=plausible, typical=10.0, patience=9.95)
+    tolerances = CostTolerances(plausible=plausible, typical=10.0, patience=9.95)
     for epoch in range(1000):
         nothing = np.zeros(0, dtype=bool)
         report = EpochReport(
             *(0, epoch, best, best, nothing, 0.0, epoch, 0, np.zeros(7), 0.1 * (epoch + 1)),
-            summits=best.cost,
-            climbing=np.inf,
+            minima=best.cost,
+            underway=np.inf,
             independent=np.ones(1, dtype=bool),
-            first_climbs=np.array([first_climb]),
-            yardstick=yardstick,
+            first_minima=np.array([first_climb]),
+            tolerances=tolerances,
         )
         rule.update([report])
         if rule.reached:

@@ -29,5 +29,5 @@ def test_a_step_outside_the_bounds_is_clipped_or_rejected(outside, arrives):
 
 def test_an_individual_chosen_twice_keeps_its_better_climb():
     pool = Residents.of(np.zeros((3, 1)), np.array([4.0, 5.0, 6.0]))
-    summits = Residents.of(np.ones((2, 1)), np.array([2.0, 1.0]))
-    assert adopt(pool, np.array([2, 2]), summits).cost.tolist() == [1, 4, 5]
+    minima = Residents.of(np.ones((2, 1)), np.array([2.0, 1.0]))
+    assert adopt(pool, np.array([2, 2]), minima).cost.tolist() == [1, 4, 5]

@@ -12,10 +12,11 @@ from skerry.analysis.appraisal import appraise
 from skerry.analysis.combinations import _formulas
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
-from skerry.cluster.search.tally import Tally
+from skerry.cluster.search.tally import RunTotals
 from skerry.islands.core.population import Population
 from skerry.islands.core.report import EpochReport
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.stored import from_json, to_json
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.models.core.objective import Status
 from skerry.models.objectives import derivatives
 from tests.skerry.analysis.cases import NOISE, TIMES, WIDE, decay, fitted, line
@@ -270,12 +271,12 @@ def test_only_islands_that_found_the_best_cost_themselves_are_counted():
         climbs = (np.array(summits), np.inf, np.array(independent, bool))
         return EpochReport(island, 0, best, best, np.zeros(0, bool), *counts, *climbs)
 
-    tally = Tally()
+    tally = RunTotals()
     tally.add([report(0, [1.0], [1]), report(1, [5.0, 1.0], [1, 0]), report(2, [3.0], [1])])
-    assert tally.agreeing_islands(1.0, Yardstick()) == 1
-    tally = Tally.from_json(tally.to_json())
+    assert tally.agreeing_islands(1.0, CostTolerances()) == 1
+    tally = from_json(RunTotals, to_json(tally))
     tally.add([report(0, [1.0, 4.0], [1, 1]), report(1, [], []), report(2, [1.00001], [1])])
-    assert tally.agreeing_islands(1.0, Yardstick()) == 2
+    assert tally.agreeing_islands(1.0, CostTolerances()) == 2
     assert "2 of 2 reached this cost independently" in str(fitted(line()))
     assert fitted(line(), settings={"climb": {"method": "none"}}).agreeing_islands is None
 

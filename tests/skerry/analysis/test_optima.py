@@ -8,7 +8,7 @@ import skerry
 from benchmarks.optima import KINDS, oral
 from skerry.analysis.appraisal import appraise_unasked
 from skerry.analysis.subject import Subject
-from skerry.islands.core.summits import lowest_distinct
+from skerry.islands.core.minima import lowest_distinct
 from tests.skerry.analysis.cases import WIDE, decay, fitted, stored
 from tests.skerry.reporting.cases import reported
 

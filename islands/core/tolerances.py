@@ -8,19 +8,19 @@ from skerry.models.core.objective import Objective
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class CostTolerances:
     """Tolerances are relative to a sum of squared residuals."""
 
-    agreement: float = 1e-4  # two summits this close are equally good
-    precision: float = 1e-6  # the best summit is refined until a few steps gain less
+    agreement: float = 1e-4  # two minima this close are equally good
+    precision: float = 1e-6  # the best minimum is refined until a few steps gain less
     exact: float = 0.0  # a cost this low cannot be told from a perfect fit
     plausible: float = inf  # a cost above this is more than the stated noise explains
     # A negative log-likelihood has no natural zero. This stands in for its size.
     typical: float | None = None
-    patience: float = 0.0  # the work that a rugged problem is given to yield a better summit
+    patience: float = 0.0  # the work that a rugged problem is given to yield a better minimum
 
     @classmethod
-    def of(cls, objective: Objective) -> "Yardstick":
+    def of(cls, objective: Objective) -> "CostTolerances":
         """Judge by statistics where there are residuals.
 
         Cost / measurements is the noise's variance, and moving every parameter by its standard

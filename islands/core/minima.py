@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-Summit = list[float]
+LocalMinimum = list[float]
 """The cost, and then the parameters."""
 
 MOST = 32
@@ -13,13 +13,13 @@ _SAME = 0.01  # relative, in every parameter
 _LEVEL = 1e-4  # relative, in the cost
 
 
-def lowest_distinct(summits: Iterable[Summit], most: int = MOST) -> list[Summit]:
+def lowest_distinct(minima: Iterable[LocalMinimum], most: int = MOST) -> list[LocalMinimum]:
     """Return the lowest that differ from each other.
 
     Only half may share one cost, or else the points of a flat valley would leave no room for an
     optimum that is slightly higher.
     """
-    ranked = sorted(each for each in summits if np.isfinite(each[0]))
+    ranked = sorted(each for each in minima if np.isfinite(each[0]))
     if not ranked:
         return []
     table, kept = np.array(ranked), list[int]()

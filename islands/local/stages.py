@@ -8,12 +8,12 @@ import numpy as np
 
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.team import Team
-from skerry.islands.core.yardstick import Yardstick
+from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.local.gauss_newton import BreakdownError, linearise
 from skerry.islands.local.levenberg_marquardt import Point, Region, Stride, step
 from skerry.islands.local.secant import Secant
 from skerry.islands.local.sparsity import Orders
-from skerry.islands.state import Climb
+from skerry.islands.state import Iterate
 from skerry.models.core.arrays import Floats
 from skerry.models.core.least_squares import Accuracy, LeastSquares
 
@@ -54,44 +54,46 @@ def _accuracy(stage: int) -> Accuracy:
 
 
 @dataclass(frozen=True)
-class Climber:
+class StagedLM:
     """Takes steps on behalf of one island."""
 
     objective: LeastSquares
     evaluator: Evaluator
     team: Team
-    yardstick: Yardstick
+    tolerances: CostTolerances
     sparsity: float
     target: float  # the run ends at this cost, so a climb pauses there
 
-    def begin(self, x: Floats, rng: np.random.Generator) -> Climb:
+    def begin(self, x: Floats, rng: np.random.Generator) -> Iterate:
         # Climbs differ in their penalty, and between them cover the path from full to empty.
         penalty = self.sparsity * 10 ** rng.uniform(-0.5, 0.5)
         unit = np.clip(self.objective.box.to_unit(x), 0.0, 1.0)
         stage = Stage.SOFT
         if rng.random() > _SOFT_SHARE:
             start = self._measure(unit, stage).residuals
-            plain = self.yardstick.squares_per_cost * float(start.assessment.costs[0])
+            plain = self.tolerances.squares_per_cost * float(start.assessment.costs[0])
             if plain - start.cost < _LOPSIDED * start.size:
                 stage = Stage.ROUGH
-        return Climb(unit, stage, 0, np.nan, np.zeros(0), penalty, _FIRST_REACH)
+        return Iterate(unit, stage, 0, np.nan, np.zeros(0), penalty, _FIRST_REACH)
 
     def position(self, unit: Floats) -> Floats:
         """Return the parameters, with each pruned order exactly zero."""
         x = self.objective.box.from_unit(unit)
         return np.where(self._orders.are_zero(unit), 0.0, x) if self.sparsity else x
 
-    def advance(self, climb: Climb, record: float, budget: float, rival: float = np.nan) -> Climb:
+    def advance(
+        self, climb: Iterate, record: float, budget: float, rival: float = np.nan
+    ) -> Iterate:
         """Step until the climb is done or the island's work reaches the budget, at least once.
 
-        `record` is the lowest summit that the island knows of. A climb is given up when it has no
+        `record` is the lowest known minimum. A climb is given up when it has no
         hope of reaching that, or else its `rival`.
         """
         rival = record if np.isnan(rival) else rival
         point, secant = self._measure(climb.unit, climb.stage), Secant()
         while np.isfinite(point.residuals.cost):
             if np.isnan(climb.damping):
-                climb = replace(climb, damping=point.residuals.size + self.yardstick.exact)
+                climb = replace(climb, damping=point.residuals.size + self.tolerances.exact)
             try:
                 point, gain, stride = self._step(climb, point, secant)
             except BreakdownError:
@@ -100,7 +102,7 @@ class Climber:
             climb = replace(
                 climb, unit=point.unit, steps=climb.steps + 1, gains=gains, **stride._asdict()
             )
-            if climb.tether and climb.stage == Stage.ROUGH:
+            if climb.proximal and climb.stage == Stage.ROUGH:
                 climb = self._slackened(climb, point)
             elif (stage := self._next_stage(climb, point, record, rival)) != climb.stage:
                 unit = self._orders.pruned(climb.unit) if stage == Stage.REFIT else climb.unit
@@ -108,22 +110,22 @@ class Climber:
                 if stage != Stage.DONE:
                     point, secant = self._measure(unit, stage), Secant()
             arrived = point.residuals.assessment.costs[0] <= self.target
-            if climb.stage == Stage.DONE or self.evaluator.tally.work >= budget or arrived:
+            if climb.stage == Stage.DONE or self.evaluator.counts.work >= budget or arrived:
                 return climb
         # A loose tolerance has a low step limit too, so a candidate may yet succeed at a tight one.
         stage = Stage.FINE if climb.stage < Stage.FINE else Stage.DONE
-        return replace(climb, stage=stage, tether=0.0)
+        return replace(climb, stage=stage, proximal=0.0)
 
-    def _slackened(self, climb: Climb, point: Point) -> Climb:
+    def _slackened(self, climb: Iterate, point: Point) -> Iterate:
         """Weaken the tether, if the climb has settled under it."""
         moving = self._progress(climb) >= _TETHERED_PROGRESS * point.residuals.size
         if moving and climb.steps < _TETHERED_STEPS:
             return climb
-        slacker = climb.tether / 10
-        return self._afresh(replace(climb, tether=slacker * (slacker > _LEAST_TETHER)), point)
+        slacker = climb.proximal / 10
+        return self._afresh(replace(climb, proximal=slacker * (slacker > _LEAST_TETHER)), point)
 
     @staticmethod
-    def _afresh(climb: Climb, point: Point) -> Climb:
+    def _afresh(climb: Iterate, point: Point) -> Iterate:
         damping = min(climb.damping, 1e-2 * point.residuals.size)
         reach = max(climb.reach, _FIRST_REACH)
         return replace(climb, steps=0, damping=damping, gains=np.zeros(0), reach=reach)
@@ -137,7 +139,7 @@ class Climber:
         self.evaluator.count(residuals.assessment)
         return Point(unit, residuals)
 
-    def _step(self, climb: Climb, point: Point, secant: Secant) -> tuple[Point, float, Stride]:
+    def _step(self, climb: Iterate, point: Point, secant: Secant) -> tuple[Point, float, Stride]:
         accuracy = _accuracy(climb.stage)
         model = linearise(self.objective, self.team, self.position(point.unit), accuracy)
         try:
@@ -152,7 +154,7 @@ class Climber:
         finally:
             self.evaluator.spend(model.work + _STEP_WORK)
 
-    def _region(self, climb: Climb, point: Point, pull: Floats) -> Region:
+    def _region(self, climb: Iterate, point: Point, pull: Floats) -> Region:
         unit, none = point.unit, np.zeros(len(pull))
         if climb.stage in (Stage.SHRINK, Stage.REWEIGHT):
             count = self.objective.layout.measurements
@@ -161,13 +163,13 @@ class Climber:
         if self.sparsity and climb.stage >= Stage.REFIT:
             pruned = self._orders.are_zero(unit)
             return Region(np.where(pruned, unit, 0.0), np.where(pruned, unit, 1.0), none)
-        if climb.tether and climb.anchor is not None and climb.stage == Stage.ROUGH:
+        if climb.proximal and climb.anchor is not None and climb.stage == Stage.ROUGH:
             variance = point.residuals.size / len(point.residuals.values)
-            return Region(none, none + 1.0, none, climb.tether * variance, climb.anchor)
+            return Region(none, none + 1.0, none, climb.proximal * variance, climb.anchor)
         return Region(none, none + 1.0, none)
 
     @staticmethod
-    def _progress(climb: Climb) -> float:
+    def _progress(climb: Iterate) -> float:
         """Say how much the next few steps are likely to gain."""
         gains = climb.gains
         progress = float(gains.sum()) if len(gains) == _WINDOW else np.inf
@@ -178,28 +180,28 @@ class Climber:
         converging = len(gains) > 1 and gains[-1] < 0.1 * gains[-2]
         return min(progress, float(gains[-2])) if converging else progress
 
-    def _next_stage(self, climb: Climb, point: Point, record: float, rival: float) -> int:
-        size, stage, yardstick = point.residuals.size, climb.stage, self.yardstick
+    def _next_stage(self, climb: Iterate, point: Point, record: float, rival: float) -> int:
+        size, stage, tolerances = point.residuals.size, climb.stage, self.tolerances
         score = float(point.residuals.assessment.costs[0])
         progress = self._progress(climb)
         if stage == Stage.SOFT:
-            softened = abs(yardstick.squares_per_cost * score - point.residuals.cost)
+            softened = abs(tolerances.squares_per_cost * score - point.residuals.cost)
             alike = softened < 0.05 * size and climb.gains[-1] < 0.1 * size
             over = alike or progress < _SOFT_PROGRESS * size or climb.steps >= _SOFT_STEPS
             return stage + over
         if stage == Stage.FINE:
-            return stage + (progress <= yardstick.precision * size + 1e-8 * yardstick.exact)
+            return stage + (progress <= tolerances.precision * size + 1e-8 * tolerances.exact)
         settled = (
             progress
-            <= max(0.1 * yardstick.agreement, yardstick.precision) * size + 100 * yardstick.exact
+            <= max(0.1 * tolerances.agreement, tolerances.precision) * size + 100 * tolerances.exact
         )
         if self.sparsity and stage < Stage.REFIT:
             return stage + settled
-        behind = yardstick.squares_per_cost * (score - record - yardstick.margin(score))
+        behind = tolerances.squares_per_cost * (score - record - tolerances.margin(score))
         # Where the precision wanted is coarser than the rough stage's errors, it is the last.
-        coarse = yardstick.precision > _ROUGH_ERROR and size > 1e8 * yardstick.exact
-        if settled and not coarse and not behind > 1e4 * yardstick.exact:
+        coarse = tolerances.precision > _ROUGH_ERROR and size > 1e8 * tolerances.exact
+        if settled and not coarse and not behind > 1e4 * tolerances.exact:
             return Stage.FINE
-        hopeless = behind + yardstick.squares_per_cost * (record - rival) > _HOPE * progress
+        hopeless = behind + tolerances.squares_per_cost * (record - rival) > _HOPE * progress
         quickening = climb.gains[-1] > 2 * climb.gains[0]  # as on leaving a plateau
         return Stage.DONE if settled or (hopeless and not quickening) else stage
