@@ -1,6 +1,6 @@
 """A calibration problem, ready to be evaluated."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -9,32 +9,27 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skerry.models.core.arrays import Floats
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.box import Box
 from skerry.models.core.errors import InputError
 from skerry.models.core.objective import Status
 from skerry.models.formats.problem_file import build_study, load_study
 from skerry.models.markup import problem_html
+from skerry.models.objectives.calibration import Pause, Precision, SampledCurves, Score
 from skerry.models.objectives.misfit import Comparison
 from skerry.models.objectives.ode import TOLERANCE, OdeObjective
 from skerry.models.objectives.profiled import ProfiledObjective
+from skerry.models.objectives.whole_jacobian import assembled
 from skerry.models.ode.readout import Points
 from skerry.models.ode.solver import TIGHTER, Effort
-from skerry.models.study.description import Study
+from skerry.models.study.description import Likelihood, Measurements, Study
+from skerry.models.study.ranges import formula_ranges
+from skerry.models.study.sampling import curve_study
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _TIGHTENINGS = 2  # the check of the last is as exact as the rates are
-
-
-@dataclass(frozen=True)
-class Score:
-    """How well one set of parameters fits."""
-
-    cost: float
-    chi2: float
-    log_likelihood: float
-    status: Status
 
 
 @dataclass(frozen=True)
@@ -51,6 +46,9 @@ class Problem(OdeObjective):
     The arguments are the tables of the problem file. `data` is a path, an Arrow table, a data
     frame, a mapping of column names to arrays, or a list of those.
     """
+
+    precision = Precision(TOLERANCE, 1e-5)  # integrated derivatives are good to 1e-6 or better
+    scales_curves = True
 
     def __init__(
         self,
@@ -103,6 +101,34 @@ class Problem(OdeObjective):
         """The estimated parameters, in file order."""
         return list(self.box.names)
 
+    @property
+    def experiment_names(self) -> list[str]:
+        return [each.name for each in self.study.experiments]
+
+    @property
+    def observable_names(self) -> list[str]:
+        return [each.name for each in self.study.observables]
+
+    @property
+    def data(self) -> Measurements:
+        return self.study.measurements
+
+    @property
+    def likelihood(self) -> Likelihood | None:
+        return self.study.likelihood
+
+    @property
+    def log_bases(self) -> Floats:
+        return self.study.log_bases()
+
+    @property
+    def variable(self) -> tuple[str, Floats]:
+        return "time", self.data.time
+
+    @property
+    def written(self) -> Self:
+        return self
+
     def costs(self, x: ArrayLike, tolerance: float = TOLERANCE) -> Floats:
         """Return the cost of each row of parameters, on the linear scale; inf on failure."""
         if not 1e-12 <= tolerance <= 1e-2:
@@ -124,7 +150,7 @@ class Problem(OdeObjective):
     def noise(self, x: ArrayLike) -> Floats:
         """Return the sd of each measurement, on the scale of its observable's transform."""
         if not self.is_likelihood:
-            return self.study.measurements.sd
+            return self.data.sd
         found = self._at(x)
         return self._misfit.noise(np.where(found.status[0], np.nan, found.values[0]))
 
@@ -142,6 +168,21 @@ class Problem(OdeObjective):
 
         return values_at(self.study, self._misfit.simulation.system, x, points, TOLERANCE)
 
+    def whole_jacobian(self, x: Floats, pause: Pause) -> Floats | None:
+        return assembled(self, x, pause)
+
+    def sampled(self, curves: Sequence[Ints], x: Floats, pause: Pause) -> SampledCurves:
+        study, times = curve_study(self.study, curves)
+        ranges = formula_ranges(self.study, (each.formula for each in study.observables))
+        drawn = self.from_study(study)
+        return SampledCurves(times, ranges, drawn.predict, assembled(drawn, x, pause))
+
+    def with_data(self, data: Measurements, likelihood: Likelihood | None) -> Self:
+        return self.from_study(replace(self.study, measurements=data, likelihood=likelihood))
+
+    def within(self, box: Box) -> Self:
+        return self.from_study(replace(self.study, box=box))
+
     def tightened(self) -> Self | None:
         """Return this problem with tighter integration, or None if it is the tightest."""
         return self._tighter() if self.study.tightening < _TIGHTENINGS else None
@@ -156,7 +197,7 @@ class Problem(OdeObjective):
         other = self._tighter()._compare(self._rows(x), Effort(TOLERANCE, patience=10.0))
         if own.status[0] or other.status[0]:
             return bool(own.status[0] and other.status[0])
-        data, chi2 = self.study.measurements, self._misfit.scores(own)[0]
+        data, chi2 = self.data, self._misfit.scores(own)[0]
         one = 1.0 if data.sd_given or self.is_likelihood else chi2 / len(data.value)
         error = 100 * TOLERANCE * TIGHTER**self.study.tightening
         exact = 0.0 if self.is_likelihood else self._misfit.error_cost(error)
@@ -167,17 +208,20 @@ class Problem(OdeObjective):
         method = "stored Jacobian" if self.layout.stored else "matrix-free"
         return Footprint(method, self._derivatives.memory())
 
-    @cached_property
+    @property
     def searched(self) -> OdeObjective:
         """What a search is given. Its box lacks any parameters that are solved in closed form."""
-        if self.is_likelihood and (profiled := ProfiledObjective(self._misfit)).is_worthwhile:
-            return profiled
-        return self
+        return self._profiled or self
 
     def completed(self, x: Floats) -> Floats:
         """Return all parameters, given those of `searched`."""
-        searched = self.searched
-        return searched.completed(x) if isinstance(searched, ProfiledObjective) else x
+        return self._profiled.completed(x) if self._profiled else x
+
+    @cached_property
+    def _profiled(self) -> ProfiledObjective | None:
+        if self.is_likelihood and (profiled := ProfiledObjective(self._misfit)).is_worthwhile:
+            return profiled
+        return None
 
     def _tighter(self) -> Self:
         return self.from_study(replace(self.study, tightening=self.study.tightening + 1))

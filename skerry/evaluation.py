@@ -12,7 +12,8 @@ from skerry.loading import Location
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import InputError, SimulationError
 from skerry.models.formats.petab.simulation_table import simulation_table
-from skerry.models.problem import Problem, Score
+from skerry.models.objectives.calibration import Score
+from skerry.models.problem import Problem
 from skerry.parameters import Parameters, problem_at
 from skerry.table_file import check_destination, write_table
 

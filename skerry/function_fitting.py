@@ -18,9 +18,7 @@ from skerry.loading import given
 from skerry.models.core.arrays import Floats
 from skerry.models.core.box import Box
 from skerry.models.core.errors import InputError
-from skerry.models.core.objective import Status
 from skerry.models.objectives.function_fit import FunctionFit
-from skerry.models.problem import Score
 from skerry.result import Result
 from skerry.runner import FitError
 from skerry.watcher import Watcher
@@ -78,11 +76,10 @@ def curve_fit(
 
     found = math.isfinite(outcome.cost)
     simulated = objective.predict(outcome.x) if found else np.full(y.size, np.nan)
-    noise = np.ones(y.size) if sd is None else sd.ravel()
-    score = Score(outcome.cost, outcome.cost, objective.log_likelihood(outcome.cost), Status.OK)
+    noise = objective.data.sd
     columns = {"value": y.ravel(), "sd": noise, "simulated": simulated}
     fitted = pa.table(columns | {"residual": (y.ravel() - simulated) / noise})
-    best = (signs * outcome.x, score) if found else None
+    best = (signs * outcome.x, objective.evaluate(outcome.x)) if found else None
     result = Result.assemble(box, best, fitted, sd is not None, outcome, seed, watcher.notes)
     unmirrored = replace(box, log=log & (signs > 0))
     candidates = [signs * each for each in outcome.candidates()]

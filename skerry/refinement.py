@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skerry.analysis.subject import Subject
 from skerry.cluster.search.outcome import UNFINISHED, Outcome
 from skerry.islands.core.settings import SearchSettings
 from skerry.islands.core.tolerances import CostTolerances
@@ -124,9 +123,9 @@ class Refinement:
 
     def _settled(self, fit: Fit) -> Fit:
         """Fit the noise and the parameters in turn, until neither moves."""
+        sparse = bool(self._settings.sparsity)
         for turn in range(_ROUNDS):
-            subject = Subject(fit.problem, fit.x, bool(self._settings.sparsity))
-            if self._polisher.is_spent or (problem := reweighted(subject)) is None:
+            if self._polisher.is_spent or not (problem := reweighted(fit.problem, fit.x, sparse)):
                 break
             before, after = fit.problem.study.measurements.sd, problem.study.measurements.sd
             if turn and np.abs(np.log(after / before)).max() < _SETTLED * len(fit.x):

@@ -22,8 +22,8 @@ from skerry.islands.core.settings import SearchSettings
 from skerry.loading import Location, as_problem
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
-from skerry.models.objectives.function_fit import FunctionFit
-from skerry.models.problem import Problem, Score
+from skerry.models.objectives.calibration import Calibration, Score
+from skerry.models.problem import Problem
 from skerry.models.study.unstated_noise import likeliest_noise
 from skerry.record import RESULT, Record, Side
 from skerry.run_folder import Recipe
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 class _Origin:
     """It is no part of a result's value, and is not pickled, since a user's function may not be."""
 
-    search: tuple[Problem | FunctionFit, SearchSettings] | None = field(default=None, compare=False)
+    search: tuple[Calibration, SearchSettings] | None = field(default=None, compare=False)
     folder: str | None = field(default=None, compare=False)  # that it was loaded from
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
@@ -62,7 +62,7 @@ class Result(Record):
         return summarise(self)
 
     @property
-    def origin(self) -> tuple[Problem | FunctionFit, SearchSettings] | None:
+    def origin(self) -> tuple[Calibration, SearchSettings] | None:
         """What was fitted and how, unless this result was loaded from a folder or a pickle."""
         return self._origin.search
 
@@ -115,18 +115,18 @@ class Result(Record):
         from skerry.pictures import draw  # matplotlib is slow to load
         from skerry.reporting.figures import sheet
 
-        objective = as_problem(problem) if problem else self.origin and self.origin[0]
         store = RunStore(folder) if (folder := self._origin.folder) else None
-        if not objective and store and store.exists(SETTINGS):
-            objective = Recipe.read(store).problem(store)
-        if isinstance(objective, Problem):
-            objective = self.as_fitted(objective)
+        objective = self.origin[0] if self.origin else None
+        if problem:
+            objective = self.as_fitted(as_problem(problem))
+        elif store and store.exists(SETTINGS):
+            objective = self.as_fitted(Recipe.read(store).problem(store))
         named = [
             [n] if isinstance(n, str) else list(n) for n in (experiments, observables, parameters)
         ]
         return draw(sheet(self._account(analysis, objective), kind, *named))
 
-    def _account(self, analysis: Findings | None, fit: Problem | FunctionFit | None) -> "Account":
+    def _account(self, analysis: Findings | None, fit: Calibration | None) -> "Account":
         from skerry.analysis.uncertainty import Uncertainty
         from skerry.reporting.account import Account
         from skerry.reporting.course import Course
@@ -199,7 +199,7 @@ class Result(Record):
 
     def appraised(
         self,
-        objective: Problem | FunctionFit,
+        objective: Calibration,
         settings: SearchSettings,
         candidates: Sequence[Floats] = (),
     ) -> Self:
@@ -236,13 +236,12 @@ def bounds_reached(box: Box, x: Floats) -> dict[str, Side]:
 
 
 def _fitted(problem: Problem, **columns: Floats) -> pa.Table:
-    study, data = problem.study, problem.study.measurements
-
+    data = problem.data
     return pa.table(
         {
-            "experiment": np.array([e.name for e in study.experiments], object)[data.experiment],
+            "experiment": np.array(problem.experiment_names, object)[data.experiment],
             "time": data.time,
-            "observable": np.array([o.name for o in study.observables], object)[data.observable],
+            "observable": np.array(problem.observable_names, object)[data.observable],
             "value": data.value,
             **columns,
         },

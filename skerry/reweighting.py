@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from skerry.analysis.derivatives import chunks
 from skerry.analysis.goodness import normal_scores
-from skerry.analysis.information import Information
+from skerry.analysis.information import Information, chunks
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Floats
 from skerry.models.problem import Problem
@@ -15,10 +14,9 @@ _EXACT = 1e-5  # relative residuals this small may be the simulation's error
 _FEWEST = 3.0  # degrees of freedom, from which to learn anything of the noise
 
 
-def reweighted(subject: Subject) -> Problem | None:
+def reweighted(problem: Problem, x: Floats, sparse: bool) -> Problem | None:
     """Return None if the residuals say nothing of the noise: they are too few, or too small."""
-    assert isinstance(subject.objective, Problem)
-    study, data = subject.objective.study, subject.data
+    subject, study, data = Subject(problem, x, sparse), problem.study, problem.data
     rows, base = unstated(study), subject.log_base
     observable = np.unique(data.observable[rows], return_inverse=True)[1]
     # Residuals of logarithms are relative already, so only their level is open.

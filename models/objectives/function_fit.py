@@ -1,9 +1,9 @@
 """Least squares for any Python function."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from skerry.models.core.least_squares import (
 )
 from skerry.models.core.nudges import Nudging
 from skerry.models.core.objective import Assessment, Status
+from skerry.models.objectives.calibration import Pause, Precision, SampledCurves, Score
+from skerry.models.objectives.whole_jacobian import differenced
+from skerry.models.study.description import Likelihood, Measurements
 
 # The step of central differences is the cube root of the precision.
 _NUDGING = Nudging(6e-6, faint=1e-9, thorough=False)
@@ -40,13 +43,67 @@ class FunctionFit:
     sd: Floats | None
     box: Box
     signs: Floats
-    _latest: dict[object, StoredJacobian | None] = field(default_factory=dict, repr=False)
+    _latest: dict[object, StoredJacobian | None] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
-    def predict(self, parameters: Floats) -> Floats:
+    precision = Precision(1e-10, 1e-6)  # for derivatives, the limit is the rounding of J^T J
+    is_likelihood = scales_curves = False
+    likelihood = written = None
+    experiment_names: ClassVar = [""]
+    observable_names: ClassVar = ["y"]
+
+    @cached_property
+    def data(self) -> Measurements:
+        """One curve, whose `time` numbers the points."""
+        zeros, points = np.zeros(self.y.size, np.int64), np.arange(self.y.size, dtype=np.float64)
+        sd = np.ones(self.y.size) if self.sd is None else self.sd.ravel()
+        return Measurements(zeros, zeros, points, self.y.ravel(), sd, self.sd is not None)
+
+    @property
+    def log_bases(self) -> Floats:
+        return np.zeros(self.y.size)
+
+    @property
+    def variable(self) -> tuple[str, Floats]:
+        is_plain = isinstance(self.x, np.ndarray) and self.x.dtype.kind in "fiu"
+        if is_plain and self.x.shape == self.y.shape == (self.y.size,):
+            return "x", self.x.astype(np.float64)
+        return "point", self.data.time
+
+    @property
+    def searched(self) -> Self:
+        return self
+
+    def completed(self, x: Floats) -> Floats:
+        return x
+
+    def noise(self, x: Floats) -> Floats:
+        return self.data.sd
+
+    def whole_jacobian(self, x: Floats, pause: Pause) -> Floats:
+        value, sd = self.data.value, self.data.sd
+        signal = float(np.linalg.norm(value / sd)) or 1.0
+        return differenced(lambda at: (self.predict(at) - value) / sd, self.box, x, signal)
+
+    def sampled(self, curves: Sequence[Ints], x: Floats, pause: Pause) -> SampledCurves:
+        """A function is known only at its measurements."""
+        (rows,) = curves
+        gradients = self.whole_jacobian(x, pause)[rows] * self.data.sd[rows, None]
+        times, anything = [self.data.time[rows]], [(-np.inf, np.inf)]
+        return SampledCurves(times, anything, lambda at: self.predict(at)[rows], gradients)
+
+    def with_data(self, data: Measurements, likelihood: Likelihood | None) -> Self:
+        return replace(self, y=data.value.reshape(self.y.shape))
+
+    def within(self, box: Box) -> Self:
+        return replace(self, box=box)
+
+    def predict(self, x: Floats) -> Floats:
         """Call the function. Where it is undefined for these parameters, return NaN."""
         try:
             with np.errstate(all="ignore"):
-                values = np.asarray(self.function(self.x, *(self.signs * parameters)))
+                values = np.asarray(self.function(self.x, *(self.signs * x)))
         except (ArithmeticError, ValueError):
             return np.full(self.y.size, np.nan)
         if np.iscomplexobj(values):
@@ -62,10 +119,6 @@ class FunctionFit:
     def layout(self) -> JacobianLayout:
         columns = np.arange(len(self.box))
         return JacobianLayout(True, (Part(slice(0, self.y.size), columns),), columns)
-
-    @property
-    def is_likelihood(self) -> bool:
-        return False
 
     @cached_property
     def exact_cost(self) -> float:
@@ -93,14 +146,15 @@ class FunctionFit:
         self._latest[key] = jacobian
         return jacobian
 
-    def log_likelihood(self, cost: float) -> float:
+    def evaluate(self, x: Floats) -> Score:
         """Take the noise as normal and, without `sd`, of the one width that fits best."""
-        count = self.y.size
-        variance = 1.0
+        cost, variance = _square(self._residuals(x)), 1.0
         if self.sd is None:
-            variance = max(cost, self.exact_cost, np.finfo(float).tiny) / count
+            variance = max(cost, self.exact_cost, np.finfo(float).tiny) / self.y.size
         widths = float(np.sum(np.log(np.sqrt(2 * np.pi * variance) / self._weight)))
-        return -cost / variance / 2 - widths if cost < np.inf else -np.inf
+        if cost == np.inf:
+            return Score(cost, cost, -np.inf, Status.UNDEFINED)
+        return Score(cost, cost, -cost / variance / 2 - widths, Status.OK)
 
     def estimate(self, guess: Floats) -> None:
         """Nothing is known of the function's structure."""
@@ -138,7 +192,7 @@ class FunctionFit:
 
     @cached_property
     def _weight(self) -> Floats:
-        return np.ones(self.y.size) if self.sd is None else 1 / self.sd.ravel()
+        return 1 / self.data.sd
 
     @cached_property
     def _measured(self) -> Floats:

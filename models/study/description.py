@@ -227,14 +227,14 @@ class Study:
 
     def only(self, rows: Ints | Bools) -> "Study":
         """Return the study with some of its measurements, which must stay in order."""
-        likelihood = self.likelihood and _only(self.likelihood, rows)
-        return replace(self, measurements=_only(self.measurements, rows), likelihood=likelihood)
+        likelihood = self.likelihood and rows_of(self.likelihood, rows)
+        return replace(self, measurements=rows_of(self.measurements, rows), likelihood=likelihood)
 
 
 _Columns = TypeVar("_Columns", Measurements, Likelihood)
 
 
-def _only(columns: _Columns, rows: Ints | Bools) -> _Columns:
+def rows_of(columns: _Columns, rows: Ints | Bools) -> _Columns:
     cut: dict[str, Any] = {
         k: v[rows] for k, v in vars(columns).items() if isinstance(v, np.ndarray)
     }

@@ -13,7 +13,7 @@ from skerry.fitting import check_counts
 from skerry.islands.core.settings import SearchSettings, merge_settings
 from skerry.loading import Location, as_problem, search_layers
 from skerry.models.core.errors import InputError
-from skerry.models.objectives.function_fit import FunctionFit
+from skerry.models.objectives.calibration import Calibration
 from skerry.models.problem import Problem
 from skerry.record import Record
 from skerry.recovery import bring_up_to_date
@@ -53,11 +53,9 @@ def analyze(
     elif isinstance(fit, Result) or not isinstance(result, Record | None):
         raise InputError("Give the problem first, and then the `Result` of its fit.")
     elif result is not None:
-        objective = as_problem(fit)
+        objective = problem = result.as_fitted(as_problem(fit))
         origin = result.origin if isinstance(result, Result) else None
-        settings = (
-            origin[1] if origin else merge_settings(*search_layers(objective, None, None, {}))
-        )
+        settings = origin[1] if origin else merge_settings(*search_layers(problem, None, None, {}))
     elif isinstance(fit, Problem):
         raise InputError("A problem has no fit of its own. Give its `Result` too.")
     else:
@@ -76,20 +74,16 @@ def analyze_folder(
     Recipe.read(store)  # before the lock writes into what may be no run
     with store.lock():
         recipe, record = Recipe.read(store), bring_up_to_date(store)
-        subject = subject_of(recipe.problem(store), record, recipe.search)
+        subject = subject_of(record.as_fitted(recipe.problem(store)), record, recipe.search)
         return Analysis(subject, record, recipe.search, store, workers, address).run(
             request, progress
         )
 
 
-def subject_of(
-    objective: Problem | FunctionFit, record: Record, settings: SearchSettings
-) -> Subject:
+def subject_of(objective: Calibration, record: Record, settings: SearchSettings) -> Subject:
     """Refuse a result that is not this objective's."""
     if not record.parameters:
         raise InputError("The fit has no parameters yet. Resume it, and then analyse it.")
-    if isinstance(objective, Problem):
-        objective = record.as_fitted(objective)
     box, subject = objective.box, Subject(objective, record.x, bool(settings.sparsity))
     if not (
         tuple(record.parameters) == box.names

@@ -1,22 +1,17 @@
 """Bands around the fitted curves, from the covariance and each curve's derivatives."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from skerry.analysis.covariance import Covariance
-from skerry.analysis.derivatives import Pause, sensitivities
 from skerry.analysis.findings import Appraisal, Band
-from skerry.analysis.ranges import formula_ranges
 from skerry.analysis.subject import Subject, displaced, displacement
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.formulas.intervals import Interval
-from skerry.models.problem import Problem
-from skerry.models.study.description import Measurements, Observable
+from skerry.models.objectives.calibration import Pause
 
-MOST_CURVES, GRID, MOST_TIMES = 200, 60, 500
+MOST_CURVES, MOST_TIMES = 200, 500
 _WIDE = 0.1  # of its curve's value: a narrower band is taken to be linear
 _ALIKE = 0.995  # the cosine between two directions, of which one is enough
 _STRETCHES = np.geomspace(0.5, 3.0, 32)  # of the move that the linear model allows
@@ -27,19 +22,8 @@ def bands(covariance: Covariance, found: Appraisal, pause: Pause) -> tuple[Band,
     subject, data = covariance.subject, covariance.subject.data
     firsts = np.flatnonzero(np.diff(subject.curve, prepend=-1))
     curves = np.split(np.arange(len(data.time)), firsts[1:])[:MOST_CURVES]
-    if isinstance(problem := subject.objective, Problem):
-        times = [_times(problem, data, rows) for rows in curves]
-        drawn = _drawn(problem, firsts[:MOST_CURVES], times)
-        predict, gradients = drawn.predict, sensitivities(drawn, subject.x, pause)
-        ranges = formula_ranges(problem.study, (each.formula for each in drawn.study.observables))
-    else:
-        points = _thinned(curves[0])
-        times, ranges = [data.time[points]], [(-np.inf, np.inf)]
-        gradients = covariance.information.jacobian[points] * data.sd[points, None]
-
-        def predict(x: ArrayLike) -> Floats:
-            return problem.predict(np.asarray(x))[points]
-
+    drawn = subject.objective.sampled([_thinned(rows) for rows in curves], subject.x, pause)
+    times, predict, gradients = drawn.times, drawn.predict, drawn.gradients
     if gradients is None or not np.isfinite(values := predict(subject.x)).all():
         return ()
     lengths = [len(each) for each in times]
@@ -52,7 +36,7 @@ def bands(covariance: Covariance, found: Appraisal, pause: Pause) -> tuple[Band,
         other = np.where(np.isfinite(other := predict(x)), other, values)
         lower, upper = np.minimum(lower, other), np.maximum(upper, other)
     columns = (np.split(each, cuts) for each in (values, lower, upper))
-    pieces = zip(curves, times, ranges, *columns, strict=True)
+    pieces = zip(curves, times, drawn.ranges, *columns, strict=True)
     return tuple(_band(covariance, *piece) for piece in pieces)
 
 
@@ -117,36 +101,6 @@ def _equal_fits(
 
 def _thinned(items: Ints) -> Ints:
     return items[:: -(-len(items) // MOST_TIMES) or 1]
-
-
-def _times(problem: Problem, data: Measurements, rows: Ints) -> Floats:
-    """Return the measured times and, unless the formula differs between them, an even grid."""
-    study, rows = problem.study, _thinned(rows)
-    measured = data.time[rows]
-    if study.likelihood and np.ptp(formulas := study.likelihood.mean[rows]):
-        return np.unique(measured[formulas == formulas[0]])
-    finite = measured[np.isfinite(measured)]
-    start = study.experiments[data.experiment[rows[0]]].start
-    return np.union1d(measured, np.linspace(start, finite.max(), GRID) if len(finite) else [])
-
-
-def _drawn(problem: Problem, firsts: Ints, times: list[Floats]) -> Problem:
-    """Make the problem whose residuals are the curves themselves, with an observable for each."""
-    study, data, likelihood = problem.study, problem.study.measurements, problem.study.likelihood
-    observables = []
-    for number, row in enumerate(firsts):
-        formula = study.observables[data.observable[row]].formula
-        if likelihood and likelihood.mean[row] >= 0:
-            formula = likelihood.formulas[likelihood.mean[row]]
-        observables.append(Observable(f"curve {number}", formula, "linear"))
-    curve = np.repeat(np.arange(len(times)), [len(each) for each in times])
-    ones = np.ones(len(curve))
-    grid = Measurements(
-        data.experiment[firsts][curve], curve, np.concatenate(times), ones, ones, True
-    )
-    return Problem.from_study(
-        replace(study, observables=tuple(observables), measurements=grid, likelihood=None)
-    )
 
 
 def _band(

@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, stdtrit
 
-from skerry.analysis.derivatives import Pause
 from skerry.analysis.findings import LEVEL, POOR, Noise
 from skerry.analysis.information import Information
 from skerry.analysis.scatter import ResidualScatter
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Floats
-from skerry.models.problem import Problem
+from skerry.models.objectives.calibration import Pause
 
 _KNOWN = 1e12  # the degrees of freedom of a variance that is not estimated
 
@@ -86,7 +85,7 @@ def noise_kind(subject: Subject) -> Noise:
         return "likelihood"
     if subject.data.sd_given:
         return "stated"
-    return "residuals" if isinstance(subject.objective, Problem) else "constant"
+    return "residuals" if subject.objective.scales_curves else "constant"
 
 
 def covariance(subject: Subject, information: Information, pause: Pause) -> Covariance | None:

@@ -10,7 +10,6 @@ from scipy.special import ndtri, stdtrit
 from skerry.analysis.appraisal import appraise, with_other_fits
 from skerry.analysis.bands import bands
 from skerry.analysis.covariance import Covariance
-from skerry.analysis.derivatives import Pause
 from skerry.analysis.findings import (
     FEWEST_REPLICATES,
     LEVEL,
@@ -32,6 +31,7 @@ from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import task_seed
 from skerry.analysis.uncertainty import Uncertainty
 from skerry.islands.local.sparsity import Priced
+from skerry.models.objectives.calibration import Pause
 from skerry.record import Record
 
 MOST_CORRELATED = 200

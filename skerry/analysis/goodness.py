@@ -11,7 +11,6 @@ from scipy.special import chdtrc, ndtri, ndtri_exp, stdtr
 from skerry.analysis.findings import POOR, Appraisal, Criteria, GroupFit
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Bools, Floats, Ints
-from skerry.models.problem import Problem
 from skerry.weighting import Weighting
 
 _SLIGHT = 1e-3  # of the data's size: smaller residuals are no poor fit, however smooth
@@ -132,7 +131,7 @@ class Goodness:
         # Estimated noise explains any misfit, so there it is held against the data's own size.
         is_whole = not (experiment or observable)
         is_unstated = not (data.sd_given or subject.likelihood)
-        if isinstance(subject.objective, Problem) and (
+        if subject.objective.scales_curves and (
             is_unstated or (is_whole and subject.noise_is_fitted)
         ):
             poor |= self._is_gross(group, counts, level) & (is_whole or counts >= _FEWEST)
@@ -172,12 +171,7 @@ def criteria(subject: Subject, weighting: Weighting | None) -> Criteria | None:
         fitted += 1  # the best common factor of the sd
     if weighting:  # with that factor, a level for each observable
         fitted += len(weighting.observables) - 1
-    fit = subject.objective
-    log_likelihood = (
-        fit.evaluate(subject.x).log_likelihood
-        if isinstance(fit, Problem)
-        else fit.log_likelihood(subject.cost)
-    )
+    log_likelihood = subject.objective.evaluate(subject.x).log_likelihood
     aic, spare = 2 * fitted - 2 * log_likelihood, count - fitted - 1
     return Criteria(
         parameters=fitted,

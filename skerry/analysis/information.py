@@ -1,5 +1,6 @@
 """The Fisher information at a fit, split into what the data determine and what they cannot."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,15 +8,11 @@ from typing import Self
 import numpy as np
 from scipy.linalg import eigh
 
-from skerry.analysis.derivatives import Pause, chunks, jacobian
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Bools, Floats
-from skerry.models.problem import Problem
+from skerry.models.objectives.calibration import Pause
 
-# A singular value of the Jacobian, with columns of length 1, that is below this may be nothing but
-# its error. Integrated derivatives are good to 1e-6 or better; for a function's, the limit is the
-# rounding of J^T J.
-_PROBLEM_FLOOR, _FUNCTION_FLOOR = 1e-5, 1e-6
+_CHUNK = 1 << 22  # entries
 _NULL_SHARE = 0.1
 
 
@@ -32,7 +29,8 @@ class Information:
     @classmethod
     def of(cls, subject: Subject, pause: Pause = lambda: None) -> Self | None:
         """Return None if there are no derivatives at the fit."""
-        if (matrix := jacobian(subject, pause)) is None:
+        matrix = subject.objective.whole_jacobian(subject.x, pause)
+        if matrix is None or not all(np.isfinite(rows).all() for _, rows in chunks(matrix)):
             return None
         matrix[:, subject.pruned] = 0.0
         # Scaled twice, so that the squares of extreme units neither overflow nor vanish.
@@ -46,7 +44,7 @@ class Information:
         normal /= norms
         normal /= norms[:, None]
         values, vectors = eigh(normal.T, overwrite_a=True, driver="evd")
-        floor = _PROBLEM_FLOOR if isinstance(subject.objective, Problem) else _FUNCTION_FLOOR
+        floor = subject.objective.precision.derivatives  # a smaller singular value may be all error
         lost = int(np.sum(values < floor**2))
         lengths = np.where(np.isinf(sizes), 1.0, sizes * norms)
         root = vectors[:, lost:] / np.sqrt(values[lost:]) / lengths[:, None]
@@ -92,3 +90,11 @@ class Information:
         """
         added = np.square(along_null).sum(axis=1) / self.floor**2
         return np.asarray(added > _NULL_SHARE * variances)
+
+
+def chunks(matrix: Floats, pause: Pause = lambda: None) -> Iterator[tuple[slice, Floats]]:
+    """Yield a few rows at a time, in double precision."""
+    size = max(1, _CHUNK // max(1, matrix.shape[1]))
+    for first in range(0, len(matrix), size):
+        pause()
+        yield slice(first, first + size), np.asarray(matrix[first : first + size], np.float64)

@@ -4,12 +4,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from skerry.analysis.derivatives import Pause
 from skerry.analysis.refit import beats, refit
 from skerry.analysis.refits import Branch, Summit
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Bools, Floats
-from skerry.models.problem import Problem
+from skerry.models.objectives.calibration import Pause
 
 _REFITS = 100
 _STRIDE, _LEAP = 0.3, 0.6  # the gain in height that a step aims at, and the most that it may make
@@ -117,7 +116,7 @@ class Walk:
 
         Those bounds are widened, though never to zero or across it, both here and at the fit.
         """
-        subject, box, fit = self.subject, self.subject.box, self.subject.objective
+        subject, box = self.subject, self.subject.box
         unit, width = box.to_unit(point.x), box.upper - box.lower
         low = (unit < 1e-9) & (box.lower != 0) & ~self._held
         high = (unit > 1 - 1e-9) & (box.upper != 0) & ~self._held
@@ -129,10 +128,7 @@ class Walk:
         wider = replace(
             box, lower=np.where(low, lower, box.lower), upper=np.where(high, upper, box.upper)
         )
-        if isinstance(fit, Problem):
-            fit = Problem.from_study(replace(fit.study, box=wider))
-        else:
-            fit = replace(fit, box=wider, _latest={})
+        fit = subject.objective.within(wider)
         there, here = (refit(fit, x, self._held, self.pause)[1] for x in (point.x, subject.x))
         if not there - here < self.rise / 2:
             return ""

@@ -5,7 +5,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from skerry.analysis.derivatives import Pause
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.team import Alone
 from skerry.islands.core.tolerances import CostTolerances
@@ -13,6 +12,7 @@ from skerry.islands.local.stages import Stage, StagedLM
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import LeastSquares
+from skerry.models.objectives.calibration import Pause
 
 _STINT = 0.2  # work between pauses
 _PRECISION = 1e-3  # of the noise's variance; a profile must resolve a rise of 4

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from skerry.analysis.derivatives import Pause
 from skerry.analysis.findings import LeftOut
 from skerry.analysis.goodness import normal_scores
 from skerry.analysis.information import Information
@@ -12,8 +11,8 @@ from skerry.analysis.refit import refit
 from skerry.analysis.refits import Summit
 from skerry.analysis.subject import Subject, displaced
 from skerry.models.core.arrays import Bools, Floats, Ints
-from skerry.models.problem import Problem
-from skerry.models.study.description import Measurements, Prior
+from skerry.models.objectives.calibration import Pause
+from skerry.models.study.description import Measurements, Prior, rows_of
 
 # Priors whose first two arguments are a location and a width, and how their noise is drawn.
 _SHIFTED = {
@@ -28,21 +27,17 @@ def replicate(
     subject: Subject, scatter: Floats, rng: np.random.Generator, pause: Pause
 ) -> Summit | None:
     """Refit to the fit plus new noise, whose variances in units of sd are `scatter`."""
-    fit, data, likelihood = subject.objective, subject.data, subject.likelihood
+    data, likelihood = subject.data, subject.likelihood
     noise = rng.standard_normal(len(scatter))
     if likelihood:
         noise = np.where(likelihood.laplace, rng.laplace(size=len(noise)), noise)
     noise *= np.sqrt(scatter) * subject.sd
     value = displaced(subject.predicted, noise, subject.log_base)
-    if not isinstance(fit, Problem):
-        fit = replace(fit, y=value.reshape(fit.y.shape), _latest={})
-    else:
-        if likelihood:
-            value, censored = _censor(value, data, likelihood.censored)
-            priors = tuple(_redrawn(prior, subject, rng) for prior in likelihood.priors)
-            likelihood = replace(likelihood, censored=censored, priors=priors)
-        data = replace(data, value=value)
-        fit = Problem.from_study(replace(fit.study, measurements=data, likelihood=likelihood))
+    if likelihood:
+        value, censored = _censor(value, data, likelihood.censored)
+        priors = tuple(_redrawn(prior, subject, rng) for prior in likelihood.priors)
+        likelihood = replace(likelihood, censored=censored, priors=priors)
+    fit = subject.objective.with_data(replace(data, value=value), likelihood)
     return Summit.of(*refit(fit, subject.x, subject.pruned, pause))
 
 
@@ -80,9 +75,10 @@ def has_fixed_prior(subject: Subject) -> Bools:
 
 def leave_out(subject: Subject, experiment: int, redundant: Bools, pause: Pause) -> LeftOut:
     """`redundant` are the parameters that even all the data do not determine."""
-    assert isinstance(subject.objective, Problem)
-    study, own = subject.objective.study, subject.data.experiment == experiment
-    others = replace(subject, objective=Problem.from_study(study.only(~own)))
+    own = subject.data.experiment == experiment
+    likelihood = subject.likelihood and rows_of(subject.likelihood, ~own)
+    fit = subject.objective.with_data(rows_of(subject.data, ~own), likelihood)
+    others = replace(subject, objective=fit)
     x, _ = refit(others.objective, subject.x, subject.pruned, pause)
     information = Information.of(others, pause)
     borrowed = np.flatnonzero(information.redundant & ~redundant) if information else ()

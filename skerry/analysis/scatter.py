@@ -11,10 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
-from skerry.analysis.derivatives import Pause, chunks
-from skerry.analysis.information import Information
+from skerry.analysis.information import Information, chunks
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Floats
+from skerry.models.objectives.calibration import Pause
 
 _FLOORS = (1.0, 0.3, 0.1, 0.03, 0.01)  # of proportional noise, as shares of the curve's size
 _OWN_SHAPE = 4.0  # the gain in deviance for which an observable may differ from the others

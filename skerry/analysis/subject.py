@@ -7,17 +7,13 @@ import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.box import Box
-from skerry.models.objectives.function_fit import FunctionFit
-from skerry.models.objectives.ode import TOLERANCE
-from skerry.models.problem import Problem
+from skerry.models.objectives.calibration import Calibration
 from skerry.models.study.description import Likelihood, Measurements
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """A function's box is not mirrored here: its `signs` are all 1."""
-
-    objective: Problem | FunctionFit
+    objective: Calibration
     x: Floats
     sparse: bool = False
 
@@ -38,28 +34,21 @@ class Subject:
     def cost(self) -> float:
         return float(self.objective.assess(self.x[None]).costs[0])
 
-    @cached_property
+    @property
     def data(self) -> Measurements:
-        if isinstance(fit := self.objective, Problem):
-            return fit.study.measurements
-        zeros, sd = np.zeros(fit.y.size, np.int64), np.ones(fit.y.size)
-        points = np.arange(fit.y.size, dtype=np.float64)
-        stated = sd if fit.sd is None else fit.sd.ravel()
-        return Measurements(zeros, zeros, points, fit.y.ravel(), stated, fit.sd is not None)
+        return self.objective.data
 
     @property
     def likelihood(self) -> Likelihood | None:
-        return self.objective.study.likelihood if isinstance(self.objective, Problem) else None
+        return self.objective.likelihood
 
     @cached_property
     def experiments(self) -> list[str]:
-        fit = self.objective
-        return [each.name for each in fit.study.experiments] if isinstance(fit, Problem) else [""]
+        return self.objective.experiment_names
 
     @cached_property
     def observables(self) -> list[str]:
-        fit = self.objective
-        return [each.name for each in fit.study.observables] if isinstance(fit, Problem) else ["y"]
+        return self.objective.observable_names
 
     @cached_property
     def curve(self) -> Ints:
@@ -69,9 +58,7 @@ class Subject:
 
     @cached_property
     def log_base(self) -> Floats:
-        """For each measurement, the natural log of its transform's base; 0 if it is linear."""
-        fit = self.objective
-        return fit.study.log_bases() if isinstance(fit, Problem) else np.zeros(fit.y.size)
+        return self.objective.log_bases
 
     @cached_property
     def predicted(self) -> Floats:
@@ -80,7 +67,7 @@ class Subject:
     @cached_property
     def sd(self) -> Floats:
         """The width of each measurement's noise, on the scale of its transform."""
-        return self._sd_at(self.x)
+        return self.objective.noise(self.x)
 
     @cached_property
     def noise_is_fitted(self) -> bool:
@@ -90,7 +77,7 @@ class Subject:
         unit = self.box.to_unit(self.x)
         steps = 1e-5 * np.linspace(1, 2, len(unit))  # unequal, so that they cancel in no ratio
         nearby = self.box.from_unit(unit + np.where(unit < 0.5, steps, -steps))
-        return not np.array_equal(self._sd_at(nearby), self.sd)
+        return not np.array_equal(self.objective.noise(nearby), self.sd)
 
     @cached_property
     def observed(self) -> Bools:
@@ -111,14 +98,10 @@ class Subject:
     @property
     def resolution(self) -> float:
         """The length below which a change in the residuals is numerical error."""
-        return self.signal * (TOLERANCE if isinstance(self.objective, Problem) else 1e-10)
+        return self.signal * self.objective.precision.values
 
     def at(self, x: Floats) -> "Subject":
         return replace(self, x=x)
-
-    def _sd_at(self, x: Floats) -> Floats:
-        fit = self.objective
-        return fit.noise(x) if isinstance(fit, Problem) and self.likelihood else self.data.sd
 
 
 def displaced(values: Floats, by: Floats, log_base: Floats) -> Floats:

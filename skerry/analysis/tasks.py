@@ -19,7 +19,6 @@ from skerry.islands.core.settings import SearchSettings
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.errors import HopelessError, InputError
 from skerry.models.core.wording import quoted, suggestion
-from skerry.models.problem import Problem
 
 MOST_REPEATS = 100_000
 ABANDON_SECONDS = 3.0
@@ -153,12 +152,11 @@ class Worker:
 
     def _search(self, seed: int) -> Summit | None:
         fit = self.subject.objective
-        searched = fit.searched if isinstance(fit, Problem) else fit
         try:
-            x = search(searched, self.settings, seed=seed, workers=0, on_progress=self._pause).x
+            x = search(fit.searched, self.settings, seed=seed, workers=0, on_progress=self._pause).x
         except HopelessError:
             return None
-        x = fit.completed(x) if isinstance(fit, Problem) else x
+        x = fit.completed(x)
         return Summit.of(x, self.subject.at(x).cost)
 
     def _pause(self, *_: object) -> None:

@@ -14,7 +14,6 @@ from skerry.models.core.errors import InputError, SimulationError
 from skerry.models.formulas.expression import Expression
 from skerry.models.ode.readout import Points
 from skerry.models.ode.time_courses import time_grid
-from skerry.models.problem import Problem
 from skerry.reporting.charts import BLUE, COLOURS, INK, Axis, Chart, ChartGrid, Kind, Mark, spaced
 from skerry.reporting.panels import Panel, Trace, formula_numbers, panels
 from skerry.reporting.residual_charts import parity_chart
@@ -88,12 +87,12 @@ class FitCharts:
 
     def _lines(self, chosen: Sequence[Panel]) -> Lines:
         """Simulate the time courses between their measurements, unless the model fails there."""
-        problem = self.subject.objective
+        model = self.subject.objective.written
         timed = [(p, p.experiment, s) for p in chosen if p.experiment is not None for s in p.series]
-        if not (timed := [each for each in timed if np.ptp(each[2].x) or len(each[0].series) == 1]):
+        timed = [each for each in timed if np.ptp(each[2].x) or len(each[0].series) == 1]
+        if not (model and timed):
             return {}
-        assert isinstance(problem, Problem)
-        study, even = problem.study, int(np.clip(_VERTICES // len(timed), 21, 201))
+        study, even = model.study, int(np.clip(_VERTICES // len(timed), 21, 201))
         grids: dict[int, Floats] = {}
         formulas: dict[Expression, int] = {}
         times, numbers = [], []
@@ -114,7 +113,7 @@ class FitCharts:
         experiment, number = np.repeat(numbers, sizes, axis=0).T
         points = Points(tuple(formulas), experiment, number, np.concatenate(times))
         with suppress(SimulationError):
-            values = np.split(problem.values_at(self.subject.x, points), np.cumsum(sizes)[:-1])
+            values = np.split(model.values_at(self.subject.x, points), np.cumsum(sizes)[:-1])
             return {each[2]: (t, v) for each, t, v in zip(timed, times, values, strict=True)}
         return {}
 
@@ -146,7 +145,7 @@ class FitCharts:
             for mark in self._marks(panel, series, lines, colours[panel.experiment or 0], False)
         ]
         least = min(panel.x.least for panel in group)
-        return replace(chart, x=Axis("time", least > 0, least), marks=marks, subtitle="")
+        return replace(chart, x=Axis(chart.x.label, least > 0, least), marks=marks, subtitle="")
 
     def _marks(
         self,

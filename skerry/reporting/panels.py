@@ -8,7 +8,6 @@ import numpy as np
 
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Floats, Ints
-from skerry.models.objectives.function_fit import FunctionFit
 from skerry.models.study.description import Experiment, Study
 from skerry.reporting.charts import COLOURS, Axis
 
@@ -53,8 +52,10 @@ def formula_numbers(subject: Subject) -> Ints:
 
 def panels(subject: Subject) -> list[Panel]:
     """Steady states, and what experiments measure only once, are compared across experiments."""
-    if isinstance(problem := subject.objective, FunctionFit):
-        return [_function_panel(problem)]
+    label, x = subject.objective.variable
+    if not (model := subject.objective.written):
+        rows = np.argsort(x, kind="stable")
+        return [Panel(0, None, "", Axis(label), [Trace("", rows, x[rows])])]
     data, formula = subject.data, formula_numbers(subject)
     steady = np.isinf(data.time)
     courses, once = [], defaultdict(list)
@@ -73,7 +74,7 @@ def panels(subject: Subject) -> list[Panel]:
             strays[observable, time] += members
     for (_, time), members in strays.items():
         measured = {data.experiment[rows[0]] for rows in members}
-        if len(measured) > 1 or time in (np.inf, problem.study.experiments[min(measured)].start):
+        if len(measured) > 1 or time in (np.inf, model.study.experiments[min(measured)].start):
             across.append(members)
         else:
             courses += members
@@ -83,9 +84,9 @@ def panels(subject: Subject) -> list[Panel]:
         key = int(data.experiment[rows[0]]), int(data.observable[rows[0]])
         by_curve[key].append(Trace("", rows, data.time[rows]))
     for e in {e for e, _ in by_curve}:
-        scales[e] = _time_scale(data.time[(data.experiment == e) & ~steady])
+        scales[e] = _time_scale(label, data.time[(data.experiment == e) & ~steady])
     found = [Panel(o, e, subject.experiments[e], scales[e], s) for (e, o), s in by_curve.items()]
-    study, designs = problem.study, {}
+    study, designs = model.study, {}
     for members in across:
         if (numbers := tuple(data.experiment[rows[0]] for rows in members)) not in designs:
             designs[numbers] = _design([study.experiments[e] for e in numbers])
@@ -98,18 +99,10 @@ def _groups(*keys: Ints) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(np.array(keys)[:, order]).any(axis=0)) + 1)
 
 
-def _time_scale(times: Floats) -> Axis:
+def _time_scale(label: str, times: Floats) -> Axis:
     sampled = np.unique(times[times > 0])
     crowded = len(sampled) > 4 and times.min() >= 0 and np.median(sampled) < sampled[-1] / 12
-    return Axis("time", True, float(sampled[0])) if crowded else Axis("time")
-
-
-def _function_panel(fit: FunctionFit) -> Panel:
-    is_plain = isinstance(fit.x, np.ndarray) and fit.x.dtype.kind in "fiu"
-    is_plain = is_plain and fit.x.shape == fit.y.shape == (fit.y.size,)
-    x = np.array(fit.x if is_plain else range(fit.y.size), np.float64)
-    rows = np.argsort(x, kind="stable")
-    return Panel(0, None, "", Axis("x" if is_plain else "point"), [Trace("", rows, x[rows])])
+    return Axis(label, True, float(sampled[0])) if crowded else Axis(label)
 
 
 def _across(study: Study, members: Sequence[Ints], design: _Design) -> Panel:

@@ -32,9 +32,11 @@ def residual_sheet(subject: Subject) -> ChartGrid:
     if not len(rows):
         return ChartGrid("Every value is censored, so there are no residuals", [])
     charts = [against("By fitted value", "fitted", subject.predicted, 100)]
-    if len(np.unique(data.time[rows][np.isfinite(data.time[rows])])) > 1:
-        when = "time" if subject.experiments != [""] else "point"
-        charts.append(against(f"By {when}", when, data.time, 300 if when == "time" else np.inf))
+    variable, along = subject.objective.variable
+    if len(np.unique(along[rows][np.isfinite(along[rows])])) > 1:
+        charts.append(
+            against(f"By {variable}", variable, along, np.inf if variable == "point" else 300)
+        )
     scores = np.sort(normal_scores(subject)[subject.observed])
     expected = ndtri((np.arange(len(scores)) + 0.5) / len(scores))
     # Evenly along the axis, so that the tails are whole.

@@ -99,7 +99,7 @@ def inputs(options: str, store: RunStore) -> object:
 
 
 def _needs(problem: Problem, recipe: Recipe, record: Record, request: AnalysisRequest) -> Needs:
-    subject = subject_of(problem, record, recipe.search)
+    subject = subject_of(record.as_fitted(problem), record, recipe.search)
     tasks, plan = request.tasks(subject), MemoryPlan.of(problem, recipe.search)
     held = planned_bytes(subject)
     worker = plan.worker + plan.populations * bool(request.seeds) + held * request.leave_out

@@ -6,7 +6,7 @@ from scipy.stats import chi2
 
 import skerry
 from benchmarks.band_coverage import KINDS, TIMES, simulated
-from skerry.analysis.ranges import formula_ranges
+from skerry.models.study.ranges import formula_ranges
 from tests.skerry.analysis.cases import WIDE, decay, fitted, stored
 
 

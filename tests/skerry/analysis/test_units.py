@@ -6,7 +6,7 @@ from scipy.optimize import curve_fit
 from scipy.special import wrightomega
 
 import skerry
-from skerry.analysis.derivatives import ACCURACY
+from skerry.models.objectives.whole_jacobian import ACCURACY
 from tests.skerry.analysis.cases import NOISE, TIMES, stored
 
 OPTIONS = {"seed": 1, "workers": 0, "islands": 4, "max_epochs": 3}
