@@ -53,8 +53,8 @@ class Problem(OdeObjective):
     def __init__(
         self,
         *,
-        states: Mapping[str, Any],
-        fluxes: Mapping[str, Any],
+        states: Mapping[str, Any] | None = None,
+        fluxes: Mapping[str, Any] | None = None,
         parameters: Mapping[str, Any],
         data: object,
         inputs: Mapping[str, Any] | None = None,
@@ -62,8 +62,10 @@ class Problem(OdeObjective):
         experiments: Mapping[str, Any] | None = None,
         columns: Mapping[str, str] | None = None,
         search: Mapping[str, Any] | None = None,
+        variable: str | None = None,
     ) -> None:
         tables = {
+            "variable": variable,
             "states": states,
             "inputs": inputs,
             "fluxes": fluxes,
@@ -123,7 +125,7 @@ class Problem(OdeObjective):
 
     @property
     def variable(self) -> tuple[str, Floats]:
-        return "time", self.data.time
+        return self.study.variable, self.data.time
 
     @property
     def written(self) -> Self:

@@ -30,7 +30,7 @@ def curve_problem(
 
     The parameters are `e0` and `einf`, the responses at no effect and at full effect, `ec50`, a
     positive `slope`, and the model's own. `bounds` replaces a default with a range or a fixed
-    number. The dose takes the place of time.
+    number.
     """
     if model not in _SHARES:
         raise InputError(f"model cannot be {model!r}. Use one of: {', '.join(_SHARES)}.")
@@ -53,9 +53,8 @@ def curve_problem(
     if unknown := set(bounds or ()) - set(parameters):
         raise InputError(f"bounds: {min(unknown)} is not one of: {', '.join(parameters)}.")
     return Problem(
-        states={"dose": 0},
-        fluxes={"titration": {"reaction": "-> dose", "rate": "1"}},
+        variable="dose",
         observables={"response": f"e0 + (einf - e0) * ({_SHARES[model]})"},
         parameters=parameters,
-        data={"time": x, "observable": ["response"] * len(x), "value": y, "sd": noise},
+        data={"dose": x, "observable": ["response"] * len(x), "value": y, "sd": noise},
     )

@@ -35,7 +35,7 @@ class CompiledSystem(System):
     """If anything speaks of the time, the last state is a clock."""
 
     def __init__(self, study: Study) -> None:
-        timed = any(TIME in names(formula) for formula in study.formulas())
+        timed = not study.states or any(TIME in names(formula) for formula in study.formulas())
         super().__init__(study, (Flux(TIME, {TIME: 1.0}, ()),) * timed)
         self._events, self._signed = study.events, study.signed
         # Changes that differ only in their numbers, as a series of doses does, are compiled once.

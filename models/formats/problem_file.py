@@ -239,6 +239,7 @@ def _study(
         document=kept | {"search": tables.search},
         likelihood=likelihood,
         notes=found.notes,
+        variable=tables.variable or "time",
     )
 
 

@@ -26,6 +26,7 @@ def is_gma(study: Study) -> bool:
     moving = {*study.states, *(name for e in study.experiments for name in e.schedules)}
     return not (
         study.signed
+        or not study.states
         or study.events
         or any(experiment.changes or experiment.start for experiment in study.experiments)
         or any(TIME in names(formula) for formula in study.formulas())

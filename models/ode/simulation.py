@@ -5,10 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
+from skerry.models.formulas.expression import TIME
 from skerry.models.formulas.formula_set import FormulaSet
 from skerry.models.ode.readout import Points, Readout
 from skerry.models.ode.scales import state_scales
 from skerry.models.ode.solver import Solver
+from skerry.models.ode.static import StaticSolver
 from skerry.models.ode.system import System
 from skerry.models.ode.timetable import Timetable
 from skerry.models.ode.tracking import tracking
@@ -33,6 +35,8 @@ class Simulation:
         if summed:
             outputs, targets[outputs, 0], targets[outputs, 1] = summed
         watch = self.readout.watch
+        if self.system.states == (TIME,):
+            return StaticSolver(self.timetable, watch, targets)
         return Solver(
             self.system,
             self.timetable,

@@ -209,6 +209,7 @@ class Study:
     petab: Origin | None = None
     tightening: int = 0  # each level integrates a hundred times as exactly, with capped steps
     notes: tuple[str, ...] = ()  # what reading passed over or left out
+    variable: str = "time"  # what users call `TIME`, as a study without states may be of a dose
 
     def formulas(self) -> Iterator[Expression]:
         """Yield every formula that may speak of states or of the time."""

@@ -59,7 +59,7 @@ class Columns:
 
     def __init__(self, tables: ProblemTables, observables: Collection[str], source: str) -> None:
         table = tables.columns
-        self.source = source
+        self.source, self.variable = source, tables.variable or "time"
         self.settings = Names([*tables.inputs, *tables.parameters])
         self.observables = observables
         self.names = Names(observables)
@@ -126,8 +126,8 @@ class Columns:
                 free.pop(column, None)
             return found[0] if found else None
 
-        def required(name: str) -> int:
-            if (column := role(name)) is None:
+        def required(name: str, *synonyms: str) -> int:
+            if (column := role(name, *synonyms)) is None:
                 near = closest(name, free.values()) or next(
                     (header for header in free.values() if fold(header).startswith(name)), "..."
                 )
@@ -138,7 +138,7 @@ class Columns:
                 )
             return column
 
-        time = required("time")
+        time = required("time", fold(self.variable))
         named = [single("experiment", found) for found in naming.values() if found]
         experiment = [
             column

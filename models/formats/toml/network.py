@@ -59,6 +59,12 @@ class Symbols:
                         f"{key_path(table, name)}: {quoted(name)} is already {_KINDS[first]}. "
                         "Rename one of them."
                     )
+        self._variable = "time" if tables.variable is None else tables.variable
+        if tables.variable in self.table_of or not re.fullmatch(NAME, self._variable):
+            raise InputError(
+                f"variable: {quoted(self._variable)} is declared below, or is no name that a "
+                "formula could use. Rename it."
+            )
 
     def parse(self, text: float | str, key: str, *allowed: str) -> Expression:
         """Parse a formula that may use the names of the allowed tables.
@@ -67,7 +73,7 @@ class Symbols:
         that name, and `time()` always does.
         """
         tree = parse_formula(text, key) if isinstance(text, str) else text
-        clock = (TIME,) if "time" in self.table_of else (TIME, "time")
+        clock = (TIME,) if self._variable in self.table_of else (TIME, self._variable)
         timed = False
         for name in names(tree):
             if name not in clock:

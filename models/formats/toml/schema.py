@@ -223,9 +223,10 @@ def _as_observable(value: object) -> object:
 class ProblemTables(_Table):
     format: Literal[1] = 1
     data: Annotated[list[str], BeforeValidator(_as_list)] = []
-    states: dict[str, Amount] = Field(min_length=1)
+    variable: str | None = None  # of a model without states
+    states: dict[str, Amount] = {}
     inputs: dict[str, Setting] = {}
-    fluxes: dict[str, FluxTable] = Field(min_length=1)
+    fluxes: dict[str, FluxTable] = {}
     observables: dict[str, Annotated[ObservableTable, BeforeValidator(_as_observable)]] = {}
     parameters: dict[
         str,
@@ -249,9 +250,17 @@ def validate_document(document: Mapping[str, Any]) -> ProblemTables:
             f"({FORMAT}). Upgrade skerry."
         )
     try:
-        return ProblemTables.model_validate(document)
+        tables = ProblemTables.model_validate(document)
     except ValidationError as error:
         raise InputError(_message(error.errors(include_url=False)[0])) from None
+    if tables.variable is not None and (tables.states or tables.fluxes):
+        raise InputError("variable: states and fluxes change with time. Remove it, or them.")
+    for key in ("states", "fluxes") if tables.variable is None else ("observables",):
+        if key not in document:
+            raise InputError(f"{quoted(key)} is missing. Add it.")
+        if not document[key]:
+            raise InputError(f"{key}: it is empty. Give at least one entry.")
+    return tables
 
 
 def key_path(*parts: str | int) -> str:

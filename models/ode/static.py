@@ -1,0 +1,30 @@
+"""Stands in for the integrator where a study has no states."""
+
+from typing import Any
+
+import numpy as np
+
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.integrator.lanes import Job
+from skerry.models.ode.solver import CALL_WORK, Effort, Solver
+from skerry.models.ode.timetable import Timetable
+
+
+class StaticSolver(Solver):
+    """Its only output is the independent variable, which is known. Formulas do all the rest."""
+
+    def __init__(self, timetable: Timetable, watch: Ints, targets: Floats) -> None:
+        self._timetable, self._watched = timetable, len(watch)
+        self._outputs = timetable.row_time.repeat(len(watch))
+        summed = targets[:, 1] > 0
+        distances = (self._outputs[summed] - targets[summed, 0]) * targets[summed, 1]
+        self._share = float(distances @ distances) / len(timetable.experiments)
+
+    def _run(
+        self, values: Floats, pairs: tuple[Ints, Ints], effort: Effort, record: bool, **given: Any
+    ) -> tuple[Ints, Floats, float]:
+        if given["candidate_stride"]:
+            given["outputs"][:] = self._outputs
+        count = len(pairs[0])
+        work = CALL_WORK + 2e-8 * len(values) * len(self._outputs)  # that of the formulas
+        return np.zeros((len(Job), count), np.int64), np.full(count, self._share), work
