@@ -1,36 +1,20 @@
 """Decides what each column of a screen's table is."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NoReturn
 
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import InputError
-from skerry.models.core.wording import listed, quoted, suggestion
+from skerry.models.core.wording import listed, quoted
 from skerry.models.screens import replicates
-from skerry.models.screens.cells import is_words
-from skerry.models.screens.conditions import is_replication
-from skerry.models.screens.doses import NUMBER_AND_UNIT, dose_cells, fixed_doses, is_dose
+from skerry.models.screens.doses import NUMBER_AND_UNIT, fixed_doses
 from skerry.models.screens.layout import ScreenLayout
+from skerry.models.screens.picker import REMARKS, UNITS, USUAL, Picker
 from skerry.models.screens.side_by_side import doses_beside, other_doses
-from skerry.models.tables.headers import Expected, Names, fold, matches, tidy
+from skerry.models.tables.headers import Expected, fold, tidy
 from skerry.models.tables.table import Table
 
-# Folded headers that need no option. A unit in brackets may follow.
-_USUAL = {
-    "curve": r"curve(id|name)?",
-    "dose": r"(log(10|2)?|ln)?\(?(dose|conc\.?|concentration)\)?([munpμ]?m)?"
-    r"|log\[.*\](,[munpμ]?m)?",
-    "response": r"resp(onse)?",
-    "plate": r"plate(id|name)?|barcode",
-}
-_REMARKS = r"(note|remark|comment|annotation|observation)s?(\(s\))?"
-_BOOKKEEPING = re.compile(
-    rf"|rep|replicate|well|index|unnamed:0|indexlevel0|sd|plate|day|{_REMARKS}"
-)
-_UNITS = re.compile(r"(dose|conc\w*)?units?")
 _LOGARITHM = re.compile(r"(?i)(log|ln)(?![a-z])|(log|ln)(dose|conc)")
 
 
@@ -59,7 +43,7 @@ def expected_headers(layout: ScreenLayout) -> Expected:
     """Return the headers by which the header row is known."""
     named = [*(layout.curve or ()), *layout.dose, *layout.response, *layout.sd]
     patterns = [name for name in named if re.search(r"[*?]", name) and name.strip("*?")]
-    return Expected([*named, *_USUAL, "conc", "concentration", "resp"], [*patterns, "log[*]*"])
+    return Expected([*named, *USUAL, "conc", "concentration", "resp"], [*patterns, "log[*]*"])
 
 
 def find_columns(table: Table, layout: ScreenLayout, more_ids: Sequence[int] = ()) -> Columns:
@@ -67,7 +51,7 @@ def find_columns(table: Table, layout: ScreenLayout, more_ids: Sequence[int] = (
 
     `more_ids` are unused columns that were found to tell curves apart.
     """
-    picker = _Picker(table)
+    picker = Picker(table)
     ids = picker.named("curve", layout.curve or ())
     doses = picker.named("dose", layout.dose)
     sds = picker.named("sd", layout.sd)
@@ -112,8 +96,8 @@ def find_columns(table: Table, layout: ScreenLayout, more_ids: Sequence[int] = (
     labels = table.above[: responses[0]] if layout.doses == "above" else ()
     check_scale(table, layout, [*map(tidy, labels), *(table.headers[column] for column in doses)])
     ids += picker.take(list(more_ids))
-    units = picker.take([c for c in picker.free if _UNITS.fullmatch(fold(table.headers[c]))][:1])
-    watched = [c for c in picker.free if not re.fullmatch(_REMARKS, fold(table.headers[c]))]
+    units = picker.take([c for c in picker.free if UNITS.fullmatch(fold(table.headers[c]))][:1])
+    watched = [c for c in picker.free if not re.fullmatch(REMARKS, fold(table.headers[c]))]
     return Columns(
         ids=ids,
         responses=responses,
@@ -164,161 +148,6 @@ def _paired(
     if len(doses + beside) == 1 or (layout.dose and not beside and len(doses) == len(responses)):
         return doses + beside
     return doses_beside(table, doses + beside, responses)
-
-
-class _Picker:
-    """Hands out a table's columns, each of them once."""
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._headers = table.headers
-        self.free = [column for column, header in enumerate(table.headers) if header]
-
-    def named(self, option: str, names: Sequence[str], shared: bool = False) -> list[int]:
-        """A `shared` column may be an id as well."""
-        found: list[int] = []
-        for name in names:
-            exact = Names(self._headers).find(name)
-            columns = [
-                column
-                for column, header in enumerate(self._headers)
-                if (header == exact if exact else column in self.free and matches(name, header))
-            ]
-            if not columns:
-                raise InputError(
-                    f"{self._table.source}: --{option}: there is no column {quoted(name)}."
-                    + suggestion(name, list(filter(None, self._headers)))
-                )
-            if not shared and set(columns) - {*self.free, *found}:
-                raise InputError(
-                    f"{self._table.source}: --{option}: column {quoted(name)} has another "
-                    "meaning already. Give each option its own columns."
-                )
-            if not exact and option == "response":
-                self._refuse_statistics(columns)
-            found += [column for column in columns if column not in found]
-        return self.take(found)
-
-    def usual(self, role: str, shared: bool = False, several: bool = False) -> list[int]:
-        """Return the columns that have the role's own name, or else a common one."""
-        among = range(len(self._headers)) if shared else self.free
-        pattern = re.compile(rf"({_USUAL[role]})([(\[].*[)\]])?")
-        found = [c for c in among if fold(self._headers[c]) == role] or [
-            c for c in among if pattern.fullmatch(fold(self._headers[c]))
-        ]
-        names = [self._headers[column] for column in found]
-        if len(set(names) if role == "response" else names) > 1 and not several:
-            raise InputError(
-                f"{self._table.source}: the columns {listed(names)} could each be the {role}. "
-                f"Name one with --{role}, and put blocks of data below one another"
-                + (", or add --wide if each block is a curve." if role == "dose" else ".")
-            )
-        return self.take(found)
-
-    def replicates(self) -> list[int]:
-        """Return columns such as Rep 1 and Rep 2, if no other could be the responses."""
-        found = [c for c in self._readings(self.free) if not is_replication(self._headers[c])]
-        if len(found) < 2 or len(set(replicates.curve_names(self._table, found))) > 1:
-            self.refuse(
-                "response", " Repeat it for replicates, or add --wide if each column is a curve."
-            )
-        self._refuse_statistics(found)
-        return self.take(found)
-
-    def refuse(self, role: str, otherwise: str) -> NoReturn:
-        headers = [self._headers[column] for column in self.free]
-        near = next((h for h in headers if re.search(r"(?i)dose|conc", h) and role == "dose"), "")
-        raise InputError(
-            f"{self._table.source}: there is no column {quoted(role)} among "
-            f"{listed(self._headers)}. Name it with --{role} {shlex.quote(near or 'HEADER')}."
-            + otherwise
-        )
-
-    def remaining(self, layout: ScreenLayout, doses: Sequence[int], first_is_id: bool) -> list[int]:
-        """Return the responses of a table that has a column for each curve, or for each dose."""
-        table = self._table
-        if isinstance(layout.doses, str):
-            cells = dose_cells(table, layout)
-            found = [c for c in self.free if is_dose(cells[c])]
-        else:
-            found = [c for c in self.free if not _BOOKKEEPING.fullmatch(fold(self._headers[c]))]
-            if layout.wide:
-                # A few numbers that recur before the doses, such as times, describe the rows.
-                before = [c for c in found if c < min(doses) < max(found)]
-                labels = {c for c in before if 3 * len(table.labels(c)[0]) <= len(table)}
-                found = [column for column in found if column not in labels]
-                found = self._readings(found, layout.missing)
-                means = replicates.means_of_others(table, found)
-                found = [column for column in found if column not in means]
-            elif len(found) != len(layout.doses or ()):
-                found = self._readings(found[first_is_id:], layout.missing)
-            self._refuse_statistics(found)
-        if not found:
-            place = {"above": "has a dose above its header", "headers": "has a dose as its header"}
-            raise InputError(
-                f"{table.source}: none of the columns {listed(self._headers)} "
-                f"{place.get(str(layout.doses), 'is left for responses')}. Name them with "
-                "--response, and list their doses with --doses if each row is a curve."
-            )
-        return self.take(found)
-
-    def only_label(self, by_row: bool) -> list[int]:
-        """Return the one column that can be the id, or none if the table is a single curve."""
-        left = [
-            column
-            for column in self.free
-            if not _BOOKKEEPING.fullmatch(header := fold(self._headers[column]))
-            and not _UNITS.fullmatch(header)
-        ]
-        table, has_corner = self._table, not self._headers[0]
-        if len(left) > 1:  # then days and wells are no ids, nor is what follows the readings
-            last = max(set(range(len(self._headers))) - set(self.free))
-            left = [c for c in left if not is_replication(self._headers[c])] or left
-            left = [column for column in left if column < last] or left
-        if len(left) == 1 and (left[0] <= has_corner or table.first_number(left[0]) is None):
-            return self.take(left)
-        if not left:
-            # What R and pandas write under an empty corner are row names, or else row numbers.
-            if has_corner and not table.is_empty(0) and (by_row or table.first_number(0) is None):
-                return [0]
-            if by_row and len(table) > 1:
-                raise InputError(
-                    f"{table.source}: no column is left for the curves' ids. Add one, or give "
-                    "--curve '' if the rows are replicates of one curve."
-                )
-            return []
-        names = [self._headers[column] for column in left]
-        raise InputError(
-            f"{self._table.source}: there is no column 'curve', so it is unclear which rows belong "
-            f"together. Give --curve for each of {listed(names)} that tells curves apart, or "
-            "--curve '' if the table is one curve."
-        )
-
-    def _readings(self, columns: Sequence[int], missing: Sequence[str] = ()) -> list[int]:
-        """Leave out the columns of words, of units, and of SDs and Ns."""
-        table, summaries = self._table, replicates.summaries(self._table, self.free)
-        return [
-            column
-            for column in columns
-            if column not in summaries
-            and not _UNITS.fullmatch(fold(self._headers[column]))
-            and not is_words(table, column, missing)
-        ]
-
-    def _refuse_statistics(self, columns: Sequence[int]) -> None:
-        """An average that was taken for a replicate would make the noise look smaller."""
-        headers = [self._headers[column] for column in columns]
-        found = [header for header in headers if replicates.is_statistic(header)]
-        if 0 < len(found) < len(columns):
-            raise InputError(
-                f"{self._table.source}: column {quoted(found[0])} looks like a summary of other "
-                "columns. Give --response for each column of readings, or a narrower pattern."
-            )
-
-    def take(self, columns: list[int]) -> list[int]:
-        taken = set(columns)
-        self.free = [column for column in self.free if column not in taken]
-        return columns
 
 
 def _other_layouts(table: Table) -> str:

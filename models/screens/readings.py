@@ -126,8 +126,9 @@ class Reader:
         """Return the power of ten that converts each unit, and the unit if there was a choice."""
         units = [unit for (unit,) in self._units]
         used = {units[number] for number in self._units_used}
-        shared = set(self._header_units)
-        powers, target = conversion(self.source, used - {""}, "".join(shared) * (len(shared) == 1))
+        usual = set(self._header_units)
+        wanted = usual.pop() if len(usual) == 1 < len(used) else ""
+        powers, target = conversion(self.source, used - {""}, wanted)
         unclear = "" in used and (target or (self._has_units_in_cells and len(used) > 1))
         if unclear or (target and zero_dose(self.layout) != "0"):
             raise InputError(

@@ -71,7 +71,7 @@ def _has_points(store: RunStore, kept: ScreenRecipe, asked: ScreenRecipe, points
         old = open_points(file, kept, f"{store.location}: {POINTS}")
         new = pq.ParquetFile(pa.BufferReader(points))
         return old.num_row_groups == new.num_row_groups and all(
-            _are_equal(old.read_row_group(group), new.read_row_group(group))
+            _are_equal(*(each.read_row_group(group, use_threads=False) for each in (old, new)))
             for group in range(new.num_row_groups)
         )
 

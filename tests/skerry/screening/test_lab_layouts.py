@@ -125,6 +125,7 @@ def test_each_curve_has_the_doses_on_its_left(headers, options):
         (with_doses("0.1 µM", "1 µM", "10µM"), {}),
         (with_doses("100 nM", "1 uM", "0.01 mM"), {}),
         (with_doses("100 nM", "1", "10", header="Conc (uM)"), {}),
+        (with_doses("0.1,%", "1,%", "10,%", header="dose (uM),unit"), {}),
         (with_doses("100 ng/mL", "1 µg/ml", "10 mg/L"), {}),
         (with_doses("100,nM", "1,uM", "10,µM", header="dose,unit"), {}),
         (with_doses("100 nM", "1 µM", "10 µM").replace(",", ";").replace(".", ","), {}),
