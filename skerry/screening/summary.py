@@ -155,8 +155,8 @@ def _noise(noise: Noise, recipe: ScreenRecipe) -> str:
         f"replicates share {noise.shared / (1 + noise.shared):.0%} of their variance": noise.shared,
         "is larger where curves are steep": noise.dilution,
         f"the untreated level scatters by {noise.untreated:.0%}": noise.untreated,
-        f"the sds predict it poorly, so a point's weight is {noise.sd_weight:.0%} its own and "
-        "otherwise its curve's": "Weights" in recipe.reading and noise.sd_weight < 1,
+        f"the sds differ by chance, so {1 - noise.sd_weight:.0%} of each was pooled over "
+        "its curve": "Weights" in recipe.reading and noise.sd_weight < 1,
     }
     return "; ".join(text for text, applies in found.items() if applies)
 
