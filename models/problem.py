@@ -34,7 +34,7 @@ _TIGHTENINGS = 2  # the check of the last is as exact as the rates are
 
 @dataclass(frozen=True)
 class Footprint:
-    """How hill-climbing solves its steps, and the memory that one worker then needs."""
+    """How a local search solves its steps, and the memory that one worker then needs."""
 
     method: str
     worker_bytes: int

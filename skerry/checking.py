@@ -42,7 +42,7 @@ class Check:
     islands: int
     cores: int
     workers: int  # that the search can keep busy on those cores
-    method: str  # of hill-climbing
+    method: str  # of the local search
     worker_bytes: int
     memory_bytes: int  # of the whole run, on those workers
     advice: tuple[str, ...]
@@ -62,7 +62,7 @@ class Check:
             ("Data", count(self.measurements, "measurement")),
             ("Start cost", f"{self.start_cost:.7g}"),
             *([("Trial", trial)] if self.trials else []),
-            ("Search", f"{count(self.islands, 'island')}; hill-climbing steps: {self.method}"),
+            ("Search", f"{count(self.islands, 'island')}; local search: {self.method}"),
             ("Cores", f"{self.workers:,} of {self.cores:,} kept busy"),
             ("Memory", f"about {size(self.memory_bytes)}, with {size(self.worker_bytes)} a worker"),
             *(("Note", text) for text in self.advice),

@@ -26,7 +26,7 @@ WORKING_COPIES = 8  # of the largest batch, while an island draws, breeds and ev
 class MemoryPlan:
     """Estimates in bytes, each without the fixed cost of a process."""
 
-    method: str  # of hill-climbing, which follows the problem's size
+    method: str  # of the local search, which follows the problem's size
     worker: int
     populations: int
 

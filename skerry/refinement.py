@@ -25,8 +25,8 @@ _LEAST_WORK = 2.0
 _HURRIED_SHARE = 0.05  # of an island's work, which a run that is out of time may add
 _ROUNDS, _FULL_ROUNDS = 30, 8  # of reweighting; later ones go half the way, lest they cycle
 _SETTLED = 1e-5  # the relative change in every weight, for each parameter
-_RIVALS = 4  # other summits, that the new weights may favour
-_HOPE = 4.0  # times the best sum of squares, beyond which a summit is no rival
+_RIVALS = 4  # other minima, that the new weights may favour
+_HOPE = 4.0  # times the best sum of squares, beyond which a minimum is no rival
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,17 +140,17 @@ class Refinement:
         return fit
 
     def _rivals(self, apart_from: Floats | None = None) -> list[Floats]:
-        """Return the best summits of the search, or those with another cost than some point."""
-        problem, summits = self._searched, self._outcome.minima
+        """Return the best minima of the search, or those with another cost than some point."""
+        problem, minima = self._searched, self._outcome.minima
         if apart_from is not None:
             cost, tolerances = self._polisher.score(problem, apart_from), CostTolerances.of(problem)
             reach = (_HOPE - 1) * (tolerances.typical or cost)
-            summits = tuple(
+            minima = tuple(
                 each
-                for each in summits
+                for each in minima
                 if tolerances.beats(cost, each[0]) and each[0] < cost + reach
             )
-        return [problem.completed(np.array(each[1:])) for each in summits[:_RIVALS]]
+        return [problem.completed(np.array(each[1:])) for each in minima[:_RIVALS]]
 
     def _fit(self, problem: Problem, x: Floats) -> Fit:
         return Fit(problem, x, self._polisher.score(problem, x))

@@ -1,4 +1,4 @@
-"""What a hill-climber can use of an objective that has residuals.
+"""What a local search can use of an objective that has residuals.
 
 The cost is their sum of squares, or else a negative log-likelihood. Residuals r and their Jacobian
 J are then such that J^T r is the gradient of the cost and J^T J is the Fisher information.

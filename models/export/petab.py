@@ -15,7 +15,7 @@ from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted
 from skerry.models.export.notation import infix
 from skerry.models.export.sbml import sbml
-from skerry.models.export.translation import Period, Translation
+from skerry.models.export.translation import ExportedStudy, Period
 from skerry.models.formats.toml.noise_and_priors import RELATIVE_BOUNDS
 from skerry.models.formulas.expression import Apply, Expression
 from skerry.models.formulas.parser import joined
@@ -108,7 +108,7 @@ class _Writer:
     def __init__(self, study: Study, x: Floats, scale: float | None) -> None:
         self.study, self.x, self.scale = study, x, scale
         measured = np.flatnonzero(np.bincount(study.measurements.experiment))
-        self.model = Translation(study, [study.experiments[place] for place in measured], x)
+        self.model = ExportedStudy(study, [study.experiments[place] for place in measured], x)
         self.scaled = unstated(study) & (scale is not None)
         self.scale_id = "" if scale is None else self.model.ids.new(RELATIVE_SD, "estimate")
         self.priors = {p.parameter: p for p in study.likelihood.priors} if study.likelihood else {}

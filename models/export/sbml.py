@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skerry.models.core.arrays import Floats
 from skerry.models.export.notation import mathml
-from skerry.models.export.translation import Period, Translation
+from skerry.models.export.translation import ExportedStudy, Period
 from skerry.models.formats.toml.reactions import is_reversible
 from skerry.models.formulas.expression import TIME, Apply, Expression, names
 from skerry.models.problem import Problem
@@ -21,7 +21,7 @@ def experiment_sbml(problem: Problem, experiment: Experiment, x: Floats) -> byte
     study = problem.study
     if experiment.steady_state is not None:
         experiment = _from_numbers(problem, experiment, x)
-    model = Translation(study, [experiment], x)
+    model = ExportedStudy(study, [experiment], x)
     outputs = {
         model.ids.new(each.name, "observable"): model.formula(each.formula)
         for each in study.observables
@@ -47,7 +47,7 @@ def _from_numbers(problem: Problem, experiment: Experiment, x: Floats) -> Experi
 
 
 def sbml(
-    model: Translation,
+    model: ExportedStudy,
     initial: Mapping[str, Expression],
     outputs: Mapping[str, Expression],
     events: Sequence[Period],
@@ -107,7 +107,7 @@ def sbml(
     return document + b"\n"
 
 
-def _fill_reaction(element: Element, flux: Flux, model: Translation, states: set[str]) -> None:
+def _fill_reaction(element: Element, flux: Flux, model: ExportedStudy, states: set[str]) -> None:
     changes = {model.symbols[state]: amount for state, amount in flux.stoichiometry.items()}
     for kind, sign in (("listOfReactants", -1), ("listOfProducts", 1)):
         if side := {state: abs(amount) for state, amount in changes.items() if amount * sign > 0}:

@@ -28,7 +28,7 @@ class Period:
     assign: Mapping[str, Expression]
 
 
-class Translation:
+class ExportedStudy:
     """Identifiers for a study, and some of its experiments as periods, in terms of those.
 
     What all the experiments agree on belongs to the model, and is in `shared`. The periods hold

@@ -60,7 +60,7 @@ class Derivatives:
         return jacobian
 
     def memory(self) -> int:
-        """Estimate the bytes that one hill-climbing step needs."""
+        """Estimate the bytes that one step of a local search needs."""
         simulation, count = self._misfit.simulation, len(self._misfit.study.box)
         tables = [block.planned_bytes for block in self._blocks]
         vectors = 8 * 12 * (self.layout.measurements + simulation.outputs)

@@ -15,7 +15,7 @@ from skerry.models.objectives.ode import TOLERANCE, OdeObjective
 from skerry.models.objectives.posterior import Posterior
 from skerry.models.ode.solver import Effort
 
-_REMEMBERED = 8  # completions; a climb asks for the Jacobian at one of its last few trials
+_REMEMBERED = 8  # completions; the Jacobian is wanted at one of the last few trials
 
 
 class ProfiledObjective(OdeObjective):

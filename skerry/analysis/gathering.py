@@ -25,7 +25,7 @@ from skerry.analysis.findings import (
 from skerry.analysis.goodness import Goodness, criteria
 from skerry.analysis.optima import ASKED, qualified
 from skerry.analysis.refit import beats
-from skerry.analysis.refits import Refits, Summit
+from skerry.analysis.refits import LocalMinimum, Refits
 from skerry.analysis.resampling import has_fixed_prior
 from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import task_seed
@@ -179,8 +179,8 @@ def _bootstrap(
 
 def _scores(subject: Subject, refits: Refits, sparsity: float) -> dict[int | None, float]:
     """Return what searches compete on, by their numbers. None is the fit itself."""
-    summits = {None: Summit.of(subject.x, subject.cost)} | refits.searches
-    reached = {number: each for number, each in summits.items() if each}
+    minima = {None: LocalMinimum.of(subject.x, subject.cost)} | refits.searches
+    reached = {number: each for number, each in minima.items() if each}
     if not (sparsity and refits.searches):
         return {number: each.cost for number, each in reached.items()}
     priced = Priced(subject.objective, sparsity).assess(np.array([s.x for s in reached.values()]))
@@ -191,13 +191,13 @@ def _seeds(
     subject: Subject, refits: Refits, seed: int, scores: Mapping[int | None, float]
 ) -> Seeds:
     numbers = sorted(refits.searches)
-    summits = [refits.searches[number] for number in numbers]
-    reached = [each for each in summits if each]
+    minima = [refits.searches[number] for number in numbers]
+    reached = [each for each in minima if each]
     lowest = min(scores.values())
     spreads = np.quantile([subject.x, *(each.x for each in reached)], [0, 0.5, 1], axis=0).T
     return Seeds(
         seeds=tuple(task_seed(seed, "searches", number) for number in numbers),
-        costs=tuple(each.cost if each else None for each in summits),
+        costs=tuple(each.cost if each else None for each in minima),
         agreeing=sum(
             not beats(subject.objective, lowest, scores[n]) for n in numbers if n in scores
         ),
@@ -218,7 +218,7 @@ def _better(
     names = subject.box.names
     found = [(b.better, f"the profile of {names[n // 2]}") for n, b in refits.branches.items()]
     for each in (*linear.other_optima, *linear.outlying_fits):
-        found.append((Summit.of(each.x, each.cost), "the look for other optima"))
+        found.append((LocalMinimum.of(each.x, each.cost), "the look for other optima"))
     found = [(s, by) for s, by in found if s and beats(subject.objective, s.cost, subject.cost)]
     best = min(scores, key=scores.__getitem__)
     if best is not None and beats(subject.objective, scores[best], scores[None]):

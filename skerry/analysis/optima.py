@@ -1,6 +1,6 @@
 """Looks for parameters that fit as well as the best, though its intervals leave them out.
 
-Such a fit is another *optimum* if a climb from it stays away, and the profile on the way back rises
+Such a fit is another *optimum* if a refit from it stays away, and the profile on the way back rises
 above both. Otherwise it lies along a valley that the linear intervals do not follow.
 """
 
@@ -31,7 +31,7 @@ class Thoroughness:
     guessing: float  # the work for starts that do not fit yet
     confirming: float  # for those that do, beside 500 simulations
     draws: int  # random starts
-    # Beyond this many parameters, guesses are too many and too dear to be worth a climb, and so are
+    # Beyond this many parameters, guesses are too many and too dear to be worth a refit, and so are
     # fits that are only just outside an interval. Beyond three times as many, none is made.
     few: int
 
@@ -73,7 +73,7 @@ class OptimumFinder:
         simulation = subject.objective.assess(subject.x[None]).work
         self._confirming = Allowance(thoroughness.confirming + 500 * simulation)
         left = self._take(self._scored(candidates, Allowance(np.inf)))
-        # A search may leave a climb unfinished, or weigh the data otherwise than the final fit.
+        # The search may have stopped short, or weighed the data otherwise than the final fit.
         first = subject.at(candidates[0]).cost if left else np.inf
         near = (first if first < np.inf else subject.cost) + 2 * self.covariance.rise
         self._climb_from([each for each in left if each.cost <= near], self._confirming)
@@ -81,8 +81,8 @@ class OptimumFinder:
             self._guess([each for each in left if each.cost > near])
         return self._listed(self._optima[1:]), self._listed(self._outlying)
 
-    def _guess(self, summits: list[_Fit]) -> None:
-        """Try the images of the best, and climb by turns from those, `summits` and random draws."""
+    def _guess(self, minima: list[_Fit]) -> None:
+        """Try the images of the best, and refit by turns from those, `minima` and random draws."""
         subject, box, work = (
             self.covariance.subject,
             self.covariance.subject.box,
@@ -93,7 +93,7 @@ class OptimumFinder:
         if self._is_small:
             allowance, shape = Allowance(work), (self.thoroughness.draws, len(box))
             draws = box.from_unit(np.random.default_rng(0).random(shape))
-            turns = zip_longest(mirrored, summits, self._take(self._scored(draws, allowance)))
+            turns = zip_longest(mirrored, minima, self._take(self._scored(draws, allowance)))
             self._climb_from([each for turn in turns for each in turn if each], allowance)
         # Symmetries combine, so the images of each optimum found may be optima too.
         for optimum in islice(self._optima, 1, None):
@@ -184,7 +184,7 @@ class OptimumFinder:
             self._outlying.append(fit)
 
     def _stands(self, top: _Fit) -> bool:
-        """Tell whether a ridge parts a summit from the nearest optimum, if the work lasts."""
+        """Tell whether a ridge parts a minimum from the nearest optimum, if the work lasts."""
         other = min(self._optima, key=lambda each: float(self._apart(top.x, each.x).sum()))
         j = int(self._apart(top.x, other.x).argmax())
         ridge = max(top.cost, other.cost) + _RIDGE * self.covariance.rise

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from skerry.analysis.refit import beats, refit
-from skerry.analysis.refits import Branch, Summit
+from skerry.analysis.refits import Branch, LocalMinimum
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.objectives.calibration import Pause
@@ -40,7 +40,9 @@ class Walk:
         end, remark = self._walk()
         lowest, better = min(self._points, key=lambda point: point.cost), None
         if beats(subject.objective, lowest.cost, subject.cost):
-            better = Summit.of(*refit(subject.objective, lowest.x, subject.pruned, self.pause))
+            better = LocalMinimum.of(
+                *refit(subject.objective, lowest.x, subject.pruned, self.pause)
+            )
         return Branch(
             points=tuple((point.x[j], point.cost) for point in self._points),
             limit=subject.cost + self.rise,

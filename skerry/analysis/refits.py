@@ -11,7 +11,7 @@ from skerry.models.core.arrays import Floats
 from skerry.stored import read_record
 
 
-class Summit(Finding):
+class LocalMinimum(Finding):
     x: tuple[float, ...]
     cost: float
 
@@ -28,7 +28,7 @@ class Branch(Finding):
     limit: float
     end: float | None
     remark: str | None
-    better: Summit | None
+    better: LocalMinimum | None
 
 
 class Refits(Finding):
@@ -38,8 +38,8 @@ class Refits(Finding):
     fit: str  # the identity of the result
     # By twice the parameter's index, plus 1 for the upper side.
     branches: dict[int, Branch] = Field(default_factory=dict)
-    replicates: dict[int, Summit | None] = Field(default_factory=dict)
-    searches: dict[int, Summit | None] = Field(default_factory=dict)
+    replicates: dict[int, LocalMinimum | None] = Field(default_factory=dict)
+    searches: dict[int, LocalMinimum | None] = Field(default_factory=dict)
     left_out: dict[int, LeftOut] = Field(default_factory=dict)  # by the experiment's index
 
     def __len__(self) -> int:

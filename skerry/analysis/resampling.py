@@ -8,7 +8,7 @@ from skerry.analysis.findings import LeftOut
 from skerry.analysis.goodness import normal_scores
 from skerry.analysis.information import Information
 from skerry.analysis.refit import refit
-from skerry.analysis.refits import Summit
+from skerry.analysis.refits import LocalMinimum
 from skerry.analysis.subject import Subject, displaced
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.objectives.calibration import Pause
@@ -25,7 +25,7 @@ _SHIFTED = {
 
 def replicate(
     subject: Subject, scatter: Floats, rng: np.random.Generator, pause: Pause
-) -> Summit | None:
+) -> LocalMinimum | None:
     """Refit to the fit plus new noise, whose variances in units of sd are `scatter`."""
     data, likelihood = subject.data, subject.likelihood
     noise = rng.standard_normal(len(scatter))
@@ -38,7 +38,7 @@ def replicate(
         priors = tuple(_redrawn(prior, subject, rng) for prior in likelihood.priors)
         likelihood = replace(likelihood, censored=censored, priors=priors)
     fit = subject.objective.with_data(replace(data, value=value), likelihood)
-    return Summit.of(*refit(fit, subject.x, subject.pruned, pause))
+    return LocalMinimum.of(*refit(fit, subject.x, subject.pruned, pause))
 
 
 def _censor(value: Floats, data: Measurements, censored: Ints) -> tuple[Floats, Ints]:

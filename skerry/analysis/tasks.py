@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field
 from skerry.analysis.covariance import Covariance
 from skerry.analysis.findings import Finding
 from skerry.analysis.profiles import Walk
-from skerry.analysis.refits import KINDS, Kind, Refits, Summit
+from skerry.analysis.refits import KINDS, Kind, LocalMinimum, Refits
 from skerry.analysis.resampling import leave_out, replicate
 from skerry.analysis.subject import Subject
 from skerry.cluster.search.run import search
@@ -150,14 +150,14 @@ class Worker:
             case "searches":
                 return self._search(seed)
 
-    def _search(self, seed: int) -> Summit | None:
+    def _search(self, seed: int) -> LocalMinimum | None:
         fit = self.subject.objective
         try:
             x = search(fit.searched, self.settings, seed=seed, workers=0, on_progress=self._pause).x
         except HopelessError:
             return None
         x = fit.completed(x)
-        return Summit.of(x, self.subject.at(x).cost)
+        return LocalMinimum.of(x, self.subject.at(x).cost)
 
     def _pause(self, *_: object) -> None:
         if self._is_abandoned:

@@ -43,7 +43,7 @@ def ending(reason: str) -> tuple[str, str]:
 
 
 def is_unconfirmed(record: Record) -> bool:
-    """Tell whether islands climbed on their own, and no second one reached the cost."""
+    """Tell whether islands searched on their own, and no second one reached the cost."""
     return record.agreeing_islands is not None and record.agreeing_islands < 2
 
 

@@ -13,7 +13,7 @@ from skerry.models.formats.petab.designs import Design, read_designs
 from skerry.models.formats.petab.experiments import Protocol
 from skerry.models.formats.petab.manifest import Manifest
 from skerry.models.formats.petab.measurements import (
-    Reading,
+    FilledObservable,
     Template,
     measurement_rows,
     observable_rows,
@@ -23,7 +23,7 @@ from skerry.models.formats.petab.measurements import (
 from skerry.models.formats.petab.parameters import read_parameters
 from skerry.models.formats.petab.rows import Row, unused_columns
 from skerry.models.formats.petab.scope import Scope
-from skerry.models.formats.sbml.model import Model
+from skerry.models.formats.sbml.model import SbmlModel
 from skerry.models.formats.sbml.rate_laws import (
     drains_no_empty_state,
     has_fractional_orders,
@@ -114,7 +114,7 @@ def assemble(manifest: Manifest, source: str, stored_as: str, format_1: bool = F
 
 
 def _passed_over(
-    manifest: Manifest, model: Model, scope: Scope, species: list[str], rows: Sequence[Row]
+    manifest: Manifest, model: SbmlModel, scope: Scope, species: list[str], rows: Sequence[Row]
 ) -> Iterator[str]:
     """Yield a sentence for each part of the problem that is valid, and has no effect."""
     if species:
@@ -133,12 +133,14 @@ class _Curves:
     def __init__(
         self,
         templates: Mapping[str, Template],
-        readings: Sequence[Reading],
+        readings: Sequence[FilledObservable],
         designs: Sequence[Design],
         expand: Expansion,
     ) -> None:
         self._templates, self._expand = templates, expand
-        self._first: dict[Template, dict[str, Reading]] = defaultdict(dict)  # by experiment
+        self._first: dict[Template, dict[str, FilledObservable]] = defaultdict(
+            dict
+        )  # by experiment
         for reading, design in zip(readings, designs, strict=True):
             self._first[reading.template].setdefault(design.name, reading)
         means = {reading: expand(reading.mean) for reading in dict.fromkeys(readings)}
@@ -147,7 +149,7 @@ class _Curves:
             if self._common.setdefault(reading.template, mean) != mean:
                 self._common[reading.template] = None
         self.formulas: dict[Expression, int] = {}
-        self.terms: dict[Reading, tuple[float, int, int]] = {}
+        self.terms: dict[FilledObservable, tuple[float, int, int]] = {}
         """The sd, and the indices of the mean and the noise."""
         for reading, mean in means.items():
             own = -1 if self._common[reading.template] is not None else self._index(mean)
@@ -194,7 +196,7 @@ class _Curves:
         return self.formulas.setdefault(formula, len(self.formulas))
 
 
-def _shown(model: Model, named: set[str], expand: Expansion) -> Iterator[Observable]:
+def _shown(model: SbmlModel, named: set[str], expand: Expansion) -> Iterator[Observable]:
     """Yield the ids that a simulation shows although they are neither states nor fluxes."""
     events = (name for event in model.events for name in event.assign)
     for name in dict.fromkeys([*model.species, *model.rates, *events, *model.formulas]):
@@ -205,7 +207,7 @@ def _shown(model: Model, named: set[str], expand: Expansion) -> Iterator[Observa
 def _columns(
     rows: Sequence[Row],
     designs: Sequence[Design],
-    readings: Sequence[Reading],
+    readings: Sequence[FilledObservable],
     experiments: Sequence[str],
     observables: Sequence[str],
     curves: _Curves,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from skerry.models.core.wording import quoted
 from skerry.models.formats.petab.manifest import Manifest
-from skerry.models.formats.petab.rows import Columns, Row, by_id, read_rows, refuse_twins
+from skerry.models.formats.petab.rows import Row, TableHeaders, by_id, read_rows, refuse_twins
 from skerry.models.formats.petab.scope import Scope
 from skerry.models.formulas.expression import Expression
 
@@ -18,7 +18,7 @@ DEFAULT = "default"
 
 
 @dataclass(frozen=True)
-class Period:
+class DesignPeriod:
     time: float
     settings: Settings
 
@@ -28,7 +28,7 @@ class Design:
     """An experiment. Its periods rise in time, after any equilibration."""
 
     name: str
-    periods: tuple[Period, ...]
+    periods: tuple[DesignPeriod, ...]
     equilibration: "Design | None" = None
 
 
@@ -38,7 +38,7 @@ def read_designs(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> l
 
 
 def _version_1(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> list[Design]:
-    columns = Columns(("conditionId",), ("conditionName",), open=True)
+    columns = TableHeaders(("conditionId",), ("conditionName",), open=True)
     plain = {}
     for name, row in by_id(read_rows(manifest.tables["condition"], columns), "conditionId").items():
         settings = {
@@ -46,7 +46,7 @@ def _version_1(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> lis
             for column in row.sheet.place
             if column not in ("conditionId", "conditionName") and row.text(column)
         }
-        plain[name] = Design(name, (Period(0.0, settings),))
+        plain[name] = Design(name, (DesignPeriod(0.0, settings),))
     first, then = "preequilibrationConditionId", "simulationConditionId"
     pairs = [
         (
@@ -70,7 +70,7 @@ def _version_1(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> lis
 
 def _version_2(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> list[Design]:
     conditions: dict[str, dict[str, Expression]] = defaultdict(dict)
-    columns = Columns(("conditionId", "targetId", "targetValue"))
+    columns = TableHeaders(("conditionId", "targetId", "targetValue"))
     defined: dict[str, Row] = {}
     for row in read_rows(manifest.tables["condition"], columns):
         defined[row.id("conditionId")] = row
@@ -80,7 +80,7 @@ def _version_2(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> lis
             _add(settings, {target: scope.formula(row, "targetValue")}, row, "targetId")
     timetables: dict[str, dict[float, dict[str, Expression]]] = defaultdict(dict)
     applied: dict[tuple[str, float], list[str]] = defaultdict(list)
-    columns = Columns(("experimentId", "time"), ("conditionId",), numeric=("time",))
+    columns = TableHeaders(("experimentId", "time"), ("conditionId",), numeric=("time",))
     listed: dict[str, Row] = {}
     for row in read_rows(manifest.tables["experiment"], columns):
         name, time = row.id("experimentId"), row.number("time")
@@ -93,15 +93,17 @@ def _version_2(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> lis
             _add(settings, conditions[row.text("conditionId")], row, "conditionId")
     refuse_twins(defined, {name for names in applied.values() for name in names}, "conditionId")
     refuse_twins(listed, {row.text("experimentId") for row in measured}, "experimentId")
-    designs = {"": Design(f"({DEFAULT})" if DEFAULT in timetables else DEFAULT, (Period(0.0, {}),))}
+    designs = {
+        "": Design(f"({DEFAULT})" if DEFAULT in timetables else DEFAULT, (DesignPeriod(0.0, {}),))
+    }
     for name, timetable in timetables.items():
         before = timetable.pop(-math.inf, None)
-        periods = tuple(Period(time, timetable[time]) for time in sorted(timetable))
-        periods = periods or (Period(0.0, {}),)
+        periods = tuple(DesignPeriod(time, timetable[time]) for time in sorted(timetable))
+        periods = periods or (DesignPeriod(0.0, {}),)
         # Experiments that share an equilibration give it the same name.
         start, label = periods[0].time, "+".join(sorted(applied[name, -math.inf]))
         label = f"equilibration({label}{f', from {start!r}' if start else ''})"
-        shared = None if before is None else Design(label, (Period(start, before),))
+        shared = None if before is None else Design(label, (DesignPeriod(start, before),))
         designs[name] = Design(name, periods, shared)
     column = "experimentId"
     return [

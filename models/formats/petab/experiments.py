@@ -5,9 +5,9 @@ from functools import partial
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted
-from skerry.models.formats.petab.designs import Design, Period, Settings
+from skerry.models.formats.petab.designs import Design, DesignPeriod, Settings
 from skerry.models.formats.sbml.equations import Equations, held_as_amounts, moving_ids
-from skerry.models.formats.sbml.model import Model
+from skerry.models.formats.sbml.model import SbmlModel
 from skerry.models.formulas.algebra import Expansion, rewrite, symbols
 from skerry.models.formulas.expression import TIME, Expression
 from skerry.models.study.description import Change, Experiment, Schedule
@@ -22,7 +22,7 @@ class Protocol:
 
     def __init__(
         self,
-        model: Model,
+        model: SbmlModel,
         designs: Sequence[Design],
         table: Mapping[str, Expression],
         version: int,
@@ -97,7 +97,7 @@ class Protocol:
             changes=tuple(changes),
         )
 
-    def _later(self, design: Design) -> list[Period]:
+    def _later(self, design: Design) -> list[DesignPeriod]:
         """Return the periods that act on a model which is already running."""
         if design.equilibration is None:
             return list(design.periods[1:])
@@ -149,7 +149,7 @@ class Protocol:
         return first if isinstance(first, float) and all(v == first for v in others) else name
 
 
-def _states(model: Model, later: Collection[Period]) -> tuple[set[str], set[str]]:
+def _states(model: SbmlModel, later: Collection[DesignPeriod]) -> tuple[set[str], set[str]]:
     """Return the ids that must be states, and those of them that are held as amounts."""
     expand = Expansion(model.formulas.get)
     reads = [

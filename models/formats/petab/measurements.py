@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from skerry.models.core.wording import quoted
 from skerry.models.formats.petab.manifest import Manifest
 from skerry.models.formats.petab.parameters import SCALES
-from skerry.models.formats.petab.rows import Columns, Row, by_id, read_rows
+from skerry.models.formats.petab.rows import Row, TableHeaders, by_id, read_rows
 from skerry.models.formats.petab.scope import Scope
 from skerry.models.formulas.algebra import filled, symbols
 from skerry.models.formulas.expression import Expression
@@ -20,21 +20,21 @@ _OVERRIDES = ("observableParameters", "noiseParameters")
 _NOISE = ("observableTransformation", "noiseDistribution")
 _CONDITIONS = ("simulationConditionId", "preequilibrationConditionId")
 _OBSERVABLES = {
-    1: Columns(_NEEDED, ("observableName", *_NOISE), foreign=_PLACEHOLDERS),
-    2: Columns(_NEEDED, ("observableName", _NOISE[1], *_PLACEHOLDERS), foreign=_NOISE[:1]),
+    1: TableHeaders(_NEEDED, ("observableName", *_NOISE), foreign=_PLACEHOLDERS),
+    2: TableHeaders(_NEEDED, ("observableName", _NOISE[1], *_PLACEHOLDERS), foreign=_NOISE[:1]),
 }
 _NUMBERS = ("time", "measurement")
 # pyPESTO's columns, for values that are not to be compared with the simulation as they stand.
 _CENSORING = ("censoringType", "measurementType")
 _QUALITATIVE = re.compile(r"(?i).*censored|ordinal|semi.?quantitative|nonlinear.?monotone")
 _MEASUREMENTS = {
-    1: Columns(
+    1: TableHeaders(
         ("observableId", _CONDITIONS[0], *_NUMBERS),
         (_CONDITIONS[1], *_OVERRIDES, *_NOISE),
         _NUMBERS,
         foreign=_CENSORING,
     ),
-    2: Columns(
+    2: TableHeaders(
         ("observableId", *_NUMBERS),
         ("experimentId", "modelId", *_OVERRIDES, *_NOISE),
         _NUMBERS,
@@ -57,7 +57,7 @@ class Template:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class FilledObservable:
     """An observable with its placeholders filled in. Measurements that agree share one."""
 
     template: Template
@@ -143,9 +143,9 @@ def _numbered(row: Row, prefix: str, names: Sequence[str]) -> list[str]:
 
 def read_readings(
     rows: Sequence[Row], templates: Mapping[str, Template], scope: Scope
-) -> list[Reading]:
+) -> list[FilledObservable]:
     """Return what each row measures."""
-    distinct: dict[tuple[str, ...], Reading] = {}
+    distinct: dict[tuple[str, ...], FilledObservable] = {}
     readings = []
     for row in rows:
         key = tuple(map(row.text, ("observableId", *_OVERRIDES, *_NOISE)))
@@ -164,7 +164,7 @@ def read_readings(
     return readings
 
 
-def _reading(row: Row, template: Template, scope: Scope) -> Reading:
+def _reading(row: Row, template: Template, scope: Scope) -> FilledObservable:
     # Drafts of version 1 had these columns here, and some published tables still repeat them.
     scale = "lin" if template.transform == "linear" else template.transform
     for column, meant in zip(_NOISE, (scale, _DISTRIBUTIONS[template.laplace]), strict=True):
@@ -182,4 +182,4 @@ def _reading(row: Row, template: Template, scope: Scope) -> Reading:
         for name, part in zip(placeholders, parts, strict=True):
             overrides[name] = scope.formula(row, column, part)
     mean, noise = (filled(each, overrides) for each in (template.mean, template.noise))
-    return Reading(template, overrides, mean, noise)
+    return FilledObservable(template, overrides, mean, noise)

@@ -9,7 +9,7 @@ import numpy as np
 from skerry.models.core.box import Box
 from skerry.models.core.wording import quoted
 from skerry.models.formats.petab.manifest import Manifest
-from skerry.models.formats.petab.rows import Columns, Row, by_id, read_rows
+from skerry.models.formats.petab.rows import Row, TableHeaders, by_id, read_rows
 from skerry.models.likelihood.priors import ARGUMENTS, check_prior, prior_mass
 from skerry.models.study.description import Prior, Transform
 
@@ -23,13 +23,13 @@ _NUMBERS = ("lowerBound", "upperBound", "nominalValue")
 _V1_PRIOR = ("objectivePriorType", "objectivePriorParameters")
 _V2_PRIOR = ("priorDistribution", "priorParameters")
 _COLUMNS = {
-    1: Columns(
+    1: TableHeaders(
         ("parameterId", "parameterScale", "estimate"),
         (*_NUMBERS, *_V1_PRIOR, "parameterName", "initializationPriorType"),
         _NUMBERS,
         foreign=_V2_PRIOR,
     ),
-    2: Columns(
+    2: TableHeaders(
         ("parameterId", "estimate"),
         (*_NUMBERS, *_V2_PRIOR, "parameterName", "parameterScale"),
         _NUMBERS,

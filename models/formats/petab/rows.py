@@ -28,7 +28,7 @@ _DESCRIPTIVE = re.compile(
 
 
 @dataclass(frozen=True)
-class Columns:
+class TableHeaders:
     """The headers of a kind of table. PEtab allows others, which do not change the problem."""
 
     required: tuple[str, ...]
@@ -41,7 +41,7 @@ class Columns:
 class Sheet:
     """One file of a table."""
 
-    def __init__(self, file: File, columns: Columns) -> None:
+    def __init__(self, file: File, columns: TableHeaders) -> None:
         used = (*columns.required, *columns.optional)
         known = (*used, *columns.foreign)
         self.table: Table = read_table(file, Expected(known), limits=LIMITS, empty=True)
@@ -142,7 +142,7 @@ class Row:
             raise self.error(column, str(error)) from None
 
 
-def read_rows(files: Sequence[File], columns: Columns) -> Iterator[Row]:
+def read_rows(files: Sequence[File], columns: TableHeaders) -> Iterator[Row]:
     """Return the rows of a table that may be split over several files."""
     sheets, rows, cells = [], 0, 0
     for file in files:

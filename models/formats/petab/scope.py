@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 
 from skerry.models.core.wording import quoted, suggestion
 from skerry.models.formats.petab.manifest import Manifest
-from skerry.models.formats.petab.rows import Columns, Row, by_id, read_rows, refuse_twins
-from skerry.models.formats.sbml.model import Model
+from skerry.models.formats.petab.rows import Row, TableHeaders, by_id, read_rows, refuse_twins
+from skerry.models.formats.sbml.model import SbmlModel
 from skerry.models.formulas.algebra import rewrite
 from skerry.models.formulas.expression import TIME, Expression
 
@@ -13,10 +13,10 @@ from skerry.models.formulas.expression import TIME, Expression
 class Scope:
     """The ids of the model, and those that the parameter, mapping and condition tables add."""
 
-    def __init__(self, manifest: Manifest, model: Model, parameters: Mapping[str, Row]) -> None:
+    def __init__(self, manifest: Manifest, model: SbmlModel, parameters: Mapping[str, Row]) -> None:
         self._model = model
         self._version, self._rows = manifest.version, parameters
-        columns = Columns(("petabEntityId",), ("modelEntityId", "name"))
+        columns = TableHeaders(("petabEntityId",), ("modelEntityId", "name"))
         mapping = by_id(read_rows(manifest.tables.get("mapping", []), columns), "petabEntityId")
         self._aliases = {}
         for name, row in mapping.items():

@@ -6,20 +6,20 @@ from dataclasses import replace
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted
-from skerry.models.formats.sbml.model import Model
+from skerry.models.formats.sbml.model import SbmlModel
 from skerry.models.formats.sbml.rate_laws import factorised, multiplied
 from skerry.models.formulas.algebra import Expansion, apply, filled, operands, symbols
 from skerry.models.formulas.expression import TIME, Expression
 from skerry.models.study.description import Event, Flux
 
 
-def moving_ids(model: Model) -> set[str]:
+def moving_ids(model: SbmlModel) -> set[str]:
     """Return the ids that reactions, rate rules or events change."""
     reacting = (name for reaction in model.reactions for name in reaction.stoichiometry)
     return {*reacting, *model.rates, *(name for event in model.events for name in event.assign)}
 
 
-def held_as_amounts(model: Model, moving: Collection[str]) -> set[str]:
+def held_as_amounts(model: SbmlModel, moving: Collection[str]) -> set[str]:
     """Return the species that are concentrations in a compartment whose size can change."""
     expand = Expansion(model.formulas.get)
     return {
@@ -42,7 +42,7 @@ class Equations:
 
     def __init__(
         self,
-        model: Model,
+        model: SbmlModel,
         moving: Collection[str],
         amounts: Collection[str],
         estimated: Collection[str],

@@ -20,7 +20,7 @@ class Reaction:
 
 
 @dataclass(frozen=True)
-class Model:
+class SbmlModel:
     """Every id is a key of either `initial` or `formulas`."""
 
     source: str

@@ -8,14 +8,14 @@ from skerry.models.core.files import File
 from skerry.models.core.wording import quoted, suggestion
 from skerry.models.formats.sbml.document import parse_sbml
 from skerry.models.formats.sbml.mathml import Translator
-from skerry.models.formats.sbml.model import Model, Reaction, Species
+from skerry.models.formats.sbml.model import Reaction, SbmlModel, Species
 from skerry.models.formulas.algebra import apply, filled, symbols
 from skerry.models.formulas.expression import TIME, Expression
 from skerry.models.formulas.functions import truth
 from skerry.models.study.description import Event, Execution
 
 
-def read_model(file: File) -> Model:
+def read_model(file: File) -> SbmlModel:
     """Read an SBML model of any level."""
     text = file.text().lstrip()
     with within(file.name):
@@ -32,7 +32,7 @@ class _Reader:
         self.rates: dict[str, Expression] = {}
         self.used: dict[str, str] = {}  # each name in a formula, and where it first stands
 
-    def model(self, source: str) -> Model:
+    def model(self, source: str) -> SbmlModel:
         sbml = self.sbml
         for each in sbml.getListOfCompartments():
             self.declare(each.getId(), each.getSize() if each.isSetSize() else None)
@@ -54,7 +54,9 @@ class _Reader:
                         f"{quoted(reaction.name)}. Make it a boundary species."
                     )
         events = self.events()
-        model = Model(source, self.initial, self.formulas, self.rates, species, reactions, events)
+        model = SbmlModel(
+            source, self.initial, self.formulas, self.rates, species, reactions, events
+        )
         for name, place in self.used.items():
             if name != TIME and name not in model:
                 raise InputError(

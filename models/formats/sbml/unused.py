@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from skerry.models.formats.sbml.model import Model
+from skerry.models.formats.sbml.model import SbmlModel
 from skerry.models.formulas.algebra import symbols
 
 
-def without_unused_species(model: Model, named: Collection[str]) -> tuple[Model, list[str]]:
+def without_unused_species(model: SbmlModel, named: Collection[str]) -> tuple[SbmlModel, list[str]]:
     """Return the rest of the model, and those left out. `named` holds the ids used outside it.
 
     SBML lets a species go without a value. One that reactions only make or use up has no effect.

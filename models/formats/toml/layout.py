@@ -54,7 +54,7 @@ class TableLayout:
         return [c for c in (*self.experiment, self.time, self.exclude, *own) if isinstance(c, int)]
 
 
-class Columns:
+class ColumnRoles:
     """Applies the problem's [columns] to its tables."""
 
     def __init__(self, tables: ProblemTables, observables: Collection[str], source: str) -> None:

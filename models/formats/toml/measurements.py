@@ -13,7 +13,7 @@ from skerry.models.core.errors import InputError
 from skerry.models.core.wording import listed, quoted, suggestion
 from skerry.models.formats.toml.censoring import read_censored
 from skerry.models.formats.toml.experiments import MAX_EXPERIMENTS, too_many_experiments
-from skerry.models.formats.toml.layout import Columns, Series, TableLayout
+from skerry.models.formats.toml.layout import ColumnRoles, Series, TableLayout
 from skerry.models.formats.toml.pooling import Measured, check_pooling
 from skerry.models.formats.toml.schema import ProblemTables
 from skerry.models.study.curve_scales import curve_scales, curve_starts
@@ -69,8 +69,8 @@ def read_measurements(
     source: str,
 ) -> Data:
     """Read each (name, table). `observables` holds all that can be measured."""
-    columns = Columns(tables, observables, source)
-    reader = _Reader(tables, observables)
+    columns = ColumnRoles(tables, observables, source)
+    reader = _MeasurementReader(tables, observables)
     parts: list[_Part] = []
     measured, notes = [], []
     count = 0
@@ -97,7 +97,9 @@ def read_measurements(
     return replace(found, notes=tuple(notes))
 
 
-def _read_within_limit(item: object, name: str, columns: Columns, count: int) -> tuple[Table, int]:
+def _read_within_limit(
+    item: object, name: str, columns: ColumnRoles, count: int
+) -> tuple[Table, int]:
     """Return the table, and `count` plus its measurements. Reading stops at too many."""
     pieces: list[Table] = []
     for piece in read_pieces(item, columns.expected, name=name, limits=LIMITS):
@@ -139,7 +141,7 @@ def _measured(table: Table, layout: TableLayout, parts: Sequence[_Part]) -> Meas
     return Measured(table, layout, *map(np.concatenate, places))
 
 
-class _Reader:
+class _MeasurementReader:
     def __init__(self, tables: ProblemTables, observables: Mapping[str, Observable]) -> None:
         self.declared = Names(tables.experiments) if tables.experiments else None
         self.experiments = {name: index for index, name in enumerate(tables.experiments)}

@@ -108,7 +108,7 @@ Time: TypeAlias = Annotated[float, Field(ge=0)]
 _BY_SHAPE = Discriminator(lambda value: _TABLE if isinstance(value, dict) else _PLAIN)
 
 
-class _Table(BaseModel):
+class _ProblemTable(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
@@ -125,7 +125,7 @@ class _Table(BaseModel):
         return table
 
 
-class ScheduleTable(_Table):
+class ScheduleTable(_ProblemTable):
     times: list[Time] = Field(min_length=1)
     values: list[Amount]
     interpolation: Literal["step", "linear"] = "step"
@@ -150,19 +150,19 @@ Setting: TypeAlias = Annotated[
 ]
 
 
-class FluxTable(_Table):
+class FluxTable(_ProblemTable):
     reaction: str
     rate: Amount
 
 
-class ObservableTable(_Table):
+class ObservableTable(_ProblemTable):
     formula: str | None = None
     transform: Transform = "linear"
     sd: Annotated[float | str, PlainValidator(_sd)] | None = None
     noise: Annotated[str, PlainValidator(_noise)] = "normal"
 
 
-class EstimateTable(_Table):
+class EstimateTable(_ProblemTable):
     bounds: list[float]
     scale: Literal["linear", "log"] = "linear"
     start: float | None = None
@@ -191,12 +191,12 @@ class EstimateTable(_Table):
         return self
 
 
-class DoseTable(_Table):
+class DoseTable(_ProblemTable):
     time: Time
     add: dict[str, Amount] = Field(min_length=1)
 
 
-class ExperimentTable(_Table):
+class ExperimentTable(_ProblemTable):
     """Its other keys are the states, inputs and parameters that it changes."""
 
     model_config = ConfigDict(extra="allow")
@@ -206,7 +206,7 @@ class ExperimentTable(_Table):
     doses: Annotated[list[DoseTable], BeforeValidator(_as_list)] = []
 
 
-class ColumnsTable(_Table):
+class ColumnsTable(_ProblemTable):
     """Its other keys are observables, with their headers in a wide table."""
 
     model_config = ConfigDict(extra="allow")
@@ -220,7 +220,7 @@ def _as_observable(value: object) -> object:
     return {"formula": value} if isinstance(value, str) else value
 
 
-class ProblemTables(_Table):
+class ProblemTables(_ProblemTable):
     format: Literal[1] = 1
     data: Annotated[list[str], BeforeValidator(_as_list)] = []
     variable: str | None = None  # of a model without states

@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 
 import skerry
 from skerry.analysis import tasks
-from skerry.analysis.refits import Summit
+from skerry.analysis.refits import LocalMinimum
 from tests.skerry.analysis.cases import NOISE, TIMES, WIDE, decay, fitted, line
 
 RISE = stats.chi2.ppf(0.95, 1)
@@ -241,7 +241,7 @@ def test_other_seeds_of_a_sparse_fit_pay_for_their_kinetic_orders(monkeypatch, i
     assert sparse.parameters["g"] == 0
     assert full.cost < sparse.cost
     own, other = (sparse, full) if is_pruned else (full, sparse)
-    monkeypatch.setattr(tasks.Worker, "_search", lambda *_: Summit.of(other.x, other.cost))
+    monkeypatch.setattr(tasks.Worker, "_search", lambda *_: LocalMinimum.of(other.x, other.cost))
     result = sparse.model_copy(update={"parameters": own.parameters, "cost": own.cost})
     found = skerry.analyze(problem, result.appraised(*sparse.origin), seeds=1, workers=0)
     assert found.seeds.agreeing == (0 if is_pruned else 1)
