@@ -8,21 +8,21 @@ import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.curves.bounds import Extent, Limits, allows, curve_bounds
-from skerry.models.curves.compiled import Effort, Task
+from skerry.models.curves.compiled import SearchSize, ShapeTask
 from skerry.models.curves.formulas import PARAMETERS, Model, predict
-from skerry.models.curves.noise import Residuals
+from skerry.models.curves.noise import CurveResiduals
 from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.points import Means, Runs, rounded
 
 EXACT = 1e-18
 """A cost below this is rounding error, so that the simplest exact model wins."""
 
-EFFORT: dict[Model, Effort] = {
-    "exponential": Effort(2, 1, 2, 2),
-    "hill3": Effort(2, 1, 2, 2),
-    "hill": Effort(3, 2, 2, 3, (0.0, 0.8, 1.0)),
-    "hill5": Effort(6, 1, 4, 3, (0.0, 0.8, 1.0)),
-    "bell": Effort(12, 2, 6, 4, (0.0, 0.8, 1.0)),
+EFFORT: dict[Model, SearchSize] = {
+    "exponential": SearchSize(2, 1, 2, 2),
+    "hill3": SearchSize(2, 1, 2, 2),
+    "hill": SearchSize(3, 2, 2, 3, (0.0, 0.8, 1.0)),
+    "hill5": SearchSize(6, 1, 4, 3, (0.0, 0.8, 1.0)),
+    "bell": SearchSize(12, 2, 6, 4, (0.0, 0.8, 1.0)),
 }
 _STEP = 1e-6  # of a gene, for a derivative
 
@@ -32,7 +32,7 @@ class Candidate:
     """One model's best fit to some curves, in the scaled units of the kernels."""
 
     model: Model
-    task: Task
+    task: ShapeTask
     misfit: Floats  # to the means
     point: Floats
     covariance: Floats
@@ -75,7 +75,7 @@ class Candidate:
         ends = lowest[curves], means.doses.last[curves]
         return np.array([self.share(genes, each, means.x[at]) for at in ends])
 
-    def residuals(self, columns: Ints) -> Residuals:
+    def residuals(self, columns: Ints) -> CurveResiduals:
         """Return some of the curves' readings about their fits."""
         means, curves = self.task.means, self.task.curves[columns]
         doses, at = means.doses.part(curves)
@@ -86,7 +86,9 @@ class Candidate:
         steps = _STEP * np.eye(len(genes))[:, :, None]
         slopes = ((self.share(genes + step, doses, x) - share) * (rise / _STEP) for step in steps)
         jacobian = np.array([1 - share, share, *slopes])
-        return Residuals(means, curves, start + rise * share, jacobian, self.inside[:, columns])
+        return CurveResiduals(
+            means, curves, start + rise * share, jacobian, self.inside[:, columns]
+        )
 
 
 def free_parameters(model: Model, options: CurveOptions) -> int:
@@ -126,7 +128,7 @@ def fit_model(
         bounds = curve_bounds(extent(means, curves), options, direction, model == "bell")
         lower, upper = _scaled_box(model, means, curves, bounds, direction)
         shape = "hill" if model == "hill3" else model
-        task = Task(shape, means, curves, lower, upper, direction)
+        task = ShapeTask(shape, means, curves, lower, upper, direction)
         candidates.append(Candidate(model, task, *task.search(EFFORT[model], seed)))
     return candidates
 

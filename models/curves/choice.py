@@ -8,7 +8,7 @@ import numpy as np
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.curves.candidates import EXACT, Candidate, fit_model, flat_level, free_parameters
 from skerry.models.curves.formulas import Model
-from skerry.models.curves.noise import Noise, Residuals
+from skerry.models.curves.noise import CurveResiduals, Noise
 from skerry.models.curves.options import LOGISTIC, CurveOptions
 from skerry.models.curves.points import Means
 
@@ -190,10 +190,10 @@ def poor_fits(choice: Choice, noise: Noise, variance: Floats, dof: Floats) -> Bo
     return poor
 
 
-def winning_residuals(choice: Choice, means: Means, responds: Bools) -> list[Residuals]:
+def winning_residuals(choice: Choice, means: Means, responds: Bools) -> list[CurveResiduals]:
     """Return the residuals of the curves that respond and have a shape, and those of level ones."""
     found, flat = [], ~responds & (means.total > 0)
     for candidate, columns in choice.winners():
         if len(columns := columns[responds[candidate.task.curves[columns]]]):
             found.append(candidate.residuals(columns))
-    return found + ([Residuals.about_mean(means, np.flatnonzero(flat))] if flat.any() else [])
+    return found + ([CurveResiduals.about_mean(means, np.flatnonzero(flat))] if flat.any() else [])

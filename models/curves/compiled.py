@@ -19,7 +19,7 @@ _RULE = quadrature(10)
 
 
 @dataclass(frozen=True)
-class Effort:
+class SearchSize:
     """The size of a search. The first three are per niche."""
 
     founders: int
@@ -31,7 +31,7 @@ class Effort:
 
 
 @dataclass(frozen=True)
-class Task:
+class ShapeTask:
     """A shape and its box, for some curves. Rows are start, end and genes; columns are curves."""
 
     shape: str
@@ -49,7 +49,7 @@ class Task:
             self.shape, self.means, self.curves[columns], lower, upper, self.direction
         )
 
-    def search(self, effort: Effort, seed: int) -> tuple[Floats, Floats, Floats]:
+    def search(self, effort: SearchSize, seed: int) -> tuple[Floats, Floats, Floats]:
         """Return each curve's lack of fit, its best point, and the inverse of J'J there."""
         size = len(self.lower)
         draws = _draws(effort, size - LINEAR, seed)
@@ -117,7 +117,7 @@ class Task:
 
 
 @lru_cache(maxsize=32)
-def _draws(effort: Effort, genes: int, seed: int) -> Floats:
+def _draws(effort: SearchSize, genes: int, seed: int) -> Floats:
     """Return each niche's founders and mutations, as shares of the way to its edges."""
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(genes,)))
     # A Latin hypercube, but for one founder that is as steep as can be, right on the anchor.

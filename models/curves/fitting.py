@@ -18,9 +18,9 @@ from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.outliers import rest_p_value, spike_p_value
 from skerry.models.curves.paper import paper_estimates
-from skerry.models.curves.points import FEWEST_DOSES, Means, Points
+from skerry.models.curves.points import FEWEST_DOSES, DosePoints, Means
 from skerry.models.curves.robust import robust_p_value, robust_trust
-from skerry.models.curves.significance import EVIDENCE, Evidence, dose_dependence
+from skerry.models.curves.significance import EVIDENCE, ResponseTest, dose_dependence
 from skerry.models.curves.summary import describe
 from skerry.models.curves.survey import SAMPLE_CURVES, survey
 from skerry.models.curves.untreated import (
@@ -53,7 +53,7 @@ def fit_curves(
     fewest = max(FEWEST_DOSES, min(counts, default=0))
     with np.errstate(all="ignore"):  # numerical failure is data: it ends as NaN, and a status
         for start, stop in _chunks(curves):
-            points, count = Points.gather(curves, start, stop)
+            points, count = DosePoints.gather(curves, start, stop)
             columns["n"][start:stop], weights[points.row] = count, 1.0
             enough = points.doses.count >= fewest
             if not enough.any():
@@ -70,7 +70,7 @@ def fit_curves(
 
 
 def _fit(
-    points: Points, options: CurveOptions, noise: Noise, seed: int
+    points: DosePoints, options: CurveOptions, noise: Noise, seed: int
 ) -> tuple[dict[str, NDArray[Any]], Floats]:
     means, bells = Means(points.moderated(noise.sd_weight)), "bell" in options.candidates
     evidence = dose_dependence(means, bells, noise, seed)
@@ -118,7 +118,7 @@ def _fit(
 
 
 def _with_untreated(
-    means: Means, evidence: Evidence, departed: Bools, options: CurveOptions, noise: Noise
+    means: Means, evidence: ResponseTest, departed: Bools, options: CurveOptions, noise: Noise
 ) -> tuple[Means, Bools]:
     """Return the readings to fit, and the curves whose zero dose is not among them.
 

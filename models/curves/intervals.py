@@ -15,7 +15,7 @@ from skerry.models.curves.candidates import Candidate, extent, free_parameters
 from skerry.models.curves.choice import Choice
 from skerry.models.curves.estimates import Estimates
 from skerry.models.curves.formulas import MODELS, log_dose_ratio
-from skerry.models.curves.noise import Noise, Residuals
+from skerry.models.curves.noise import CurveResiduals, Noise
 
 _SIMPLER = [MODELS.index("exponential"), MODELS.index("hill3")]
 _UNSEEN = 0.02  # of the effect, between a plateau and the fit at the nearest dose
@@ -34,7 +34,7 @@ def critical_t(dof: Floats | Ints, tail: Floats | float) -> Floats:
 class _Errors:
     """The uncertainty of some fits. `covariance` is the inverse of J'WJ, with the fits' weights."""
 
-    def __init__(self, fit: Residuals, covariance: Floats, free: int, noise: Noise) -> None:
+    def __init__(self, fit: CurveResiduals, covariance: Floats, free: int, noise: Noise) -> None:
         self._fit, self._covariance = fit, covariance
         scatter = fit.scatter(noise)
         variance, dof = fit.moderated(noise, scatter, free)
@@ -99,7 +99,9 @@ def intervals(
                 was = ends[name][:, curves[used]]
                 ends[name][:, curves[used]] = np.fmin(was[0], low), np.fmax(was[1], high)
     if len(flat := np.flatnonzero(estimates.model == 0)):
-        errors = _Errors(Residuals.about_mean(means, flat), np.ones((1, 1, len(flat))), 1, noise)
+        errors = _Errors(
+            CurveResiduals.about_mean(means, flat), np.ones((1, 1, len(flat))), 1, noise
+        )
         reach = errors.reach({0: 1.0}) * means.span[flat] * (means.total[flat] > 0)
         ends["emin"][:, flat] = ends["emax"][:, flat] = means.centre[flat] + reach
     _keep_to_bounds(ends, estimates)

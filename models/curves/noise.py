@@ -63,7 +63,7 @@ class Scatter:
     log_determinant: Floats  # of the covariance of all the residuals, for their likelihood
 
 
-class Residuals:
+class CurveResiduals:
     """Some curves' readings, about fits that are taken as linear in their parameters."""
 
     def __init__(

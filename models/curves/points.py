@@ -65,7 +65,7 @@ class Runs:
 
 
 @dataclass(frozen=True)
-class Points:
+class DosePoints:
     """The usable points of curves that have some, sorted by dose within each curve."""
 
     curves: Runs
@@ -100,18 +100,18 @@ class Points:
         repeat = None if batch.repeat is None else batch.repeat[row].astype(np.int64)
         return cls(curves, row, dose, response, sd, given, repeat), count
 
-    def select(self, chosen: Bools) -> "Points":
+    def select(self, chosen: Bools) -> "DosePoints":
         """Return some of the curves."""
         return self if chosen.all() else self._take(*self.curves.part(np.flatnonzero(chosen)))
 
-    def moderated(self, share: float) -> "Points":
+    def moderated(self, share: float) -> "DosePoints":
         """Return the points with only this share of each variance its own, and the rest pooled."""
         if self.given is None or share == 1:
             return self
         mean = self.curves.max(self.sd) / np.sqrt(self.curves.max(self.given))
         return replace(self, sd=self.curves.spread(mean) * np.sqrt(1 + share * (self.given - 1)))
 
-    def with_zero_doses(self, dropped: Bools, added: Floats) -> tuple["Points", Ints]:
+    def with_zero_doses(self, dropped: Bools, added: Floats) -> tuple["DosePoints", Ints]:
         """Drop some curves' zero doses, and give one to those whose `added` response is a number.
 
         Also return the point that each one was, or was made from.
@@ -124,11 +124,11 @@ class Points:
         points.row[new], points.dose[new], points.response[new] = -1, 0.0, added[adds]
         return points, source
 
-    def _take(self, curves: Runs, at: Ints) -> "Points":
+    def _take(self, curves: Runs, at: Ints) -> "DosePoints":
         given = None if self.given is None else self.given[at]
         repeat = None if self.repeat is None else self.repeat[at]
         numbers = self.dose[at], self.response[at], self.sd[at]
-        return Points(curves, self.row[at], *numbers, given, repeat)
+        return DosePoints(curves, self.row[at], *numbers, given, repeat)
 
     @cached_property
     def _starts_dose(self) -> Bools:
@@ -154,7 +154,7 @@ class Means:
     a cost is a mean square in units of the span. Each curve needs a positive dose.
     """
 
-    def __init__(self, points: Points, trust: Floats | None = None) -> None:
+    def __init__(self, points: DosePoints, trust: Floats | None = None) -> None:
         """`trust` multiplies each point's weight. A point with none is left out."""
         self.points, self.doses = points, points.doses
         curves, replicates, doses = points.curves, points.replicates, points.doses

@@ -8,7 +8,7 @@ from skerry.models.curves.estimates import Estimates
 from skerry.models.curves.intervals import critical_t
 from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
-from skerry.models.curves.points import Means, Points, rounded
+from skerry.models.curves.points import DosePoints, Means, rounded
 from skerry.models.curves.significance import dose_dependence
 
 ROUNDS = 5
@@ -54,7 +54,7 @@ def robust_trust(means: Means, options: CurveOptions, seed: int) -> Floats:
     )
 
 
-def _dispensable(points: Points, suspect: Bools) -> Bools:
+def _dispensable(points: DosePoints, suspect: Bools) -> Bools:
     """Spare the replicates of a dose if all are suspects: they agree, so the model is at fault."""
     replicates = points.replicates
     agreed = (replicates.count > 2) & (replicates.sum(suspect) == replicates.count)
@@ -75,7 +75,7 @@ def _distance(estimates: Estimates) -> Floats:
 
 
 def robust_p_value(
-    whole: Floats, points: Points, trust: Floats, bells: bool, noise: Noise, seed: int
+    whole: Floats, points: DosePoints, trust: Floats, bells: bool, noise: Noise, seed: int
 ) -> Floats:
     """Combine the test of all points with that of the trusted ones.
 

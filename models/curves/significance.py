@@ -17,8 +17,8 @@ import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.curves.candidates import Candidate, fit_model
-from skerry.models.curves.compiled import Effort, Task
-from skerry.models.curves.noise import Noise, Residuals
+from skerry.models.curves.compiled import SearchSize, ShapeTask
+from skerry.models.curves.noise import CurveResiduals, Noise
 from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.points import FEWEST_DOSES, Means
 
@@ -32,12 +32,12 @@ _FEWEST_TREATED = 6  # readings, for a test without the zero dose
 _UNEVEN = 30.0  # a `replicate_dof` below this shows that shared errors differ between curves
 _BUMP_DOSES = 5  # fewest positive doses
 _BUMP_EDGE = 3.6  # slope, times the doublings from one dose to the next
-_BUMP_EFFORT = Effort(4, 0, 0, 2)
+_BUMP_EFFORT = SearchSize(4, 0, 0, 2)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ResponseTest:
     """What the test found. `hill` is its fit, within the default bounds."""
 
     p_value: Floats
@@ -64,11 +64,11 @@ class _Sums:
     dof: Floats
 
 
-def dose_dependence(means: Means, bells: bool, noise: Noise, seed: int) -> Evidence:
+def dose_dependence(means: Means, bells: bool, noise: Noise, seed: int) -> ResponseTest:
     """Test each curve. A zero dose is left to `untreated.py`, if the others can do without it."""
     points, doses, everyone = means.points, means.doses, np.arange(len(means))
     # A level curve has the same noise at every dose, whatever that noise follows.
-    scatter = Residuals.about_mean(means, everyone).scatter(
+    scatter = CurveResiduals.about_mean(means, everyone).scatter(
         replace(noise, proportional=0.0, shared_proportional=0.0)
     )
     treated = points.curves.sum((points.dose > 0) & (means.trust > 0))
@@ -104,10 +104,10 @@ def dose_dependence(means: Means, bells: bool, noise: Noise, seed: int) -> Evide
         # A wide spread may then be a large shared error, so only the replicates' is independent.
         within = means.span * np.sqrt(scatter.replicates / scatter.replicates_dof)
         spread = np.where(within > 0, within, spread)
-    return Evidence(p, hill, spread, variance, dof)
+    return ResponseTest(p, hill, spread, variance, dof)
 
 
-def _bumps(means: Means, hill: Task) -> Task:
+def _bumps(means: Means, hill: ShapeTask) -> ShapeTask:
     """Return bells of any position and width, but too broad to be made by one outlier."""
     positive = means.doses.count - means.has_zero
     curves = np.flatnonzero(positive >= _BUMP_DOSES)
@@ -119,7 +119,7 @@ def _bumps(means: Means, hill: Task) -> Task:
     return replace(hill, shape="bell", curves=curves, lower=lower, upper=upper)
 
 
-def _tail(task: Task, misfit: Floats, sums: _Sums, second: int) -> Floats:
+def _tail(task: ShapeTask, misfit: Floats, sums: _Sums, second: int) -> Floats:
     """Return the chance that noise is fitted so well, by a rising or a falling pattern."""
     _, examples, design = np.unique(_designs(task), return_index=True, return_inverse=True)
     area, perimeter = task.narrowed(examples).measure(second)[:, design]
@@ -130,7 +130,7 @@ def _tail(task: Task, misfit: Floats, sums: _Sums, second: int) -> Floats:
     return np.where(tube < every, tube, every)
 
 
-def _subspace_tail(task: Task, misfit: Floats, sums: _Sums, dimensions: Ints | int) -> Floats:
+def _subspace_tail(task: ShapeTask, misfit: Floats, sums: _Sums, dimensions: Ints | int) -> Floats:
     """Return the chance of so good a fit by a linear model with this many terms."""
     from scipy.special import betainc
 
@@ -140,7 +140,7 @@ def _subspace_tail(task: Task, misfit: Floats, sums: _Sums, dimensions: Ints | i
     return np.where(left > 0, betainc(left / 2, dimensions / 2, unexplained), 1.0)
 
 
-def _designs(task: Task) -> Ints:
+def _designs(task: ShapeTask) -> Ints:
     """Return a hash of each curve's doses, weights and box, so that equals are measured once."""
 
     def mixed(rows: list[Floats]) -> Ints:

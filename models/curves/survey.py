@@ -14,11 +14,11 @@ import numpy as np
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.curves.batch import Curves
 from skerry.models.curves.choice import choose, winning_residuals
-from skerry.models.curves.noise import Noise, Residuals
+from skerry.models.curves.noise import CurveResiduals, Noise
 from skerry.models.curves.options import CurveOptions
-from skerry.models.curves.points import FEWEST_DOSES, Means, Points
+from skerry.models.curves.points import FEWEST_DOSES, DosePoints, Means
 from skerry.models.curves.scale import Readout, find_scale
-from skerry.models.curves.significance import Evidence, dose_dependence
+from skerry.models.curves.significance import ResponseTest, dose_dependence
 from skerry.models.curves.untreated import departure_variances, departures, full_responses
 
 SAMPLE_CURVES = 2_000
@@ -45,7 +45,7 @@ _GRIDS: dict[str, tuple[Sequence[float], float]] = {
 def survey(sample: Curves, options: CurveOptions, seed: int, readout: Readout = "") -> Noise:
     """Fit the sample, learn from its residuals, and repeat until the same curves respond."""
     with np.errstate(all="ignore"):
-        points = Points.gather(sample, 0, len(sample))[0]
+        points = DosePoints.gather(sample, 0, len(sample))[0]
         if not len(points.dose) or not (enough := points.doses.count >= FEWEST_DOSES).any():
             return Noise()
         points = points.select(enough)
@@ -74,7 +74,7 @@ def survey(sample: Curves, options: CurveOptions, seed: int, readout: Readout = 
         return replace(noise, untreated=_untreated_sd(means, evidence, options, noise))
 
 
-def _has_smooth_sds(points: Points) -> bool:
+def _has_smooth_sds(points: DosePoints) -> bool:
     """Tell sds that come from a formula from those that each rest on a few replicates."""
     if points.given is None:
         return True
@@ -86,7 +86,7 @@ def _has_smooth_sds(points: Points) -> bool:
 
 
 def _most_likely(
-    noise: Noise, fits: list[Residuals], means: Means, responses: bool, smooth: bool
+    noise: Noise, fits: list[CurveResiduals], means: Means, responses: bool, smooth: bool
 ) -> Noise:
     """Return the noise with the shares that make the residuals most likely."""
     replicated = bool((means.n > means.distinct).any())
@@ -127,7 +127,7 @@ def _most_likely(
     return best
 
 
-def _log_likelihood(fit: Residuals, noisy: Bools, noise: Noise) -> float:
+def _log_likelihood(fit: CurveResiduals, noisy: Bools, noise: Noise) -> float:
     """Each curve's s² is unknown, so only the pattern of its residuals counts."""
     from scipy.special import gammaln
 
@@ -175,7 +175,7 @@ def _climb(
     return score(best), values(best)
 
 
-def _typical(noise: Noise, fits: list[Residuals]) -> dict[str, Any]:
+def _typical(noise: Noise, fits: list[CurveResiduals]) -> dict[str, Any]:
     """Fit a scaled F distribution to the curves' own variances, as Smyth (2004) does."""
     from scipy.special import betaln
 
@@ -204,7 +204,9 @@ def _typical(noise: Noise, fits: list[Residuals]) -> dict[str, Any]:
     return {"typical": float(f"{typical[least, 0]:.3g}"), "typical_dof": float(prior[least, 0])}
 
 
-def _untreated_sd(means: Means, evidence: Evidence, options: CurveOptions, noise: Noise) -> float:
+def _untreated_sd(
+    means: Means, evidence: ResponseTest, options: CurveOptions, noise: Noise
+) -> float:
     """Return the robust sd by which level curves miss the untreated level."""
     unit = full_responses(means, noise)
     apart = np.abs(departures(means, evidence, options)) / unit

@@ -13,7 +13,7 @@ from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.points import Means, rounded
 from skerry.models.curves.scale import Scale
-from skerry.models.curves.significance import Evidence
+from skerry.models.curves.significance import ResponseTest
 
 DEPARTED = 1e-4
 """The p-value at which a curve is known to have left the untreated level."""
@@ -27,7 +27,7 @@ _OFFSET_ERRORS = 3.5
 _USUAL = 0.3  # of a full response: a level so near the screen's untreated one is no effect
 
 
-def departures(means: Means, evidence: Evidence, options: CurveOptions) -> Floats:
+def departures(means: Means, evidence: ResponseTest, options: CurveOptions) -> Floats:
     """Return how far each curve's start is from the untreated level, or NaN if none is known.
 
     Of a curve that changes with the dose, the nearer of the two lowest doses counts, so that one
@@ -43,7 +43,7 @@ def departures(means: Means, evidence: Evidence, options: CurveOptions) -> Float
     return np.where(evidence.changes, nearer, level - untreated)
 
 
-def departure_variances(means: Means, evidence: Evidence, noise: Noise) -> Floats:
+def departure_variances(means: Means, evidence: ResponseTest, noise: Noise) -> Floats:
     """Return the variance that each curve's own noise gives its departure."""
     wells, first = means.points.replicates.sum(means.trust), means.doses.first
     level = 1 / (means.n - means.has_zero * wells[first]) + noise.shared / means.distinct
@@ -60,7 +60,7 @@ def full_responses(means: Means, noise: Noise) -> Floats:
 
 
 def untreated_p_value(
-    means: Means, evidence: Evidence, options: CurveOptions, noise: Noise
+    means: Means, evidence: ResponseTest, options: CurveOptions, noise: Noise
 ) -> Floats:
     """Test whether a curve has left the untreated level by its lowest doses."""
     from scipy.special import stdtr
@@ -91,7 +91,7 @@ def _only_the_well_is_odd(means: Means, departure: Floats, scale: Scale) -> Bool
     return odd & (np.abs(well + departure) < near)
 
 
-def vehicle_trust(means: Means, evidence: Evidence, noise: Noise) -> Floats:
+def vehicle_trust(means: Means, evidence: ResponseTest, noise: Noise) -> Floats:
     """Return the weight of each curve's zero dose, which is less if the screen's vehicles scatter.
 
     It is 0 for one that stands apart from the lowest doses, unless the curve leads on from it or
