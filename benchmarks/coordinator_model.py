@@ -13,9 +13,9 @@ from itertools import count
 import numpy as np
 
 from skerry.cluster.search.coordinator import Coordinator
+from skerry.cluster.search.job import EpochHost, EpochTask, SearchJob
 from skerry.cluster.search.recorder import Recorder
-from skerry.cluster.workers.executor import Done, Joined, Task
-from skerry.cluster.workers.host import Host, Job
+from skerry.cluster.workers.executor import Done, Joined
 from skerry.islands.core.settings import SearchSettings
 from skerry.models.core.box import Box
 from skerry.models.core.objective import Assessment
@@ -54,9 +54,9 @@ class Modelled:
             migration={"lag": lag},
             stop={"max_epochs": epochs},
         )
-        self.job = Job(Bowl(parameters), settings, 1)
+        self.job = SearchJob(Bowl(parameters), settings, 1)
         self.useful_seconds = 0.0
-        (self._recorded,) = Host(self.job).run([Task(0, 0, None, None, True)])
+        (self._recorded,) = EpochHost(self.job).run([EpochTask(0, 0, None, None, True)])
         self._costs = costs
         self._rng = np.random.default_rng(1)
         self._reached = {}

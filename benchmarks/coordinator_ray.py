@@ -11,11 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from skerry.cluster.search.job import EpochHost, EpochTask, SearchJob
 from skerry.cluster.search.run import search
 from skerry.cluster.storage.store import RunStore
 from skerry.cluster.workers.blas import one_thread
-from skerry.cluster.workers.executor import Task
-from skerry.cluster.workers.host import Host, Job
 from skerry.islands.core.settings import SearchSettings, StopSettings
 from skerry.islands.plan import resolve
 from skerry.models.problem import Problem
@@ -43,8 +42,10 @@ def measure(problem, settings, workers):
 
 def epoch_seconds(problem, settings):
     """Time two epochs of each of two islands, after the epoch that founds them."""
-    host = Host(Job(problem, settings, 1))
-    tasks = [Task(island, epoch, None, None, False) for epoch in range(3) for island in range(2)]
+    host = EpochHost(SearchJob(problem, settings, 1))
+    tasks = [
+        EpochTask(island, epoch, None, None, False) for epoch in range(3) for island in range(2)
+    ]
     with one_thread():
         return np.array([host.run([task])[0].seconds for task in tasks])[2:]
 

@@ -1,4 +1,4 @@
-"""Keeps the wanted number of Ray actors alive, as hosts of islands or as their helpers."""
+"""Keeps the wanted number of Ray actors alive, as hosts of tasks or as their helpers."""
 
 import os
 import threading
@@ -17,7 +17,7 @@ import ray
 from ray.exceptions import RayTaskError
 
 from skerry.cluster.ray.actor import Actor
-from skerry.cluster.ray.wire import Dismiss, Launch, Ran, Resize, Run
+from skerry.cluster.ray.wire import Dismiss, Launch, Ran, Resize, Submit
 from skerry.cluster.workers.cores import idle_cores_notice
 from skerry.cluster.workers.executor import Broken, Helping, Joined, Leaving, Lost, Notice
 
@@ -39,7 +39,7 @@ class _Member:
     team: list["_Member"] = field(default_factory=list)
 
 
-class Pool:
+class ActorGroup:
     """One thread handles commands and Ray's replies, which both arrive in `inbox`.
 
     Actors that the cluster has no room for stay pending, so they take any CPU that is freed or
@@ -82,7 +82,7 @@ class Pool:
                 match message:
                     case None:
                         return
-                    case Run() if member := self._members.get(message.worker):
+                    case Submit() if member := self._members.get(message.worker):
                         reply = member.handle.run.remote(message.tasks)
                         self._when(reply, member, partial(self._ran, message.ticket))
                     case Dismiss() if member := self._members.get(message.worker):
@@ -137,7 +137,7 @@ class Pool:
         for _ in range(self._wanted - len(staying)):
             self._spawn()
         ready = [member for member in staying[: self._wanted] if member.platform]
-        hosts, helpers = ready[: self._launch.islands], ready[self._launch.islands :]
+        hosts, helpers = ready[: self._launch.leaders], ready[self._launch.leaders :]
         for host in hosts:
             if not host.hosting:
                 host.hosting = True
@@ -202,7 +202,7 @@ class Pool:
 
 
 def serve(connection: Connection) -> None:
-    """Run a pool on the Ray that this process is already connected to."""
+    """Keep actors on the Ray that this process is already connected to."""
     inbox: SimpleQueue[Any] = SimpleQueue()
 
     def listen() -> None:
@@ -215,7 +215,7 @@ def serve(connection: Connection) -> None:
     with suppress(OSError):  # the search has hung up
         try:
             if launch := inbox.get():
-                Pool(launch, connection, inbox).run()
+                ActorGroup(launch, connection, inbox).run()
         except Exception as error:
             connection.send(Broken(f"Ray failed: {_summary(error)}"))
 

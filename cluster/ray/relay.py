@@ -37,11 +37,11 @@ class Relay:
             threading.Thread(target=self._listen, daemon=True).start()
             launch: Launch = self._inbox.get()
             if self._start(launch):
-                from skerry.cluster.ray.actors import Pool
+                from skerry.cluster.ray.actors import ActorGroup
 
                 # Slurm signals every process of a job, and it is for the search to act on that.
                 signal.signal(signal.SIGTERM, signal.SIG_IGN)
-                Pool(launch, self._connection, self._inbox).run()
+                ActorGroup(launch, self._connection, self._inbox).run()
         except BaseException:
             traceback.print_exc()
         self._end()

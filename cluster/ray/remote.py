@@ -1,4 +1,4 @@
-"""The executor that runs epochs on Ray actors.
+"""The executor that runs tasks on Ray actors.
 
 Ray's driver lives in a child process, the relay. So this process never imports Ray or has its
 signal handlers changed by it, can stop while Ray is still starting, and outlives a dead head
@@ -14,16 +14,14 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
 from skerry.cluster.ray import scratch
-from skerry.cluster.ray.wire import Dismiss, Launch, Ran, Resize, Run
-from skerry.cluster.workers.executor import Broken, Done, Event, Task
-from skerry.cluster.workers.local import drain
+from skerry.cluster.ray.wire import Dismiss, Launch, Ran, Resize, Submit
+from skerry.cluster.workers.executor import Broken, Done, Event
 
 STOP_SECONDS = 5.0
 
@@ -48,7 +46,7 @@ def caller_has_ray() -> bool:
 
 
 class RayExecutor:
-    """Passes tasks to the pool, and its events back."""
+    """Passes tasks to the actors, and their events back."""
 
     def __init__(self, launch: Launch, events: SimpleQueue[Event]) -> None:
         self._events = events
@@ -56,7 +54,7 @@ class RayExecutor:
         for end in (self._socket, theirs):
             end.setblocking(True)  # whatever `socket.setdefaulttimeout` was told
         self._connection = Connection(os.dup(self._socket.fileno()))
-        self._commands: SimpleQueue[Launch | Run | Dismiss | Resize | None] = SimpleQueue()
+        self._commands: SimpleQueue[Launch | Submit | Dismiss | Resize | None] = SimpleQueue()
         self._commands.put(launch)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `close`
         self._relay: subprocess.Popen[bytes] | None = None
@@ -64,22 +62,16 @@ class RayExecutor:
         if launch.address in (None, "auto") and caller_has_ray():
             from skerry.cluster.ray.actors import serve
 
-            pool = threading.Thread(target=serve, args=(Connection(theirs.detach()),), daemon=True)
-            self._threads.append(pool)
+            connection = Connection(theirs.detach())
+            self._threads.append(threading.Thread(target=serve, args=(connection,), daemon=True))
         else:
             with theirs:
                 self._relay = self._start_relay(theirs.fileno(), embedded=launch.address is None)
         for thread in self._threads:
             thread.start()
 
-    def now(self) -> float:
-        return time.monotonic()
-
-    def submit(self, worker: int, ticket: int, tasks: Sequence[Task]) -> None:
-        self._commands.put(Run(worker, ticket, pickle.dumps(tasks)))
-
-    def poll(self, timeout: float) -> list[Event]:
-        return drain(self._events, timeout)
+    def submit(self, worker: int, ticket: int, tasks: Sequence[object]) -> None:
+        self._commands.put(Submit(worker, ticket, pickle.dumps(tasks)))
 
     def dismiss(self, worker: int) -> None:
         self._commands.put(Dismiss(worker))

@@ -1,7 +1,7 @@
-"""The messages between the Ray executor and its pool of actors, besides the executor's events.
+"""The messages between the Ray executor and its group of actors, besides the executor's events.
 
-Tasks and results cross the pool as bytes, which it never opens. That spares it the work, and
-gives the receiver arrays that it may write to, which Ray's own would not be.
+Tasks and results cross the `ActorGroup` as bytes, which it never opens. That spares it the work,
+and gives the receiver arrays that it may write to, which Ray's own would not be.
 """
 
 import os
@@ -20,19 +20,19 @@ class Launch:
     path: list[str]  # the caller's `sys.path`, where its objective's module may be
     address: str | None  # None for an embedded Ray
     workers: int
-    islands: int  # actors beyond this many are helpers
+    leaders: int  # actors beyond this many are helpers
     useful: int | None  # how many the search can keep busy, if it may use the whole cluster
 
     @classmethod
     def from_here(
-        cls, job: bytes, address: str | None, workers: int, islands: int, useful: int | None
+        cls, job: bytes, address: str | None, workers: int, leaders: int, useful: int | None
     ) -> Self:
         path = [os.path.abspath(folder) for folder in sys.path]
-        return cls(job, VERSION, os.getcwd(), path, address, workers, islands, useful)
+        return cls(job, VERSION, os.getcwd(), path, address, workers, leaders, useful)
 
 
 @dataclass(frozen=True)
-class Run:
+class Submit:
     worker: int
     ticket: int
     tasks: bytes

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from skerry.cluster.workers.host import Job
+from skerry.cluster.search.job import SearchJob
 from skerry.islands.core.population import Population
 from skerry.islands.core.report import EpochReport
 from skerry.islands.policy.topology import sources
@@ -30,7 +30,7 @@ class Saved:
 class Archipelago:
     """Epochs are pure, so a lost one is simply run again, from the island's last snapshot."""
 
-    def __init__(self, job: Job, saved: Saved | None, horizon: int | None) -> None:
+    def __init__(self, job: SearchJob, saved: Saved | None, horizon: int | None) -> None:
         saved = saved or Saved(0, {}, {})
         self.epochs = saved.epochs  # how many every island has finished
         self.horizon = horizon  # no island runs this epoch or a later one

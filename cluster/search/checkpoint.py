@@ -13,12 +13,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from skerry.cluster.search.archipelago import Saved
+from skerry.cluster.search.job import SearchJob
 from skerry.cluster.search.outcome import Outcome
 from skerry.cluster.search.tally import RunTotals
 from skerry.cluster.storage.checkpoint_names import checkpoint_name, checkpoint_names
 from skerry.cluster.storage.store import RunStore
 from skerry.cluster.storage.tables import binary_column
-from skerry.cluster.workers.host import Job
 from skerry.cluster.workers.platforms import is_repeatable
 from skerry.islands.core.population import Population
 from skerry.islands.core.stored import from_arrays, from_json, to_arrays, to_json
@@ -65,7 +65,7 @@ class Checkpoint:
         )
 
 
-def write_checkpoint(store: RunStore, job: Job, checkpoint: Checkpoint) -> None:
+def write_checkpoint(store: RunStore, job: SearchJob, checkpoint: Checkpoint) -> None:
     """Add a checkpoint, and keep one older in case this one is damaged later."""
     saved = checkpoint.saved
     arrays: dict[str, NDArray[Any]] = {}
@@ -83,7 +83,9 @@ def write_checkpoint(store: RunStore, job: Job, checkpoint: Checkpoint) -> None:
         store.delete(old)
 
 
-def load_checkpoint(store: RunStore, job: Job, notify: Callable[[str], None]) -> Checkpoint | None:
+def load_checkpoint(
+    store: RunStore, job: SearchJob, notify: Callable[[str], None]
+) -> Checkpoint | None:
     """Return the newest checkpoint that is whole. Damaged newer ones are removed."""
     for name in reversed(checkpoint_names(store)):
         data = store.read(name)
@@ -122,7 +124,7 @@ def read_checkpoint(store: RunStore) -> Checkpoint | None:
     return None
 
 
-def _identity(job: Job) -> dict[str, Any]:
+def _identity(job: SearchJob) -> dict[str, Any]:
     box = job.objective.box
     settings = job.settings.model_dump(mode="json", exclude={"stop"})
     return {

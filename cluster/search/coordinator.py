@@ -10,6 +10,7 @@ import numpy as np
 from skerry.cluster.search.archipelago import Archipelago
 from skerry.cluster.search.checkpoint import Checkpoint
 from skerry.cluster.search.dispatcher import Dispatcher, Stuck
+from skerry.cluster.search.job import SearchJob
 from skerry.cluster.search.outcome import Outcome, Progress, SearchFailed
 from skerry.cluster.search.recorder import Recorder
 from skerry.cluster.search.tally import RunTotals
@@ -26,7 +27,6 @@ from skerry.cluster.workers.executor import (
     Notice,
     Refused,
 )
-from skerry.cluster.workers.host import Job
 from skerry.islands.core.tolerances import CostTolerances
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import HopelessError
@@ -40,7 +40,7 @@ class Coordinator:
 
     def __init__(
         self,
-        job: Job,
+        job: SearchJob,
         executor: Executor,
         recorder: Recorder,
         on_progress: Callable[[Progress], None],

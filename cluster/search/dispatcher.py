@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from skerry.cluster.search.archipelago import Archipelago
-from skerry.cluster.workers.executor import Done, Executor, Finished, Joined, Raised, Task
+from skerry.cluster.search.job import EpochTask, Finished, Raised
+from skerry.cluster.workers.executor import Done, Executor, Joined
 from skerry.islands.core.population import Population
 
 BATCH_SECONDS = 0.05  # short epochs share a call, which costs about a millisecond
@@ -29,7 +30,7 @@ class Stuck(Exception):
 
 @dataclass(eq=False)
 class _Batch:
-    tasks: list[Task]
+    tasks: list[EpochTask]
     expected: float  # seconds
     since: float  # when it was sent, or when the batch before it came back
     copied: int = 0  # how many of its last tasks were given to other workers too
@@ -121,7 +122,7 @@ class Dispatcher:
             if isinstance(result, Finished):
                 self._accept(event.worker, result)
             elif self._is_current(task) and (result or task not in copied):
-                if result:
+                if isinstance(result, Raised):
                     self._count_error(task, result)
                 self._archipelago.rewind(task.island)
         self._file(event.worker)
@@ -184,7 +185,7 @@ class Dispatcher:
         self._file(number)
         self._executor.submit(number, ticket, tasks)
 
-    def _task(self, island: int, worker: _Worker) -> Task:
+    def _task(self, island: int, worker: _Worker) -> EpochTask:
         archipelago, known = self._archipelago, self._islands[island]
         epoch = archipelago.position[island]
         arrivals = [migrants for _, migrants in archipelago.arrivals(island, epoch)]
@@ -198,7 +199,7 @@ class Dispatcher:
             or (self._snapshot_epochs is not None and (epoch + 1) % self._snapshot_epochs == 0)
         )
         immigrants = Population.join(arrivals) if arrivals else None
-        return Task(island, epoch, archipelago.state(island), immigrants, snapshot)
+        return EpochTask(island, epoch, archipelago.state(island), immigrants, snapshot)
 
     def _accept(self, number: int, result: Finished) -> None:
         report = result.report
@@ -211,7 +212,7 @@ class Dispatcher:
             self._errors.pop((report.island, report.epoch), None)
             self._deaths.pop((report.island, report.epoch), None)
 
-    def _count_error(self, task: Task, error: Raised) -> None:
+    def _count_error(self, task: EpochTask, error: Raised) -> None:
         self._errors[task.island, task.epoch] += 1
         where = f"Epoch {task.epoch} of island {task.island}"
         if self._errors[task.island, task.epoch] >= ATTEMPTS:
@@ -221,7 +222,7 @@ class Dispatcher:
         if self._errors.total() == 1:
             self._notify(f"{where} will run again after {error.summary}")
 
-    def _is_current(self, task: Task) -> bool:
+    def _is_current(self, task: EpochTask) -> bool:
         return self._is_due(task.island, task.epoch)
 
     def _is_due(self, island: int, epoch: int) -> bool:

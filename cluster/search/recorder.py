@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from skerry.cluster.search.archipelago import Archipelago
 from skerry.cluster.search.checkpoint import Checkpoint, load_checkpoint, write_checkpoint
+from skerry.cluster.search.job import SearchJob
 from skerry.cluster.search.journal import HISTORY, MIGRATIONS, Journal
 from skerry.cluster.search.outcome import Outcome, Progress
 from skerry.cluster.search.status import write_status, write_stop
 from skerry.cluster.search.tally import RunTotals
 from skerry.cluster.storage.store import RunStore
 from skerry.cluster.storage.tables import table, to_parquet
-from skerry.cluster.workers.host import Job
 from skerry.islands.core.population import Population
 from skerry.islands.core.report import EpochReport
 
@@ -30,7 +30,7 @@ class Recorder:
 
     def __init__(
         self,
-        job: Job,
+        job: SearchJob,
         store: RunStore | None,
         checkpoint_epochs: int | None,
         notify: Callable[[str], None],

@@ -5,11 +5,14 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from skerry.cluster.workers.cgroups import cgroup_folders
 from skerry.models.core.errors import InputError
 
 MOST_WORKERS = 20_000
+
+Workers: TypeAlias = int | Callable[[], int] | None  # a function gives a share of a service
 
 
 def usable_cores(root: Path = Path("/")) -> int:
@@ -20,7 +23,7 @@ def usable_cores(root: Path = Path("/")) -> int:
     return max(1, round(min(limits)))
 
 
-def check_workers(workers: int | Callable[[], int] | None, address: str | None) -> None:
+def check_workers(workers: Workers, address: str | None) -> None:
     if not (workers is None or callable(workers) or workers in range(MOST_WORKERS + 1)):
         raise InputError(f"workers cannot be {workers!r}. Make it 0 to {MOST_WORKERS:,}.")
     if workers == 0 and address:

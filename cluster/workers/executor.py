@@ -1,50 +1,32 @@
-"""What passes between the coordinator and whatever runs its epochs."""
-
-from __future__ import annotations
+"""What passes between a pool's client and its workers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from skerry.models.core.errors import InputError
 
-if TYPE_CHECKING:  # Ray's driver process needs the events, and starts sooner without the rest
-    from skerry.islands.core.population import Population
-    from skerry.islands.core.report import EpochReport
-    from skerry.islands.state import IslandState
+
+class Host(Protocol):
+    """What runs tasks on one worker, and keeps whatever they leave there."""
+
+    def run(self, tasks: Sequence[Any], team: Any = None) -> Sequence[object]: ...
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
-    """One epoch of one island."""
+class Workload(Protocol):
+    """What all the tasks of a search, a screen or an analysis share. Each worker gets it once."""
 
-    island: int
-    epoch: int
-    state: IslandState | None  # None at epoch 0, and when the worker kept the last state
-    immigrants: Population | None
-    snapshot: bool  # whether to send the new state back, or keep it
+    @property
+    def objective(self) -> object:
+        """What the parts of a step are called with."""
+        ...
 
-
-@dataclass(frozen=True, eq=False)
-class Finished:
-    report: EpochReport
-    seconds: float
-    state: IslandState | None
-    size: int  # of the state, in bytes
-
-
-@dataclass(frozen=True)
-class Raised:
-    summary: str
-    traceback: str
-
-
-Result: TypeAlias = Finished | Raised | None  # None: the task was not run
+    def host(self) -> Host: ...
 
 
 @dataclass(frozen=True)
 class Joined:
-    """A worker is ready. No two workers of a search ever share a number."""
+    """A worker is ready. No two workers of a pool ever share a number."""
 
     worker: int
     platform: str  # workers with the same platform give the same bits
@@ -78,7 +60,7 @@ class Done:
 
     worker: int
     ticket: int
-    results: Sequence[Result]
+    results: Sequence[object]
 
 
 @dataclass(frozen=True)
@@ -108,7 +90,7 @@ class Executor(Protocol):
         """Return the time in seconds, from any origin."""
         ...
 
-    def submit(self, worker: int, ticket: int, tasks: Sequence[Task]) -> None: ...
+    def submit(self, worker: int, ticket: int, tasks: Sequence[object]) -> None: ...
 
     def poll(self, timeout: float) -> list[Event]:
         """Return what has happened, waiting up to `timeout` seconds if nothing has."""

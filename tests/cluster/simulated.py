@@ -8,9 +8,9 @@ from itertools import count
 import numpy as np
 
 from skerry.cluster.search.coordinator import Coordinator
+from skerry.cluster.search.job import EpochHost, Finished, SearchJob
 from skerry.cluster.search.recorder import Recorder
-from skerry.cluster.workers.executor import Done, Finished, Joined, Leaving, Lost
-from skerry.cluster.workers.host import Host, Job
+from skerry.cluster.workers.executor import Done, Joined, Leaving, Lost
 from skerry.cluster.workers.platforms import this_platform
 from tests.cluster.runs import rugged
 
@@ -43,7 +43,7 @@ class Simulated:
         self._free = {}
 
     def search(self, settings, store=None, interrupted=lambda: False, notify=lambda text: None):
-        self._job = job = Job(rugged(), settings, 7)
+        self._job = job = SearchJob(rugged(), settings, 7)
         for _ in range(self._workers):
             self._start(0.0)
         recorder = Recorder(job, store, None, notify)
@@ -89,7 +89,7 @@ class Simulated:
 
     def _start(self, at):
         worker = len(self._free) + 1
-        self._hosts[worker], self._free[worker] = Host(self._job), at
+        self._hosts[worker], self._free[worker] = EpochHost(self._job), at
         self._post(at, Joined(worker, self._platform(worker)))
 
     def _happens(self, mishap):

@@ -34,7 +34,7 @@ def test_a_dead_worker_of_a_cluster_costs_only_its_batch(nodes, tmp_path):
 
 def test_long_work_goes_on_here_while_ray_starts_and_then_moves(tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "TRIAL_SECONDS", 0.2)
-    monkeypatch.setattr(batches, "usable_cores", lambda: 2)
+    monkeypatch.setattr("skerry.cluster.pool.usable_cores", lambda: 2)
     here = []
     for some in mapping(partial(work, tmp_path, None, 0.05)).run(range(4000)):
         here += [int(result.split()[1]) == os.getpid() for _, result in some]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from skerry.cluster.search.archipelago import Archipelago
+from skerry.cluster.search.job import SearchJob
 from skerry.cluster.search.outcome import SearchFailed
 from skerry.cluster.storage.store import RunStore
-from skerry.cluster.workers.host import Job
 from skerry.islands.core.population import Population
 from skerry.islands.epoch import run_epoch
 from skerry.islands.policy.topology import sources
@@ -73,7 +73,7 @@ def test_interruptions_in_a_storm_change_nothing(seed, tmp_path):
 
 
 def test_a_late_result_without_its_state_does_not_end_the_final_replay():
-    job = Job(rugged(), small(1), 7)
+    job = SearchJob(rugged(), small(1), 7)
     archipelago, state = Archipelago(job, None, None), None
     for epoch in range(3):
         state, report = run_epoch(

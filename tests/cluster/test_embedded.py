@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from skerry.cluster.ray import scratch
-from skerry.cluster.search import crew
 from skerry.models.core.errors import InputError
 from tests.cluster.runs import (
     Troubled,
@@ -66,8 +65,8 @@ def test_an_embedded_ray_uses_loopback_only(tmp_path):
 
 @pytest.fixture
 def eager(monkeypatch):
-    monkeypatch.setattr(crew, "TRIAL_SECONDS", 0.2)
-    monkeypatch.setattr(crew, "usable_cores", lambda: 2)
+    monkeypatch.setattr("skerry.cluster.search.run.TRIAL_SECONDS", 0.2)
+    monkeypatch.setattr("skerry.cluster.pool.usable_cores", lambda: 2)
 
 
 def test_a_long_run_moves_to_ray_without_a_trace(eager, tmp_path):

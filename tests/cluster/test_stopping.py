@@ -68,7 +68,7 @@ def test_a_time_limit_within_the_first_epoch_gives_the_start_values():
     outcome = run(small(max_seconds=0.2), SlowForBatches(pause=1e4))
     assert (outcome.stop_reason, outcome.epochs) == ("max_seconds", 0)
     assert outcome.cost == rugged().assess(np.zeros((1, 20))).costs[0]
-    assert not any(thread.name == "skerry-epochs" for thread in threading.enumerate())
+    assert not any(thread.name == "skerry-worker" for thread in threading.enumerate())
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

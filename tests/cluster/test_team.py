@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skerry.cluster.workers import host
+from skerry.cluster.search import job
 from tests.cluster.runs import fingerprint, rugged, run, small
 
 
@@ -48,7 +48,7 @@ class Installer:
 
 
 def install(folder):
-    host.run_epoch = partial(epoch_with_team, host.run_epoch, folder)
+    job.run_epoch = partial(epoch_with_team, job.run_epoch, folder)
     return rugged()
 
 

@@ -118,7 +118,7 @@ def test_a_folder_of_another_format_is_refused(table, cli):
 
 def test_a_small_screen_starts_no_ray_and_loads_no_pandas(table):
     code = (
-        "import sys, atexit, skerry.cluster.batches as batches; batches.RayExecutor = None;"
+        "import sys, atexit, skerry.cluster.pool as pool; pool.RayExecutor = None;"
         "atexit.register(lambda: print({'ray', 'pandas'} & set(sys.modules)));"
         "from skerry.cli.app import main; main()"
     )

@@ -1,11 +1,12 @@
-"""What a worker does with its tasks, in any executor."""
+"""A search as a pool's workload: its tasks, their results, and what a worker does with them."""
 
 import time
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from skerry.cluster.workers.executor import Finished, Raised, Result, Task
+from skerry.islands.core.population import Population
+from skerry.islands.core.report import EpochReport
 from skerry.islands.core.settings import SearchSettings
 from skerry.islands.core.stored import to_arrays
 from skerry.islands.core.team import Team
@@ -18,7 +19,32 @@ BATCH_LIMIT_SECONDS = 0.25  # a batch that proves this slow hands its other task
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class EpochTask:
+    """One epoch of one island."""
+
+    island: int
+    epoch: int
+    state: IslandState | None  # None at epoch 0, and when the worker kept the last state
+    immigrants: Population | None
+    snapshot: bool  # whether to send the new state back, or keep it
+
+
+@dataclass(frozen=True, eq=False)
+class Finished:
+    report: EpochReport
+    seconds: float
+    state: IslandState | None
+    size: int  # of the state, in bytes
+
+
+@dataclass(frozen=True)
+class Raised:
+    summary: str
+    traceback: str
+
+
+@dataclass(frozen=True, eq=False)
+class SearchJob:
     """Everything that is the same for all the epochs of a search."""
 
     objective: Objective
@@ -31,22 +57,25 @@ class Job:
         assert self.settings.islands is not None
         return self.settings.islands
 
-    def host(self) -> "Host":
-        return Host(self)
+    def host(self) -> "EpochHost":
+        return EpochHost(self)
 
 
-class Host:
+class EpochHost:
     """Runs epochs, and keeps the states that it was not asked to send back."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: SearchJob) -> None:
         self._job = job
         self._kept: dict[int, tuple[int, IslandState]] = {}  # by island: next epoch and state
 
-    def run(self, tasks: Sequence[Task], team: Team | None = None) -> list[Result]:
+    def run(
+        self, tasks: Sequence[EpochTask], team: Team | None = None
+    ) -> list[Finished | Raised | None]:
+        """The result of a task that was not run is None."""
         deadline = time.monotonic() + BATCH_LIMIT_SECONDS
         return [self._run(task, team) if time.monotonic() < deadline else None for task in tasks]
 
-    def _run(self, task: Task, team: Team | None) -> Result:
+    def _run(self, task: EpochTask, team: Team | None) -> Finished | Raised | None:
         job, state, began = self._job, task.state, time.monotonic()
         kept = self._kept.pop(task.island, None)
         if state is None and task.epoch > 0:
