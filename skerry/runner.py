@@ -1,6 +1,5 @@
 """Carry out a recipe: search, show progress, and keep the result however the search ends."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from skerry.cluster.search.outcome import UNFINISHED, Outcome
 from skerry.cluster.storage.checkpoint_names import newest_epoch
 from skerry.cluster.storage.lease import LockLost
 from skerry.cluster.storage.store import RunStore
+from skerry.cluster.workers.cores import Workers
 from skerry.cluster.workers.signals import stop_requests
 from skerry.conclusion import conclude
 from skerry.console.wording import count
@@ -48,7 +48,7 @@ class Runner:
     """Where and how visibly a problem is searched, neither of which changes the result."""
 
     problem: Problem
-    workers: int | Callable[[], int] | None  # a function gives the run's share of a service
+    workers: Workers
     address: str | None
     watcher: Watcher
     start_here: bool = False  # with a share: in this process, until the run proves long

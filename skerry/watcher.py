@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from skerry.cluster.search.outcome import Outcome, Progress, SearchFailed
 from skerry.cluster.search.run import search
 from skerry.console.progress import display
-from skerry.console.terminal import warn
+from skerry.console.terminal import warn, watching
 from skerry.islands.core.settings import SearchSettings
 from skerry.models.core.objective import Objective
 
@@ -33,13 +32,11 @@ class Watcher:
         self, objective: Objective, settings: SearchSettings, **options: Any
     ) -> tuple[Outcome, str | None]:
         """Return how the search ended and, if it failed, the cause."""
-        shown = display() if self.progress is True else nullcontext(self.progress)
-        with shown as watch:
+        with watching(self.progress, display) as watch:
 
             def report(progress: Progress) -> None:
                 self.has_progressed |= progress.cost < math.inf
-                if callable(watch):
-                    watch(progress)
+                watch(progress)
 
             options |= {"on_progress": report, "on_notice": self.notify}
             try:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,16 +13,15 @@ from skerry.analysis.refits import Kind, Refits
 from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import AnalysisRequest, AnalysisTask, Worker
 from skerry.analysis.uncertainty import Uncertainty
-from skerry.cluster.batches import BatchesFailed, BatchMap
-from skerry.cluster.storage.lease import LockLost
+from skerry.cluster.batches import BatchMap
 from skerry.cluster.storage.store import RunStore
-from skerry.cluster.workers.blas import one_thread
-from skerry.cluster.workers.signals import stop_requests
-from skerry.console.terminal import progress_line, warn
+from skerry.cluster.workers.cores import Workers
+from skerry.console.terminal import warn
 from skerry.console.wording import count, duration
 from skerry.islands.core.settings import SearchSettings
 from skerry.models.core.errors import InputError
 from skerry.record import Record
+from skerry.supervisor import supervised
 
 SAVE_SECONDS, SAVE_SHARE = 2.0, 0.02  # the least gap between saves, and the most of the time
 
@@ -52,25 +51,20 @@ class Analysis:
     record: Record
     settings: SearchSettings
     store: RunStore | None
-    workers: int | Callable[[], int] | None
+    workers: Workers
     address: str | None
 
     def run(
         self, request: AnalysisRequest, progress: bool | Callable[[AnalysisProgress], None]
     ) -> Uncertainty:
         """SIGINT and SIGTERM raise `KeyboardInterrupt`, with the finished tasks saved."""
-        wanted, began = request.tasks(self.subject), time.monotonic()
+        wanted = request.tasks(self.subject)
         refits = Refits.read(self.store, self.record.identity)
         left = [(kind, number) for kind, number in wanted if number not in getattr(refits, kind)]
-        shown = progress_line() if progress is True else nullcontext(progress)
-        with stop_requests() as interrupted, one_thread(), shown as watch:
+        with supervised(progress, AnalysisError) as show:
 
             def report(tasks: int = 0, done: int = 0, workers: int = 0) -> None:
-                if interrupted():
-                    raise KeyboardInterrupt
-                if callable(watch):
-                    seconds = round(time.monotonic() - began, 3)
-                    watch(AnalysisProgress(tasks, done, seconds, workers))
+                show(AnalysisProgress(tasks, done, 0.0, workers))
 
             linear, covariance = linear_part(self.subject, self.record, report)
             if not covariance and (request.profiles or request.bootstrap):
@@ -87,8 +81,6 @@ class Analysis:
                         len(wanted), len(wanted) - complete + len(refits), workers
                     ),
                 )
-            except (BatchesFailed, LockLost) as error:
-                raise AnalysisError(str(error)) from None
             finally:
                 unfinished = complete - len(refits)
                 found = with_refits(
@@ -129,18 +121,15 @@ class Analysis:
             warn,
         )
         due, saved = time.monotonic() + SAVE_SECONDS, len(refits)
-        try:
-            with closing(batches.run(range(len(left)))) as rounds:
-                for finished in rounds:
-                    for _, answer in finished:
-                        refits.add(Refits.model_validate_json(answer))
-                    if self.store and len(refits) > saved and (now := time.monotonic()) >= due:
-                        refits.write(self.store)
-                        due = now + max(SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE)
-                        saved = len(refits)
-                    report(batches.remote_workers)
-        finally:
-            worker.abandon()
+        with closing(batches.run(range(len(left)))) as rounds:
+            for finished in rounds:
+                for _, answer in finished:
+                    refits.add(Refits.model_validate_json(answer))
+                if self.store and len(refits) > saved and (now := time.monotonic()) >= due:
+                    refits.write(self.store)
+                    due = now + max(SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE)
+                    saved = len(refits)
+                report(batches.remote_workers)
         report(0)
 
 

@@ -3,13 +3,15 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Protocol
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from skerry.console.wording import printable
 
 if TYPE_CHECKING:
     from rich.live import Live
+
+P = TypeVar("P")
 
 
 class Timed(Protocol):
@@ -61,3 +63,13 @@ def progress_line() -> Iterator[Callable[[Timed], None]]:
                 print(progress, file=sys.stderr, flush=True)
 
         yield show
+
+
+def watching(
+    progress: bool | Callable[[P], None],
+    display: Callable[[], AbstractContextManager[Callable[[P], None]]],
+) -> AbstractContextManager[Callable[[P], None]]:
+    """Choose what takes the reports: the caller's function, `display` if True, or nothing."""
+    if progress is True:
+        return display()
+    return nullcontext(progress if callable(progress) else lambda report: None)

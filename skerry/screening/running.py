@@ -1,21 +1,20 @@
 """Runs or resumes the screen in a folder."""
 
-import time
 from collections.abc import Callable
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from skerry.cluster.batches import BatchesFailed, BatchMap
+from skerry.cluster.batches import BatchMap
 from skerry.cluster.storage.lease import LockLost
 from skerry.cluster.storage.store import RunStore
-from skerry.cluster.workers.blas import one_thread
-from skerry.cluster.workers.signals import stop_requests
-from skerry.console.terminal import progress_line, warn
+from skerry.cluster.workers.cores import Workers
+from skerry.console.terminal import warn
 from skerry.models.core.errors import InputError
 from skerry.models.curves.noise import Noise
 from skerry.models.screens.gathering import ID_PREFIX
@@ -27,6 +26,7 @@ from skerry.screening.results import write_results
 from skerry.screening.summary import SUMMARY, ScreenSummary, failed_plates
 from skerry.screening.worker import fit_batch, pack
 from skerry.stored import read_record
+from skerry.supervisor import supervised
 
 STATUS_SECONDS = 1.0
 
@@ -40,7 +40,7 @@ def run_screen(
     files: dict[str, bytes] | None = None,
     *,
     resume: bool = False,
-    workers: int | Callable[[], int] | None = None,
+    workers: Workers = None,
     address: str | None = None,
     progress: bool | Callable[[ScreenProgress], None] = False,
     for_people: bool = True,
@@ -64,16 +64,10 @@ def run_screen(
                 f"{store.location} has no {POINTS}. Repeat its `skerry screen` with --resume."
             )
         pa.default_memory_pool().release_unused()  # of reading the table, before Ray starts
-        with (
-            store.reader(POINTS) as file,
-            stop_requests() as interrupted,
-            one_thread(),
-            progress_line() if progress is True else nullcontext(progress) as watch,
-        ):
+        with store.reader(POINTS) as file, supervised(progress, ScreenError) as report:
             points = open_points(file, recipe, f"{store.location}: {POINTS}")
             start = ScreenProgress(recipe.curves, 0, 0, 0.0, 0)
-            run = _Run(store, recipe, points, interrupted, watch, start, time.monotonic())
-            return run.complete(workers, address, for_people)
+            return _Run(store, recipe, points, report, start).complete(workers, address, for_people)
 
 
 @dataclass
@@ -81,15 +75,11 @@ class _Run:
     store: RunStore
     recipe: ScreenRecipe
     points: pq.ParquetFile
-    interrupted: Callable[[], bool]
-    watch: bool | Callable[[ScreenProgress], None]
+    report: Callable[[ScreenProgress], ScreenProgress]
     progress: ScreenProgress
-    began: float
     status_due: float = 0.0
 
-    def complete(
-        self, workers: int | Callable[[], int] | None, address: str | None, for_people: bool
-    ) -> ScreenSummary:
+    def complete(self, workers: Workers, address: str | None, for_people: bool) -> ScreenSummary:
         store, curves = self.store, self.recipe.curves
         try:
             if store.exists(SUMMARY):
@@ -106,19 +96,16 @@ class _Run:
         except Exception as error:
             with suppress(OSError, LockLost):
                 self._end("failed", error=str(error))
-            if isinstance(error, BatchesFailed | LockLost):
-                raise ScreenError(str(error)) from None
             raise
         self._end("finished")
         return read_record(store, SUMMARY, ScreenSummary)
 
-    def _fit(self, workers: int | Callable[[], int] | None, address: str | None) -> Noise:
+    def _fit(self, workers: Workers, address: str | None) -> Noise:
         points = self.points
         sizes = [points.metadata.row_group(n).num_rows for n in range(points.num_row_groups)]
         left = [number for number in range(len(sizes)) if not has_batch(self.store, number)]
         fitted = sum(sizes) - sum(sizes[number] for number in left)
-        self.progress = replace(self.progress, fitted=fitted, resumed_from=fitted)
-        self._report()
+        self._report(fitted=fitted, resumed_from=fitted)
         noise = learn_noise(points, self.recipe)
         columns = [name for name in points.schema_arrow.names[1:] if not name.startswith(ID_PREFIX)]
         batches = BatchMap(
@@ -134,22 +121,15 @@ class _Run:
                 for number, fits in finished:
                     self.store.write(batch_name(number), fits)
                     fitted += sizes[number]
-                self.progress = replace(
-                    self.progress, fitted=fitted, workers=batches.remote_workers
-                )
-                self._report()
+                self._report(fitted=fitted, workers=batches.remote_workers)
         self.progress = replace(self.progress, workers=0)
         return noise
 
-    def _report(self) -> None:
-        if self.interrupted():
-            raise KeyboardInterrupt
-        self.progress = replace(self.progress, seconds=round(time.monotonic() - self.began, 3))
+    def _report(self, **changes: Any) -> None:
+        self.progress = self.report(replace(self.progress, **changes))
         if self.progress.seconds >= self.status_due:
             self.status_due = self.progress.seconds + STATUS_SECONDS
             write_status(self.store, "running", self.progress)
-        if callable(self.watch):
-            self.watch(self.progress)
 
     def _end(self, state: str, **details: str) -> None:
         write_status(self.store, state, replace(self.progress, workers=0), **details)
