@@ -51,7 +51,7 @@ class Census:
 
     def _listen(self) -> None:
         with subprocess.Popen(
-            [sys.executable, "-P", "-m", "skerry.cluster.ray.nodes", self._address],
+            [sys.executable, "-P", "-m", "skerry.cluster.ray.count_cpus", self._address],
             env=os.environ | QUIET,
             cwd=sys.prefix,
             bufsize=0,

@@ -1,6 +1,6 @@
-"""An embedded Ray that listens on loopback, contacts nothing and starts quickly.
+"""The Rays that skerry itself starts, which contact nothing and start quickly.
 
-It uses private names of Ray, which is why Ray's version is pinned.
+This is the only module that uses private names of Ray. Joining a cluster calls nothing in it.
 """
 
 import ctypes
@@ -15,38 +15,68 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+OLDEST, NEWEST = (2, 54), (2, 61)  # of the releases that these patches suit
 STORE_BYTES = 128 * 2**20  # of the object store, for each worker; untouched pages cost nothing
+PROBLEM_BYTES = 2**29  # of room in a cluster node's object store
 PR_SET_CHILD_SUBREAPER = 36
 
 
-def start_private(folder: Path, workers: int, job_bytes: int) -> None:
-    """Start it as a child of this process, whose environment must hold `remote.PRIVATE`."""
-    adopt_orphans()
+def start_embedded(folder: Path, workers: int, job_bytes: int) -> None:
+    """Start it as a child of this process, whose environment must be `private_environment`."""
+    options = _prepare(folder, workers, job_bytes)
     import ray
 
-    leave_out_services()
-    size, place = object_store(folder, workers, job_bytes)
     ray.init(
         address="local",
-        num_cpus=workers,
-        num_gpus=0,
-        object_store_memory=size,
-        include_dashboard=False,
         log_to_driver=False,
         logging_level=logging.ERROR,
-        _temp_dir=str(folder),
-        _plasma_directory=place,
+        _temp_dir=options.pop("temp_dir"),
+        _plasma_directory=options.pop("plasma_directory"),
+        **options,
     )
 
 
-def object_store(folder: Path, workers: int, job_bytes: int) -> tuple[int, str | None]:
-    """Return its size, and its folder unless shared memory has room. Docker's has little."""
+def start_node(folder: Path, cpus: int, own_address: str, head: str | None) -> Any:
+    """Start a cluster's head, or a node that joins `head`, as a child of this process."""
+    options = _prepare(folder, cpus, PROBLEM_BYTES)
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    parameters = RayParams(gcs_address=head, node_ip_address=own_address, **options)
+    return Node(parameters, head=head is None, shutdown_at_exit=False)
+
+
+def check_version(version: str) -> None:
+    """Refuse a Ray whose source has not been read for what contacts other hosts."""
+    if not OLDEST <= tuple(map(int, version.split(".")[:2])) <= NEWEST:
+        oldest, newest = (".".join(map(str, each)) for each in (OLDEST, NEWEST))
+        raise RuntimeError(
+            f"skerry starts Ray {oldest} to {newest}, and this is {version}. "
+            "Install one of those, or join a running cluster with --address"
+        )
+
+
+def _prepare(folder: Path, cpus: int, job_bytes: int) -> dict[str, Any]:
+    """Patch Ray, and return a node's options."""
+    import ray
+
+    check_version(ray.__version__)
+    _adopt_orphans()
+    _leave_out_services()
     room = shutil.disk_usage("/dev/shm").free if os.path.isdir("/dev/shm") else 0
-    size = min(STORE_BYTES * (1 + workers) + job_bytes, 2**31)
-    return size, None if room > 2 * size else str(folder)
+    size = min(STORE_BYTES * (1 + cpus) + job_bytes, 2**31)
+    return {
+        "num_cpus": cpus,
+        "num_gpus": 0,
+        "resources": {"TPU": 0},  # on finding one, Ray would ask a metadata host about it
+        "object_store_memory": size,
+        "plasma_directory": None if room > 2 * size else str(folder),  # Docker's is small
+        "temp_dir": str(folder),
+        "include_dashboard": False,
+    }
 
 
-def adopt_orphans() -> None:
+def _adopt_orphans() -> None:
     """Keep them within reach of `kill_descendants`: a container's first process may not reap."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -66,13 +96,12 @@ def kill_descendants() -> None:
             time.sleep(0.005)
 
 
-def leave_out_services() -> None:
+def _leave_out_services() -> None:
     """Start only the control store and the raylet.
 
     The API server would ask cloud metadata hosts where it is. The autoscaler, the log monitor and
     the agents for metrics and runtime environments have no work here, and double the start's time.
     """
-
     from ray._private import node, services
 
     raylet = importlib.import_module("ray._raylet")

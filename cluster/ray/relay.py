@@ -18,7 +18,7 @@ from queue import SimpleQueue
 from typing import Any, NoReturn
 
 from skerry.cluster.ray import scratch
-from skerry.cluster.ray.private import kill_descendants, start_private
+from skerry.cluster.ray.private import kill_descendants, start_embedded
 from skerry.cluster.ray.wire import Launch
 from skerry.cluster.workers.executor import Broken
 
@@ -50,7 +50,7 @@ class Relay:
         try:
             if launch.address is None:
                 self._folder = scratch.claim()
-                start_private(self._folder, launch.workers, len(launch.job))
+                start_embedded(self._folder, launch.workers, len(launch.job))
             else:
                 join(launch.address)
         except Exception as error:

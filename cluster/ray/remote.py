@@ -40,6 +40,12 @@ PRIVATE = {
 }
 
 
+def private_environment() -> dict[str, str]:
+    """Return it with a new token, and with nothing that was meant for another cluster."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    return kept | QUIET | PRIVATE | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+
+
 def caller_has_ray() -> bool:
     """Say whether this program has called `ray.init`."""
     return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
@@ -97,13 +103,9 @@ class RayExecutor:
         self._log.close()
 
     def _start_relay(self, descriptor: int, embedded: bool) -> subprocess.Popen[bytes]:
-        environment = os.environ | QUIET
-        if embedded:  # nothing that was meant for another cluster may reach this one
-            environment = {k: v for k, v in os.environ.items() if not k.startswith("RAY_")}
-            environment |= QUIET | PRIVATE | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "skerry.cluster.ray.relay", str(descriptor)],
-            env=environment,
+            env=private_environment() if embedded else os.environ | QUIET,
             cwd=sys.prefix,  # Ray lets the driver's folder shadow its workers' modules
             pass_fds=[descriptor],
             stdin=subprocess.DEVNULL,

@@ -10,12 +10,13 @@ from subprocess import PIPE, STDOUT
 
 from deploy.checks.hosts import Host, child_of, expect, network, wait_until
 from deploy.checks.runs import SEARCH, SKERRY, compare_with_undisturbed, status, workspace
-from skerry.cluster.ray.node import COMMAND, cluster_environment
+from skerry.cluster.ray.node import COMMAND
+from skerry.cluster.ray.remote import private_environment
 
 
 def disturb(run: Path, hosts: list[Host]) -> None:
     head, brief, lasting = hosts
-    environment = cluster_environment()
+    environment = private_environment()
     log = run.with_name("log").open("a")
 
     def start_node(host: Host, role: str) -> str:

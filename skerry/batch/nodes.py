@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from skerry.cluster.ray.node import COMMAND, cluster_environment
+from skerry.cluster.ray.node import COMMAND
+from skerry.cluster.ray.remote import private_environment
 
 START_SECONDS = 120.0  # Python starts slowly from a busy shared file system
 STOP_SECONDS = 5.0
@@ -19,7 +20,7 @@ _TASK_SHAPE = re.compile(r"(SLURM|SRUN)_(NTASKS|NPROCS|CPUS_PER_TASK|TRES_PER_TA
 
 def job_environment() -> dict[str, str]:
     """The token travels in it, and so reaches no command line, file or job record."""
-    return {k: v for k, v in cluster_environment().items() if not _TASK_SHAPE.match(k)}
+    return {k: v for k, v in private_environment().items() if not _TASK_SHAPE.match(k)}
 
 
 @contextmanager

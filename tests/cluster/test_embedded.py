@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from skerry.cluster.ray import scratch
+from skerry.cluster.ray.private import check_version
 from skerry.models.core.errors import InputError
 from tests.cluster.runs import (
     Troubled,
@@ -95,3 +96,9 @@ def test_a_problem_that_cannot_travel_stays_in_process_or_is_refused(eager):
     assert "stays in this process" in notices[0]
     with pytest.raises(InputError, match="cannot be sent to workers"):
         run(small(), objective, workers=1)
+
+
+@pytest.mark.parametrize("version", ["2.9.3", "2.53.0", "2.62.0", "3.0.0.dev0"])
+def test_a_ray_that_the_patches_do_not_suit_is_not_started(version):
+    with pytest.raises(RuntimeError, match=rf"this is {version}\. .*--address"):
+        check_version(version)
