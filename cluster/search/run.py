@@ -36,7 +36,7 @@ RAY_START_SECONDS = 5.0
 _ANEW = "The islands begin again, some of them from that fit."
 
 
-class Tightenings(Protocol):
+class AccuracyLevels(Protocol):
     """Ever more exact forms of an objective, which is itself level 0."""
 
     def objective(self, level: int) -> Objective: ...
@@ -59,7 +59,7 @@ def search(
     starts: Floats | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     on_notice: Callable[[str], None] | None = None,
-    tightenings: Tightenings | None = None,
+    tightenings: AccuracyLevels | None = None,
     publishes: bool = True,
 ) -> Outcome:
     """Minimise `objective`, going on from the newest good checkpoint of a locked `store`.

@@ -17,7 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from skerry.batch.nodes import job_environment, ray_cluster
-from skerry.batch.ticket import Ticket, last_status, read_ticket, write_state
+from skerry.batch.ticket import SlurmTicket, last_status, read_ticket, write_state
 from skerry.cluster.storage.store import RunStore
 from skerry.console.wording import printable
 from skerry.models.core.errors import InputError
@@ -86,7 +86,7 @@ class Allocation:
         """Record how the search ended. Return the job's exit code, or None to requeue it."""
         status, ticket = last_status(self.store), read_ticket(self.store)
         if not ticket or ticket.job != self.job:
-            ticket = Ticket(format=1, job=self.job)
+            ticket = SlurmTicket(format=1, job=self.job)
         if signal.SIGTERM in self.signals:
             write_state(self.store, "interrupted")
             return INTERRUPTED

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skerry.batch.job import WARNING_SECONDS
-from skerry.batch.ticket import Ticket
+from skerry.batch.ticket import SlurmTicket
 from skerry.console.terminal import warn
 from skerry.models.core.errors import InputError
 
@@ -74,7 +74,7 @@ class Request:
         if not shutil.which("sbatch"):
             raise InputError("sbatch was not found. Run this on a Slurm cluster's login node.")
 
-    def submit(self, script: bytes, folder: Path | None) -> Ticket:
+    def submit(self, script: bytes, folder: Path | None) -> SlurmTicket:
         """Submit the job of a run that is in `folder`, or in an object store."""
         own = [f"--nodes={self.nodes}", f"--time={self.time}"]
         if not any(map(_ASKS_FOR_CPUS.match, self.options)):
@@ -89,7 +89,7 @@ class Request:
             raise InputError(f"sbatch gave no job number. {said}")
         if said:
             warn(said)
-        return Ticket(format=1, job=int(found[1]), cluster=found[2])
+        return SlurmTicket(format=1, job=int(found[1]), cluster=found[2])
 
 
 def script_for(run: str) -> bytes:

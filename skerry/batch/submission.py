@@ -9,7 +9,7 @@ from time import monotonic, sleep
 from typing import Any
 
 from skerry.batch.sbatch import SCRIPT, Request, script_for
-from skerry.batch.ticket import TICKET, NoAnswer, Ticket, follow, read_ticket, write_state
+from skerry.batch.ticket import TICKET, NoAnswer, SlurmTicket, follow, read_ticket, write_state
 from skerry.cluster.storage.store import RunStore
 from skerry.console.terminal import warn
 from skerry.console.wording import count
@@ -69,7 +69,7 @@ class SlurmJob:
             return state != "finished" and bool(self._ticket().state())  # about to requeue
         return False
 
-    def _ticket(self) -> Ticket:
+    def _ticket(self) -> SlurmTicket:
         if not (ticket := read_ticket(self._store)):
             raise InputError(f"{self.run} has no {TICKET}. Give a folder that `skerry slurm` made.")
         return ticket
@@ -120,7 +120,7 @@ def slurm(
     return SlurmJob(run)
 
 
-def _refuse_second_job(run: str, earlier: Ticket) -> None:
+def _refuse_second_job(run: str, earlier: SlurmTicket) -> None:
     try:
         state = earlier.state()
     except NoAnswer as error:

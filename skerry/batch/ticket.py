@@ -39,7 +39,7 @@ class NoAnswer(OSError):
     """Slurm could not be asked, or refused."""
 
 
-class Ticket(BaseModel):
+class SlurmTicket(BaseModel):
     """slurm.json."""
 
     format: Literal[1]
@@ -79,8 +79,8 @@ class Ticket(BaseModel):
         return os.fsdecode(answer.stdout)
 
 
-def read_ticket(store: RunStore) -> Ticket | None:
-    return read_record(store, TICKET, Ticket) if store.exists(TICKET) else None
+def read_ticket(store: RunStore) -> SlurmTicket | None:
+    return read_record(store, TICKET, SlurmTicket) if store.exists(TICKET) else None
 
 
 def last_status(store: RunStore) -> dict[str, Any]:

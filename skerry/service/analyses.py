@@ -1,4 +1,4 @@
-"""Analyses of finished fits as a kind of work: see `kinds.Kind`."""
+"""Analyses of finished fits as a kind of work: see `kinds.WorkKind`."""
 
 import json
 import math

@@ -38,7 +38,7 @@ class Prepare:
 
 
 @dataclass(frozen=True)
-class Run:
+class Execute:
     """Answered by whether the run is done. Until then, an int changes its share of CPUs."""
 
     kind: str
@@ -62,7 +62,7 @@ def log_to_stderr(subject: str) -> None:
 class Child:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._orders: SimpleQueue[Prepare | Run] = SimpleQueue()
+        self._orders: SimpleQueue[Prepare | Execute] = SimpleQueue()
         self._share = 1
         self._told_to_stop = False
 
@@ -76,7 +76,7 @@ class Child:
             with suppress(OSError):
                 self._connection.send(answer)
 
-    def _answer(self, order: Prepare | Run) -> Needs | bool | Failure:
+    def _answer(self, order: Prepare | Execute) -> Needs | bool | Failure:
         try:
             kind, store = kind_named(order.kind), RunStore(order.folder)
             if isinstance(order, Prepare):

@@ -1,4 +1,4 @@
-"""Calibration as a kind of work: see `kinds.Kind`."""
+"""Calibration as a kind of work: see `kinds.WorkKind`."""
 
 import math
 import signal
@@ -35,7 +35,7 @@ from skerry.watcher import Watcher
 _PROGRESS = ("epoch", "checkpoint_epoch", "cost", "evaluations", "seconds", "workers")
 
 
-class Options(BaseModel):
+class FitOptions(BaseModel):
     """No field can name a file."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
@@ -57,7 +57,7 @@ class _Watcher(Watcher):
 def prepare(
     options: str, files: Mapping[str, bytes], store: RunStore, address: str | None
 ) -> Needs:
-    asked = parse_options(options, Options)
+    asked = parse_options(options, FitOptions)
     problem = Problem.from_study(study_from_files(files, main_file(files)))
     layers = search_layers(problem, None, asked.search, {})
     recipe = new_recipe(problem, layers, asked.seed, asked.checkpoint_epochs)
@@ -112,7 +112,7 @@ def needs(store: RunStore) -> Needs:
 
 
 def inputs(options: str, store: RunStore) -> object:
-    is_drawn = parse_options(options, Options).seed is None
+    is_drawn = parse_options(options, FitOptions).seed is None
     return Recipe.read(store).model_dump(exclude={"seed"} if is_drawn else None)
 
 

@@ -1,4 +1,4 @@
-"""The kinds of work that the service does. The rest of it knows them only as `Kind`."""
+"""The kinds of work that the service does. The rest of it knows them only as `WorkKind`."""
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -18,7 +18,7 @@ MODULES = {
 REQUEST = "analysis.json"
 
 
-class Kind(Protocol):
+class WorkKind(Protocol):
     """A module of these functions. The first two run outside the service's own process."""
 
     def prepare(
@@ -55,7 +55,7 @@ class Kind(Protocol):
         """Return a value that is equal for all stores prepared from one upload and `options`."""
 
 
-def kind_named(name: str) -> Kind:
+def kind_named(name: str) -> WorkKind:
     if name not in MODULES:
         raise InputError(f"kind cannot be {name[:40]!r}. Use one of: {', '.join(MODULES)}.")
     return import_module(MODULES[name])

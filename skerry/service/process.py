@@ -10,7 +10,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from skerry.cluster.workers.blas import ONE_THREAD
-from skerry.service.child import Failure, Prepare, Run
+from skerry.service.child import Execute, Failure, Prepare
 from skerry.service.protocol import TOKEN_VARIABLE
 from skerry.service.shares import Needs
 
@@ -38,7 +38,7 @@ class Process:
     def is_alive(self) -> bool:
         return self._popen.poll() is None
 
-    def send(self, message: Prepare | Run | int) -> None:
+    def send(self, message: Prepare | Execute | int) -> None:
         with suppress(OSError):  # `answer` reports it
             self._connection.send(message)
 

@@ -16,7 +16,7 @@ from skerry.cluster.storage.store import RunStore
 from skerry.console.wording import printable
 from skerry.memory import machine_bytes
 from skerry.models.core.errors import InputError
-from skerry.service.child import Failure, Run
+from skerry.service.child import Execute, Failure
 from skerry.service.disk import Disk
 from skerry.service.kinds import kind_named
 from skerry.service.process import Process
@@ -214,7 +214,7 @@ class Scheduler:
             ticket, folder = self._tickets[id], str(self.root.run_folder(id))
             self._stints[id] = stint = _Stint(process, now)
             process.send(stint.share)
-            process.send(Run(ticket.kind, folder, self.address, ticket.needs, id))
+            process.send(Execute(ticket.kind, folder, self.address, ticket.needs, id))
             threading.Thread(target=self._attend, args=(id, stint), daemon=True).start()
             log.info("%s: running", id)
 

@@ -1,4 +1,4 @@
-"""Dose-response screens as a kind of work: see `kinds.Kind`."""
+"""Dose-response screens as a kind of work: see `kinds.WorkKind`."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -22,7 +22,7 @@ from skerry.service.shares import Needs
 WORKER_BYTES, HELD_BYTES = 100_000_000, 500_000_000
 
 
-class Options(BaseModel):
+class ScreenOptions(BaseModel):
     """A screen's options are in its files."""
 
     model_config = ConfigDict(extra="forbid")
@@ -31,7 +31,7 @@ class Options(BaseModel):
 def prepare(
     options: str, files: Mapping[str, bytes], store: RunStore, address: str | None
 ) -> Needs:
-    parse_options(options, Options)
+    parse_options(options, ScreenOptions)
     install(store, files)
     return needs(store)
 
