@@ -67,6 +67,9 @@ class CompiledLaw:
         for state in self.code.range(0, self.states):
             self._scale[state] = self.code.reals("scale")[state]
 
+    def restart(self) -> None:
+        """`begin` has worked out what depends on the coefficients."""
+
     def put(self, state: Value, value: Value) -> None:
         self.point[state] = value
 

@@ -14,6 +14,7 @@ from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.errors import InputError
 from skerry.models.formulas.expression import TIME, Apply, Expression, names, substitute
 from skerry.models.formulas.formula_set import FormulaSet
+from skerry.models.integrator.floors import SHALLOW
 from skerry.models.kernel.machine import Kernel, kernel, register_width
 from skerry.models.ode.elimination import Elimination
 from skerry.models.ode.system import IntegratorOptions, Settings, System
@@ -123,6 +124,7 @@ class CompiledSystem(System):
             "hop": 0.0 if unsigned.any() else _HOP,
             "checks": self._lengths[Routine.CHECK],
             "guard": unsigned / options.scale,
+            "shallow": SHALLOW,
             "error_floor": options.scale * FLOOR,
         }
 

@@ -49,7 +49,11 @@ class PowerLaw:
         self._flux = space.take(self._fluxes)
         self.x, self.vector = space.take(self.states), space.take(self.states)
         self._matrix = space.take(self._lu.size if stiff else 0)
+        self._depths, self._outdated = space.take(self.size - self._fluxes), code.variable(1)
         self._scarce = code.variable(0)  # a bit for each lane with a state below its trace amount
+
+    def restart(self) -> None:
+        self._outdated.now = 1
 
     def put(self, state: Value, value: Value) -> None:
         self.point[state], self._logs[state] = value, log2(value)
@@ -68,6 +72,8 @@ class PowerLaw:
                     power.now = code.fma(self._orders[term], log, power.now)
                 self._flux[flux] = self.coefficients[flux] * exp2(power.now)
         with code.when(careful):
+            with code.when(self._outdated.now > 0):
+                self._find_depths()
             for flux in code.range(0, self._fluxes):
                 self._flux[flux] = self._near_zero(flux)
 
@@ -122,16 +128,23 @@ class PowerLaw:
                     drains = (order <= 1.0) & (self._term_drains[term] > 0)
                     limit = self._log_trace(term) + code.select(drains, 0.0, LOG_TRACE)
                     scarce = live & (self._logs[state] < limit) & (order >= 0.0)
-                    secant = code.select(order > 0.0, self._near_zero(flux, term), 0.0)
-                    derivative.now = code.select(scarce, secant, derivative.now)
+                    with code.when(scarce.any()):
+                        secant = code.select(order > 0.0, self._near_zero(flux, term), 0.0)
+                        derivative.now = code.select(scarce, secant, derivative.now)
                 yield term, derivative.now
 
+    def _find_depths(self) -> None:
+        """Find where each drain's rate constant is 1e10 times that at its state's scale."""
+        code = self.code
+        for term in code.range(0, self._term_start[self._fluxes]):
+            gap = code.at_least(code.at_most(2.0 - 2.0 * self._orders[term], 1.0), 1e-3)
+            self._depths[term] = code.at_least(LOG_TRACE / gap, LOG_LEAST_TRACE)
+        self._outdated.now = 0
+
     def _log_trace(self, term: Value) -> Value:
-        """Below this, a drain's rate constant is 1e10 times that at the state's scale, or more."""
-        code, state = self.code, self._term_state[term]
-        gap = code.at_least(code.at_most(2.0 - 2.0 * self._orders[term], 1.0), 1e-3)
-        depth = code.at_least(LOG_TRACE / gap, LOG_LEAST_TRACE)
-        return code.select(self.point[state] > 0.0, depth, LOG_TRACE) + self._log_scale[state]
+        state = self._term_state[term]
+        depth = self.code.select(self.point[state] > 0.0, self._depths[term], LOG_TRACE)
+        return depth + self._log_scale[state]
 
     def _near_zero(self, flux: Value, secant: Value | None = None) -> Value:
         """Return a flux, or its slope from zero to the trace amount in the term `secant`."""

@@ -102,6 +102,7 @@ class PowerLawSystem(System):
             "effect_weight": self.effect_weight,
             "guard": 1 / scale,
             "error_floor": floor,
+            "shallow": 1e-11 if options.stiff else FLOOR,
             "trace_amount": TRACE * scale,
             "log_scale": np.log2(scale),
         }

@@ -15,7 +15,7 @@ from skerry.models.kernel.workspace import Workspace
 
 INF = float("inf")
 SHALLOW = 1e-4
-"""Down to this depth, the usual floors are low enough."""
+"""Down to this depth any model's usual floors are low enough. A system gives its own `shallow`."""
 
 LEAST = 1e-250
 """The level at which a falling autocatalytic state is held, since from zero it could not grow."""
@@ -51,10 +51,6 @@ class Floors:
     def of(self, state: Value) -> Value:
         """Return the size below which a state's error is absolute rather than relative."""
         return self.code.at_most(self._system.floor(state), self._caps[state])
-
-    def cap(self, state: Value) -> Value:
-        """Return what a state's floor has sunk to, or inf."""
-        return self._caps[state]
 
     def least(self, state: Value) -> Value:
         """Return the size at which a state is held, which is 0 unless it is autocatalytic."""
@@ -98,7 +94,7 @@ class Floors:
         low = code.variable(self._depth.now < INF)
         for index in code.range(0, self._count):
             old, new = abs(system.x[state := self._state[index]]), abs(system.point[state])
-            small = code.at_most(old, new) < SHALLOW * system.size_of(state)
+            small = code.at_most(old, new) < code.real("shallow") * system.size_of(state)
             low.now |= small & (old + new > 0.0)
         with code.when((chosen := low.now & tried).any()):
             self._review(chosen, chosen & accepted, h)
@@ -146,7 +142,7 @@ class Floors:
             offset = code.reals("sum_offset")[tracked] * code.reals("scale")[first]
             own = code.at_least(total.now, offset / self._system.size_of(first))
             depth.now = code.select(total.now > 0.0, code.at_most(own, depth.now), depth.now)
-        deep = code.select(depth.now < SHALLOW, code.at_least(depth.now, _DEEPEST), INF)
+        deep = code.select(depth.now < code.real("shallow"), code.at_least(depth.now, _DEEPEST), INF)
         self._depth.now = code.select(chosen, deep, self._depth.now)
         self._lowest.now = code.at_most(self._lowest.now, self._depth.now)
         for index in code.range(0, self._count):

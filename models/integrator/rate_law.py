@@ -15,6 +15,9 @@ class RateLaw(Protocol):
     point: Array  # as they were last `put`
     vector: Array
 
+    def restart(self) -> None:
+        """Take note that the coefficients may have changed."""
+
     def put(self, state: Value, value: Value) -> None: ...
 
     def update(self, live: Value) -> None: ...

@@ -141,7 +141,7 @@ class Settling:
 
     def _measured(self, state: Value) -> Value:
         counts = self.code.integers("measured")[state] > 0
-        return self.code.select(counts, self._floors.cap(state), INF)
+        return self.code.select(counts, self._floors.of(state), INF)
 
     def _trough(self, state: Value) -> Value:
         least = self._floors.least(state)

@@ -93,6 +93,7 @@ class Integrator:
         busy = self.lanes.phase.now.equals(RUNNING).any()
         fresh = self.open(fresh)
         with self.code.when(fresh.any()):
+            self.system.restart()
             self.stepper.restart(self.lanes.phase.now.equals(RUNNING))
             self._choose_first_step(fresh)
             self.floors.open(fresh)

@@ -188,6 +188,8 @@ class Solver:
                 queued=len(queue),
                 costs=costs,
                 cutoff=effort.cutoff,
+                # To halve a state, and to double it again.
+                trough_steps=max(1, int(0.5 * effort.patience * tolerance**-0.2)),
                 step_limit=int(steps) + self._spare_steps,
                 **given,
             )
@@ -203,7 +205,6 @@ class Solver:
         bound = kernel.bind(
             tolerance=tolerance,
             error_weight=1 / (tolerance**2 * len(self._system.states)),
-            trough_steps=int(0.5 * tolerance**-0.2),  # to halve a state, and to double it again
             first_step=1.5 * tolerance**0.2,
             # The steps that the stiff method is likely to need, counted in explicit ones.
             break_even=3 * tolerance**-0.25 * self._operations[1] / self._operations[0],
