@@ -30,9 +30,7 @@ TIE = 0.1
 def multistart(problem: Problem, seed: int, evaluations: int) -> float:
     objective, rng = problem.searched, np.random.default_rng(seed)
     evaluator = Evaluator(objective)
-    climber = StagedLM(
-        objective, evaluator, Alone(objective), CostTolerances.of(objective), 0.0, -np.inf
-    )
+    climber = StagedLM(objective, evaluator, Alone(objective), CostTolerances.of(objective), 0.0)
     while evaluator.counts.evaluations < evaluations:
         start = evaluator.evaluate(evaluator.sample(1, rng))
         if start.viable:

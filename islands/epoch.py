@@ -28,8 +28,6 @@ GENERATION_WORK = 0.05
 """Where Levenberg-Marquardt runs, an epoch ends at the first chance after this much work for
 each of its generations."""
 
-_OPENING = 4  # epochs in which, with a target, pairs of islands take turns at their first climbs
-_EAGER_WORK = 0.005  # later epochs grow by this much, so that an early hit still ends the run soon
 _LONG_WAIT = 10  # generations; a life that is over ends with the epoch, unless that is further off
 
 
@@ -57,11 +55,10 @@ def run_epoch(
     elif state.outdated:
         known = state.best.x[np.isfinite(state.best.cost)]
         work.begin(given_starts(known, settings, island, objective.box.start))
-    elif state.restart.over and not work.rests:
+    elif state.restart.over:
         work.renew()
     accepted = work.welcome(immigrants) if immigrants else np.zeros(0, dtype=bool)
-    if not work.rests:
-        work.evolve(_last_generation(work.generations, settings))
+    work.evolve(_last_generation(work.generations, settings))
 
     population, best, counts = work.population, work.evaluator.best, work.evaluator.counts
     climbs = work.expeditions
@@ -113,12 +110,6 @@ class _Epoch:
         if self._method == "lm":
             self.evaluator.assess = cast(LeastSquares, objective).survey
         allowed = GENERATION_WORK * settings.migration.interval if self._method == "lm" else np.inf
-        stop = settings.stop
-        eager = self._method == "lm" and stop.target is not None and stop.max_epochs is None
-        self._opening = eager and 0 < epoch < _OPENING and stop.require == "any"
-        self.rests = self._opening and (island + 1) // 2 != epoch
-        if eager and epoch >= _OPENING:
-            allowed = min(allowed, _EAGER_WORK * epoch)
         self._budget = self.evaluator.counts.work + allowed
         nobody = Residents.of(np.empty((0, len(objective.box))), np.empty(0))
         self.population = state.population if state else nobody
@@ -128,7 +119,6 @@ class _Epoch:
             team,
             self.tolerances,
             settings.sparsity,
-            -np.inf if stop.target is None or stop.require == "all" else stop.target,
         )
         life = state.restart if state else RestartState(0, nobody.x, nobody)
         self.expeditions = Expeditions(self._climber, self._own.climb, life)
@@ -137,19 +127,16 @@ class _Epoch:
         """Found the first population, except for the scout.
 
         Many problems fall to one climb from the middle of the bounds, so island 0 tries that
-        first, with no population. If it could end the run by meeting a target, the other
-        climbing islands sit out the first epoch.
+        first, with no population.
         """
-        scouts, waits = self._island == 0, self._climber.target > -np.inf
-        if self._method != "lm" or len(starts) or not (scouts or waits):
+        if self._method != "lm" or len(starts) or self._island:
             self.found(0, starts)
             if self._island and not np.isnan(starts).any(axis=1).all():
                 # Island 0 may have the same start, so a climb from it confirms nothing.
                 self.expeditions.restart = replace(self.expeditions.restart, climbs=1)
             return
         middle = self.evaluator.box.nominal()[None]
-        unevaluated = Residents.of(middle, np.full(1, np.inf))
-        self.population = self.evaluator.evaluate(middle) if scouts else unevaluated
+        self.population = self.evaluator.evaluate(middle)
         self.expeditions.restart = RestartState(
             -1, middle[:0], self.population[: self.population.viable]
         )
@@ -179,8 +166,6 @@ class _Epoch:
 
     def welcome(self, immigrants: Population) -> Bools:
         """Admit immigrants, and return which of them were accepted."""
-        if self._opening:  # a turn is for one climb of the island's own
-            return np.zeros(len(immigrants), dtype=bool)
         self.population, accepted = admit(
             self.population, immigrants, self.evaluator.box, self._settings.migration, self._rng
         )
@@ -201,13 +186,12 @@ class _Epoch:
         while True:
             self._climb()
             if (life := self.expeditions.restart).number < 0:
-                if len(life.waiting) or self._climber.target > -np.inf:
-                    self.expeditions.restart = replace(life, over=not len(life.waiting))
+                if len(life.waiting):
                     return
                 self.renew()
                 continue
             paused = len(life.waiting) or self.evaluator.counts.work >= self._budget
-            if paused or self.generations == last or (self._opening and life.climbs):
+            if paused or self.generations == last:
                 return
             if life.over and last - self.generations >= _LONG_WAIT:
                 self.renew()

@@ -38,7 +38,7 @@ class Polisher:
         """Return a point that is no worse. Pruned orders stay so, unless it is to `prune` anew."""
         scored = priced(objective, self.sparsity)
         evaluator, tolerances = Evaluator(scored), CostTolerances.of(objective)
-        climber = StagedLM(scored, evaluator, Alone(scored), tolerances, self.sparsity, -np.inf)
+        climber = StagedLM(scored, evaluator, Alone(scored), tolerances, self.sparsity)
         climb = replace(
             climber.begin(x, np.random.default_rng(0)),
             stage=Stage.SHRINK if prune else Stage.FINE,

@@ -62,7 +62,6 @@ class StagedLM:
     team: Team
     tolerances: CostTolerances
     sparsity: float
-    target: float  # the run ends at this cost, so a climb pauses there
 
     def begin(self, x: Floats, rng: np.random.Generator) -> Iterate:
         # Climbs differ in their penalty, and between them cover the path from full to empty.
@@ -109,8 +108,7 @@ class StagedLM:
                 climb = self._afresh(replace(climb, unit=unit, stage=stage), point)
                 if stage != Stage.DONE:
                     point, secant = self._measure(unit, stage), Secant()
-            arrived = point.residuals.assessment.costs[0] <= self.target
-            if climb.stage == Stage.DONE or self.evaluator.counts.work >= budget or arrived:
+            if climb.stage == Stage.DONE or self.evaluator.counts.work >= budget:
                 return climb
         # A loose tolerance has a low step limit too, so a candidate may yet succeed at a tight one.
         stage = Stage.FINE if climb.stage < Stage.FINE else Stage.DONE

@@ -82,8 +82,6 @@ class Expeditions:
             if reached.cost[0] < (start if life.base is None else life.base).cost[0]:
                 population = self._joined(population, reached)
             self._conclude(Residents.join([start, reached]).sorted()[:1], rng)
-            if reached.cost[0] <= climber.target:
-                break
         if self.restart.base is not None:
             self.underway = min(self.underway, float(self.restart.base.cost[0]))
         return population

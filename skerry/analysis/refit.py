@@ -62,7 +62,7 @@ def refit(
     tolerances, evaluator = CostTolerances.of(objective), Evaluator(within)
     precision = min(tolerances.precision, _PRECISION / objective.layout.measurements)
     climber = StagedLM(
-        within, evaluator, Alone(within), replace(tolerances, precision=precision), 0.0, -np.inf
+        within, evaluator, Alone(within), replace(tolerances, precision=precision), 0.0
     )
     climb = climber.begin(x, np.random.default_rng(0))
     climb = replace(climb, stage=Stage.FINE if hope == np.inf else Stage.ROUGH)

@@ -156,12 +156,17 @@ def test_noisy_reference_problems_are_solved(reference_data, name, goal):
     assert fit(problem).cost <= (goal or cost)
 
 
-def test_only_a_target_lets_the_scout_go_alone():
-    problem, true = simulated_chain(4, noise=0.05)
-    scouted = fit(problem, target=problem.costs(true)[0])
-    assert (scouted.stop_reason, scouted.epochs) == ("target", 1)
-    assert scouted.evaluations < 64
-    assert np.isfinite(fit(problem, max_epochs=1).history["best_cost"].to_numpy()).all()
+def test_a_target_stops_a_search_and_does_not_change_it():
+    problem = simulated(unknown_network, np.linspace(0.2, 1.3, 12), noise=0.01)
+    free = fit(problem, islands=3, max_epochs=6).history.drop_columns("seconds")
+    costs = free["best_cost"].to_numpy()
+    for target in (costs[0], costs.min()):
+        aimed = fit(problem, islands=3, target=target)
+        first = np.flatnonzero(costs <= target)[0] // 3
+        assert (aimed.stop_reason, aimed.epochs) == ("target", first + 1)
+        assert aimed.history.drop_columns("seconds") == free.slice(0, 3 * aimed.epochs)
+    unmet = fit(problem, islands=3, target=-1.0, max_epochs=6)
+    assert unmet.history.drop_columns("seconds") == free
 
 
 def test_a_pruned_order_is_not_said_to_be_on_a_bound():

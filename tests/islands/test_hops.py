@@ -35,7 +35,7 @@ def residuals_of(function, count, lower, upper, log=False):
 
 def climbed(problem, x, tether=False):
     evaluator, rng = Evaluator(problem), np.random.default_rng(1)
-    climber = StagedLM(problem, evaluator, Alone(problem), CostTolerances.of(problem), 0.0, -np.inf)
+    climber = StagedLM(problem, evaluator, Alone(problem), CostTolerances.of(problem), 0.0)
     climb = replace(climber.begin(np.array(x), rng), stage=Stage.ROUGH)
     climb = tethered(climb, problem.box, rng) if tether else climb
     while climb.stage != Stage.DONE:
