@@ -16,10 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import skerry
 from benchmarks.petab_problems import published
-from skerry.islands.core.evaluator import Evaluator
-from skerry.islands.core.team import Alone
-from skerry.islands.core.tolerances import CostTolerances
-from skerry.islands.local.stages import Stage, StagedLM
+from skerry.islands.local.stages import StagedLM
 from skerry.models.problem import Problem
 
 ISLANDS = {"migration": {}, "isolated": {"migration": {"topology": "none"}}}
@@ -28,16 +25,12 @@ TIE = 0.1
 
 
 def multistart(problem: Problem, seed: int, evaluations: int) -> float:
-    objective, rng = problem.searched, np.random.default_rng(seed)
-    evaluator = Evaluator(objective)
-    climber = StagedLM(objective, evaluator, Alone(objective), CostTolerances.of(objective), 0.0)
+    search, rng = StagedLM.alone(problem.searched), np.random.default_rng(seed)
+    evaluator = search.evaluator
     while evaluator.counts.evaluations < evaluations:
         start = evaluator.evaluate(evaluator.sample(1, rng))
         if start.viable:
-            climb = climber.begin(start.x[0], rng)
-            while climb.stage != Stage.DONE:
-                climb = climber.advance(climb, float(evaluator.best.cost[0]), np.inf)
-            evaluator.evaluate(climber.position(climb.unit)[None])
+            search.minimise(start, rng)
     return float(evaluator.best.cost[0])
 
 

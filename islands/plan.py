@@ -14,7 +14,7 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
     """Fill in what the user left open. Workers have no say, so they cannot change a result.
 
     The more parameters there are, the less a generation achieves beside a step of
-    Levenberg-Marquardt, and the longer a climb takes. So populations and islands shrink.
+    Levenberg-Marquardt, and the longer a local search takes. So populations and islands shrink.
     """
     count, defaults = len(objective.box), dict[str, Any](islands=8)
     if count > FEW and settings.climb.method == "lm" and as_least_squares(objective):
@@ -27,13 +27,13 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
             "de": {"population": size},
             "climb": {"interval": generations},
         }
-    # Few parameters have few ways out of a minimum, and many make each hop dear.
+    # Few parameters have few ways out of a local minimum, and many make each hop dear.
     defaults = overlay(defaults, {"climb": {"hops": min(count, 20) if count <= 100 else 4}})
-    climbs = settings.climb.method == "lm" and as_least_squares(objective)
-    if climbs and count <= 100 and (settings.islands or 0) <= CIRCLE and settings.preset is None:
-        # First rounds keep such islands apart, so all can afford to hear of the best minimum.
+    uses_lm = settings.climb.method == "lm" and as_least_squares(objective)
+    if uses_lm and count <= 100 and (settings.islands or 0) <= CIRCLE and settings.preset is None:
+        # Independent runs keep such islands apart, so all can afford to hear of the best minimum.
         defaults["migration"] = {"topology": "full", "pass_on": True}
-    defaults["fit_noise"] = bool(climbs)  # which takes Levenberg-Marquardt
+    defaults["fit_noise"] = bool(uses_lm)  # which takes Levenberg-Marquardt
     given = settings.model_dump(exclude_unset=True)
     if settings.islands is None:
         given.pop("islands", None)

@@ -1,54 +1,60 @@
-"""All that an island carries from one epoch to the next."""
+"""An island between epochs, and during one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 
-from skerry.islands.core.evaluator import EvaluationCounts
+from skerry.islands.core.evaluator import EvaluationCounts, Evaluator
 from skerry.islands.core.population import Population
 from skerry.islands.core.residents import Residents
+from skerry.islands.core.settings import SearchSettings
 from skerry.islands.core.stored import stored
 from skerry.islands.evolution.memory import Memory
+from skerry.islands.evolution.registry import algorithm_for
+from skerry.islands.local.sparsity import priced
+from skerry.islands.local.stages import Iterate
 from skerry.models.core.arrays import Floats
+from skerry.models.core.objective import Objective
 
 
-@stored("unit stage steps damping gains penalty", added="reach tether anchor", proximal="tether")
-@dataclass(frozen=True, eq=False)
-class Iterate:
-    """A Levenberg-Marquardt climb between two steps."""
+class Phase(Enum):
+    """Where an island's next run of basin hopping begins."""
 
-    unit: Floats
-    stage: int
-    steps: int  # in this stage
-    damping: float  # NaN before the first step
-    gains: Floats  # of the last few steps
-    penalty: float  # on kinetic orders
-    reach: float = 0.0  # the length that the next step should have, if the model allows
-    # A cost of this many residual variances for each squared unit of distance from the anchor,
-    # which keeps parameters off plateaus. It is slackened as the climb settles.
-    proximal: float = 0.0
-    anchor: Floats | None = None
+    CENTRAL = auto()  # at the middle of the bounds, before island 0 has a population
+    INDEPENDENT = auto()  # among the founders, owing nothing to other islands or earlier restarts
+    COOPERATIVE = auto()  # at what evolution has made of minima and immigrants, if that is new
 
 
 @stored(
-    "number visited waiting climb climbs record fruitless over", added="base misses known rugged"
+    "number visited waiting climb climbs record fruitless over",
+    added="base misses known rugged",
+    iterate="climb",
+    runs="climbs",
 )
 @dataclass(frozen=True, eq=False)
 class RestartState:
     """What an island has tried since its population was last drawn."""
 
-    number: int  # of earlier lives
-    visited: Floats  # (points, parameters) in the unit cube: where climbs began or ended
-    waiting: Residents  # individuals to climb from; the first is under way if there is a `climb`
-    climb: Iterate | None = None
-    climbs: int = 0  # rounds that have ended
+    number: int  # of restarts so far; -1 before the first population
+    visited: Floats  # (points, parameters) in the unit cube: where runs began or ended
+    waiting: Residents  # starts of local searches; the first is under way if there is an `iterate`
+    iterate: Iterate | None = None
+    runs: int = 0  # of basin hopping, that have ended
     record: float = np.inf  # the lowest of their minima
-    fruitless: int = 0  # rounds since that fell
-    over: bool = False  # the next epoch draws a new population
-    base: Residents | None = None  # the minimum that the round is hopping from
+    fruitless: int = 0  # runs since that fell
+    over: bool = False  # a restart is due
+    base: Residents | None = None  # the minimum that the run is hopping from
     misses: int = 0  # hops since that was bettered
-    known: float = np.inf  # the lowest cost from earlier lives and from other islands
-    rugged: bool = False  # whether its first climb ended elsewhere, without which it does not hop
+    known: float = np.inf  # the lowest cost from before this restart and from other islands
+    rugged: bool = False  # whether its first search ended elsewhere, without which it does not hop
+
+    @property
+    def phase(self) -> Phase:
+        if self.number < 0:
+            return Phase.CENTRAL
+        return Phase.COOPERATIVE if self.runs else Phase.INDEPENDENT
 
 
 @stored(
@@ -66,5 +72,35 @@ class IslandState:
     generations: int
     counts: EvaluationCounts
     restart: RestartState
-    memory: Memory = None  # the algorithm's
+    memory: Memory | None = None  # the algorithm's
     outdated: bool = False  # its costs are of another objective, so it begins again from its best
+
+
+class Island:
+    """What the epoch and its policy work on. It replaces its parts, and never changes them."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        settings: SearchSettings,
+        number: int,
+        state: IslandState | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self.number, self.settings = number, settings.for_island(number)
+        self.box, self.rng = objective.box, rng
+        counts, self.generations = (state.counts, state.generations) if state else (None, 0)
+        kept = state if state and not state.outdated else None
+        nobody = Residents.of(np.empty((0, len(self.box))), np.empty(0))
+        self.population = kept.population if kept else nobody
+        self.restart = kept.restart if kept else RestartState(0, nobody.x, nobody)
+        self.algorithm = algorithm_for(self.settings, kept.memory if kept else None)
+        scored = priced(objective, settings.sparsity)
+        self.evaluator = Evaluator(scored, counts, kept.best if kept else None)
+
+    def note(self, **changes: Any) -> None:
+        self.restart = replace(self.restart, **changes)
+
+    def state(self) -> IslandState:
+        best, counts, memory = self.evaluator.best, self.evaluator.counts, self.algorithm.memory
+        return IslandState(self.population, best, self.generations, counts, self.restart, memory)

@@ -69,11 +69,11 @@ class RunTotals:
         self.convergence.update(reports)
         if self.convergence.record != record:
             self.landmark, self.landmark_epoch = self.x, self.epochs
-        if ends := [end for report in reports for end in report.ends]:
+        if ends := [end for report in reports for end in report.found.ends]:
             self.minima = lowest_distinct(self.minima + ends)
         known = self.own_minima or [math.inf] * len(reports)
         self.own_minima = [
-            min([earlier, *report.minima[report.independent].tolist()])
+            min([earlier, *(cost for cost, independent in report.found.runs if independent)])
             for report, earlier in zip(reports, known, strict=True)
         ]
 

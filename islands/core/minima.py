@@ -1,4 +1,4 @@
-"""Keeps a few of the places where climbs ended, among which an analysis looks for other optima."""
+"""Keeps a few of the places where local searches ended, for an analysis of other optima."""
 
 from collections.abc import Iterable
 

@@ -7,7 +7,18 @@ import numpy as np
 from skerry.islands.core.minima import LocalMinimum
 from skerry.islands.core.population import Population
 from skerry.islands.core.tolerances import CostTolerances
-from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Ints
+
+
+@dataclass
+class Found:
+    """What basin hopping has found in one epoch."""
+
+    # The lowest cost of each run that ended, and whether the run owed nothing to others.
+    runs: list[tuple[float, bool]] = field(default_factory=list)
+    first_minima: list[float] = field(default_factory=list)  # of independent runs, before any hop
+    ends: list[LocalMinimum] = field(default_factory=list)  # of every local search
+    underway: float = np.inf  # the cost reached by a run that goes on in the next epoch
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +35,5 @@ class EpochReport:
     evaluations: int
     outcomes: Ints  # evaluations, indexed by Status
     work: float  # in the units of Assessment.work
-    minima: Floats  # the costs at which rounds of Levenberg-Marquardt climbs ended in this epoch
-    underway: float  # the cost of a hill-climb that goes on into the next epoch, or inf
-    # For each minimum, whether its climb began from a new population that owed nothing to others.
-    independent: Bools = field(default_factory=lambda: np.zeros(0, dtype=bool))
-    first_minima: Floats = field(default_factory=lambda: np.zeros(0))  # of lives, before any hop
     tolerances: CostTolerances = field(default_factory=CostTolerances)
-    ends: list[LocalMinimum] = field(default_factory=list)  # of all its climbs in this epoch
+    found: Found = field(default_factory=Found)

@@ -22,6 +22,11 @@ class Residents(Population):
         """Make natives of one family."""
         return cls(x, cost, np.zeros(len(cost), dtype=np.int64), np.zeros(len(cost), dtype=bool))
 
+    @classmethod
+    def arriving(cls, others: Population) -> Self:
+        """Make foreigners."""
+        return cls(others.x, others.cost, others.family, np.ones(len(others), dtype=bool))
+
     @property
     def viable(self) -> int:
         """Count those with a finite cost, who come first once sorted."""

@@ -1,7 +1,6 @@
 """The `[search]` table: its keys, their defaults and the papers' presets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from difflib import get_close_matches
 from reprlib import repr as brief
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -102,8 +101,8 @@ class ClimbSettings(_Table):
     method: Literal["lm", "random", "none"] = "lm"
     interval: Count = 10  # generations
     count: Count = 1  # individuals
-    patience: Count = 1  # rounds that gain nothing, before the island begins again
-    hops: Annotated[Whole, Field(ge=0, le=100_000)] = 20  # that gain nothing, before a round ends
+    patience: Count = 1  # runs of basin hopping that gain nothing, before a restart
+    hops: Annotated[Whole, Field(ge=0, le=100_000)] = 20  # that gain nothing, before a run ends
     steps: Count = 20
     size: Share = 0.01  # the largest change, as a fraction of each parameter's range
     outside: Literal["clip", "reject"] = "clip"
@@ -135,10 +134,9 @@ class StopSettings(_Table):
     require: Literal["any", "all"] = "any"
 
 
-class IslandOverride(_Table):
-    """One `[[search.island]]`. Only the keys that it sets take effect."""
+class _Tables(_Table):
+    """The tables that can differ between islands. An algorithm's has its name."""
 
-    algorithm: AlgorithmName | None = None
     mga: MgaSettings = MgaSettings()
     eadrm: EadrmSettings = EadrmSettings()
     cmaes: CmaesSettings = CmaesSettings()
@@ -146,16 +144,10 @@ class IslandOverride(_Table):
     climb: ClimbSettings = ClimbSettings()
 
 
-@dataclass(frozen=True)
-class IslandSettings:
-    """How one island searches."""
+class IslandSettings(_Tables):
+    """How one island searches. As a `[[search.island]]`, only the keys that it sets take effect."""
 
-    algorithm: AlgorithmName
-    mga: MgaSettings
-    eadrm: EadrmSettings
-    cmaes: CmaesSettings
-    de: DeSettings
-    climb: ClimbSettings
+    algorithm: AlgorithmName | None = None
 
 
 PRESETS: Mapping[str, Mapping[str, Any]] = {
@@ -193,7 +185,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
 }
 
 
-class SearchSettings(_Table):
+class SearchSettings(_Tables):
     """The whole `[search]` table, with its preset filled in."""
 
     algorithm: Annotated[tuple[AlgorithmName, ...], Field(min_length=1)] = (
@@ -206,14 +198,9 @@ class SearchSettings(_Table):
     preset: Literal["mga-paper", "eadrm-paper"] | None = None
     sparsity: Annotated[Real, Field(ge=0, le=1000)] = 0  # the price of a kinetic order; 1 is BIC's
     fit_noise: Annotated[bool, Field(strict=True)] = True  # of the measurements that have no sd
-    mga: MgaSettings = MgaSettings()
-    eadrm: EadrmSettings = EadrmSettings()
-    cmaes: CmaesSettings = CmaesSettings()
-    de: DeSettings = DeSettings()
-    climb: ClimbSettings = ClimbSettings()
     migration: MigrationSettings = MigrationSettings()
     stop: StopSettings = StopSettings()
-    island: tuple[IslandOverride, ...] = ()
+    island: tuple[IslandSettings, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -229,15 +216,12 @@ class SearchSettings(_Table):
 
     def for_island(self, island: int) -> IslandSettings:
         """Deal out the algorithms and the overrides, each list starting again when it ends."""
-        own = self.island[island % len(self.island)] if self.island else IslandOverride()
-        return IslandSettings(
-            own.algorithm or self.algorithm[island % len(self.algorithm)],
-            _updated(self.mga, own.mga),
-            _updated(self.eadrm, own.eadrm),
-            _updated(self.cmaes, own.cmaes),
-            _updated(self.de, own.de),
-            _updated(self.climb, own.climb),
-        )
+        own = self.island[island % len(self.island)] if self.island else IslandSettings()
+        tables = {
+            key: _updated(getattr(self, key), getattr(own, key)) for key in _Tables.model_fields
+        }
+        name = own.algorithm or self.algorithm[island % len(self.algorithm)]
+        return own.model_copy(update={"algorithm": name, **tables})
 
 
 def merge_settings(*layers: tuple[str, Mapping[str, Any]]) -> SearchSettings:

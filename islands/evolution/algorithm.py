@@ -1,69 +1,50 @@
-"""What the island loop needs from an evolutionary algorithm."""
+"""What an island needs from an evolutionary algorithm."""
 
-from typing import Protocol, cast
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.population import Population
 from skerry.islands.core.residents import Residents
-from skerry.islands.core.settings import IslandSettings
-from skerry.islands.evolution.cmaes import Cmaes
-from skerry.islands.evolution.de import De
-from skerry.islands.evolution.eadrm import Eadrm
-from skerry.islands.evolution.memory import Distribution, Memory, Successes
-from skerry.islands.evolution.mga import Mga
 from skerry.models.core.arrays import Ints
 
 
-class Algorithm(Protocol):
-    """A generation is `breed`, then now and again a climb from `climbers`, then `survivors`.
+@dataclass
+class Algorithm(ABC):
+    """A generation is `breed`, then now and again a local search from `starts`, then `survivors`.
 
     An algorithm lasts for one epoch. Every population that it takes or returns is sorted, and the
     best of each that it takes has a finite cost.
     """
 
-    @property
-    def memory(self) -> Memory:
-        """All that it knows besides the population. It is replaced, never changed in place."""
-        ...
+    settings: Any  # its own table of `[search]`
+    memory: Any = None  # a `Memory` of all that it knows besides the population, if anything
 
+    @abstractmethod
     def initialise(self, evaluator: Evaluator, rng: np.random.Generator) -> Residents:
-        """Begin a life, and make its first population, all of which may have failed."""
-        ...
+        """Start or restart, and make the first population, all of which may have failed."""
 
-    def learn(self, found: Population) -> None:
-        """Hear of immigrants or minima, of finite cost, that have joined the population."""
-        ...
-
+    @abstractmethod
     def breed(
         self, population: Residents, evaluator: Evaluator, rng: np.random.Generator
     ) -> Residents:
         """Return the pool of children and elders who compete to survive."""
-        ...
 
-    def climbers(self, pool: Residents, count: int, rng: np.random.Generator) -> Ints:
-        """Choose up to `count` rows of finite cost to climb from. Rows may repeat."""
-        ...
+    def starts(self, pool: Residents, count: int, rng: np.random.Generator) -> Ints:
+        """Choose up to `count` rows of finite cost for the local search. Rows may repeat."""
+        return np.arange(min(count, pool.viable))
 
     def survivors(self, pool: Residents, rng: np.random.Generator) -> Residents:
         """Choose the next generation."""
-        ...
+        return pool[: self.settings.population]
 
+    def learn(self, found: Population) -> None:  # noqa: B027
+        """Hear of immigrants or local minima, of finite cost, that have joined the population."""
 
-def algorithm_for(settings: IslandSettings, memory: Memory = None) -> Algorithm:
-    """Return the algorithm that an island runs, with its memory from the last epoch."""
-    match settings.algorithm:
-        case "mga":
-            return Mga(settings.mga)
-        case "eadrm":
-            return Eadrm(settings.eadrm)
-        case "cmaes":
-            return Cmaes(settings.cmaes, cast(Distribution | None, memory))
-        case "de":
-            return De(settings.de, cast(Successes | None, memory))
-
-
-def exhausted(algorithm: Algorithm) -> bool:
-    """Tell whether it has converged or stalled, so that the island should begin a new life."""
-    return algorithm.memory is not None and algorithm.memory.headway.exhausted
+    @property
+    def exhausted(self) -> bool:
+        """Whether it has converged or stalled, so that the island should restart."""
+        return self.memory is not None and self.memory.headway.exhausted

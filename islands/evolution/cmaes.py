@@ -1,6 +1,6 @@
 """Active CMA-ES, after Hansen's "The CMA evolution strategy: a tutorial"."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import exp, log, sqrt
 
@@ -10,8 +10,10 @@ from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.population import Population
 from skerry.islands.core.residents import Residents
 from skerry.islands.core.settings import CmaesSettings
-from skerry.islands.evolution.memory import NARROW, Distribution
-from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.islands.core.stored import stored
+from skerry.islands.evolution.algorithm import Algorithm
+from skerry.islands.evolution.memory import NARROW, Headway, Memory
+from skerry.models.core.arrays import Bools, Floats
 
 FULL = 100  # parameters; a full covariance of more takes too many evaluations to learn
 GROWTH = 16  # the most by which restarts multiply the offspring
@@ -26,18 +28,35 @@ def offspring(settings: CmaesSettings, parameters: int) -> int:
     return settings.offspring or 4 + int(3 * log(max(parameters, 1)))
 
 
-@dataclass
-class Cmaes:
+@stored("offspring mean step covariance scales step_path covariance_path guests axes age headway")
+@dataclass(frozen=True, eq=False)
+class Distribution(Memory):
+    """CMA-ES's normal distribution. With many parameters its covariance is diagonal."""
+
+    offspring: int
+    mean: Floats
+    step: float
+    covariance: Floats  # (parameters, parameters), or only the diagonal
+    scales: Floats  # the roots of its eigenvalues, when it was last decomposed
+    step_path: Floats
+    covariance_path: Floats
+    guests: Population  # points found by others, which join the next generation
+    axes: Floats | None = None  # the eigenvectors, in columns; None is the parameters' own axes
+    age: int = 0  # generations that it has learnt from
+    headway: Headway = field(default_factory=Headway)
+
+
+class Cmaes(Algorithm):
     """Samples a normal distribution, and moves and shapes it by the samples' ranks.
 
-    The population only keeps the best points of this life, to climb from and to send abroad.
+    The population only keeps the best points since the restart, to refine and to send abroad.
     """
 
     settings: CmaesSettings
-    memory: Distribution | None = None
+    memory: Distribution | None
 
     def initialise(self, evaluator: Evaluator, rng: np.random.Generator) -> Residents:
-        """Draw founders. After a life that ran its course, double the offspring (IPOP)."""
+        """Draw founders. After a search that was exhausted, double the offspring (IPOP)."""
         n, last = len(evaluator.box), self.memory
         size = offspring(self.settings, n)
         if last:
@@ -86,14 +105,6 @@ class Cmaes:
         headway = old.headway.after(np.sort(children.cost), 120 + 30 * n / count, collapsed)
         self.memory = replace(new, guests=old.guests[:0], headway=headway)
         return Residents.join([population, children]).sorted()
-
-    def climbers(self, pool: Residents, count: int, rng: np.random.Generator) -> Ints:
-        """Choose the best."""
-        return np.arange(min(count, pool.viable))
-
-    def survivors(self, pool: Residents, rng: np.random.Generator) -> Residents:
-        """Keep the best."""
-        return pool[: self.settings.population]
 
 
 @dataclass(frozen=True, eq=False)

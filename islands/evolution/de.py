@@ -1,14 +1,15 @@
 """Differential evolution that adapts to its successes (SHADE; Tanabe and Fukunaga 2013)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from skerry.islands.core.evaluator import Evaluator
-from skerry.islands.core.population import Population
 from skerry.islands.core.residents import Residents
 from skerry.islands.core.settings import DeSettings
-from skerry.islands.evolution.memory import NARROW, Successes
+from skerry.islands.core.stored import stored
+from skerry.islands.evolution.algorithm import Algorithm
+from skerry.islands.evolution.memory import NARROW, Headway, Memory
 from skerry.models.core.arrays import Floats, Ints
 
 _HISTORY = 6  # generations
@@ -16,21 +17,28 @@ _SCATTER = 0.1  # of factors and rates about a remembered mean
 _BATCH = 32  # children that share a cutoff
 
 
-@dataclass
-class De:
+@stored("factors rates archive headway")
+@dataclass(frozen=True, eq=False)
+class Successes(Memory):
+    """What has worked for differential evolution."""
+
+    factors: Floats  # the mean successful scale factor of each recent generation
+    rates: Floats  # the same for crossover rates
+    archive: Floats  # (points, parameters) in the unit cube: parents that were beaten
+    headway: Headway = field(default_factory=Headway)
+
+
+class De(Algorithm):
     """Each individual has one child, which takes its place unless it is worse."""
 
     settings: DeSettings
-    memory: Successes | None = None
+    memory: Successes | None
 
     def initialise(self, evaluator: Evaluator, rng: np.random.Generator) -> Residents:
-        """Draw founders, and forget the last life's successes."""
+        """Draw founders, and forget earlier successes."""
         neutral = np.full(_HISTORY, 0.5)
         self.memory = Successes(neutral, neutral, np.empty((0, len(evaluator.box))))
         return evaluator.evaluate(evaluator.sample(self.settings.population, rng)).sorted()
-
-    def learn(self, found: Population) -> None:
-        """Do nothing, as the population holds them already."""
 
     def breed(
         self, population: Residents, evaluator: Evaluator, rng: np.random.Generator
@@ -70,14 +78,6 @@ class De:
             headway=old.headway.after(np.sort(costs[kin]), 50 + n, collapsed),
         )
         return replace(population, x=x, cost=costs).sorted()
-
-    def climbers(self, pool: Residents, count: int, rng: np.random.Generator) -> Ints:
-        """Choose the best."""
-        return np.arange(min(count, pool.viable))
-
-    def survivors(self, pool: Residents, rng: np.random.Generator) -> Residents:
-        """Keep everyone, since `breed` has made the selection."""
-        return pool
 
     def _directions(
         self, everyone: Residents, unit: Floats, kin: Ints, old: Successes, rng: np.random.Generator

@@ -1,15 +1,13 @@
 """The evolutionary algorithm of the EADRM paper, section 2.2, for any boxed problem."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.residents import Residents
 from skerry.islands.core.settings import EadrmSettings
-from skerry.islands.evolution.memory import Memoryless
+from skerry.islands.evolution.algorithm import Algorithm
 from skerry.islands.evolution.selection import tournament_winners
-from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
 
 # A percentage of a value shrinks with the value, but a fraction of the range does not. So that a
@@ -17,8 +15,7 @@ from skerry.models.core.box import Box
 STEP_DECADES = 3
 
 
-@dataclass(frozen=True)
-class Eadrm(Memoryless):
+class Eadrm(Algorithm):
     """Tournaments, whose winners have equal broods of mutants."""
 
     settings: EadrmSettings
@@ -53,14 +50,6 @@ class Eadrm(Memoryless):
         else:
             elders, cutoff = population[winners], np.inf
         return Residents.join([elders, evaluator.vary(parents, x, cutoff)]).sorted()
-
-    def climbers(self, pool: Residents, count: int, rng: np.random.Generator) -> Ints:
-        """Choose the best. The paper has no hill-climbing."""
-        return np.arange(min(count, pool.viable))
-
-    def survivors(self, pool: Residents, rng: np.random.Generator) -> Residents:
-        """Keep the equilibrium size. The paper's pool is never larger, so all of it survives."""
-        return pool[: self.settings.population]
 
     def _mutate(self, x: Floats, box: Box, rng: np.random.Generator) -> Floats:
         steps = self.settings.mutation_size * rng.uniform(-1, 1, x.shape)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.islands.core.population import Population
 from skerry.islands.core.stored import stored
 from skerry.models.core.arrays import Floats
 
@@ -15,7 +14,7 @@ _ROUNDING = 1e-10  # costs that share this many digits differ only by the errors
 @stored("best median idle exhausted")
 @dataclass(frozen=True)
 class Headway:
-    """Whether a life still gains anything."""
+    """Whether an algorithm still gains anything."""
 
     best: float = np.inf
     median: float = np.inf  # the lowest of any generation, which falls when a lucky best does not
@@ -31,45 +30,10 @@ class Headway:
         return Headway(min(best, self.best), min(median, self.median), idle, exhausted)
 
 
-@stored("offspring mean step covariance scales step_path covariance_path guests axes age headway")
-@dataclass(frozen=True, eq=False)
-class Distribution:
-    """CMA-ES's normal distribution. With many parameters its covariance is diagonal."""
+class Memory:
+    """An algorithm's is a frozen, stored dataclass of this kind."""
 
-    offspring: int
-    mean: Floats
-    step: float
-    covariance: Floats  # (parameters, parameters), or only the diagonal
-    scales: Floats  # the roots of its eigenvalues, when it was last decomposed
-    step_path: Floats
-    covariance_path: Floats
-    guests: Population  # points found by others, which join the next generation
-    axes: Floats | None = None  # the eigenvectors, in columns; None is the parameters' own axes
-    age: int = 0  # generations that it has learnt from
-    headway: Headway = Headway()
-
-
-@stored("factors rates archive headway")
-@dataclass(frozen=True, eq=False)
-class Successes:
-    """What has worked for differential evolution."""
-
-    factors: Floats  # the mean successful scale factor of each recent generation
-    rates: Floats  # the same for crossover rates
-    archive: Floats  # (points, parameters) in the unit cube: parents that were beaten
-    headway: Headway = Headway()
-
-
-Memory = Distribution | Successes | None
-
-
-class Memoryless:
-    """An algorithm whose population is all that it knows."""
-
-    memory: Memory = None
-
-    def learn(self, found: Population) -> None:
-        """Do nothing, as the population holds them already."""
+    headway: Headway
 
 
 def _below(cost: float, other: float) -> bool:

@@ -1,21 +1,20 @@
 """The Modified Genetic Algorithm. Section numbers are those of its paper."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.residents import Residents
 from skerry.islands.core.settings import MgaSettings
+from skerry.islands.evolution.algorithm import Algorithm
 from skerry.islands.evolution.chromosome import crossover_masks, decode, encode, mutate
-from skerry.islands.evolution.memory import Memoryless
 from skerry.islands.evolution.selection import biased_ranks, distinct_biased_ranks
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.box import Box
 
 
-@dataclass(frozen=True)
-class Mga(Memoryless):
+class Mga(Algorithm):
     """Rank selection, with crossover and mutation of binary chains."""
 
     settings: MgaSettings
@@ -51,7 +50,7 @@ class Mga(Memoryless):
         children = evaluator.vary(parents[:count], x[:count], cutoff)
         return Residents.join([population, children]).sorted()
 
-    def climbers(self, pool: Residents, count: int, rng: np.random.Generator) -> Ints:
+    def starts(self, pool: Residents, count: int, rng: np.random.Generator) -> Ints:
         """Make the second selection, which may repeat an individual."""
         return biased_ranks(pool.viable, count, self.settings.climber_bias, rng)
 

@@ -14,7 +14,8 @@ from scipy.linalg.lapack import dpotrf, dpotrs, dsyevd
 
 from skerry.islands.core.team import Team
 from skerry.models.core.arrays import Bools, Floats
-from skerry.models.core.least_squares import Accuracy, Jacobian, LeastSquares, Part
+from skerry.models.core.box import Box
+from skerry.models.core.least_squares import Accuracy, Jacobian, JacobianLayout, LeastSquares, Part
 
 Solver = Callable[[Floats], Floats]
 
@@ -82,9 +83,11 @@ class GaussNewton:
     corrections: int  # further solutions with one matrix that are cheaper than a new model
     is_small = False  # then J is held whole, and a factorisation costs less than a simulation
 
-    def __init__(self, objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> None:
-        self._layout, self._team, self._point = objective.layout, team, (x, accuracy)
-        self._slope, self.work = objective.box.slope(x), 0.0
+    def __init__(
+        self, layout: JacobianLayout, box: Box, team: Team, x: Floats, accuracy: Accuracy
+    ) -> None:
+        self._layout, self._team, self._point = layout, team, (x, accuracy)
+        self._slope, self.work = box.slope(x), 0.0
 
     def pull(self, residuals: Floats) -> Floats:
         """Return J^T residuals."""
@@ -142,8 +145,10 @@ class Stored(GaussNewton):
 
     corrections = 2
 
-    def __init__(self, objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> None:
-        super().__init__(objective, team, x, accuracy)
+    def __init__(
+        self, layout: JacobianLayout, box: Box, team: Team, x: Floats, accuracy: Accuracy
+    ) -> None:
+        super().__init__(layout, box, team, x, accuracy)
         self.is_small = len(x) <= _SMALL and self._layout.parts[-1].rows.stop <= _SMALL_ROWS
         if self.is_small:
             self._whole = np.zeros((self._layout.parts[-1].rows.stop, len(x)))
@@ -211,8 +216,10 @@ class MatrixFree(GaussNewton):
 
     corrections = 1
 
-    def __init__(self, objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> None:
-        super().__init__(objective, team, x, accuracy)
+    def __init__(
+        self, layout: JacobianLayout, box: Box, team: Team, x: Floats, accuracy: Accuracy
+    ) -> None:
+        super().__init__(layout, box, team, x, accuracy)
         groups = self._layout.groups
         order = np.argsort(groups, kind="stable")
         place = np.empty_like(order)
@@ -263,6 +270,8 @@ class MatrixFree(GaussNewton):
         return padded
 
 
-def linearise(objective: LeastSquares, team: Team, x: Floats, accuracy: Accuracy) -> GaussNewton:
+def linearise(
+    layout: JacobianLayout, box: Box, team: Team, x: Floats, accuracy: Accuracy
+) -> GaussNewton:
     """Build the model that suits the problem's size. Raises BreakdownError."""
-    return (Stored if objective.layout.stored else MatrixFree)(objective, team, x, accuracy)
+    return (Stored if layout.stored else MatrixFree)(layout, box, team, x, accuracy)

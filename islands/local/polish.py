@@ -1,13 +1,10 @@
-"""Levenberg-Marquardt climbs outside any island, from points that are already close."""
+"""Levenberg-Marquardt outside any island, from points that are already close."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skerry.islands.core.evaluator import Evaluator
-from skerry.islands.core.team import Alone
-from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.local.sparsity import priced
 from skerry.islands.local.stages import Stage, StagedLM
 from skerry.models.core.arrays import Floats
@@ -18,7 +15,7 @@ _STINT = 0.5  # work between looks at `interrupted`
 
 @dataclass
 class Polisher:
-    """Its climbs share one allowance of work."""
+    """Its searches share one allowance of work."""
 
     sparsity: float
     allowance: float
@@ -36,17 +33,15 @@ class Polisher:
 
     def climb(self, objective: LeastSquares, x: Floats, prune: bool = False) -> Floats:
         """Return a point that is no worse. Pruned orders stay so, unless it is to `prune` anew."""
-        scored = priced(objective, self.sparsity)
-        evaluator, tolerances = Evaluator(scored), CostTolerances.of(objective)
-        climber = StagedLM(scored, evaluator, Alone(scored), tolerances, self.sparsity)
-        climb = replace(
-            climber.begin(x, np.random.default_rng(0)),
+        search = StagedLM.alone(objective, self.sparsity)
+        iterate = replace(
+            search.begin(x, np.random.default_rng(0)),
             stage=Stage.SHRINK if prune else Stage.FINE,
             penalty=self.sparsity,
         )
-        while climb.stage != Stage.DONE and not self.is_spent:
-            before = evaluator.counts.work
-            climb = climber.advance(climb, np.inf, before + _STINT)
-            self.allowance -= evaluator.counts.work - before
-        minimum = climber.position(climb.unit)
+        while iterate.stage != Stage.DONE and not self.is_spent:
+            before = search.evaluator.counts.work
+            iterate = search.advance(iterate, np.inf, before + _STINT)
+            self.allowance -= search.evaluator.counts.work - before
+        minimum = search.position(iterate.unit)
         return minimum if self.score(objective, minimum) < self.score(objective, x) else x

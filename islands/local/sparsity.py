@@ -1,11 +1,10 @@
 """Finds out which kinetic orders a model can do without.
 
-A climb shrinks the orders with an L1 penalty, prunes those that reach zero and refits the rest.
+A search shrinks the orders with an L1 penalty, prunes those that reach zero and refits the rest.
 Candidates with different numbers of orders then compete on the Bayesian information criterion.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -19,7 +18,6 @@ NEGLIGIBLE = 1e-3
 """A kinetic order smaller than this is pruned, even where the data have no noise."""
 
 _TYPICAL, _SMALL = 0.5, 0.05  # sizes of kinetic orders
-_Objective = TypeVar("_Objective", bound=Objective)
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,9 @@ class Priced:
     objective: LeastSquares
     price: float
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.objective, name)
+    @property
+    def box(self) -> Box:
+        return self.objective.box
 
     def assess(self, x: Floats, cutoff: float = np.inf) -> Assessment:
         return self._priced(x, self.objective.assess(x, cutoff))
@@ -47,6 +46,8 @@ class Priced:
         return replace(plain, assessment=self._priced(x[None], plain.assessment))
 
     def _priced(self, x: Floats, plain: Assessment) -> Assessment:
+        if not self.price:
+            return plain
         count = self.objective.layout.measurements
         used = np.count_nonzero(x[:, self.objective.kinetic_orders], axis=1)
         if self.objective.is_likelihood:
@@ -57,10 +58,10 @@ class Priced:
         )
 
 
-def priced(objective: _Objective, sparsity: float) -> _Objective:
+def priced(objective: Objective, sparsity: float) -> Objective:
     """Return the objective on which the candidates of a search compete."""
     problem = as_least_squares(objective)
-    return cast(_Objective, Priced(problem, sparsity)) if problem and sparsity else objective
+    return Priced(problem, sparsity) if problem and sparsity else objective
 
 
 class Orders:

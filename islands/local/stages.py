@@ -1,61 +1,83 @@
-"""A whole Levenberg-Marquardt climb, which can be put down and taken up between any two steps."""
+"""Levenberg-Marquardt in stages of rising accuracy, which can pause between any two steps."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache, cached_property, partial
+from typing import Self
 
 import numpy as np
 
 from skerry.islands.core.evaluator import Evaluator
-from skerry.islands.core.team import Team
+from skerry.islands.core.residents import Residents
+from skerry.islands.core.stored import stored
+from skerry.islands.core.team import Alone, Team
 from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.local.gauss_newton import BreakdownError, linearise
 from skerry.islands.local.levenberg_marquardt import Point, Region, Stride, step
 from skerry.islands.local.secant import Secant
-from skerry.islands.local.sparsity import Orders
-from skerry.islands.state import Iterate
+from skerry.islands.local.sparsity import Orders, Priced
 from skerry.models.core.arrays import Floats
+from skerry.models.core.box import Box
 from skerry.models.core.least_squares import Accuracy, LeastSquares
 
 
 class Stage(IntEnum):
-    """A climb goes through these in order, leaving out those that it does not need."""
+    """A search goes through these in order, leaving out those that it does not need."""
 
     SOFT = 0  # softened residuals, far from any fit
     ROUGH = 1
     SHRINK = 2  # these three only where a sparse model is wanted
     REWEIGHT = 3
     REFIT = 4
-    FINE = 5  # only for a climb that may be the best
+    FINE = 5  # only for a search that may be the best
     DONE = 6
 
 
-_FIRST_REACH = 0.03
-_LEAST_TETHER = 3.0
+# The thresholds are choices. benchmarks.solve_times and petab_fits measure them only together.
+_FIRST_REACH = 0.03  # the first trust radius, in the unit cube
+_LEAST_PROXIMAL = 3.0  # a weaker proximal penalty is dropped
 _TOLERANCES: dict[int, tuple[float, float]] = {Stage.SOFT: (1e-3, 1), Stage.FINE: (1e-7, 10)}
 _QUICKENING = 1.4  # from one step's gain to the next
 _STEP_WORK = 4e-4  # what Python spends on a step
 _WINDOW = 4  # steps over which progress is judged
 _MAX_STEPS = 1000
 _SOFT_STEPS = 60
-_SOFT_SHARE = 0.75  # of climbs; softened residuals have minima of their own
+_SOFT_SHARE = 0.75  # of searches; softened residuals have minima of their own
 _LOPSIDED = 30  # a start whose cost is this many times its softened cost cannot do without
 _SOFT_PROGRESS = 0.02
-_TETHERED_PROGRESS, _TETHERED_STEPS = 0.003, 40
+_PROXIMAL_PROGRESS, _PROXIMAL_STEPS = 0.003, 40
 _ROUGH_ERROR = 2e-4  # relative to the cost, at most
-_HOPE = 150  # a climb is given up if it needs more windows than this to reach the record
+_HOPE = 150  # a search is given up if it needs more windows than this to reach the record
+
+
+@stored("unit stage steps damping gains penalty", added="reach tether anchor", proximal="tether")
+@dataclass(frozen=True, eq=False)
+class Iterate:
+    """A local search between two steps."""
+
+    unit: Floats
+    stage: int
+    steps: int  # in this stage
+    damping: float  # NaN before the first step
+    gains: Floats  # of the last few steps
+    penalty: float  # on kinetic orders
+    reach: float = 0.0  # the length that the next step should have, if the model allows
+    # A cost of this many residual variances for each squared unit of distance from the anchor,
+    # which keeps parameters off plateaus. It is weakened as the search settles.
+    proximal: float = 0.0
+    anchor: Floats | None = None
 
 
 @cache
 def _accuracy(stage: int) -> Accuracy:
-    """An inexact Jacobian only slows a climb, or stops it a little short."""
+    """An inexact Jacobian only slows a search, or stops it a little short."""
     tolerance, looser = _TOLERANCES.get(stage, (1e-5, 100))
     return Accuracy(tolerance, stage == Stage.SOFT, reweighted=True, looser=looser)
 
 
 @dataclass(frozen=True)
 class StagedLM:
-    """Takes steps on behalf of one island."""
+    """Its work is counted by the evaluator, within whose box it stays."""
 
     objective: LeastSquares
     evaluator: Evaluator
@@ -63,10 +85,32 @@ class StagedLM:
     tolerances: CostTolerances
     sparsity: float
 
+    @classmethod
+    def alone(cls, objective: LeastSquares, sparsity: float = 0.0, box: Box | None = None) -> Self:
+        """Make one that has no helpers, and a count of its own."""
+        evaluator = Evaluator(Priced(objective, sparsity))
+        evaluator.box = box or objective.box
+        return cls(objective, evaluator, Alone(objective), CostTolerances.of(objective), sparsity)
+
+    @cached_property
+    def priced(self) -> Priced:
+        return Priced(self.objective, self.sparsity)
+
+    def minimise(self, starts: Residents, rng: np.random.Generator) -> Residents:
+        """Search from each start, until it is done or has no hope of the best cost so far."""
+        ends = []
+        for row in range(len(starts)):
+            start, iterate = starts[row : row + 1], self.begin(starts.x[row], rng)
+            while iterate.stage != Stage.DONE:
+                iterate = self.advance(iterate, float(self.evaluator.best.cost[0]), np.inf)
+            end = self.evaluator.vary(start, self.position(iterate.unit)[None])
+            ends.append(end if end.cost[0] < start.cost[0] else start)
+        return Residents.join(ends)
+
     def begin(self, x: Floats, rng: np.random.Generator) -> Iterate:
-        # Climbs differ in their penalty, and between them cover the path from full to empty.
+        # Searches differ in their penalty, and between them cover the path from full to empty.
         penalty = self.sparsity * 10 ** rng.uniform(-0.5, 0.5)
-        unit = np.clip(self.objective.box.to_unit(x), 0.0, 1.0)
+        unit = np.clip(self.evaluator.box.to_unit(x), 0.0, 1.0)
         stage = Stage.SOFT
         if rng.random() > _SOFT_SHARE:
             start = self._measure(unit, stage).residuals
@@ -77,115 +121,121 @@ class StagedLM:
 
     def position(self, unit: Floats) -> Floats:
         """Return the parameters, with each pruned order exactly zero."""
-        x = self.objective.box.from_unit(unit)
+        x = self.evaluator.box.from_unit(unit)
         return np.where(self._orders.are_zero(unit), 0.0, x) if self.sparsity else x
 
     def advance(
-        self, climb: Iterate, record: float, budget: float, rival: float = np.nan
+        self, iterate: Iterate, record: float, budget: float, rival: float = np.nan
     ) -> Iterate:
-        """Step until the climb is done or the island's work reaches the budget, at least once.
+        """Step until the search is done or the counted work reaches the budget, at least once.
 
-        `record` is the lowest known minimum. A climb is given up when it has no
+        `record` is the lowest known minimum. A search is given up when it has no
         hope of reaching that, or else its `rival`.
         """
         rival = record if np.isnan(rival) else rival
-        point, secant = self._measure(climb.unit, climb.stage), Secant()
+        point, secant = self._measure(iterate.unit, iterate.stage), Secant()
         while np.isfinite(point.residuals.cost):
-            if np.isnan(climb.damping):
-                climb = replace(climb, damping=point.residuals.size + self.tolerances.exact)
+            if np.isnan(iterate.damping):
+                iterate = replace(iterate, damping=point.residuals.size + self.tolerances.exact)
             try:
-                point, gain, stride = self._step(climb, point, secant)
+                point, gain, stride = self._step(iterate, point, secant)
             except BreakdownError:
-                gain, stride = 0.0, Stride(climb.damping, 0.0)
-            gains = np.append(climb.gains, gain)[-_WINDOW:]
-            climb = replace(
-                climb, unit=point.unit, steps=climb.steps + 1, gains=gains, **stride._asdict()
+                gain, stride = 0.0, Stride(iterate.damping, 0.0)
+            gains = np.append(iterate.gains, gain)[-_WINDOW:]
+            iterate = replace(
+                iterate, unit=point.unit, steps=iterate.steps + 1, gains=gains, **stride._asdict()
             )
-            if climb.proximal and climb.stage == Stage.ROUGH:
-                climb = self._slackened(climb, point)
-            elif (stage := self._next_stage(climb, point, record, rival)) != climb.stage:
-                unit = self._orders.pruned(climb.unit) if stage == Stage.REFIT else climb.unit
-                climb = self._afresh(replace(climb, unit=unit, stage=stage), point)
+            if iterate.proximal and iterate.stage == Stage.ROUGH:
+                iterate = self._weakened(iterate, point)
+            elif (stage := self._next_stage(iterate, point, record, rival)) != iterate.stage:
+                unit = self._orders.pruned(iterate.unit) if stage == Stage.REFIT else iterate.unit
+                iterate = self._afresh(replace(iterate, unit=unit, stage=stage), point)
                 if stage != Stage.DONE:
                     point, secant = self._measure(unit, stage), Secant()
-            if climb.stage == Stage.DONE or self.evaluator.counts.work >= budget:
-                return climb
+            if iterate.stage == Stage.DONE or self.evaluator.counts.work >= budget:
+                return iterate
         # A loose tolerance has a low step limit too, so a candidate may yet succeed at a tight one.
-        stage = Stage.FINE if climb.stage < Stage.FINE else Stage.DONE
-        return replace(climb, stage=stage, proximal=0.0)
+        stage = Stage.FINE if iterate.stage < Stage.FINE else Stage.DONE
+        return replace(iterate, stage=stage, proximal=0.0)
 
-    def _slackened(self, climb: Iterate, point: Point) -> Iterate:
-        """Weaken the tether, if the climb has settled under it."""
-        moving = self._progress(climb) >= _TETHERED_PROGRESS * point.residuals.size
-        if moving and climb.steps < _TETHERED_STEPS:
-            return climb
-        slacker = climb.proximal / 10
-        return self._afresh(replace(climb, proximal=slacker * (slacker > _LEAST_TETHER)), point)
+    def _weakened(self, iterate: Iterate, point: Point) -> Iterate:
+        """Weaken the proximal penalty, if the search has settled under it."""
+        moving = self._progress(iterate) >= _PROXIMAL_PROGRESS * point.residuals.size
+        if moving and iterate.steps < _PROXIMAL_STEPS:
+            return iterate
+        weaker = iterate.proximal / 10
+        return self._afresh(replace(iterate, proximal=weaker * (weaker > _LEAST_PROXIMAL)), point)
 
     @staticmethod
-    def _afresh(climb: Iterate, point: Point) -> Iterate:
-        damping = min(climb.damping, 1e-2 * point.residuals.size)
-        reach = max(climb.reach, _FIRST_REACH)
-        return replace(climb, steps=0, damping=damping, gains=np.zeros(0), reach=reach)
+    def _afresh(iterate: Iterate, point: Point) -> Iterate:
+        damping = min(iterate.damping, 1e-2 * point.residuals.size)
+        reach = max(iterate.reach, _FIRST_REACH)
+        return replace(iterate, steps=0, damping=damping, gains=np.zeros(0), reach=reach)
 
     @cached_property
     def _orders(self) -> Orders:
-        return Orders(self.objective.box, self.objective.kinetic_orders)
+        return Orders(self.evaluator.box, self.objective.kinetic_orders)
 
     def _measure(self, unit: Floats, stage: int, cutoff: float = np.inf) -> Point:
-        residuals = self.objective.residuals(self.position(unit), _accuracy(stage), cutoff)
+        residuals = self.priced.residuals(self.position(unit), _accuracy(stage), cutoff)
         self.evaluator.count(residuals.assessment)
         return Point(unit, residuals)
 
-    def _step(self, climb: Iterate, point: Point, secant: Secant) -> tuple[Point, float, Stride]:
-        accuracy = _accuracy(climb.stage)
-        model = linearise(self.objective, self.team, self.position(point.unit), accuracy)
+    def _step(self, iterate: Iterate, point: Point, secant: Secant) -> tuple[Point, float, Stride]:
+        accuracy = _accuracy(iterate.stage)
+        model = linearise(
+            self.objective.layout,
+            self.evaluator.box,
+            self.team,
+            self.position(point.unit),
+            accuracy,
+        )
         try:
             pull = model.pull(point.residuals.values)
             secant.improve(model, point.unit, point.residuals.values, pull, point.residuals.cost)
-            region = self._region(climb, point, pull)
+            region = self._region(iterate, point, pull)
             # A trial that is somewhat worse may be mended by a correction, but not one far worse.
             lenient = accuracy.softened or self.objective.is_likelihood
             cutoff = np.inf if lenient else 1000 * point.residuals.cost
-            measure = partial(self._measure, stage=climb.stage, cutoff=cutoff)
-            return step(point, Stride(climb.damping, climb.reach), model, pull, region, measure)
+            measure = partial(self._measure, stage=iterate.stage, cutoff=cutoff)
+            return step(point, Stride(iterate.damping, iterate.reach), model, pull, region, measure)
         finally:
             self.evaluator.spend(model.work + _STEP_WORK)
 
-    def _region(self, climb: Iterate, point: Point, pull: Floats) -> Region:
+    def _region(self, iterate: Iterate, point: Point, pull: Floats) -> Region:
         unit, none = point.unit, np.zeros(len(pull))
-        if climb.stage in (Stage.SHRINK, Stage.REWEIGHT):
+        if iterate.stage in (Stage.SHRINK, Stage.REWEIGHT):
             count = self.objective.layout.measurements
-            price = climb.penalty * np.log(count) * point.residuals.size / count
-            return self._orders.penalised(unit, pull, price, climb.stage == Stage.REWEIGHT)
-        if self.sparsity and climb.stage >= Stage.REFIT:
+            price = iterate.penalty * np.log(count) * point.residuals.size / count
+            return self._orders.penalised(unit, pull, price, iterate.stage == Stage.REWEIGHT)
+        if self.sparsity and iterate.stage >= Stage.REFIT:
             pruned = self._orders.are_zero(unit)
             return Region(np.where(pruned, unit, 0.0), np.where(pruned, unit, 1.0), none)
-        if climb.proximal and climb.anchor is not None and climb.stage == Stage.ROUGH:
+        if iterate.proximal and iterate.anchor is not None and iterate.stage == Stage.ROUGH:
             variance = point.residuals.size / len(point.residuals.values)
-            return Region(none, none + 1.0, none, climb.proximal * variance, climb.anchor)
+            return Region(none, none + 1.0, none, iterate.proximal * variance, iterate.anchor)
         return Region(none, none + 1.0, none)
 
     @staticmethod
-    def _progress(climb: Iterate) -> float:
+    def _progress(iterate: Iterate) -> float:
         """Say how much the next few steps are likely to gain."""
-        gains = climb.gains
+        gains = iterate.gains
         progress = float(gains.sum()) if len(gains) == _WINDOW else np.inf
-        if not gains[-1] or climb.steps >= _MAX_STEPS:
+        if not gains[-1] or iterate.steps >= _MAX_STEPS:
             return 0.0
         if len(gains) > 2 and gains[-1] > _QUICKENING * gains[-2] > _QUICKENING**2 * gains[-3]:
             return np.inf  # the steps are still lengthening
         converging = len(gains) > 1 and gains[-1] < 0.1 * gains[-2]
         return min(progress, float(gains[-2])) if converging else progress
 
-    def _next_stage(self, climb: Iterate, point: Point, record: float, rival: float) -> int:
-        size, stage, tolerances = point.residuals.size, climb.stage, self.tolerances
+    def _next_stage(self, iterate: Iterate, point: Point, record: float, rival: float) -> int:
+        size, stage, tolerances = point.residuals.size, iterate.stage, self.tolerances
         score = float(point.residuals.assessment.costs[0])
-        progress = self._progress(climb)
+        progress = self._progress(iterate)
         if stage == Stage.SOFT:
             softened = abs(tolerances.squares_per_cost * score - point.residuals.cost)
-            alike = softened < 0.05 * size and climb.gains[-1] < 0.1 * size
-            over = alike or progress < _SOFT_PROGRESS * size or climb.steps >= _SOFT_STEPS
+            alike = softened < 0.05 * size and iterate.gains[-1] < 0.1 * size
+            over = alike or progress < _SOFT_PROGRESS * size or iterate.steps >= _SOFT_STEPS
             return stage + over
         if stage == Stage.FINE:
             return stage + (progress <= tolerances.precision * size + 1e-8 * tolerances.exact)
@@ -201,5 +251,5 @@ class StagedLM:
         if settled and not coarse and not behind > 1e4 * tolerances.exact:
             return Stage.FINE
         hopeless = behind + tolerances.squares_per_cost * (record - rival) > _HOPE * progress
-        quickening = climb.gains[-1] > 2 * climb.gains[0]  # as on leaving a plateau
+        quickening = iterate.gains[-1] > 2 * iterate.gains[0]  # as on leaving a plateau
         return Stage.DONE if settled or (hopeless and not quickening) else stage

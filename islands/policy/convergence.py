@@ -8,7 +8,8 @@ from skerry.islands.core.report import EpochReport
 from skerry.islands.core.stored import stored
 from skerry.islands.core.tolerances import CostTolerances
 
-PATIENCE = 200  # generations without progress, where no Levenberg-Marquardt climbs run
+# The numbers in this rule are choices, which trade time against the risk of stopping early.
+PATIENCE = 200  # generations without progress, where no Levenberg-Marquardt runs
 FIRST_EXCHANGE = 2  # the epoch by which islands have been founded and have heard from each other
 
 
@@ -16,29 +17,29 @@ FIRST_EXCHANGE = 2  # the epoch by which islands have been founded and have hear
     "record progress_generation summit progress_climb climbs independent agreeing reached",
     added="progress_work firsts direct earlier_work",
     minimum="summit",
-    progress_search="progress_climb",
-    searches="climbs",
+    progress_run="progress_climb",
+    runs="climbs",
 )
 @dataclass
 class Convergence:
     """Reached when more searching is unlikely to find a cost that is lower by enough to matter.
 
-    That is so when a climb has found a perfect fit, or several independent climbs have ended on
-    the lowest minimum, or many climbs have failed to better it. The cheaper a climb, the more of
-    them are asked for. Where climbs seldom end on that minimum without hops, and the stated noise
-    does not vouch for it, the search must also have worked in vain for some time.
+    That is so when a run of basin hopping has found a perfect fit, or several independent runs have
+    ended on the lowest minimum, or many have failed to better it. The cheaper a run, the more are
+    asked for. Where that minimum is seldom found without hops, and the stated noise does not vouch
+    for it, the search must also have worked in vain for some time.
     """
 
     record: float | None = None  # the lowest cost, as it stood at the last progress that mattered
     progress_generation: int = 0
-    minimum: float | None = None  # the same for the ends of climbs
-    progress_search: int = 0
-    searches: int = 0
+    minimum: float | None = None  # the same for the ends of runs
+    progress_run: int = 0
+    runs: int = 0
     independent: int = 0
-    agreeing: int = 0  # independent climbs that ended on that minimum
+    agreeing: int = 0  # independent runs that ended on that minimum
     reached: bool = False
     progress_work: float = 0.0  # when the minimum was found
-    firsts: int = 0  # first climbs of lives
+    firsts: int = 0  # first local searches after restarts
     direct: int = 0  # those that ended on the minimum
     earlier_work: float = 0.0  # under another objective
 
@@ -49,24 +50,23 @@ class Convergence:
         if isfinite(best) and tolerances.beats(best, self.record):
             self.record, self.progress_generation = best, generation
         earlier, spent = self.minimum, sum(report.work for report in reports) - self.earlier_work
-        for report in reports:
-            for cost, fresh in zip(
-                report.minima.tolist(), report.independent.tolist(), strict=True
-            ):
-                self._count(cost, fresh, tolerances)
+        for cost, independent in (run for report in reports for run in report.found.runs):
+            self._count(cost, independent, tolerances)
         if self.minimum != earlier:
             self.progress_work, self.direct = spent, 0
-        for cost in (cost for report in reports for cost in report.first_minima.tolist()):
+        for cost in (cost for report in reports for cost in report.found.first_minima):
             self.firsts += 1
             self.direct += isfinite(cost) and not tolerances.beats(best, cost)
         if self.minimum is None:
-            climbing = any(isfinite(report.underway) for report in reports)
+            searching = any(isfinite(report.found.underway) for report in reports)
             stalled = generation - self.progress_generation
-            self.reached = not climbing and stalled >= max(PATIENCE, generation // 4)
+            self.reached = not searching and stalled >= max(PATIENCE, generation // 4)
         else:
-            # A climb that is under way and leads must first be finished.
-            leading = any(tolerances.beats(report.underway, self.minimum) for report in reports)
-            begun = self.searches + sum(isfinite(report.underway) for report in reports)
+            # A run that is under way and leads must first be finished.
+            leading = any(
+                tolerances.beats(report.found.underway, self.minimum) for report in reports
+            )
+            begun = self.runs + sum(isfinite(report.found.underway) for report in reports)
             exchanged = reports[0].epoch >= FIRST_EXCHANGE
             self.reached = (
                 exchanged
@@ -76,11 +76,11 @@ class Convergence:
             )
 
     def _count(self, cost: float, independent: bool, tolerances: CostTolerances) -> None:
-        self.searches += 1
+        self.runs += 1
         if not isfinite(cost):
             return
         if tolerances.beats(cost, self.minimum):
-            self.minimum, self.progress_search, self.agreeing = cost, self.searches, 0
+            self.minimum, self.progress_run, self.agreeing = cost, self.runs, 0
         assert self.minimum is not None
         self.independent += independent
         self.agreeing += independent and not tolerances.beats(self.minimum, cost)
@@ -96,15 +96,13 @@ class Convergence:
         doubtful = minimum > tolerances.plausible or self.agreeing < 4
         return tolerances.patience * rugged * (4 if doubtful else 1)
 
-    def _confirmed(
-        self, minimum: float, work_per_search: float, tolerances: CostTolerances
-    ) -> bool:
+    def _confirmed(self, minimum: float, work_per_run: float, tolerances: CostTolerances) -> bool:
         if tolerances.is_perfect(minimum):
             return True
-        care = min(8.0, max(1.0, sqrt(8.0 / work_per_search)))
+        care = min(8.0, max(1.0, sqrt(8.0 / work_per_run)))
         care *= 2 if minimum > tolerances.plausible else 1
-        # Where climbs often end elsewhere, there may be a better minimum that is rarely found.
+        # Where runs often end elsewhere, there may be a better minimum that is rarely found.
         scatter = 1 - self.agreeing / max(self.independent, 1)
         if self.independent >= care and self.agreeing >= max(2, care * (0.5 + scatter)):
             return True
-        return self.searches - self.progress_search >= max(12 * care, self.progress_search)
+        return self.runs - self.progress_run >= max(12 * care, self.progress_run)

@@ -1,4 +1,4 @@
-"""Ways out of a minimum, from which to climb again: basin hopping (Wales and Doye 1997).
+"""Ways out of a local minimum, from which to search again: basin hopping (Wales and Doye 1997).
 
 A biological model's poor minima mostly have a few parameters on a plateau, where a reaction is
 off or saturated and no slope leads back. Each hop keeps much of what the minimum got right.
@@ -9,31 +9,31 @@ from dataclasses import replace
 import numpy as np
 
 from skerry.islands.core.residents import Residents
-from skerry.islands.local.stages import StagedLM
+from skerry.islands.local.stages import Iterate, StagedLM
 from skerry.islands.policy.seeding import core
-from skerry.islands.state import Iterate
 from skerry.models.core.arrays import Floats
 from skerry.models.core.box import Box
 
-_TRIES = 8  # of which the best is climbed from
+# These, and the sizes and shares in `hop`, are choices, mixed so that none is relied on.
+_TRIES = 8  # of which the best is the start
 _MOST = 25  # parameters that are drawn anew, on average
 _GRAFTS = 0.3  # of hops, where there are donors
 
 
-def tethered(climb: Iterate, box: Box, rng: np.random.Generator) -> Iterate:
-    """Tie a climb to a point in the core of the box. Both vary, or all would end alike."""
+def with_proximal_penalty(iterate: Iterate, box: Box, rng: np.random.Generator) -> Iterate:
+    """Pull a search toward the core of the box. Point and pull vary, or all would end alike."""
     anchor = 0.5 + rng.random() * core(box) * (rng.random(len(box)) - 0.5)
-    return replace(climb, proximal=float(10 ** rng.uniform(1.0, 2.5)), anchor=anchor)
+    return replace(iterate, proximal=float(10 ** rng.uniform(1.0, 2.5)), anchor=anchor)
 
 
 def hop(
-    minimum: Residents, donors: Floats, climber: StagedLM, rng: np.random.Generator
+    minimum: Residents, donors: Floats, search: StagedLM, rng: np.random.Generator
 ) -> tuple[Residents, Iterate]:
-    """Return a start, which may have failed, and its climb.
+    """Return a start, which may have failed, and its first iterate.
 
     The start has some parameters from one of the `donors`, or some drawn anew, or all shaken.
     """
-    box = climber.objective.box
+    box = search.objective.box
     unit, shape, shaken = box.to_unit(minimum.x), (_TRIES, len(box)), False
     if len(donors) and rng.random() < _GRAFTS:
         donor = box.to_unit(donors[rng.integers(len(donors))])
@@ -46,6 +46,8 @@ def hop(
         spread = core(box) if rng.random() < 0.5 else 1.0
         unit = np.where(chosen, 0.5 + spread * (rng.random(shape) - 0.5), unit)
     copies = minimum[np.zeros(_TRIES, dtype=np.int64)]
-    start = climber.evaluator.vary(copies, box.from_unit(unit)).sorted()[:1]
-    climb = climber.begin(start.x[0], rng)
-    return start, tethered(climb, box, rng) if shaken and rng.random() < 0.4 else climb
+    start = search.evaluator.vary(copies, box.from_unit(unit)).sorted()[:1]
+    iterate = search.begin(start.x[0], rng)
+    return start, with_proximal_penalty(
+        iterate, box, rng
+    ) if shaken and rng.random() < 0.4 else iterate

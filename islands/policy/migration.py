@@ -73,11 +73,8 @@ def admit(
                 place = places[distance[places].argmin()]
         holder[place], unit[place] = size + i, newcomer
         foreign[place], replaceable[place] = True, False
-    arrivals = Residents(
-        immigrants.x, immigrants.cost, immigrants.family, np.ones(len(immigrants), dtype=bool)
-    )
     accepted = np.isin(size + np.arange(len(immigrants)), holder)
-    return Residents.join([population, arrivals])[holder].sorted(), accepted
+    return Residents.join([population, Residents.arriving(immigrants)])[holder].sorted(), accepted
 
 
 def limit_foreigners(pool: Residents, parents: Residents, settings: MigrationSettings) -> Residents:

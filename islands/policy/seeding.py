@@ -12,7 +12,7 @@ from skerry.models.core.least_squares import LeastSquares
 
 SPACING = 3  # one island in this many is given starts, so that a poor one cannot mislead them all
 FEW = 30  # parameters, up to which a fair share of random candidates can be simulated
-_CORE = 3.0
+_CORE = 3.0  # decades. All three are choices
 
 
 def given_starts(
@@ -23,20 +23,20 @@ def given_starts(
     rows = [np.empty((0, len(start)))]
     if starts is not None and len(starts) and not unseeded:
         rows.append(starts[turn % len(starts) :: len(range(0, settings.islands or 1, SPACING))])
-    # Neither paper puts the start itself in the population. A whole one is worth one climb.
+    # Neither paper puts the start itself in the population. A whole one is worth one local search.
     wanted = not unseeded if np.isnan(start).any() else island == 0
     if settings.preset is None and not np.isnan(start).all() and wanted:
         rows.append(start[None])
     return np.concatenate(rows)
 
 
-def spread(parameters: int, life: int) -> float:
-    """Say how much of each range a climbing island draws from.
+def spread(parameters: int, restart: int) -> float:
+    """Say how much of each range an island under Levenberg-Marquardt draws from.
 
     Among hundreds of parameters drawn freely, some are always extreme, and the candidate fails
-    slowly. So the draws begin near the start or the middle, and widen from life to life.
+    slowly. So the draws begin near the start or the middle, and widen with each restart.
     """
-    return float(min(1.0, FEW / parameters) ** (0.5 / (1 + life / 8)))
+    return float(min(1.0, FEW / parameters) ** (0.5 / (1 + restart / 8)))
 
 
 def core(box: Box) -> Floats:
@@ -45,29 +45,33 @@ def core(box: Box) -> Floats:
         return np.where(box.log, np.minimum(1.0, _CORE / np.log10(box.upper / box.lower)), 1.0)
 
 
-def homeland(box: Box, island: int, life: int) -> tuple[Floats, Floats]:
+def draw_region(box: Box, island: int, restart: int) -> tuple[Floats, Floats]:
     """Return the share of each range that founders are drawn from, and the point it shrinks to.
 
-    Most of a range of many decades is plateau, so half of the lives begin in the core of the box.
+    Most of a range of many decades is plateau, so half of the restarts draw from the box's core.
     """
-    shares = np.full(len(box), spread(len(box), life))
-    if (island // 2 + island // 4 + life) % 2 and (core(box) < 1).any():
+    shares = np.full(len(box), spread(len(box), restart))
+    if (island // 2 + island // 4 + restart) % 2 and (core(box) < 1).any():
         return np.minimum(shares, core(box)), np.full(len(box), 0.5)
     return shares, box.to_unit(box.nominal())
 
 
 def data_start(
-    objective: LeastSquares, evaluator: Evaluator, island: int, life: int, rng: np.random.Generator
+    objective: LeastSquares,
+    evaluator: Evaluator,
+    island: int,
+    restart: int,
+    rng: np.random.Generator,
 ) -> Floats:
     """Return a row estimated from the data on half of the islands, whatever their algorithm."""
-    turn = (island + island // 2 + life) % 2 == 1
+    turn = (island + island // 2 + restart) % 2 == 1
     if turn and (estimate := objective.estimate(evaluator.sample(1, rng)[0])):
         evaluator.spend(estimate[1])
         return estimate[0][None]
     return np.empty((0, len(objective.box)))
 
 
-def found(
+def founders(
     algorithm: Algorithm, starts: Floats, evaluator: Evaluator, rng: np.random.Generator
 ) -> tuple[Residents, Residents]:
     """Return a new population, and the starts that can be simulated, which it includes.
@@ -84,6 +88,6 @@ def found(
         seeds = seeds[: seeds.viable]
     if len(seeds):
         evaluator.anchor = box.to_unit(seeds.x[0])
-    founders = algorithm.initialise(evaluator, rng)
-    seeds = seeds[: len(founders) // 2]
-    return Residents.join([seeds, founders[: len(founders) - len(seeds)]]).sorted(), seeds
+    own = algorithm.initialise(evaluator, rng)
+    seeds = seeds[: len(own) // 2]
+    return Residents.join([seeds, own[: len(own) - len(seeds)]]).sorted(), seeds

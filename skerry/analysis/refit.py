@@ -1,12 +1,9 @@
-"""Refits by the islands' Levenberg-Marquardt climber, from a point that is already close."""
+"""Refits by Levenberg-Marquardt, from a point that is already close."""
 
 from dataclasses import dataclass, replace
-from typing import Any, cast
 
 import numpy as np
 
-from skerry.islands.core.evaluator import Evaluator
-from skerry.islands.core.team import Alone
 from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.local.stages import Stage, StagedLM
 from skerry.models.core.arrays import Bools, Floats
@@ -26,15 +23,6 @@ class _PinnedBox(Box):
             return np.where(self.lower < self.upper, super().to_unit(x), 0.0)
 
 
-@dataclass(frozen=True)
-class _Within:
-    objective: LeastSquares
-    box: Box
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.objective, name)
-
-
 @dataclass
 class Allowance:
     """The counted work that some refits may still spend between them."""
@@ -50,30 +38,28 @@ def refit(
     allowance: Allowance | None = None,
     hope: float = np.inf,
 ) -> tuple[Floats, float]:
-    """Return the nearest summit with some parameters held, and its cost, which may be inf.
+    """Return the nearest local minimum with some parameters held, and its cost, which may be inf.
 
-    The climb ends early if its allowance is spent, or if it will not get down to a cost of `hope`.
+    The search ends early if its allowance is spent, or if it will not get down to a cost of `hope`.
     """
     box, cost = objective.box, float(objective.assess(x[None]).costs[0])
     if held.all() or not np.isfinite(cost):
         return x, cost
     lower, upper = np.where(held, x, box.lower), np.where(held, x, box.upper)
-    within = cast(LeastSquares, _Within(objective, _PinnedBox(box.names, lower, upper, box.log, x)))
-    tolerances, evaluator = CostTolerances.of(objective), Evaluator(within)
-    precision = min(tolerances.precision, _PRECISION / objective.layout.measurements)
-    climber = StagedLM(
-        within, evaluator, Alone(within), replace(tolerances, precision=precision), 0.0
-    )
-    climb = climber.begin(x, np.random.default_rng(0))
-    climb = replace(climb, stage=Stage.FINE if hope == np.inf else Stage.ROUGH)
+    search = StagedLM.alone(objective, box=_PinnedBox(box.names, lower, upper, box.log, x))
+    precision = min(search.tolerances.precision, _PRECISION / objective.layout.measurements)
+    search = replace(search, tolerances=replace(search.tolerances, precision=precision))
+    evaluator = search.evaluator
+    iterate = search.begin(x, np.random.default_rng(0))
+    iterate = replace(iterate, stage=Stage.FINE if hope == np.inf else Stage.ROUGH)
     allowance = allowance or Allowance(np.inf)
-    while climb.stage != Stage.DONE and (spent := evaluator.counts.work) < allowance.left:
+    while iterate.stage != Stage.DONE and (spent := evaluator.counts.work) < allowance.left:
         pause()
-        climb = climber.advance(climb, hope, min(spent + _STINT, allowance.left))
+        iterate = search.advance(iterate, hope, min(spent + _STINT, allowance.left))
     allowance.left -= evaluator.counts.work
-    summit = climber.position(climb.unit)
-    lowest = float(objective.assess(summit[None]).costs[0])
-    return (summit, lowest) if lowest < cost else (x, cost)
+    minimum = search.position(iterate.unit)
+    lowest = float(objective.assess(minimum[None]).costs[0])
+    return (minimum, lowest) if lowest < cost else (x, cost)
 
 
 def beats(objective: LeastSquares, cost: float, other: float) -> bool:

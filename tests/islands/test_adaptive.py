@@ -11,7 +11,6 @@ from skerry.islands.core.settings import SearchSettings
 from skerry.islands.core.stored import to_arrays
 from skerry.islands.epoch import run_epoch
 from skerry.islands.evolution import cmaes
-from skerry.islands.evolution.algorithm import exhausted
 from skerry.islands.state import RestartState
 from skerry.models.core.errors import InputError
 from skerry.models.core.objective import Status
@@ -38,12 +37,12 @@ def rosenbrock(n):
 
 
 def bred(objective, generations, target=-np.inf, seed=1, **table):
-    """Run one life, with no climbs, until it ends or meets the target."""
+    """Evolve, with no local search, until it ends or meets the target."""
     algorithm, population, evaluator, _ = founded(objective, **table)
     rng = np.random.default_rng(seed)
     for _ in range(generations):
         population = algorithm.survivors(algorithm.breed(population, evaluator, rng), rng)
-        if population.cost[0] <= target or exhausted(algorithm):
+        if population.cost[0] <= target or algorithm.exhausted:
             break
     return algorithm, population, evaluator
 
@@ -189,19 +188,19 @@ def test_an_island_with_no_climber_begins_again_once_it_has_converged(name, obje
 def test_noise_alone_is_a_stall(name):
     noise = np.random.default_rng(1)
     algorithm, _, _ = bred(Analytic(box(3), lambda x: noise.random(len(x))), 2000, algorithm=name)
-    assert exhausted(algorithm)
+    assert algorithm.exhausted
 
 
-def test_a_life_that_has_run_its_course_ends_with_a_climb():
+def test_an_algorithm_that_has_run_its_course_ends_with_a_climb():
     table = {"algorithm": "cmaes", "climb": {"interval": 1000}}
     where = {"seed": 1, "island": 3, "epoch": 1}
     for step, minima in ((0.3, 0), (1e-12, 1)):
         settings = SearchSettings(**table, cmaes={"step": step}, migration={"interval": 9})
         state, _ = run_epoch(chain(3)[0], settings, None, None, **where)
-        # Its third life has no estimate from the data to climb from.
+        # Its second restart has no estimate from the data to climb from.
         state = replace(state, restart=replace(state.restart, number=1, over=True))
         state, report = run_epoch(chain(3)[0], settings, state, None, **where)
-        assert len(report.minima) == state.restart.over == minima
+        assert len(report.found.runs) == state.restart.over == minima
 
 
 def test_de_never_loses_ground_and_drops_hopeless_children_early():

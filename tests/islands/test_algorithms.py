@@ -8,7 +8,7 @@ import pytest
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.residents import Residents
 from skerry.islands.core.settings import SearchSettings
-from skerry.islands.evolution.algorithm import algorithm_for
+from skerry.islands.evolution.registry import algorithm_for
 from skerry.models.core.objective import Status
 from tests.islands.archipelago import evolve
 from tests.objectives import Analytic, always_failing, box, mostly_failing, rastrigin, sphere
@@ -103,7 +103,7 @@ def test_children_inherit_their_family_and_the_better_family_wins(table):
 def test_climbers_start_from_finite_costs(table):
     algorithm, pool, _, rng = founded(sphere(), **table)
     pool = replace(pool, cost=np.where(np.arange(len(pool)) < 2, pool.cost, np.inf))
-    assert set(algorithm.climbers(pool, 50, rng)) == {0, 1}
+    assert set(algorithm.starts(pool, 50, rng)) == {0, 1}
 
 
 @every_default

@@ -96,11 +96,11 @@ def test_a_climb_spans_epochs_and_survives_a_checkpoint(monkeypatch):
         state, report = epoch.run_epoch(problem, settings, state, None, **place)
         again = to_arrays(epoch.run_epoch(problem, settings, copy, None, **place)[0])
         np.testing.assert_equal(again, to_arrays(state))
-        paused += report.underway < np.inf
-        if len(report.minima):
+        paused += report.found.underway < np.inf
+        if len(report.found.runs):
             break
     assert paused > 3
-    assert report.minima[0] == pytest.approx(fit(problem).cost, rel=1e-4)
+    assert report.found.runs[0][0] == pytest.approx(fit(problem).cost, rel=1e-4)
 
 
 def test_islands_start_afresh_and_keep_their_best():
@@ -156,8 +156,9 @@ def test_noisy_reference_problems_are_solved(reference_data, name, goal):
     assert fit(problem).cost <= (goal or cost)
 
 
-def test_a_target_stops_a_search_and_does_not_change_it():
-    problem = simulated(unknown_network, np.linspace(0.2, 1.3, 12), noise=0.01)
+def test_a_target_stops_a_search_and_does_not_change_it(monkeypatch):
+    monkeypatch.setattr(epoch, "GENERATION_WORK", 1e-9)  # one step an epoch
+    problem, _ = simulated_chain(4, noise=0.05)
     free = fit(problem, islands=3, max_epochs=6).history.drop_columns("seconds")
     costs = free["best_cost"].to_numpy()
     for target in (costs[0], costs.min()):
@@ -183,7 +184,7 @@ def test_a_model_that_needs_very_many_steps_is_still_searched():
     assert np.isfinite(problem.survey(np.ones((3, 1)), np.inf).costs).all()
 
 
-def test_many_islands_get_long_epochs_that_hold_several_lives():
+def test_many_islands_get_long_epochs_that_hold_several_restarts():
     problem = simulated_chain(3, noise=0.05)[0]
     settings = resolve(SearchSettings(islands=1000), problem)
     state, report = epoch.run_epoch(problem, settings, None, None, seed=1, island=3, epoch=0)

@@ -4,22 +4,19 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from skerry.islands.core.report import Found
 from skerry.islands.core.stored import from_json, to_json
 from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.policy.convergence import PATIENCE, Convergence
 
 
 def report(epoch, best, minimum=None, independent=True, underway=np.inf, work=100.0, **tolerances):
-    ended = minimum is not None
     return SimpleNamespace(
         epoch=epoch + 1,
         best=SimpleNamespace(cost=[best]),
         generations=10 * epoch,
-        minima=np.full(int(ended), minimum, dtype=float),
-        independent=np.full(int(ended), independent),
-        underway=underway,
+        found=Found([] if minimum is None else [(minimum, independent)], underway=underway),
         work=work * epoch,
-        first_minima=np.zeros(0),
         tolerances=CostTolerances(**tolerances),
     )
 
@@ -70,7 +67,7 @@ def test_cheap_climbs_are_asked_to_agree_more_often():
     assert climbs([7.0] * 50, work=0.01) == 8
 
 
-def test_scattered_summits_and_an_implausible_fit_call_for_more_climbs():
+def test_scattered_minimums_and_an_implausible_fit_call_for_more_climbs():
     assert climbs([7.0, 8.0, 9.0] * 30, work=0.01) > 20
     assert climbs([7.0] * 50, work=0.01, plausible=6.0) == 16
 
@@ -79,7 +76,7 @@ def test_climbs_that_owe_something_to_others_confirm_nothing():
     assert climbs([7.0] * 50, independent=False) == 13
 
 
-def test_a_better_summit_starts_the_count_again():
+def test_a_better_minimum_starts_the_count_again():
     assert climbs([9.0, 8.0, 7.0, 7.0]) == 4
 
 

@@ -1,4 +1,4 @@
-"""Hops, tethers and the secant term, on problems whose answers are known."""
+"""Hops, proximal penalties and the secant term, on problems whose answers are known."""
 
 from dataclasses import replace
 
@@ -7,15 +7,16 @@ import pytest
 
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.population import Population
-from skerry.islands.core.report import EpochReport
-from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.report import EpochReport, Found
+from skerry.islands.core.settings import ClimbSettings, SearchSettings
 from skerry.islands.core.stored import from_arrays, to_arrays
 from skerry.islands.core.team import Alone
 from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.epoch import run_epoch
+from skerry.islands.local.search import LOCAL_SEARCHES
 from skerry.islands.local.stages import Stage, StagedLM
 from skerry.islands.policy.convergence import Convergence
-from skerry.islands.policy.hops import tethered
+from skerry.islands.policy.hops import with_proximal_penalty
 from skerry.islands.state import IslandState
 from skerry.models.core.box import Box
 from skerry.models.objectives.function_fit import FunctionFit
@@ -33,21 +34,21 @@ def residuals_of(function, count, lower, upper, log=False):
     )
 
 
-def climbed(problem, x, tether=False):
+def climbed(problem, x, proximal=False):
     evaluator, rng = Evaluator(problem), np.random.default_rng(1)
     climber = StagedLM(problem, evaluator, Alone(problem), CostTolerances.of(problem), 0.0)
     climb = replace(climber.begin(np.array(x), rng), stage=Stage.ROUGH)
-    climb = tethered(climb, problem.box, rng) if tether else climb
+    climb = with_proximal_penalty(climb, problem.box, rng) if proximal else climb
     while climb.stage != Stage.DONE:
         climb = climber.advance(climb, np.inf, np.inf)
     return climber.position(climb.unit), evaluator.counts.evaluations
 
 
-def test_a_tether_leads_off_a_plateau_and_leaves_no_trace_in_the_summit():
+def test_a_proximal_penalty_leads_off_a_plateau_and_leaves_no_trace_in_the_minimum():
     times = np.linspace(0.5, 3, 12)
     decay = residuals_of(lambda k: np.exp(-k * times) - np.exp(-0.7 * times), 1, 1e-8, 1e8, True)
     assert climbed(decay, [1e6])[0] > 1e5
-    assert climbed(decay, [1e6], tether=True)[0] == pytest.approx(0.7, rel=1e-5)
+    assert climbed(decay, [1e6], proximal=True)[0] == pytest.approx(0.7, rel=1e-5)
 
 
 def test_a_large_residual_in_one_parameter_does_not_hold_up_the_others(monkeypatch):
@@ -79,7 +80,7 @@ def test_hops_find_a_basin_that_fresh_climbs_miss():
     assert without > 0.9
 
 
-def test_a_round_of_hops_survives_a_checkpoint():
+def test_a_run_of_hops_survives_a_checkpoint():
     direct = list(lived(20, 12))
     stored = list(lived(20, 12, lambda state: from_arrays(IslandState, to_arrays(state))))
     assert any(state.restart.base is not None for state in direct)
@@ -90,17 +91,14 @@ def test_a_round_of_hops_survives_a_checkpoint():
     ("first_climb", "plausible", "epochs"), [(-7.0, np.inf, 8), (3.0, np.inf, 101), (3.0, -5.0, 8)]
 )
 def test_a_rugged_problem_must_stay_unbettered_for_a_while(first_climb, plausible, epochs):
-    """Every round ends at -7, and takes a tenth of a unit of work."""
+    """Every run ends at -7, and takes a tenth of a unit of work."""
     rule, best = Convergence(), Population.of(np.zeros((1, 1)), np.array([-7.0]))
     tolerances = CostTolerances(plausible=plausible, typical=10.0, patience=9.95)
     for epoch in range(1000):
         nothing = np.zeros(0, dtype=bool)
         report = EpochReport(
             *(0, epoch, best, best, nothing, 0.0, epoch, 0, np.zeros(7), 0.1 * (epoch + 1)),
-            minima=best.cost,
-            underway=np.inf,
-            independent=np.ones(1, dtype=bool),
-            first_minima=np.array([first_climb]),
+            found=Found([(-7.0, True)], [first_climb]),
             tolerances=tolerances,
         )
         rule.update([report])
@@ -117,4 +115,16 @@ def test_climbs_from_one_start_are_not_counted_as_independent_of_each_other():
         ]
         for i in (0, 3, 6)
     ]
-    assert [report.independent[0] for report in reports] == [True, False, False]
+    assert [report.found.runs[0][1] for report in reports] == [True, False, False]
+
+
+@pytest.mark.parametrize("name", ["lm", "random"])
+def test_a_local_search_lowers_each_start_in_its_own_basin(name):
+    search = StagedLM.alone(residuals_of(lambda x: x**2 - 4, 1, -5, 5))
+    evaluator = search.evaluator
+    if name != "lm":
+        search = LOCAL_SEARCHES[name](ClimbSettings(steps=300), evaluator)
+    starts = evaluator.evaluate(np.array([[3.0], [-1.5], [2.0]]))
+    ends = search.minimise(starts, np.random.default_rng(1))
+    assert ends.x[:, 0] == pytest.approx([2, -2, 2], abs=0.01)
+    assert (ends.cost <= starts.cost).all()

@@ -4,14 +4,17 @@ import pytest
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.residents import Residents
 from skerry.islands.core.settings import ClimbSettings
-from skerry.islands.local.random_climb import adopt, random_climb
+from skerry.islands.local.random_climb import RandomClimb
+from skerry.islands.policy.restarts import adopt
 from tests.objectives import sphere
 
 
 def climb(objective, x, **table):
     evaluator = Evaluator(objective)
     starts = evaluator.evaluate(x)
-    return starts, random_climb(starts, ClimbSettings(**table), evaluator, np.random.default_rng(1))
+    return starts, RandomClimb(ClimbSettings(**table), evaluator).minimise(
+        starts, np.random.default_rng(1)
+    )
 
 
 def test_a_step_is_small_and_adopted_only_if_it_goes_down():

@@ -14,7 +14,7 @@ from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
 from skerry.cluster.search.tally import RunTotals
 from skerry.islands.core.population import Population
-from skerry.islands.core.report import EpochReport
+from skerry.islands.core.report import EpochReport, Found
 from skerry.islands.core.stored import from_json, to_json
 from skerry.islands.core.tolerances import CostTolerances
 from skerry.models.core.objective import Status
@@ -265,11 +265,11 @@ def test_a_function_has_its_product_and_its_unused_parameter_named():
 
 
 def test_only_islands_that_found_the_best_cost_themselves_are_counted():
-    def report(island, summits, independent):
+    def report(island, minima, independent):
         best = Population.of(np.zeros((1, 1)), np.ones(1))
         counts = (1.0, 1, 1, np.zeros(len(Status), int), 1.0)
-        climbs = (np.array(summits), np.inf, np.array(independent, bool))
-        return EpochReport(island, 0, best, best, np.zeros(0, bool), *counts, *climbs)
+        found = Found(list(zip(minima, independent, strict=True)))
+        return EpochReport(island, 0, best, best, np.zeros(0, bool), *counts, found=found)
 
     tally = RunTotals()
     tally.add([report(0, [1.0], [1]), report(1, [5.0, 1.0], [1, 0]), report(2, [3.0], [1])])
