@@ -32,7 +32,7 @@ def fit_once(case: Published, seed: int, arguments: argparse.Namespace) -> dict[
             print(f"  {line}, {progress.evaluations:,} evaluations", file=sys.stderr, flush=True)
         if reached == math.inf and progress.cost <= case.best + arguments.within:
             reached = seconds
-            if arguments.until_within:  # as Ctrl-C does, since a target would change the search
+            if arguments.until_within:  # as Ctrl-C does, without waiting for the epoch's end
                 signal.raise_signal(signal.SIGINT)
 
     with case.blinded(seed) as path:
