@@ -1,7 +1,7 @@
 """What migration adds over isolated islands and over plain multistart, at equal evaluations.
 
 Every search has one process and random nominal values, and is judged by how far its cost ends above
-the best known. Multistart climbs from uniform random points with skerry's own climber.
+the best known. Multistart runs skerry's own local search from uniform random points.
 """
 
 import argparse

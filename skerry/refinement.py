@@ -94,7 +94,7 @@ class Refinement:
             tried = (self._fit(tighter, x) for x in (fit.x, *self._rivals()))
             plain = min(tried, key=lambda each: each.score)
             if self._settings.climb.method == "lm":
-                plain = self._fit(tighter, self._polisher.climb(tighter, plain.x))
+                plain = self._fit(tighter, self._polisher.polish(tighter, plain.x))
             start = plain.x
             self._notify(self._tightened_note(plain))
 
@@ -116,7 +116,7 @@ class Refinement:
         rivals = [(x, False) for x in self._rivals(start)]
         for x, prune in rivals + [(fit.x, True)] * bool(self._settings.sparsity):
             if not self._polisher.is_spent:
-                rival = self._fit(fit.problem, self._polisher.climb(fit.problem, x, prune))
+                rival = self._fit(fit.problem, self._polisher.polish(fit.problem, x, prune))
                 if CostTolerances.of(fit.problem).beats(rival.score, fit.score):
                     fit = min(fit, self._settled(rival), key=lambda each: each.score)
         return replace(fit if fit.score < plain.score else plain, is_reweighted=True)
@@ -135,7 +135,7 @@ class Refinement:
                     with_sd(problem.study, before * (after / before) ** 0.5)
                 )
             fit = replace(
-                self._fit(problem, self._polisher.climb(problem, fit.x)), is_reweighted=True
+                self._fit(problem, self._polisher.polish(problem, fit.x)), is_reweighted=True
             )
         return fit
 

@@ -43,8 +43,8 @@ class Outcome:
     migrations: pa.Table  # a row per migrant
     repeatable: bool  # False if epochs ran on different processors or library versions
     islands: int
-    agreeing_islands: int | None  # whose independent climbs reached the cost, if any ended
-    minima: tuple[LocalMinimum, ...]  # the lowest distinct ends of climbs
+    agreeing_islands: int | None  # whose independent runs reached the cost, if any ended
+    minima: tuple[LocalMinimum, ...]  # the lowest distinct ends of local searches
     landmark: Floats | None  # an earlier `x`, about as good, that going on seldom changes
     tightening: int  # of the objective that gave `cost`
     work: float

@@ -31,7 +31,7 @@ class Polisher:
         self.allowance -= found.work
         return float(found.costs[0])
 
-    def climb(self, objective: LeastSquares, x: Floats, prune: bool = False) -> Floats:
+    def polish(self, objective: LeastSquares, x: Floats, prune: bool = False) -> Floats:
         """Return a point that is no worse. Pruned orders stay so, unless it is to `prune` anew."""
         search = StagedLM.alone(objective, self.sparsity)
         iterate = replace(

@@ -1,4 +1,4 @@
-"""The curvature that Gauss-Newton leaves out, learnt from the steps of a climb.
+"""The curvature that Gauss-Newton leaves out, learnt from the steps of a search.
 
 That is the sum of each residual times its own second derivatives. Where residuals stay large and
 a parameter nears a plateau, it outweighs J^T J, and steps without it zigzag. The update and

@@ -19,7 +19,7 @@ _CHUNK = 1 << 17
 """Entries tabulated at once, so that NumPy's temporaries stay in the cache."""
 
 _PLANNED_NODES, _PLANNED_FACTORS = 200, 75
-"""Of an experiment, beside those of its outputs. A climb passes through stiffer than it ends."""
+"""Of an experiment, beside those of its outputs. A search passes through stiffer than it ends."""
 
 _OVERRUN, _ALWAYS_BYTES = 4, 1 << 29
 """Tables this many times larger than planned are not made, unless they are small anyway."""

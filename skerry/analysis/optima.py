@@ -76,7 +76,7 @@ class OptimumFinder:
         # The search may have stopped short, or weighed the data otherwise than the final fit.
         first = subject.at(candidates[0]).cost if left else np.inf
         near = (first if first < np.inf else subject.cost) + 2 * self.covariance.rise
-        self._climb_from([each for each in left if each.cost <= near], self._confirming)
+        self._refit_from([each for each in left if each.cost <= near], self._confirming)
         if 10 * simulation < thoroughness.guessing and len(subject.x) <= 3 * thoroughness.few:
             self._guess([each for each in left if each.cost > near])
         return self._listed(self._optima[1:]), self._listed(self._outlying)
@@ -94,15 +94,15 @@ class OptimumFinder:
             allowance, shape = Allowance(work), (self.thoroughness.draws, len(box))
             draws = box.from_unit(np.random.default_rng(0).random(shape))
             turns = zip_longest(mirrored, minima, self._take(self._scored(draws, allowance)))
-            self._climb_from([each for turn in turns for each in turn if each], allowance)
+            self._refit_from([each for turn in turns for each in turn if each], allowance)
         # Symmetries combine, so the images of each optimum found may be optima too.
         for optimum in islice(self._optima, 1, None):
             self._take(self._scored(images(box, optimum.x), Allowance(work / 4), self._limit))
 
-    def _climb_from(self, starts: Sequence[_Fit], allowance: Allowance) -> None:
+    def _refit_from(self, starts: Sequence[_Fit], allowance: Allowance) -> None:
         for start in starts:
             if allowance.left > 0 and self._is_new(start.x):
-                self._take([self._climbed(start.x, allowance, hope=self._limit)])
+                self._take([self._refitted(start.x, allowance, hope=self._limit)])
 
     @property
     def _is_small(self) -> bool:
@@ -164,7 +164,7 @@ class OptimumFinder:
         """File those that fit as well as the best, and return the others."""
         for fit in fits:
             if fit.cost <= self._limit and self._is_new(fit.x):
-                top = self._climbed(fit.x, self._confirming) if self._confirming.left > 0 else fit
+                top = self._refitted(fit.x, self._confirming) if self._confirming.left > 0 else fit
                 if self._is_new(top.x) and len(self._optima) <= MOST_OPTIMA and self._stands(top):
                     self._optima.append(top)
                 else:
@@ -205,11 +205,11 @@ class OptimumFinder:
         for start in starts[[costs[:2].argmin(), 2 + costs[2:].argmin()]]:
             if self._confirming.left <= 0:
                 return False
-            if self._climbed(start, self._confirming, hope=ridge, held=j).cost <= ridge:
+            if self._refitted(start, self._confirming, hope=ridge, held=j).cost <= ridge:
                 return False
         return self._confirming.left > 0
 
-    def _climbed(
+    def _refitted(
         self, x: Floats, allowance: Allowance, hope: float = np.inf, held: int = -1
     ) -> _Fit:
         subject = self.covariance.subject

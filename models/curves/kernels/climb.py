@@ -16,7 +16,7 @@ Matrix: TypeAlias = dict[tuple[int, int], Value]
 """The upper triangle of a symmetric matrix."""
 
 
-class StagedLM:
+class Climber:
     """Holds each lane's best point, with its cost and normal equations."""
 
     def __init__(self, curves: CurveLanes) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from skerry.models.curves.kernels.climb import INF, StagedLM
+from skerry.models.curves.kernels.climb import INF, Climber
 from skerry.models.curves.kernels.lanes import LINEAR, CurveLanes
 from skerry.models.kernel.emit import Array, Code, Value, Variable
 
@@ -18,7 +18,7 @@ def evolve_curves(code: Code, shape: str) -> None:
     All curves share them.
     """
     curves = CurveLanes(code, shape)
-    climber, width = StagedLM(curves), curves.genes + 1
+    climber, width = Climber(curves), curves.genes + 1
     count, bands = code.integer("finalists"), code.integer("bands")
     finalists = curves.space.take((count * bands + 1) * width)
     for _ in curves.groups():
@@ -99,7 +99,7 @@ def profile_curves(code: Code, shape: str, index: int) -> None:
     or on a plateau, that cut it off and not the data.
     """
     curves = CurveLanes(code, shape)
-    climber = StagedLM(curves)
+    climber = Climber(curves)
     for _ in curves.groups():
         best = [curves.row("point", j)[0] for j in range(LINEAR + curves.genes)]
         for side in code.range(0, 2):
@@ -113,7 +113,7 @@ def profile_curves(code: Code, shape: str, index: int) -> None:
 
 
 def _profile_side(
-    climber: StagedLM, index: int, best: Sequence[Value], sign: Value, room: Value
+    climber: Climber, index: int, best: Sequence[Value], sign: Value, room: Value
 ) -> Value:
     code, curves = climber.code, climber.curves
     first = max(index + 1, LINEAR)  # of the genes that are fitted anew
@@ -154,7 +154,7 @@ def _profile_side(
     return distance.now
 
 
-def _strays(climber: StagedLM) -> Value:
+def _strays(climber: Climber) -> Value:
     """Find the lanes in which a free plateau is as far from the data as `remote`."""
     curves, remote = climber.curves, climber.code.real("remote")
     start, end = (

@@ -131,7 +131,7 @@ def test_a_band_holds_the_curve_of_every_optimum():
         )
 
 
-def test_a_flat_valley_leaves_room_for_a_higher_summit():
+def test_a_flat_valley_leaves_room_for_a_higher_minimum():
     valley = [[5.0, a, 1 / a] for a in np.geomspace(0.1, 10, 100).tolist()]
     kept = lowest_distinct([*valley, [6.0, 3.0, 3.0], [6.5, 3.001, 3.0], [np.inf, 1.0, 1.0]])
     assert [each for each in kept if each[0] > 5] == [[6.0, 3.0, 3.0]]
