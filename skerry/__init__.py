@@ -4,9 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from skerry.analysis.api import analyze as analyze
     from skerry.analysis.running import AnalysisError as AnalysisError
-    from skerry.analysis.uncertainty import Uncertainty as Uncertainty
+    from skerry.analyzing import analyze as analyze
     from skerry.batch.submission import SlurmJob as SlurmJob
     from skerry.batch.submission import slurm as slurm
     from skerry.checking import Check as Check
@@ -26,8 +25,9 @@ if TYPE_CHECKING:
     from skerry.models.core.errors import SimulationError as SimulationError
     from skerry.models.problem import Problem as Problem
     from skerry.one_curve import curve_problem as curve_problem
-    from skerry.reporting.api import report as report
-    from skerry.result import Result as Result
+    from skerry.results.report import report as report
+    from skerry.results.result import Result as Result
+    from skerry.results.uncertainty import Uncertainty as Uncertainty
     from skerry.runner import FitError as FitError
     from skerry.screening.api import screen as screen
     from skerry.screening.running import ScreenError as ScreenError
@@ -43,14 +43,14 @@ _MODULES = {
     "InputError": "models.core.errors",
     "Problem": "models.problem",
     "Progress": "cluster.search.outcome",
-    "Result": "result",
+    "Result": "results.result",
     "RunError": "client.run",
     "ServiceError": "client.connection",
     "ScreenError": "screening.running",
     "SimulationError": "models.core.errors",
     "SlurmJob": "batch.submission",
-    "Uncertainty": "analysis.uncertainty",
-    "analyze": "analysis.api",
+    "Uncertainty": "results.uncertainty",
+    "analyze": "analyzing",
     "check": "checking",
     "curve_fit": "function_fitting",
     "curve_problem": "one_curve",
@@ -58,7 +58,7 @@ _MODULES = {
     "export": "exporting",
     "fit": "fitting",
     "load": "loading",
-    "report": "reporting.api",
+    "report": "results.report",
     "resume": "fitting",
     "screen": "screening.api",
     "simulate": "evaluation",

@@ -17,7 +17,7 @@ from skerry.memory import MemoryPlan, machine_bytes
 from skerry.models.core.errors import InputError
 from skerry.models.core.objective import Status
 from skerry.models.problem import Problem
-from skerry.summary import failure_causes
+from skerry.reporting.summary import failure_causes
 
 TRIALS = 32
 TRIAL_SIZE = 500  # states times experiments; in larger problems a random candidate can take seconds

@@ -14,10 +14,10 @@ from skerry.loading import Layer, Location, as_problem, given, search_layers
 from skerry.models.core.errors import InputError
 from skerry.models.problem import Problem
 from skerry.parameters import Named, starting_point
-from skerry.result import Result
-from skerry.run_folder import Recipe, claim, discard, search_table
+from skerry.results.result import Result
 from skerry.runner import Runner
-from skerry.stored import SETTINGS
+from skerry.runs.run_folder import Recipe, claim, discard, search_table
+from skerry.runs.stored import SETTINGS
 from skerry.watcher import Watcher
 
 

@@ -19,7 +19,7 @@ from skerry.models.core.arrays import Floats
 from skerry.models.core.box import Box
 from skerry.models.core.errors import InputError
 from skerry.models.objectives.function_fit import FunctionFit
-from skerry.result import Result
+from skerry.results.result import Result
 from skerry.runner import FitError
 from skerry.watcher import Watcher
 

@@ -24,10 +24,10 @@ from skerry.models.core.errors import InputError
 from skerry.models.core.files import read_file
 from skerry.models.core.wording import listed, quoted, suggestion
 from skerry.models.problem import Problem
-from skerry.record import RESULT, Record
-from skerry.run_folder import Recipe
-from skerry.standing import present_record
-from skerry.stored import SCREEN, SETTINGS
+from skerry.results.standing import present_record
+from skerry.runs.record import RESULT, Record
+from skerry.runs.run_folder import Recipe
+from skerry.runs.stored import SCREEN, SETTINGS
 
 Named: TypeAlias = Record | Mapping[str, float] | Location
 Parameters: TypeAlias = Named | Sequence[float] | Floats

@@ -11,7 +11,6 @@ from skerry.cluster.storage.lease import LockLost
 from skerry.cluster.storage.store import RunStore
 from skerry.cluster.workers.cores import Workers
 from skerry.cluster.workers.signals import stop_requests
-from skerry.conclusion import conclude
 from skerry.console.wording import count
 from skerry.diagnosis import doubts, first_failure
 from skerry.islands.core.settings import SearchSettings
@@ -20,13 +19,14 @@ from skerry.memory import affordable_workers
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import HopelessError, InputError
 from skerry.models.problem import Problem
-from skerry.publishing import announce, inheriting, publish, set_aside
-from skerry.record import Record
 from skerry.reporting.outputs import REPORT
-from skerry.result import Result
-from skerry.run_folder import Recipe
-from skerry.standing import stored_record
-from skerry.tightening import Tightenings
+from skerry.results.conclusion import conclude
+from skerry.results.publishing import announce, inheriting, publish, set_aside
+from skerry.results.result import Result
+from skerry.results.standing import stored_record
+from skerry.results.tightening import Tightenings
+from skerry.runs.record import Record
+from skerry.runs.run_folder import Recipe
 from skerry.watcher import Watcher
 
 START_DRAWS = 24  # of the parameters that an earlier run has no value for
@@ -160,7 +160,7 @@ class Runner:
         return self._noted(kept.model_copy(update={"stop_reason": reason}))
 
     def _report_again(self, store: RunStore) -> None:
-        from skerry.reporting.api import report  # which a run with no report need not load
+        from skerry.results.report import report  # which a run with no report need not load
 
         try:
             report(store.location)

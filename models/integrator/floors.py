@@ -142,7 +142,9 @@ class Floors:
             offset = code.reals("sum_offset")[tracked] * code.reals("scale")[first]
             own = code.at_least(total.now, offset / self._system.size_of(first))
             depth.now = code.select(total.now > 0.0, code.at_most(own, depth.now), depth.now)
-        deep = code.select(depth.now < code.real("shallow"), code.at_least(depth.now, _DEEPEST), INF)
+        deep = code.select(
+            depth.now < code.real("shallow"), code.at_least(depth.now, _DEEPEST), INF
+        )
         self._depth.now = code.select(chosen, deep, self._depth.now)
         self._lowest.now = code.at_most(self._lowest.now, self._depth.now)
         for index in code.range(0, self._count):

@@ -7,7 +7,6 @@ import numpy as np
 
 from skerry.analysis.combinations import combinations
 from skerry.analysis.covariance import Covariance, covariance, noise_kind
-from skerry.analysis.findings import Appraisal
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.information import Information
 from skerry.analysis.intervals import estimates
@@ -17,6 +16,7 @@ from skerry.cluster.workers.blas import one_thread
 from skerry.models.core.arrays import Floats
 from skerry.models.objectives.calibration import Pause
 from skerry.models.objectives.whole_jacobian import ACCURACY
+from skerry.runs.findings import Appraisal
 
 MOST_PARAMETERS, MOST_ENTRIES = 8_000, 600_000_000  # of a Jacobian that is held whole
 Found = TypeVar("Found", bound=Appraisal)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from skerry.analysis.covariance import Covariance
-from skerry.analysis.findings import Appraisal, Band
 from skerry.analysis.subject import Subject, displaced, displacement
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.formulas.intervals import Interval
 from skerry.models.objectives.calibration import Pause
+from skerry.runs.findings import Appraisal, Band
 
 MOST_CURVES, MOST_TIMES = 200, 500
 _WIDE = 0.1  # of its curve's value: a narrower band is taken to be linear

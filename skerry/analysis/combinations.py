@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from skerry.analysis.covariance import Covariance
-from skerry.analysis.findings import Combination, Estimate
 from skerry.analysis.subject import Subject
 from skerry.console.wording import count
 from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.runs.findings import Combination, Estimate
 
 _LARGEST = 12  # group of parameters whose formulas are worth reading
 _POWERS = 100  # the largest ratio between the powers in a product

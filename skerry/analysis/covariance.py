@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, stdtrit
 
-from skerry.analysis.findings import LEVEL, POOR, Noise
 from skerry.analysis.information import Information
 from skerry.analysis.scatter import ResidualScatter
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Floats
 from skerry.models.objectives.calibration import Pause
+from skerry.runs.findings import LEVEL, POOR, Noise
 
 _KNOWN = 1e12  # the degrees of freedom of a variance that is not estimated
 

@@ -10,18 +10,6 @@ from scipy.special import ndtri, stdtrit
 from skerry.analysis.appraisal import appraise, with_other_fits
 from skerry.analysis.bands import bands
 from skerry.analysis.covariance import Covariance
-from skerry.analysis.findings import (
-    FEWEST_REPLICATES,
-    LEVEL,
-    Better,
-    Bootstrap,
-    Correlations,
-    Estimate,
-    Interval,
-    Profile,
-    Seeds,
-    Spread,
-)
 from skerry.analysis.goodness import Goodness, criteria
 from skerry.analysis.optima import ASKED, qualified
 from skerry.analysis.refit import beats
@@ -29,17 +17,29 @@ from skerry.analysis.refits import LocalMinimum, Refits
 from skerry.analysis.resampling import has_fixed_prior
 from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import task_seed
-from skerry.analysis.uncertainty import Uncertainty
 from skerry.islands.local.sparsity import Priced
 from skerry.models.objectives.calibration import Pause
-from skerry.record import Record
+from skerry.runs.findings import (
+    FEWEST_REPLICATES,
+    LEVEL,
+    Better,
+    Bootstrap,
+    Correlations,
+    Estimate,
+    Findings,
+    Interval,
+    Profile,
+    Seeds,
+    Spread,
+)
+from skerry.runs.record import Record
 
 MOST_CORRELATED = 200
 
 
 def linear_part(
     subject: Subject, record: Record, pause: Pause
-) -> tuple[Uncertainty, Covariance | None]:
+) -> tuple[Findings, Covariance | None]:
     appraisal, covariance = appraise(subject, pause)
     earlier = (
         *record.other_optima,
@@ -49,7 +49,7 @@ def linear_part(
     appraisal = with_other_fits(appraisal, covariance, candidates, ASKED, pause)
     rank = covariance.information.rank if covariance else subject.estimated
     goodness = Goodness(subject, rank)
-    found = Uncertainty(
+    found = Findings(
         **dict(appraisal),
         format=1,
         fit=record.identity,
@@ -65,14 +65,14 @@ def linear_part(
 
 
 def with_refits(
-    linear: Uncertainty,
+    linear: Findings,
     subject: Subject,
     covariance: Covariance | None,
     refits: Refits,
     seed: int,
     sparsity: float,
     unfinished: int,
-) -> Uncertainty:
+) -> Findings:
     if reached := [np.array(each.x) for _, each in sorted(refits.searches.items()) if each]:
         only_those = replace(ASKED, guessing=0.0)
         linear = with_other_fits(
@@ -210,7 +210,7 @@ def _seeds(
 
 def _better(
     subject: Subject,
-    linear: Uncertainty,
+    linear: Findings,
     refits: Refits,
     seed: int,
     scores: Mapping[int | None, float],

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc, ndtri, ndtri_exp, stdtr
 
-from skerry.analysis.findings import POOR, Appraisal, Criteria, GroupFit
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Bools, Floats, Ints
-from skerry.weighting import Weighting
+from skerry.runs.findings import POOR, Appraisal, Criteria, GroupFit
+from skerry.runs.weighting import Weighting
 
 _SLIGHT = 1e-3  # of the data's size: smaller residuals are no poor fit, however smooth
 _GROSS = 0.5  # of the data's size

@@ -3,9 +3,9 @@
 import numpy as np
 
 from skerry.analysis.covariance import Covariance
-from skerry.analysis.findings import Estimate, Interval, Verdict
 from skerry.models.core.least_squares import Accuracy
 from skerry.models.objectives.calibration import Pause
+from skerry.runs.findings import Estimate, Interval, Verdict
 
 _CHECKED = 50  # parameters, at a simulation each
 _FELT = 0.75  # of the effect that the linear model expects

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from skerry.analysis.findings import BETTER, LEVEL, POOR, Appraisal, Better, GroupFit
 from skerry.console.wording import count
+from skerry.runs.findings import BETTER, LEVEL, POOR, Appraisal, Better, GroupFit
 
 Level = Literal["good", "doubtful", "bad"]
 LISTED = 8

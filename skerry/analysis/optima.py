@@ -12,11 +12,11 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from skerry.analysis.covariance import Covariance
-from skerry.analysis.findings import Appraisal, Estimate, Interval, Optimum
 from skerry.analysis.refit import Allowance, refit
 from skerry.analysis.symmetries import images
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.objectives.calibration import Pause
+from skerry.runs.findings import Appraisal, Estimate, Interval, Optimum
 
 MOST_OPTIMA = 32
 _RIDGE = 0.03  # the least height between two optima, as a share of the rise that ends an interval

@@ -5,10 +5,10 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from skerry.analysis.findings import REFITS, Finding, LeftOut
 from skerry.cluster.storage.store import RunStore
 from skerry.models.core.arrays import Floats
-from skerry.stored import read_record
+from skerry.runs.findings import REFITS, Finding, LeftOut
+from skerry.runs.stored import read_record
 
 
 class LocalMinimum(Finding):

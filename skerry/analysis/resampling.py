@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from skerry.analysis.findings import LeftOut
 from skerry.analysis.goodness import normal_scores
 from skerry.analysis.information import Information
 from skerry.analysis.refit import refit
@@ -13,6 +12,7 @@ from skerry.analysis.subject import Subject, displaced
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.objectives.calibration import Pause
 from skerry.models.study.description import Measurements, Prior, rows_of
+from skerry.runs.findings import LeftOut
 
 # Priors whose first two arguments are a location and a width, and how their noise is drawn.
 _SHIFTED = {

@@ -12,7 +12,6 @@ from skerry.analysis.gathering import linear_part, with_refits
 from skerry.analysis.refits import Kind, Refits
 from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import AnalysisRequest, AnalysisTask, Worker
-from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.batches import BatchMap
 from skerry.cluster.storage.store import RunStore
 from skerry.cluster.workers.cores import Workers
@@ -20,7 +19,8 @@ from skerry.console.terminal import warn
 from skerry.console.wording import count, duration
 from skerry.islands.core.settings import SearchSettings
 from skerry.models.core.errors import InputError
-from skerry.record import Record
+from skerry.runs.findings import Findings
+from skerry.runs.record import Record
 from skerry.supervisor import supervised
 
 SAVE_SECONDS, SAVE_SHARE = 2.0, 0.02  # the least gap between saves, and the most of the time
@@ -56,7 +56,7 @@ class Analysis:
 
     def run(
         self, request: AnalysisRequest, progress: bool | Callable[[AnalysisProgress], None]
-    ) -> Uncertainty:
+    ) -> Findings:
         """SIGINT and SIGTERM raise `KeyboardInterrupt`, with the finished tasks saved."""
         wanted = request.tasks(self.subject)
         refits = Refits.read(self.store, self.record.identity)

@@ -9,7 +9,6 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from skerry.analysis.covariance import Covariance
-from skerry.analysis.findings import Finding
 from skerry.analysis.profiles import Walk
 from skerry.analysis.refits import KINDS, Kind, LocalMinimum, Refits
 from skerry.analysis.resampling import leave_out, replicate
@@ -19,6 +18,7 @@ from skerry.islands.core.settings import SearchSettings
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.errors import HopelessError, InputError
 from skerry.models.core.wording import quoted, suggestion
+from skerry.runs.findings import Finding
 
 MOST_REPEATS = 100_000
 ABANDON_SECONDS = 3.0

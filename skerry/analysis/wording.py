@@ -2,14 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from skerry.analysis.findings import (
-    BETTER,
-    FEWEST_REPLICATES,
-    Appraisal,
-    Estimate,
-    Findings,
-    Interval,
-)
 from skerry.analysis.judgement import (
     LISTED,
     Claim,
@@ -21,6 +13,14 @@ from skerry.analysis.judgement import (
     some,
 )
 from skerry.console.wording import count, printable
+from skerry.runs.findings import (
+    BETTER,
+    FEWEST_REPLICATES,
+    Appraisal,
+    Estimate,
+    Findings,
+    Interval,
+)
 
 MOST_ROWS, EXCERPT_ROWS = 200, 30
 

@@ -21,7 +21,7 @@ from skerry.batch.ticket import SlurmTicket, last_status, read_ticket, write_sta
 from skerry.cluster.storage.store import RunStore
 from skerry.console.wording import printable
 from skerry.models.core.errors import InputError
-from skerry.stored import SETTINGS
+from skerry.runs.stored import SETTINGS
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 75
 WARNING_SECONDS = 60  # before the time limit; Slurm may give up to a minute more

@@ -19,9 +19,9 @@ from skerry.loading import Location, as_problem, check_keywords
 from skerry.models.core.errors import InputError
 from skerry.models.problem import Problem
 from skerry.parameters import Named
-from skerry.result import Result
-from skerry.run_folder import claim
-from skerry.stored import SETTINGS
+from skerry.results.result import Result
+from skerry.runs.run_folder import claim
+from skerry.runs.stored import SETTINGS
 
 LONGEST_POLL_SECONDS = 30.0  # Slurm's controller serves everyone
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from skerry.cluster.search.status import NAME, read_status
 from skerry.cluster.storage.store import RunStore
 from skerry.models.core.errors import InputError
-from skerry.stored import SCREEN, SETTINGS, encoded, read_record
+from skerry.runs.stored import SCREEN, SETTINGS, encoded, read_record
 
 TICKET = "slurm.json"
 # In any state but these a job may still run, also in one that a later Slurm adds.

@@ -73,7 +73,7 @@ def resume(
 ) -> None:
     """Continue a stopped or killed run. New limits are totals."""
     from skerry.cluster.storage.store import RunStore
-    from skerry.stored import SCREEN
+    from skerry.runs.stored import SCREEN
 
     if RunStore(run).exists(SCREEN):
         if {target, max_epochs, max_evaluations, max_seconds, checkpoint_epochs} != {None}:
@@ -100,7 +100,7 @@ def _conclude(run: str, work: Callable[[], "skerry.Result"]) -> None:
     again = f"Continue with: skerry resume {shlex.quote(run)}"
     try:
         skip_pandas()
-        from skerry.summary import summarise
+        from skerry.reporting.summary import summarise
 
         result = work()
     except KeyboardInterrupt:  # before the search began, or after it ended

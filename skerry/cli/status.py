@@ -51,7 +51,7 @@ def status(
 
 def _recoverable(store: "RunStore") -> dict[str, float]:
     """Return the cost that other commands find in a killed fit. The status may have been ahead."""
-    from skerry.standing import present_record
+    from skerry.results.standing import present_record
 
     with suppress(skerry.InputError):
         return {"cost": present_record(store).cost}

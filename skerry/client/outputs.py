@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from skerry.analysis.findings import UNCERTAINTY
-from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.storage.store import RunStore
-from skerry.record import RESULT
-from skerry.result import Result
+from skerry.reporting.summary import summarise
+from skerry.results.result import Result
+from skerry.results.standing import present_record
+from skerry.results.uncertainty import Uncertainty
+from skerry.runs.findings import UNCERTAINTY
+from skerry.runs.record import RESULT
+from skerry.runs.stored import read_record, read_table
 from skerry.screening.results import TABLE
 from skerry.screening.summary import SUMMARY, ScreenSummary
-from skerry.standing import present_record
-from skerry.stored import read_record, read_table
-from skerry.summary import summarise
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from skerry.client.outputs import Output
-    from skerry.result import Result
+    from skerry.results.result import Result
 
 SPOOL_BYTES = 2**28  # an archive up to this size can be fetched while the temporary folder is full
 
@@ -104,7 +104,7 @@ class Run:
         """
         store = RunStore(out)
         if not store.is_empty() and self.status().kind == "analysis":
-            from skerry.analysis.adoption import adopt
+            from skerry.results.adoption import adopt
 
             with tempfile.TemporaryDirectory() as folder:
                 self._download(theirs := RunStore(folder), ())

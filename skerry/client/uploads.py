@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from skerry.analysis.findings import REFITS
 from skerry.cluster.storage.store import RunStore
 from skerry.console.terminal import warn
 from skerry.fitting import check_counts, option_layers
@@ -15,11 +14,12 @@ from skerry.models.core.errors import InputError
 from skerry.models.formats.problem_file import study_files
 from skerry.models.problem import Problem
 from skerry.parameters import Named, named_values, starting_point
-from skerry.record import RESULT
-from skerry.run_folder import Recipe
+from skerry.results.standing import present_record
+from skerry.runs.findings import REFITS
+from skerry.runs.record import RESULT
+from skerry.runs.run_folder import Recipe
+from skerry.runs.stored import SETTINGS, encoded, read_file
 from skerry.screening.inputs import screen_files
-from skerry.standing import present_record
-from skerry.stored import SETTINGS, encoded, read_file
 
 _THE_SERVICES = ("out", "workers", "address", "resume", "progress")
 

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from skerry.analysis.findings import Appraisal, Estimate, Findings
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
 from skerry.models.core.errors import InputError
-from skerry.record import Record
+from skerry.models.problem import Problem
 from skerry.reporting.course import Course
+from skerry.runs.findings import Appraisal, Estimate, Findings
+from skerry.runs.record import Record
+from skerry.runs.run_folder import Recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,3 +45,11 @@ class Account:
         if self.subject:
             return self.subject.likelihood is not None
         return not abs(self.record.cost - self.record.chi2) <= 1e-9 * abs(self.record.cost)
+
+
+@dataclass(frozen=True, eq=False)
+class ReportedRun:
+    recipe: Recipe
+    problem: Problem
+    account: Account
+    from_checkpoint: bool  # and not from result.json

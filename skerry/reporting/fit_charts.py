@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from skerry.analysis.findings import Band
 from skerry.analysis.subject import Subject, displaced
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.errors import InputError, SimulationError
@@ -17,6 +16,7 @@ from skerry.models.ode.time_courses import time_grid
 from skerry.reporting.charts import BLUE, COLOURS, INK, Axis, Chart, ChartGrid, Kind, Mark, spaced
 from skerry.reporting.panels import Panel, Trace, formula_numbers, panels
 from skerry.reporting.residual_charts import parity_chart
+from skerry.runs.findings import Band
 
 MOST_PANELS, MOST_ASKED = 12, 64  # of a figure: by default, and when observables are named
 MOST_POINTS = 2_000  # of one series

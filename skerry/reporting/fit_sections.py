@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skerry.analysis.findings import Appraisal, Findings, GroupFit
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
 from skerry.console.wording import count
 from skerry.reporting.fit_charts import MOST_POINTS, FitCharts
 from skerry.reporting.page import ReportPage
 from skerry.reporting.residual_charts import residual_sheet
+from skerry.runs.findings import Appraisal, Findings, GroupFit
 
 MOST_CURVES, MOST_MEASUREMENTS = 10_000, 200_000  # that are drawn
 

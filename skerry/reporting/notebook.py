@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from skerry.analysis.findings import Appraisal, Findings
 from skerry.analysis.wording import Fact, caveats, finding_facts
 from skerry.console.wording import count
 from skerry.models.markup import displayed, facts_html, table_html
-from skerry.record import Record
 from skerry.reporting.parameter_table import parameter_columns
 from skerry.reporting.verdict import verdict
+from skerry.runs.findings import Appraisal, Findings
+from skerry.runs.record import Record
 
 _SIGNS = {"good": "✓", "doubtful": "?", "bad": "✗"}
 

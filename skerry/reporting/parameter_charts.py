@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from skerry.analysis.findings import Correlations, Estimate, Profile
 from skerry.models.core.arrays import Floats
 from skerry.models.core.box import Box
 from skerry.reporting.charts import BLUE, GREY, INK, ORANGE, Axis, Chart, Mark, guide
+from skerry.runs.findings import Correlations, Estimate, Profile
 
 ROWS = 30  # of one chart
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from skerry.analysis.findings import Correlations
 from skerry.analysis.subject import Subject
 from skerry.reporting.account import Account
 from skerry.reporting.page import ReportPage
 from skerry.reporting.parameter_charts import correlation_chart, interval_charts, profile_chart
 from skerry.reporting.parameter_table import parameter_columns
+from skerry.runs.findings import Correlations
 
 MOST_PAIRS, MOST_OPTIMA = 2_000, 8
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from skerry.analysis.findings import Appraisal, Findings
+from skerry.runs.findings import Appraisal, Findings
 
 
 def parameter_columns(

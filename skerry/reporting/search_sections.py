@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from skerry.analysis.findings import Findings
 from skerry.console.wording import count
 from skerry.pages.assembly import compact
+from skerry.reporting.account import ReportedRun
 from skerry.reporting.page import ReportPage
-from skerry.reporting.reading import ReportedRun
 from skerry.reporting.verdict import CUT_SHORT
-from skerry.run_folder import search_table
-from skerry.stored import SETTINGS
+from skerry.runs.findings import Findings
+from skerry.runs.run_folder import search_table
+from skerry.runs.stored import SETTINGS
 
 MOST_ROWS = 5_000
 AGAIN = "../again"

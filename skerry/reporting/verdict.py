@@ -3,10 +3,10 @@
 The terminal, the report and a notebook all show these points.
 """
 
-from skerry.analysis.findings import Appraisal, Better
 from skerry.analysis.judgement import Claim, better_point, fit_point, parameters_point
 from skerry.console.wording import count, duration
-from skerry.record import Record
+from skerry.runs.findings import Appraisal, Better
+from skerry.runs.record import Record
 
 CUT_SHORT = {
     "waiting": "The search has not begun",

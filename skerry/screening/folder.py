@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from skerry import __version__
-from skerry.claiming import FolderKind
 from skerry.cluster.search.status import NAME as STATUS
 from skerry.cluster.storage.store import RunStore
 from skerry.cluster.storage.tables import from_parquet
 from skerry.models.core.errors import InputError
+from skerry.runs.claiming import FolderKind
 from skerry.screening.inputs import LISTS, POINTS, RECIPE, ScreenRecipe, check_files, open_points
 from skerry.screening.worker import as_curves
 

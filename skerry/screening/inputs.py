@@ -25,7 +25,7 @@ from skerry.models.screens.gathering import (
 )
 from skerry.models.screens.layout import ScreenLayout
 from skerry.models.screens.plates import Plate
-from skerry.stored import SCREEN, encoded, read_record
+from skerry.runs.stored import SCREEN, encoded, read_record
 
 RECIPE, POINTS = SCREEN, "points.parquet"
 LISTS = ("dose", "response", "sd", "repeat")  # the columns of points.parquet with a value a point

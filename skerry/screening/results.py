@@ -19,13 +19,13 @@ from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
 from skerry.models.screens.plates import Plate
 from skerry.models.tables.buffers import text_column
+from skerry.runs.stored import encoded
 from skerry.screening.folder import read_batch
 from skerry.screening.inputs import ScreenRecipe
 from skerry.screening.page import Page
 from skerry.screening.rows import numbers, result_rows, without_nan
 from skerry.screening.summary import SUMMARY, ScreenSummary
 from skerry.screening.workbook import workbook
-from skerry.stored import encoded
 from skerry.table_file import inert
 
 TABLE, CSV, WORKBOOK, PAGE = "curves.parquet", "curves.csv", "curves.xlsx", "curves.html"

@@ -18,6 +18,7 @@ from skerry.console.terminal import warn
 from skerry.models.core.errors import InputError
 from skerry.models.curves.noise import Noise
 from skerry.models.screens.gathering import ID_PREFIX
+from skerry.runs.stored import read_record
 from skerry.screening.first_pass import learn_noise
 from skerry.screening.folder import batch_name, claimed, has_batch, install, remove_batches
 from skerry.screening.inputs import POINTS, ScreenRecipe, open_points
@@ -25,7 +26,6 @@ from skerry.screening.progress import ScreenProgress, write_status
 from skerry.screening.results import write_results
 from skerry.screening.summary import SUMMARY, ScreenSummary, failed_plates
 from skerry.screening.worker import fit_batch, pack
-from skerry.stored import read_record
 from skerry.supervisor import supervised
 
 STATUS_SECONDS = 1.0

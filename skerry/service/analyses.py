@@ -9,25 +9,25 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from skerry.analysis.api import analyze_folder, subject_of
 from skerry.analysis.appraisal import planned_bytes
-from skerry.analysis.findings import REFITS, UNCERTAINTY
 from skerry.analysis.refits import Refits
 from skerry.analysis.running import AnalysisProgress
 from skerry.analysis.tasks import AnalysisRequest
-from skerry.analysis.uncertainty import Uncertainty
+from skerry.analyzing import analyze_folder, subject_of
 from skerry.cluster.storage.store import RunStore
 from skerry.memory import MemoryPlan
 from skerry.models.core.errors import InputError
 from skerry.models.formats.problem_file import main_file, study_from_files
 from skerry.models.problem import Problem
-from skerry.record import RESULT, Record
-from skerry.run_folder import Recipe
+from skerry.results.uncertainty import Uncertainty
+from skerry.runs.findings import REFITS, UNCERTAINTY
+from skerry.runs.record import RESULT, Record
+from skerry.runs.run_folder import Recipe
+from skerry.runs.stored import SETTINGS, Model, read_record
 from skerry.service.kinds import REQUEST
 from skerry.service.options import parse_options
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
-from skerry.stored import SETTINGS, Model, read_record
 
 PROGRESS = "progress.json"
 PROGRESS_SECONDS = 1.0

@@ -22,14 +22,14 @@ from skerry.models.core.errors import InputError
 from skerry.models.formats.problem_file import main_file, study_from_files
 from skerry.models.problem import Problem
 from skerry.parameters import starting_point
-from skerry.record import RESULT, Record
-from skerry.run_folder import Recipe
 from skerry.runner import Runner
+from skerry.runs.record import RESULT, Record
+from skerry.runs.run_folder import Recipe
+from skerry.runs.stored import read_record
 from skerry.service.disk import tells_of_full_disk
 from skerry.service.options import parse_options
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
-from skerry.stored import read_record
 from skerry.watcher import Watcher
 
 _PROGRESS = ("epoch", "checkpoint_epoch", "cost", "evaluations", "seconds", "workers")

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 from skerry.cluster.storage.store import RunStore
 from skerry.models.core.errors import InputError
+from skerry.runs.stored import SCREEN, SETTINGS
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
-from skerry.stored import SCREEN, SETTINGS
 
 MODULES = {
     "fit": "skerry.service.fits",

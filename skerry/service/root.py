@@ -24,9 +24,9 @@ from skerry.cluster.storage.files import sync_folder
 from skerry.cluster.storage.lease import LOCK_FILES
 from skerry.cluster.storage.store import RunStore
 from skerry.models.core.errors import InputError
+from skerry.runs.stored import read_record
 from skerry.service.protocol import ID, TOKEN_VARIABLE, check_id, check_token
 from skerry.service.tickets import RUN, Ticket, read_ticket
-from skerry.stored import read_record
 
 LAYOUT, TOKEN = "service.json", "token"
 

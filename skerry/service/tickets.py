@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict
 
 from skerry.cluster.storage.store import RunStore
 from skerry.models.core.errors import InputError
+from skerry.runs.stored import encoded, read_record
 from skerry.service.kinds import kind_named, kind_of
 from skerry.service.shares import Needs
-from skerry.stored import encoded, read_record
 
 TICKET, RUN = "ticket.json", "run"
 StoredState = Literal["queued", "finished", "failed", "cancelled"]

@@ -10,7 +10,7 @@ import pytest
 
 import skerry
 from skerry.console.progress import Display, island_rows
-from skerry.summary import summarise
+from skerry.reporting.summary import summarise
 
 SHORT = {"seed": 1, "islands": 2, "workers": 0, "max_epochs": 1}
 

@@ -31,7 +31,7 @@ def test_a_figure_that_the_run_lacks_goes_only_if_a_report_wrote_it(finished, an
 def test_a_report_replaces_its_own_figure_until_someone_edits_it(
     finished, tmp_path, form, monkeypatch
 ):
-    monkeypatch.setattr("skerry.reporting.api.KINDS", ["fit"])
+    monkeypatch.setattr("skerry.reporting.document.KINDS", ["fit"])
     for _ in range(2):
         skerry.report(finished, out=tmp_path, figures=form)
     path = tmp_path / f"figures/fit.{form}"
@@ -46,7 +46,7 @@ def test_a_report_replaces_its_own_figure_until_someone_edits_it(
 def test_in_the_runs_own_folder_an_edited_figure_is_kept_beside_the_new_one(
     finished, tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr("skerry.reporting.api.KINDS", ["fit"])
+    monkeypatch.setattr("skerry.reporting.document.KINDS", ["fit"])
     figures = shutil.copytree(finished, tmp_path / "run") / "figures"
     figures.mkdir(exist_ok=True)
     for text in ("first", "second"):

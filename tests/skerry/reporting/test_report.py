@@ -10,10 +10,10 @@ import pyarrow as pa
 import pytest
 
 import skerry
-from skerry.analysis.findings import Better
 from skerry.cluster.storage.store import RunStore
 from skerry.reporting.course import Course
 from skerry.reporting.verdict import verdict
+from skerry.runs.findings import Better
 from tests.skerry.reporting.cases import NAMES, SHORT, reported
 
 

@@ -1,4 +1,4 @@
-"""`report`: write a run's page and, if asked, its figures."""
+"""Puts a run's page and its figure files together."""
 
 import os
 import time
@@ -7,67 +7,24 @@ from contextlib import suppress
 from pathlib import Path
 
 from skerry import __version__
-from skerry.analysis.findings import UNCERTAINTY
 from skerry.analysis.wording import analysis_facts, caveats
 from skerry.cluster.storage.store import RunStore
 from skerry.console.wording import count
-from skerry.loading import Location
-from skerry.models.core.errors import InputError
+from skerry.reporting.account import ReportedRun
 from skerry.reporting.figures import KINDS, Undrawable, sheet
 from skerry.reporting.fit_sections import fit_sections
-from skerry.reporting.outputs import REPORT, write_outputs
 from skerry.reporting.page import ReportPage
 from skerry.reporting.parameter_sections import parameter_sections
-from skerry.reporting.reading import ReportedRun, read_run
 from skerry.reporting.search_sections import repeat_section, search_sections
+from skerry.reporting.summary import run_facts
 from skerry.reporting.verdict import verdict
-from skerry.stored import SCREEN
-from skerry.summary import run_facts
+from skerry.runs.findings import UNCERTAINTY
 
-FORMATS = ("pdf", "svg", "png")
 PRINT_DPI = 300
 
 
-def report(run: Location, *, out: Location | None = None, figures: str | None = None) -> str:
-    """Write report.html for the run in a folder, which may be in progress, and return its path.
-
-    `out` is another folder to write into. `figures` is "pdf", "svg" or "png", and also writes each
-    figure that the run has as a file under figures/. No file of your own is overwritten.
-    """
-    if not isinstance(run, str | os.PathLike):
-        raise InputError(
-            "A report is made from a run folder. Give the `out` of `skerry.fit`, or use "
-            "`result.plot()` for the figures of a result."
-        )
-    if figures not in (None, *FORMATS):
-        raise InputError(f"figures cannot be {figures!r}. Use one of: {', '.join(FORMATS)}.")
-    if str(out).lower().endswith(".html"):
-        raise InputError(f"out cannot be {out}. Name the folder that is to hold {REPORT}.")
-    store = RunStore(run)
-    if store.exists(SCREEN):
-        raise InputError(
-            f"{store.location} is a screen. Its report is curves.html, in that folder."
-        )
-    found, target = read_run(store), store if out is None else RunStore(out)
-    files = {REPORT: _page(store, found).render(), **(_figures(found, figures) if figures else {})}
-    try:
-        write_outputs(target, files, _is_same(store, target))
-    except OSError as error:
-        raise InputError(
-            f"{target.location} cannot be written: {error.strerror or error}. "
-            "Give --out a folder that you may write to."
-        ) from None
-    return os.path.join(target.location, REPORT)
-
-
-def _is_same(store: RunStore, other: RunStore) -> bool:
-    if store.path and other.path:
-        return store.path.resolve() == other.path.resolve()
-    return store.location.rstrip("/") == other.location.rstrip("/")
-
-
-def _figures(run: ReportedRun, form: str) -> dict[str, bytes | None]:
-    from skerry.pictures import draw  # matplotlib is slow to load
+def figure_files(run: ReportedRun, form: str) -> dict[str, bytes | None]:
+    from skerry.reporting.pictures import draw  # matplotlib is slow to load
 
     files: dict[str, bytes | None] = {}
     for kind in KINDS:
@@ -77,7 +34,7 @@ def _figures(run: ReportedRun, form: str) -> dict[str, bytes | None]:
     return files
 
 
-def _page(store: RunStore, run: ReportedRun) -> ReportPage:
+def report_page(store: RunStore, run: ReportedRun) -> ReportPage:
     account, study = run.account, run.problem.study
     subject, found = account.subject, account.findings
     sizes = (

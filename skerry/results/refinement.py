@@ -17,9 +17,9 @@ from skerry.islands.local.polish import Polisher
 from skerry.models.core.arrays import Floats
 from skerry.models.problem import Problem
 from skerry.models.study.unstated_noise import unstated, with_sd
-from skerry.record import Record
-from skerry.reweighting import reweighted
-from skerry.tightening import Tightenings
+from skerry.results.reweighting import reweighted
+from skerry.results.tightening import Tightenings
+from skerry.runs.record import Record
 
 _LEAST_WORK = 2.0
 _HURRIED_SHARE = 0.05  # of an island's work, which a run that is out of time may add

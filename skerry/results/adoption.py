@@ -1,13 +1,13 @@
 """Brings an analysis that was made elsewhere into the folder of its fit."""
 
-from skerry.analysis.findings import UNCERTAINTY
 from skerry.analysis.refits import Refits
-from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.storage.store import RunStore
 from skerry.models.core.errors import InputError
-from skerry.recovery import bring_up_to_date
-from skerry.run_folder import Recipe
-from skerry.stored import read_record
+from skerry.results.recovery import bring_up_to_date
+from skerry.results.uncertainty import Uncertainty
+from skerry.runs.findings import UNCERTAINTY
+from skerry.runs.run_folder import Recipe
+from skerry.runs.stored import read_record
 
 
 def adopt(theirs: RunStore, ours: RunStore) -> None:

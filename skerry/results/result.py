@@ -13,7 +13,6 @@ import pyarrow as pa
 from pydantic import ConfigDict, Field
 
 from skerry import __version__
-from skerry.analysis.findings import Findings
 from skerry.analysis.subject import Subject, displacement
 from skerry.cluster.search.outcome import UNFINISHED, Outcome
 from skerry.cluster.storage.store import RunStore
@@ -25,16 +24,17 @@ from skerry.models.core.box import Box
 from skerry.models.objectives.calibration import Calibration, Score
 from skerry.models.problem import Problem
 from skerry.models.study.unstated_noise import likeliest_noise
-from skerry.record import RESULT, Record, Side
-from skerry.run_folder import Recipe
-from skerry.standing import newer_result
-from skerry.stored import SETTINGS, encoded, read_record, read_table
-from skerry.summary import summarise
-from skerry.weighting import Weighting
+from skerry.reporting.summary import summarise
+from skerry.results.standing import newer_result
+from skerry.runs.findings import Findings
+from skerry.runs.record import RESULT, Record, Side
+from skerry.runs.run_folder import Recipe
+from skerry.runs.stored import SETTINGS, encoded, read_record, read_table
+from skerry.runs.weighting import Weighting
 
 if TYPE_CHECKING:
-    from skerry.pictures import Picture
     from skerry.reporting.account import Account
+    from skerry.reporting.pictures import Picture
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,8 @@ class Result(Record):
         The last two need an `analysis`, which also adds bands to the fit. A loaded result finds
         its analysis and its problem in its folder.
         """
-        from skerry.pictures import draw  # matplotlib is slow to load
         from skerry.reporting.figures import sheet
+        from skerry.reporting.pictures import draw  # matplotlib is slow to load
 
         store = RunStore(folder) if (folder := self._origin.folder) else None
         objective = self.origin[0] if self.origin else None
@@ -127,9 +127,9 @@ class Result(Record):
         return draw(sheet(self._account(analysis, objective), kind, *named))
 
     def _account(self, analysis: Findings | None, fit: Calibration | None) -> "Account":
-        from skerry.analysis.uncertainty import Uncertainty
         from skerry.reporting.account import Account
         from skerry.reporting.course import Course
+        from skerry.results.uncertainty import Uncertainty
 
         if analysis is None and self._origin.folder:
             analysis = Uncertainty.current(RunStore(self._origin.folder), self)

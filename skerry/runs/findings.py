@@ -8,6 +8,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from skerry.cluster.storage.store import RunStore
+from skerry.runs.stored import encoded
 from skerry.models.core.arrays import Floats
 
 LEVEL = 0.95
@@ -219,3 +221,8 @@ class Findings(Appraisal):
     left_out: dict[str, LeftOut] = {}
     better: Better | None = None
     unfinished: int = 0  # tasks that an interrupted analysis had left
+
+    def write(self, store: RunStore) -> None:
+        if self.better:
+            store.write(BETTER, encoded(self.better))
+        store.write(UNCERTAINTY, encoded(self))

@@ -7,11 +7,11 @@ import numpy as np
 
 from skerry.cluster.search.outcome import Outcome
 from skerry.cluster.workers.blas import one_thread
-from skerry.record import Record
-from skerry.refinement import Refinement
-from skerry.result import Result
-from skerry.run_folder import Recipe
-from skerry.tightening import Tightenings
+from skerry.results.refinement import Refinement
+from skerry.results.result import Result
+from skerry.results.tightening import Tightenings
+from skerry.runs.record import Record
+from skerry.runs.run_folder import Recipe
 
 
 def conclude(

@@ -1,32 +1,21 @@
 """Reads a run in any state. It takes no lock and changes nothing, so a live run goes on unaware."""
 
-from dataclasses import dataclass
-
 from skerry.analysis.appraisal import without_intervals
 from skerry.analysis.subject import Subject
-from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.search.archipelago import Saved
 from skerry.cluster.search.checkpoint import Checkpoint
 from skerry.cluster.search.status import NAME as STATUS
 from skerry.cluster.search.status import read_status
 from skerry.cluster.search.tally import RunTotals
 from skerry.cluster.storage.store import RunStore
-from skerry.models.problem import Problem
-from skerry.record import RESULT
-from skerry.recovery import result_at
-from skerry.reporting.account import Account
+from skerry.reporting.account import Account, ReportedRun
 from skerry.reporting.course import Course
-from skerry.result import Result
-from skerry.run_folder import Recipe
-from skerry.standing import checkpoint_ahead
-
-
-@dataclass(frozen=True, eq=False)
-class ReportedRun:
-    recipe: Recipe
-    problem: Problem
-    account: Account
-    from_checkpoint: bool  # and not from result.json
+from skerry.results.recovery import result_at
+from skerry.results.result import Result
+from skerry.results.standing import checkpoint_ahead
+from skerry.results.uncertainty import Uncertainty
+from skerry.runs.record import RESULT
+from skerry.runs.run_folder import Recipe
 
 
 def read_run(store: RunStore) -> ReportedRun:

@@ -6,17 +6,17 @@ from contextlib import suppress
 
 import numpy as np
 
-from skerry.analysis.findings import BETTER, REFITS, UNCERTAINTY
 from skerry.cluster.search.outcome import Outcome, Progress
 from skerry.cluster.search.recorder import write_tables
 from skerry.cluster.search.status import write_stop
 from skerry.cluster.storage.checkpoint_names import newest_epoch
 from skerry.cluster.storage.store import RunStore
 from skerry.models.problem import Problem
-from skerry.record import RESULT, Record
 from skerry.reporting.figures import KINDS
 from skerry.reporting.outputs import REPORT
-from skerry.result import Result
+from skerry.results.result import Result
+from skerry.runs.findings import BETTER, REFITS, UNCERTAINTY
+from skerry.runs.record import RESULT, Record
 
 EARLIER = "earlier"
 _SLIGHT = 0.01  # of the noise's variance: the cost of moving by a tenth of a standard error

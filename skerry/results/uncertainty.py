@@ -2,15 +2,15 @@
 
 from typing import Self
 
-from skerry.analysis.findings import BETTER, UNCERTAINTY, Findings
 from skerry.analysis.wording import describe
 from skerry.cluster.storage.store import RunStore
 from skerry.loading import Location
 from skerry.models.core.errors import InputError
-from skerry.record import Record
 from skerry.reporting.notebook import analysis_html
-from skerry.standing import present_record
-from skerry.stored import encoded, read_record
+from skerry.results.standing import present_record
+from skerry.runs.findings import UNCERTAINTY, Findings
+from skerry.runs.record import Record
+from skerry.runs.stored import read_record
 
 
 class Uncertainty(Findings):
@@ -44,8 +44,3 @@ class Uncertainty(Findings):
             for name, each in found.parameters.items()
         }
         return found.model_copy(update={"cost": record.cost, "parameters": parameters})
-
-    def write(self, store: RunStore) -> None:
-        if self.better:
-            store.write(BETTER, encoded(self.better))
-        store.write(UNCERTAINTY, encoded(self))

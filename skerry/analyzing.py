@@ -7,7 +7,6 @@ import numpy as np
 from skerry.analysis.running import Analysis, AnalysisProgress
 from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import AnalysisRequest
-from skerry.analysis.uncertainty import Uncertainty
 from skerry.cluster.storage.store import RunStore
 from skerry.fitting import check_counts
 from skerry.islands.core.settings import SearchSettings, merge_settings
@@ -15,10 +14,11 @@ from skerry.loading import Location, as_problem, search_layers
 from skerry.models.core.errors import InputError
 from skerry.models.objectives.calibration import Calibration
 from skerry.models.problem import Problem
-from skerry.record import Record
-from skerry.recovery import bring_up_to_date
-from skerry.result import Result
-from skerry.run_folder import Recipe
+from skerry.results.recovery import bring_up_to_date
+from skerry.results.result import Result
+from skerry.results.uncertainty import Uncertainty
+from skerry.runs.record import Record
+from skerry.runs.run_folder import Recipe
 
 
 def analyze(
@@ -61,7 +61,8 @@ def analyze(
     else:
         return analyze_folder(RunStore(fit), request, workers, address, progress)
     subject = subject_of(objective, result, settings)
-    return Analysis(subject, result, settings, None, workers, address).run(request, progress)
+    analysis = Analysis(subject, result, settings, None, workers, address)
+    return Uncertainty(**dict(analysis.run(request, progress)))
 
 
 def analyze_folder(
@@ -75,9 +76,8 @@ def analyze_folder(
     with store.lock():
         recipe, record = Recipe.read(store), bring_up_to_date(store)
         subject = subject_of(record.as_fitted(recipe.problem(store)), record, recipe.search)
-        return Analysis(subject, record, recipe.search, store, workers, address).run(
-            request, progress
-        )
+        analysis = Analysis(subject, record, recipe.search, store, workers, address)
+        return Uncertainty(**dict(analysis.run(request, progress)))
 
 
 def subject_of(objective: Calibration, record: Record, settings: SearchSettings) -> Subject:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from skerry.analysis.wording import Fact, appraisal_facts, page, parameter_table, verdict_facts
 from skerry.console.wording import count, duration
 from skerry.models.core.objective import Status
-from skerry.record import RESULT, Record
 from skerry.reporting.verdict import ending, is_unconfirmed, verdict
+from skerry.runs.record import RESULT, Record
 
 
 def summarise(result: Record) -> str:

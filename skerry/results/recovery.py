@@ -4,17 +4,17 @@ from skerry.cluster.search.checkpoint import Checkpoint
 from skerry.cluster.search.journal import HISTORY, MIGRATIONS, Journal
 from skerry.cluster.search.outcome import Outcome
 from skerry.cluster.storage.store import RunStore
-from skerry.conclusion import conclude
 from skerry.console.terminal import warn
 from skerry.console.wording import count
 from skerry.models.problem import Problem
-from skerry.publishing import announce, inheriting, publish, set_aside
-from skerry.record import RESULT, Record
-from skerry.result import Result
-from skerry.run_folder import Recipe
-from skerry.standing import checkpoint_ahead, stored_record
-from skerry.stored import read_record
-from skerry.tightening import Tightenings
+from skerry.results.conclusion import conclude
+from skerry.results.publishing import announce, inheriting, publish, set_aside
+from skerry.results.result import Result
+from skerry.results.standing import checkpoint_ahead, stored_record
+from skerry.results.tightening import Tightenings
+from skerry.runs.record import RESULT, Record
+from skerry.runs.run_folder import Recipe
+from skerry.runs.stored import read_record
 
 
 def bring_up_to_date(store: RunStore) -> Record:

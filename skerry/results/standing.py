@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from skerry.cluster.storage.checkpoint_names import newest_epoch
 from skerry.cluster.storage.store import RunStore
 from skerry.models.core.errors import InputError
-from skerry.record import RESULT, Record
-from skerry.stored import SETTINGS, read_record
+from skerry.runs.record import RESULT, Record
+from skerry.runs.stored import SETTINGS, read_record
 
 if TYPE_CHECKING:
     from skerry.cluster.search.checkpoint import Checkpoint
-    from skerry.result import Result
+    from skerry.results.result import Result
 
 
 def present_record(store: RunStore) -> Record:
@@ -36,7 +36,7 @@ def newer_result(store: RunStore) -> "Result | None":
     is_running = store.is_locked()
     if is_running and not store.exists(RESULT):  # whoever waits for a first result goes on waiting
         return None
-    from skerry.recovery import result_at, tell  # loads all that a fit does
+    from skerry.results.recovery import result_at, tell  # loads all that a fit does
 
     tell(store, result := result_at(store, checkpoint, "running" if is_running else "killed"))
     return result
