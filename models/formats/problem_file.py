@@ -1,9 +1,7 @@
 """Turns a problem file and its tables, or the same given in Python, into a study, and back."""
 
 import csv
-import hashlib
 import io
-import json
 import os
 import posixpath
 from collections.abc import Container, Mapping, Sequence
@@ -41,7 +39,6 @@ from skerry.models.formats.toml.schema import (
     validate_document,
 )
 from skerry.models.formats.toml.signs import check_signs
-from skerry.models.formulas.expression import Apply
 from skerry.models.study.curve_scales import curve_scales, curve_starts
 from skerry.models.study.description import Study
 from skerry.models.tables.reading import split_sheet
@@ -136,34 +133,6 @@ def study_files(study: Study) -> dict[str, bytes]:
         content = text.getvalue().encode()
     document = {"format": FORMAT, "data": name, **study.document}
     return {PROBLEM_FILE: format_toml(document), name: content}
-
-
-def fingerprint(study: Study) -> str:
-    """Return a digest of the model, the parameters and the data, however they were written."""
-
-    def fields(part: object) -> object:
-        if isinstance(part, Apply):
-            return [part.operator, part.arguments]
-        # A field at its default is left out, so that a new one leaves stored digests valid.
-        kept = {k: v for k, v in vars(part).items() if v != getattr(type(part), k, ...)}
-        # Format 1 knows the order of events, but not the rules that give it.
-        return {k: v for k, v in kept.items() if k != "execution"}
-
-    study = (study.petab and study.petab.described) or study
-    box, data = study.box, study.measurements
-    model = (study.states, study.inputs, study.fluxes, study.observables, study.experiments)
-    described: list[object] = [*model, box.names, data.sd_given]
-    arrays: list[Any] = [box.lower, box.upper, box.log, np.nan_to_num(box.start, nan=np.inf)]
-    arrays += [data.experiment, data.observable, data.time, data.value, data.sd]
-    if study.events or study.signed:
-        described.append({"events": study.events, "signed": study.signed})
-    if (likelihood := study.likelihood) is not None:
-        described.append({"formulas": likelihood.formulas, "priors": likelihood.priors})
-        arrays += [likelihood.mean, likelihood.noise, likelihood.laplace, likelihood.censored]
-    digest = hashlib.sha256(json.dumps(described, default=fields, sort_keys=True).encode())
-    for array in arrays:
-        digest.update((array + 0.0).astype("<f8").tobytes())
-    return digest.hexdigest()
 
 
 def _read(file: File) -> tuple[dict[str, Any], ProblemTables]:

@@ -12,9 +12,10 @@ from skerry.cluster.storage.store import RunStore
 from skerry.islands.core.settings import SearchSettings
 from skerry.loading import Location
 from skerry.models.core.errors import InputError
-from skerry.models.formats.problem_file import fingerprint, main_file, study_files, study_from_files
+from skerry.models.formats.problem_file import main_file, study_files, study_from_files
 from skerry.models.problem import Problem
 from skerry.runs.stored import SETTINGS, encoded, read_file, read_record
+from skerry.models.study.fingerprint import fingerprint
 
 # What a search writes beside the recipe and the problem.
 _SEARCH_FILES = ("status.json", "history.parquet", "migrations.parquet", "population.parquet")

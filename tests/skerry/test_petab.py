@@ -10,7 +10,8 @@ import sys
 import pytest
 
 import skerry
-from skerry.models.formats.problem_file import fingerprint, study_files, study_from_files
+from skerry.models.formats.problem_file import study_files, study_from_files
+from skerry.models.study.fingerprint import fingerprint
 from tests.models.formats.petab.problems import sbml, write
 
 PETAB = ("petab", "libsbml", "antlr4", "yaml")

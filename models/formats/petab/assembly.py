@@ -42,7 +42,8 @@ _IDLE = "constant()"
 def assemble(manifest: Manifest, source: str, stored_as: str, format_1: bool = False) -> Study:
     """Build the study. `stored_as` names the YAML file among the files that it keeps.
 
-    The fingerprints of `format_1` take an equilibration's initial values at its experiment's start.
+    The fingerprints of `format_1` are of a study with fewer power laws, whose equilibrations take
+    their initial values at their experiments' starts.
     """
     model = read_model(manifest.model)
     parameters = read_parameters(manifest)
@@ -66,7 +67,7 @@ def assemble(manifest: Manifest, source: str, stored_as: str, format_1: bool = F
     with within(source):
         protocol = Protocol(model, list(designs.values()), table, manifest.version, from_zero)
         equations = protocol.equations
-        fluxes, events = tuple(equations.fluxes()), tuple(equations.events())
+        fluxes, events = tuple(equations.fluxes(format_1)), tuple(equations.events())
         states = tuple(equations.state_of.values())
         curves = _Curves(templates, readings, chosen, equations.expand)
         variables = {TIME, *states, *protocol.inputs}
@@ -90,7 +91,8 @@ def assemble(manifest: Manifest, source: str, stored_as: str, format_1: bool = F
     columns = _columns(rows, chosen, readings, list(designs), [o.name for o in observables], curves)
     order = np.lexsort(columns[::-1])
     experiment, observable, time, value, sd, mean, noise, laplace = (c[order] for c in columns)
-    described = assemble(manifest, source, stored_as, format_1=True) if from_zero else None
+    differs = not format_1 and (late or fluxes != tuple(equations.fluxes(format_1=True)))
+    described = assemble(manifest, source, stored_as, format_1=True) if differs else None
     study = Study(
         source=source,
         states=states,

@@ -65,7 +65,7 @@ class Equations:
         self.expand = Expansion({**model.formulas, **concentrations}.get, leaf)
         """Turns a formula of ids into one of symbols."""
 
-    def fluxes(self) -> Iterator[Flux]:
+    def fluxes(self, format_1: bool) -> Iterator[Flux]:
         """Yield a flux for each rate rule and reaction.
 
         A stoichiometry is a number, so whatever else multiplies a reaction's effect on a species
@@ -86,9 +86,9 @@ class Equations:
                 whole = multiplier == size == 1.0
                 name = reaction.name if whole else f"{reaction.name}({next(iter(changes))})"
                 scaled = multiplied(rate, multiplier, size)
-                yield Flux(name, changes, factorised(scaled, self._variables))
+                yield Flux(name, changes, factorised(scaled, self._variables, format_1))
         for name, rule in self._model.rates.items():
-            factors = factorised(self.expand(rule), self._variables)
+            factors = factorised(self.expand(rule), self._variables, format_1)
             yield Flux(f"rate({name})", {self.state_of[name]: 1.0}, factors)
 
     def events(self) -> Iterator[Event]:

@@ -1,10 +1,11 @@
 """Recognises power laws, and models whose states cannot become negative."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from skerry.models.formats.toml.reactions import Factors
-from skerry.models.formulas.algebra import apply, nodes, operands, symbols
+from skerry.models.formulas.algebra import apply, filled, nodes, operands, symbols
 from skerry.models.formulas.expression import TIME, Apply, Expression
+from skerry.models.formulas.powers import powers, varies
 from skerry.models.study.description import Flux
 
 
@@ -21,40 +22,32 @@ def multiplied(rate: Expression, multiplier: Expression, divisor: Expression) ->
     return apply("/", apply("*", *factors), below)
 
 
-def factorised(rate: Expression, variables: Collection[str]) -> Factors:
-    """Return a flux's factors, where `variables` are the states and inputs."""
+def factorised(rate: Expression, variables: Collection[str], format_1: bool) -> Factors:
+    """Return a flux's factors, where `variables` are the states and inputs.
 
-    def is_constant(part: Expression) -> bool:
-        return not any(name == TIME or name in variables for name in symbols(part))
+    The fingerprints of `format_1` know a power only of a name.
+    """
 
-    def powers(part: Expression, order: Expression) -> Iterator[tuple[Expression, Expression]]:
-        if not isinstance(part, Apply) or is_constant(part):
-            yield part, order
-        elif part.operator == "*":
-            for each in part.arguments:
-                yield from powers(each, order)
-        elif part.operator == "/":
-            yield from powers(part.arguments[0], order)
-            yield from powers(part.arguments[1], apply("neg", order))
-        elif part.operator == "^" and isinstance(base := part.arguments[0], str):
-            yield base, apply("*", order, part.arguments[1])
-        else:
-            yield part, order
+    def stays_whole(part: Apply) -> bool:
+        """States may be negative, so neither (A * B)^0.5 nor (A^2)^0.5 may be multiplied out."""
+        if part.operator != "^" or not isinstance(base := part.arguments[0], Apply):
+            return not varies(part, variables)
+        moving = [each for each in base.arguments if varies(each, variables)]
+        is_negative = any(isinstance(each, float) and each < 0 for each in base.arguments)
+        return format_1 or is_negative or len(moving) != 1 or isinstance(moving[0], Apply)
 
     coefficient: Expression = 1.0
     orders: dict[Expression, Expression] = {}
-    for base, order in powers(rate, 1.0):
-        if not is_constant(order) or not (is_constant(base) or _is_among(base, variables)):
-            return ((rate, 1.0),)
-        if is_constant(base):
-            coefficient = apply("*" if order == 1.0 else "/", coefficient, base)
-        else:
+    for base, order in powers(rate, variables, stays_whole):
+        order = filled(order, {})
+        if not varies(base, variables):
+            factor = base if order == -1.0 else apply("^", base, order)
+            coefficient = apply("/" if order == -1.0 else "*", coefficient, factor)
+        elif isinstance(base, str) and base != TIME:
             orders[base] = apply("+", orders.get(base, 0.0), order)
+        else:
+            return ((rate, 1.0),)
     return (*([(coefficient, 1.0)] if coefficient != 1.0 or not orders else []), *orders.items())
-
-
-def _is_among(part: Expression, names: Collection[str]) -> bool:
-    return isinstance(part, str) and part in names
 
 
 def has_fractional_orders(fluxes: Sequence[Flux], states: Collection[str]) -> bool:

@@ -1,15 +1,15 @@
 """Reads a flux: its reaction as a stoichiometry, and its rate as factors."""
 
-import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fractions import Fraction
 from typing import TypeAlias
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted, suggestion
-from skerry.models.formulas.expression import TIME, Apply, Expression, names
-from skerry.models.formulas.parser import NAME, NUMBER, joined, measure, negated
+from skerry.models.formulas.expression import Expression
+from skerry.models.formulas.parser import NAME, NUMBER, joined, measure
+from skerry.models.formulas.powers import powers, varies
 
 MAX_ORDER_TERMS = 1_000
 
@@ -79,8 +79,8 @@ def rate_factors(rate: Expression, key: str, variables: Collection[str]) -> Fact
 
     `variables` are the states and inputs. Each is the base of one pair at most.
     """
-    pairs = _split(rate, variables)
-    if any(base not in variables and _varies(base, variables) for base, _ in pairs):
+    pairs = tuple(powers(rate, variables))
+    if any(base not in variables and varies(base, variables) for base, _ in pairs):
         return ((rate, 1.0),)
     if any(measure(order, {})[0] > MAX_ORDER_TERMS for _, order in pairs):
         raise InputError(f"{key}: an exponent has more than {MAX_ORDER_TERMS:,} terms. Shorten it.")
@@ -89,53 +89,22 @@ def rate_factors(rate: Expression, key: str, variables: Collection[str]) -> Fact
 
 def is_power_law(factors: Factors, variables: Collection[str]) -> bool:
     """Tell the two outcomes of `rate_factors` apart."""
-    return len(factors) != 1 or factors[0][0] in variables or not _varies(factors[0][0], variables)
+    return len(factors) != 1 or factors[0][0] in variables or not varies(factors[0][0], variables)
 
 
 def power_factors(factors: Factors, variables: Collection[str]) -> Factors:
     """Return the factors of a rate that a power law could have, such as S^h in S^h / (K + S)."""
     if is_power_law(factors, variables):
         return factors
-    pairs = _gathered(_split(factors[0][0], variables))
-    return tuple(pair for pair in pairs if pair[0] in variables or not _varies(pair[0], variables))
+    pairs = _gathered(powers(factors[0][0], variables))
+    return tuple(pair for pair in pairs if pair[0] in variables or not varies(pair[0], variables))
 
 
-def _varies(tree: Expression, variables: Collection[str]) -> bool:
-    return any(name in variables or name == TIME for name in names(tree))
-
-
-def _split(rate: Expression, variables: Collection[str]) -> Factors:
-    """Take products, quotients and powers apart, but for powers whose exponent varies."""
-
-    def split(tree: Expression, order: Expression) -> Iterator[tuple[Expression, Expression]]:
-        # Under a power, an expression of parameters stays whole: its parts may be negative.
-        if not isinstance(tree, Apply) or (order != 1.0 and not _varies(tree, variables)):
-            yield tree, order
-        elif tree.operator == "*":
-            for part in tree.arguments:
-                yield from split(part, order)
-        elif tree.operator == "/":
-            yield from split(tree.arguments[0], order)
-            yield from split(tree.arguments[1], negated(order))
-        elif tree.operator == "^" and not _varies(tree.arguments[1], variables):
-            yield from split(tree.arguments[0], _product(order, tree.arguments[1]))
-        else:
-            yield tree, order
-
-    return tuple(split(rate, 1.0))
-
-
-def _gathered(pairs: Factors) -> Factors:
+def _gathered(pairs: Iterable[tuple[Expression, Expression]]) -> Factors:
     orders: dict[Expression, list[Expression]] = {}
     for base, order in pairs:
         orders.setdefault(base, []).append(order)
     return tuple((base, _sum(parts)) for base, parts in orders.items())
-
-
-def _product(a: Expression, b: Expression) -> Expression:
-    if isinstance(a, float) and isinstance(b, float) and math.isfinite(a * b):
-        return a * b
-    return b if a == 1.0 else Apply("*", (a, b))
 
 
 def _sum(parts: list[Expression]) -> Expression:

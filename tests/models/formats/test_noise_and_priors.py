@@ -10,11 +10,12 @@ import pytest
 from scipy import stats
 
 from skerry.models.core.files import File
-from skerry.models.formats.problem_file import fingerprint, study_files, study_from_files
+from skerry.models.formats.problem_file import study_files, study_from_files
 from skerry.models.formats.toml.parameters import unmeasured_parameters
 from skerry.models.formulas.expression import TIME, Apply
 from skerry.models.problem import Problem
 from skerry.models.study.description import Prior
+from skerry.models.study.fingerprint import fingerprint
 from tests.models.decay import decay, refusal, rows
 
 SIGMA = {"bounds": [0.01, 1]}

@@ -6,7 +6,9 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import skerry
-from tests.models.formats.petab.problems import DECAY, courses, load_model, sbml
+from skerry.models.gma.system import is_gma
+from skerry.models.study.fingerprint import fingerprint
+from tests.models.formats.petab.problems import DECAY, courses, load_model, sbml, write
 
 T = np.array([0.0, 0.7, 1.5, 3.0])
 
@@ -147,6 +149,24 @@ def test_a_power_law_keeps_its_factors_and_a_state_may_empty(tmp_path):
     assert problem.study.fluxes[0].factors == (("A", 0.5),)
     assert not problem.study.signed
     assert courses(problem, T)["A"] == close(np.maximum(1 - T / 2, 0) ** 2)
+
+
+def test_a_power_of_a_scaled_state_is_a_power_law_with_its_released_fingerprint(tmp_path):
+    model = sbml(
+        species={"A": 2, "B": 1},
+        parameters={"k": 0.5, "K": 2, "g": 0.5},
+        reactions={"r": ("A -> B", "k*(A/K)^g")},
+    )
+    rows = "".join(f"\n{name}|0.1|10|0.5|true" for name in "kKg")
+    table = f"parameterId|lowerBound|upperBound|nominalValue|estimate{rows}"
+    problem = skerry.load(write(tmp_path, 2, model, parameter=table))
+    assert is_gma(problem.study)
+    assert problem.predict([0.5, 2, 0.5]) == close([(2**0.5 - 0.25 / 2**0.5) ** 2])
+    assert fingerprint(problem.study).startswith("8c6e21b266b3d542")
+
+
+def test_the_root_of_a_square_keeps_a_negative_state_positive(run):
+    assert run(parameters={"x": -1}, rates={"x": "(x^2)^0.5"})["x"] == close(-np.exp(-T))
 
 
 @pytest.mark.parametrize(
