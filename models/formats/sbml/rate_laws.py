@@ -33,8 +33,9 @@ def factorised(rate: Expression, variables: Collection[str], format_1: bool) -> 
         if part.operator != "^" or not isinstance(base := part.arguments[0], Apply):
             return not varies(part, variables)
         moving = [each for each in base.arguments if varies(each, variables)]
+        is_scaled = base.operator in ("*", "/") and len(moving) == 1 and isinstance(moving[0], str)
         is_negative = any(isinstance(each, float) and each < 0 for each in base.arguments)
-        return format_1 or is_negative or len(moving) != 1 or isinstance(moving[0], Apply)
+        return format_1 or is_negative or not is_scaled
 
     coefficient: Expression = 1.0
     orders: dict[Expression, Expression] = {}
