@@ -8,7 +8,6 @@ from skerry.analysis.refit import beats, refit
 from skerry.analysis.refits import Branch, LocalMinimum
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Bools, Floats
-from skerry.models.objectives.calibration import Pause
 
 _REFITS = 100
 _STRIDE, _LEAP = 0.3, 0.6  # the gain in height that a step aims at, and the most that it may make
@@ -32,7 +31,6 @@ class Walk:
     index: int
     rise: float
     guide: Floats
-    pause: Pause
     _points: list[_Point] = field(default_factory=list)
 
     def branch(self) -> Branch:
@@ -40,9 +38,7 @@ class Walk:
         end, remark = self._walk()
         lowest, better = min(self._points, key=lambda point: point.cost), None
         if beats(subject.objective, lowest.cost, subject.cost):
-            better = LocalMinimum.of(
-                *refit(subject.objective, lowest.x, subject.pruned, self.pause)
-            )
+            better = LocalMinimum.of(*refit(subject.objective, lowest.x, subject.pruned))
         return Branch(
             points=tuple((point.x[j], point.cost) for point in self._points),
             limit=subject.cost + self.rise,
@@ -110,7 +106,7 @@ class Walk:
         guesses[:, j] = value
         guesses[:, subject.pruned] = 0.0
         start = guesses[subject.objective.assess(guesses).costs.argmin()]
-        x, cost = refit(subject.objective, start, self._held, self.pause)
+        x, cost = refit(subject.objective, start, self._held)
         return _Point(x, cost, unit, float(np.sqrt(max(cost - subject.cost, 0) / self.rise)))
 
     def _bounds_to_blame(self, point: _Point) -> str:
@@ -131,7 +127,7 @@ class Walk:
             box, lower=np.where(low, lower, box.lower), upper=np.where(high, upper, box.upper)
         )
         fit = subject.objective.within(wider)
-        there, here = (refit(fit, x, self._held, self.pause)[1] for x in (point.x, subject.x))
+        there, here = (refit(fit, x, self._held)[1] for x in (point.x, subject.x))
         if not there - here < self.rise / 2:
             return ""
         return ", ".join(box.names[i] for i in np.flatnonzero(low | high))

@@ -34,7 +34,7 @@ def refit(
     objective: LeastSquares,
     x: Floats,
     held: Bools,
-    pause: Pause,
+    pause: Pause = lambda: None,
     allowance: Allowance | None = None,
     hope: float = np.inf,
 ) -> tuple[Floats, float]:

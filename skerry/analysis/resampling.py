@@ -10,7 +10,6 @@ from skerry.analysis.refit import refit
 from skerry.analysis.refits import LocalMinimum
 from skerry.analysis.subject import Subject, displaced
 from skerry.models.core.arrays import Bools, Floats, Ints
-from skerry.models.objectives.calibration import Pause
 from skerry.models.study.description import Measurements, Prior, rows_of
 from skerry.runs.findings import LeftOut
 
@@ -23,9 +22,7 @@ _SHIFTED = {
 }
 
 
-def replicate(
-    subject: Subject, scatter: Floats, rng: np.random.Generator, pause: Pause
-) -> LocalMinimum | None:
+def replicate(subject: Subject, scatter: Floats, rng: np.random.Generator) -> LocalMinimum | None:
     """Refit to the fit plus new noise, whose variances in units of sd are `scatter`."""
     data, likelihood = subject.data, subject.likelihood
     noise = rng.standard_normal(len(scatter))
@@ -38,7 +35,7 @@ def replicate(
         priors = tuple(_redrawn(prior, subject, rng) for prior in likelihood.priors)
         likelihood = replace(likelihood, censored=censored, priors=priors)
     fit = subject.objective.with_data(replace(data, value=value), likelihood)
-    return LocalMinimum.of(*refit(fit, subject.x, subject.pruned, pause))
+    return LocalMinimum.of(*refit(fit, subject.x, subject.pruned))
 
 
 def _censor(value: Floats, data: Measurements, censored: Ints) -> tuple[Floats, Ints]:
@@ -73,14 +70,14 @@ def has_fixed_prior(subject: Subject) -> Bools:
     return np.array([name in fixed for name in subject.box.names])
 
 
-def leave_out(subject: Subject, experiment: int, redundant: Bools, pause: Pause) -> LeftOut:
+def leave_out(subject: Subject, experiment: int, redundant: Bools) -> LeftOut:
     """`redundant` are the parameters that even all the data do not determine."""
     own = subject.data.experiment == experiment
     likelihood = subject.likelihood and rows_of(subject.likelihood, ~own)
     fit = subject.objective.with_data(rows_of(subject.data, ~own), likelihood)
     others = replace(subject, objective=fit)
-    x, _ = refit(others.objective, subject.x, subject.pruned, pause)
-    information = Information.of(others, pause)
+    x, _ = refit(others.objective, subject.x, subject.pruned)
+    information = Information.of(others)
     borrowed = np.flatnonzero(information.redundant & ~redundant) if information else ()
     scored = own & subject.observed
     fitted, predicted = (

@@ -1,6 +1,5 @@
 """The work of an analysis that can be spread out. Each task is a function of its number alone."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
@@ -21,7 +20,6 @@ from skerry.models.core.wording import quoted, suggestion
 from skerry.runs.findings import Finding
 
 MOST_REPEATS = 100_000
-ABANDON_SECONDS = 3.0
 Repeats = Annotated[int, Field(ge=0, le=MOST_REPEATS)]
 
 
@@ -98,10 +96,6 @@ class AnalysisTask(Finding):
         return cls(kind=kind, number=number, rise=rise, guide=guide if is_upper else -guide)
 
 
-class Abandoned(Exception):
-    """Ends a task that nobody waits for any more."""
-
-
 def task_seed(seed: int, kind: Kind, number: int) -> int:
     """Three numbers in the key keep these streams apart from those of the fit's epochs."""
     sequence = np.random.SeedSequence(seed, spawn_key=(0, KINDS.index(kind), number))
@@ -110,7 +104,7 @@ def task_seed(seed: int, kind: Kind, number: int) -> int:
 
 @dataclass
 class Worker:
-    """Turns a `AnalysisTask` into `Refits`, both as JSON."""
+    """Turns an `AnalysisTask` into `Refits`, both as JSON."""
 
     subject: Subject
     fit: str
@@ -118,47 +112,31 @@ class Worker:
     settings: SearchSettings
     scatter: Floats
     redundant: Bools
-    _is_abandoned: bool = False
-    _is_busy: bool = False
 
     def __call__(self, order: bytes) -> bytes:
-        task, self._is_busy = AnalysisTask.model_validate_json(order), True
-        try:
-            self._pause()
-            answer = {"fit": self.fit, task.kind: {task.number: self._answer(task)}}
-        finally:
-            self._is_busy = False
+        task = AnalysisTask.model_validate_json(order)
+        answer = {"fit": self.fit, task.kind: {task.number: self._answer(task)}}
         return Refits.model_validate(answer).model_dump_json().encode()
-
-    def abandon(self) -> None:
-        """End a task that runs in this process, and give it a moment to go. Ray's are killed."""
-        self._is_abandoned, deadline = True, time.monotonic() + ABANDON_SECONDS
-        while self._is_busy and time.monotonic() < deadline:
-            time.sleep(0.01)
 
     def _answer(self, task: AnalysisTask) -> Finding | None:
         subject, seed = self.subject, task_seed(self.seed, task.kind, task.number)
         match task.kind:
             case "branches":
                 guide = np.array(task.guide)
-                return Walk(subject, task.number // 2, task.rise, guide, self._pause).branch()
+                return Walk(subject, task.number // 2, task.rise, guide).branch()
             case "replicates":
                 rng = np.random.default_rng(seed)
-                return replicate(subject, self.scatter, rng, self._pause)
+                return replicate(subject, self.scatter, rng)
             case "left_out":
-                return leave_out(subject, task.number, self.redundant, self._pause)
+                return leave_out(subject, task.number, self.redundant)
             case "searches":
                 return self._search(seed)
 
     def _search(self, seed: int) -> LocalMinimum | None:
         fit = self.subject.objective
         try:
-            x = search(fit.searched, self.settings, seed=seed, workers=0, on_progress=self._pause).x
+            x = search(fit.searched, self.settings, seed=seed, workers=0).x
         except HopelessError:
             return None
         x = fit.completed(x)
         return LocalMinimum.of(x, self.subject.at(x).cost)
-
-    def _pause(self, *_: object) -> None:
-        if self._is_abandoned:
-            raise Abandoned
