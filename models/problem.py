@@ -1,7 +1,7 @@
 """A calibration problem, ready to be evaluated."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
@@ -30,14 +30,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _TIGHTENINGS = 2  # the check of the last is as exact as the rates are
-
-
-@dataclass(frozen=True)
-class Footprint:
-    """How a local search solves its steps, and the memory that one worker then needs."""
-
-    method: str
-    worker_bytes: int
 
 
 class Problem(OdeObjective):
@@ -205,10 +197,9 @@ class Problem(OdeObjective):
         exact = 0.0 if self.is_likelihood else self._misfit.error_cost(error)
         return bool(abs(own.costs[0] - other.costs[0]) <= 0.01 * one + 1e-5 * chi2 + exact)
 
-    def footprint(self) -> Footprint:
-        """Plan the memory of one worker."""
-        method = "stored Jacobian" if self.layout.stored else "matrix-free"
-        return Footprint(method, self._derivatives.memory())
+    def worker_bytes(self) -> int:
+        """Estimate the memory that one step of a local search needs."""
+        return self._derivatives.memory()
 
     @property
     def searched(self) -> OdeObjective:

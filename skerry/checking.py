@@ -140,7 +140,7 @@ def check(
         islands=search.islands or 1,
         cores=available,
         workers=workers,
-        method=plan.method,
+        method="stored Jacobian" if problem.layout.stored else "matrix-free",
         worker_bytes=plan.total(0) - plan.populations,
         memory_bytes=plan.total(workers if workers > 1 else 0),
         advice=tuple(text for text, applies in advice.items() if applies),

@@ -26,7 +26,6 @@ WORKING_COPIES = 8  # of the largest batch, while an island draws, breeds and ev
 class MemoryPlan:
     """Estimates in bytes, each without the fixed cost of a process."""
 
-    method: str  # of the local search, which follows the problem's size
     worker: int
     populations: int
 
@@ -44,9 +43,8 @@ class MemoryPlan:
             else:  # with its archive
                 held, batch = 2 * island.de.population, 0
             kept, largest = kept + held, max(largest, held, batch)
-        row, footprint = 8 * n, problem.footprint()
-        worker = footprint.worker_bytes + WORKING_COPIES * largest * row
-        return cls(footprint.method, worker, KEPT_COPIES * kept * row)
+        worker = problem.worker_bytes() + WORKING_COPIES * largest * 8 * n
+        return cls(worker, KEPT_COPIES * kept * 8 * n)
 
     def total(self, workers: int) -> int:
         """The memory of a run on one machine. With no workers it stays in one process."""

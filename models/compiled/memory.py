@@ -10,7 +10,7 @@ from skerry.models.compiled.routines import Node, Program, operands
 Stores = list[tuple[int, int]]  # address and node
 
 
-class Memory:
+class Addresses:
     """The first address of each array, in vectors, in the order that `CompiledLaw` takes them.
 
     The latches follow `x`, and are followed by the matrix and the constants.

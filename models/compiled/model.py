@@ -11,7 +11,7 @@ from skerry.models.compiled.enclosure import Bounds, enclose
 from skerry.models.compiled.events import latches, turn
 from skerry.models.compiled.graph import Graph
 from skerry.models.compiled.law import Cell, Routine
-from skerry.models.compiled.memory import Memory, Stores, assemble
+from skerry.models.compiled.memory import Addresses, Stores, assemble
 from skerry.models.compiled.pulses import Pulses, marked, moving
 from skerry.models.compiled.sliding import Sliding, thresholds
 from skerry.models.compiled.switches import Survey
@@ -52,7 +52,7 @@ class Model:
         formulas = [flux.rate for flux in fluxes] + [event.trigger for event in events]
         self._flowing = {state for flux in fluxes for state in flux.stoichiometry}
         self._survey = Survey(formulas, self._index, self._flowing)
-        self._at = at = Memory(len(coefficients), len(states))
+        self._at = at = Addresses(len(coefficients), len(states))
         self._free = itertools.count(at.latches)
         self._draw = next(self._free)
         self._events = latches(events, self._free)

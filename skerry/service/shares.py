@@ -24,7 +24,7 @@ class Needs(BaseModel):
 
     def memory(self, cpus: int, on_cluster: bool) -> int:
         """Return the bytes that it takes of the service's machine."""
-        plan = MemoryPlan("", self.worker_bytes * self.starts_here(on_cluster), self.held_bytes)
+        plan = MemoryPlan(self.worker_bytes * self.starts_here(on_cluster), self.held_bytes)
         if on_cluster:
             return plan.total(0) + PROCESS_BYTES  # the second process is Ray's driver
         return plan.total(cpus if cpus > 1 else 0)

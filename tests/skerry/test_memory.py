@@ -3,7 +3,6 @@ import pytest
 import skerry
 from skerry import memory
 from skerry.islands.core.settings import SearchSettings
-from skerry.models.problem import Footprint
 
 GB = 10**9
 
@@ -15,7 +14,7 @@ def plan(monkeypatch, decay):
     monkeypatch.setattr(memory, "usable_cores", lambda: 8)
 
     def choose(gigabytes, workers=None, address=None):
-        monkeypatch.setattr(skerry.Problem, "footprint", lambda _: Footprint("x", gigabytes * GB))
+        monkeypatch.setattr(skerry.Problem, "worker_bytes", lambda _: gigabytes * GB)
         notes = []
         settings = SearchSettings(islands=8)
         return memory.affordable_workers(decay(), settings, workers, address, notes.append), notes
@@ -42,7 +41,7 @@ def test_too_many_workers_are_refused_with_a_number_that_fits(plan):
 
 
 def test_a_search_that_cannot_fit_is_refused_before_it_starts(decay, tmp_path, monkeypatch):
-    monkeypatch.setattr(skerry.Problem, "footprint", lambda _: Footprint("x", 10**6 * GB))
+    monkeypatch.setattr(skerry.Problem, "worker_bytes", lambda _: 10**6 * GB)
     with pytest.raises(skerry.InputError, match=r"needs about 1,000,000\.2 GB"):
         skerry.fit(decay(), out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
