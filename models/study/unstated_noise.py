@@ -43,6 +43,10 @@ def unstated(study: Study) -> Bools:
     return np.repeat(whole, np.diff(starts, append=len(scales)))
 
 
+def is_reweighted(data: Measurements) -> bool:
+    return isinstance(data, _Reweighted)
+
+
 def as_read(data: Measurements) -> Floats:
     """Return the user's sd, and the curve's scale where there is none."""
     return data.original if isinstance(data, _Reweighted) else data.sd

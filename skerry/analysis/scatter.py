@@ -15,10 +15,12 @@ from skerry.analysis.information import Information, chunks
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Floats
 from skerry.models.objectives.calibration import Pause
+from skerry.models.study.unstated_noise import is_reweighted
 
 _FLOORS = (1.0, 0.3, 0.1, 0.03, 0.01)  # of proportional noise, as shares of the curve's size
 _OWN_SHAPE = 4.0  # the gain in deviance for which an observable may differ from the others
 _PROBES = 128
+_MANY = 100  # measurements
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +61,28 @@ class ResidualScatter:
             middle += weighted.T @ weighted
             owners, firsts = np.unique(curve[rows], return_index=True)
             shares[owners] += np.add.reduceat(np.square(weighted @ root.T), firsts)
+        if is_reweighted(self.subject.data):
+            middle += self._of_fitted_weights()
         shares /= np.maximum(shares.sum(axis=0), 1e-300)
         doubt = (1 / (np.bincount(curve, self._spare) + 1)) @ shares**2
         return middle, np.maximum(1 / np.maximum(doubt, 1 / self._spare.sum()), 1.0)
+
+    def _of_fitted_weights(self) -> Floats:
+        """Return what `middle` lacks because each observable's weight came from its residuals.
+
+        This follows the correction of Kenward and Roger. It vanishes for a parameter that rests on
+        one observable, and is negligible for an observable with many measurements.
+        """
+        information, observable = self.information, self.subject.data.observable
+        added, counts = np.zeros((information.rank,) * 2), np.bincount(observable)
+        for index in np.flatnonzero((counts > 0) & (counts < min(_MANY, counts.sum()))):
+            self.pause()
+            rows = observable == index
+            own = information.jacobian[rows] @ information.root
+            weighted = own * np.sqrt(self.variances[rows, None])
+            shared = weighted.T @ (weighted - own @ own.T @ weighted)
+            added += 4 / (self._spare[rows].sum() + 2) * shared
+        return added
 
     @cached_property
     def _spare(self) -> Floats:
