@@ -5,7 +5,7 @@ with which the term vanishes. `V * S / (K + S)` is one positive term with the fa
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import reduce
 from typing import TypeAlias
 
@@ -41,12 +41,7 @@ class Production:
 
     def upstream(self, states: Iterable[str]) -> set[str]:
         """Return these states, their sources, and so on."""
-        found = set(pending := list(states))
-        while pending:
-            new = self.sources[pending.pop()] - found
-            found |= new
-            pending += new
-        return found
+        return _reached(self.sources, states, self.sources)
 
     def autocatalytic(self) -> list[str]:
         """Return states of which each cycle of sources that can multiply its contents has one.
@@ -68,22 +63,32 @@ class Production:
         return [state for state in self._states if state in found]
 
 
-def _cycles(sources: Mapping[str, set[str]]) -> dict[str, frozenset[str]]:
-    """Map each state that is its own source, however indirectly, to all those in its cycles."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
+def _reached(
+    links: Mapping[str, set[str]], starts: Iterable[str], within: Container[str]
+) -> set[str]:
+    found = set(pending := list(starts))
+    while pending:
+        new = {state for state in links[pending.pop()] - found if state in within}
+        found |= new
+        pending += new
+    return found
 
-    index = {state: place for place, state in enumerate(sources)}
-    pairs = [(index[state], index[each]) for state, own in sources.items() for each in own]
-    edges = np.array(pairs, dtype=np.int32).reshape(-1, 2).T
-    graph = csr_array((np.ones(len(pairs)), tuple(edges)), (len(index), len(index)))
-    members: dict[int, list[str]] = defaultdict(list)
-    for state, label in zip(
-        index, connected_components(graph, connection="strong")[1], strict=True
-    ):
-        members[label].append(state)
-    cycles = [frozenset(each) for each in members.values()]
-    return {state: cycle for cycle in cycles for state in cycle if sources[state] & cycle}
+
+def _cycles(sources: Mapping[str, set[str]]) -> dict[str, frozenset[str]]:
+    """Map each state that is its own source, however indirectly, to all those in its cycles.
+
+    SciPy would find them too, but to import it takes as long as a small command.
+    """
+    products: dict[str, set[str]] = {state: set() for state in sources}
+    for state, own in sources.items():
+        for source in own:
+            products[source].add(state)
+    left, found = set(sources), dict[str, frozenset[str]]()
+    for state in (state for state in sources if state in left):
+        cycle = frozenset(_reached(products, [state], _reached(sources, [state], left)))
+        left -= cycle
+        found |= dict.fromkeys(cycle if sources[state] & cycle else (), cycle)
+    return found
 
 
 def _gainful(states: list[str], reactions: list[dict[str, float]]) -> list[dict[str, float]]:
