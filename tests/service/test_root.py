@@ -68,6 +68,18 @@ def test_a_root_of_the_first_release_opens_and_carries_on(root):
         assert cancelled.result(120).epochs == 2
 
 
+def test_a_root_from_before_intervals_and_reports_opens_and_is_reported(tmp_path):
+    root = shutil.copytree(STORED.with_name("root-early-0.1.0"), tmp_path / "root")
+    with serving(root) as client:
+        assert client.attach("finished").result(0).cost == pytest.approx(0.006825028898545422)
+        curves = client.attach("screen").result(0)
+        assert curves["ec50"].to_pylist() == pytest.approx([0.1, 1], rel=0.02)
+    fit, screen = (root / "runs" / id / "run" for id in ("finished", "screen"))
+    assert skerry.resume(fit, max_epochs=3, workers=0).resumed_from_epoch == 2
+    assert Path(skerry.report(fit)).stat().st_size > 10_000
+    assert skerry.screen(STORED.with_name("early.csv"), out=screen, resume=True).equals(curves)
+
+
 def test_runs_outlive_their_tickets(root, problem):
     damage = [b"", b"{", b"\0" * 300, b"[]", b'{"format": 1}', b"\xff\xfe", b"null", None]
     for id, content in zip(KINDS, damage, strict=True):
