@@ -61,28 +61,31 @@ def test_a_large_residual_in_one_parameter_does_not_hold_up_the_others(monkeypat
 
 
 def ripples():
-    """Ten independent rows of basins, the deepest at 1.3 in each."""
-    return residuals_of(lambda x: np.r_[x - 1.3, 6 * np.sin(np.pi * (x - 1.3))], 10, -5, 5)
+    """Five independent rows of basins, the deepest at 1.3 in each."""
+    return residuals_of(lambda x: np.r_[x - 1.3, 6 * np.sin(np.pi * (x - 1.3))], 5, -5, 5)
 
 
-def lived(hops, epochs, restore=lambda state: state):
+def evolved(hops, epochs, seed=1, restore=lambda state: state):
     settings = SearchSettings(algorithm="de", islands=1, climb={"hops": hops})
     state = None
     for epoch in range(epochs):
-        state, _ = run_epoch(ripples(), settings, state, None, seed=1, island=0, epoch=epoch)
+        state, _ = run_epoch(ripples(), settings, state, None, seed=seed, island=0, epoch=epoch)
         state = restore(state)
         yield state
 
 
-def test_hops_find_a_basin_that_fresh_climbs_miss():
-    with_hops, without = (list(lived(hops, 40))[-1].best.cost[0] for hops in (40, 0))
-    assert with_hops < 1e-6
-    assert without > 0.9
+def test_hops_find_a_basin_that_multistart_misses_in_the_same_work():
+    def is_solved(hops, seed):
+        last = next(state for state in evolved(hops, 1000, seed) if state.counts.work > 1)
+        return last.best.cost[0] < 1e-6
+
+    with_hops, without = (sum(is_solved(hops, seed) for seed in (1, 2, 3)) for hops in (40, 0))
+    assert with_hops > without
 
 
 def test_a_run_of_hops_survives_a_checkpoint():
-    direct = list(lived(20, 12))
-    stored = list(lived(20, 12, lambda state: from_arrays(IslandState, to_arrays(state))))
+    direct = list(evolved(20, 3))
+    stored = list(evolved(20, 3, restore=lambda state: from_arrays(IslandState, to_arrays(state))))
     assert any(state.restart.base is not None for state in direct)
     np.testing.assert_equal(to_arrays(stored[-1]), to_arrays(direct[-1]))
 

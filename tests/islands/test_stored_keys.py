@@ -30,11 +30,11 @@ def test_released_states_are_written_back_under_the_same_keys():
         np.testing.assert_equal(to_arrays(state), arrays | {"outdated": False})
     memories = [type(state.memory).__name__ for state in states]
     assert memories == ["NoneType", "NoneType", "Successes", "Distribution"]
-    assert any("life.climb.proximal" in arrays for arrays in STATES)
+    assert any("life.climb.tether" in arrays for arrays in STATES)
 
 
 def test_released_totals_are_written_back_under_the_same_keys():
-    added = {"minimums": [], "landmark": None, "landmark_epoch": 0, "tightening": 0}
+    added = {"summits": [], "landmark": None, "landmark_epoch": 0, "tightening": 0}
     added["convergence"] = TOTALS["convergence"] | {"earlier_work": 0.0}
     assert to_json(from_json(RunTotals, TOTALS)) == TOTALS | added
 
