@@ -170,6 +170,14 @@ def test_a_target_stops_a_search_and_does_not_change_it(monkeypatch):
     assert unmet.history.drop_columns("seconds") == free
 
 
+def test_a_problem_that_falls_to_the_first_search_costs_one_short_epoch():
+    problem, true = simulated_chain(4, noise=0.05)
+    result = fit(problem, target=problem.costs(true)[0])
+    assert (result.stop_reason, result.epochs) == ("target", 1)
+    assert np.isfinite(result.history["best_cost"].to_numpy()).all()
+    assert result.history["generations"].to_pylist()[1:] == [0] * 7
+
+
 def test_a_pruned_order_is_not_said_to_be_on_a_bound():
     times, fluxes = np.linspace(0.2, 3, 12), {"X ->": "k * X * Y^g", "-> Y": "1"}
     values = np.exp(-times) + np.random.default_rng(0).normal(0, 0.002, 12)
@@ -187,6 +195,6 @@ def test_a_model_that_needs_very_many_steps_is_still_searched():
 def test_many_islands_get_long_epochs_that_hold_several_restarts():
     problem = simulated_chain(3, noise=0.05)[0]
     settings = resolve(SearchSettings(islands=1000), problem)
-    state, report = epoch.run_epoch(problem, settings, None, None, seed=1, island=3, epoch=0)
+    state, report = epoch.run_epoch(problem, settings, None, None, seed=1, island=0, epoch=0)
     assert settings.migration.interval == report.generations == 80
     assert state.restart.number >= 2

@@ -67,7 +67,7 @@ def test_cheap_climbs_are_asked_to_agree_more_often():
     assert climbs([7.0] * 50, work=0.01) == 8
 
 
-def test_scattered_minimums_and_an_implausible_fit_call_for_more_climbs():
+def test_scattered_minima_and_an_implausible_fit_call_for_more_climbs():
     assert climbs([7.0, 8.0, 9.0] * 30, work=0.01) > 20
     assert climbs([7.0] * 50, work=0.01, plausible=6.0) == 16
 
