@@ -15,11 +15,11 @@ import pytest
 from skerry.models.core.errors import InputError
 from skerry.models.formats.problem_file import (
     build_study,
-    fingerprint,
     load_study,
     study_files,
     study_from_files,
 )
+from skerry.models.study.fingerprint import fingerprint
 from tests.models.decay import DATA, DOCUMENT, decay, rows
 
 PROBLEM = """\
