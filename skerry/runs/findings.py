@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from skerry.cluster.storage.store import RunStore
-from skerry.runs.stored import encoded
 from skerry.models.core.arrays import Floats
+from skerry.runs.stored import encoded
 
 LEVEL = 0.95
 POOR = 1e-3  # the p-value of a poor fit

@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from skerry.runs.findings import Appraisal, Optimum
 from skerry.models.core.arrays import Floats
 from skerry.models.problem import Problem
+from skerry.runs.findings import Appraisal, Optimum
 from skerry.runs.weighting import Weighting
 
 RESULT = "result.json"

@@ -6,7 +6,6 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, field_serializer, field_validator
 
-from skerry.runs.claiming import FolderKind
 from skerry.cluster.storage.lease import LOCK_FILES
 from skerry.cluster.storage.store import RunStore
 from skerry.islands.core.settings import SearchSettings
@@ -14,8 +13,9 @@ from skerry.loading import Location
 from skerry.models.core.errors import InputError
 from skerry.models.formats.problem_file import main_file, study_files, study_from_files
 from skerry.models.problem import Problem
-from skerry.runs.stored import SETTINGS, encoded, read_file, read_record
 from skerry.models.study.fingerprint import fingerprint
+from skerry.runs.claiming import FolderKind
+from skerry.runs.stored import SETTINGS, encoded, read_file, read_record
 
 # What a search writes beside the recipe and the problem.
 _SEARCH_FILES = ("status.json", "history.parquet", "migrations.parquet", "population.parquet")

@@ -1,0 +1,1 @@
+"""What a run folder holds, and how its files are claimed, read and written."""
