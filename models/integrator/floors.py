@@ -23,9 +23,7 @@ LEAST = 1e-250
 _DEEPEST = 1e-240  # so that the error of a state at LEAST is absolute
 _BIRTH = 1e-12  # the level above which a state is resolved, and the floor of a critical one below
 _SUDDEN = 1e-8  # of the horizon: a step so short that a state which needs it is unresolved
-_EARLY = (
-    1e-3  # of the horizon: after this, a state that has risen from zero is resolved at any level
-)
+_EARLY = 1e-3  # of the horizon: after this, what has risen from zero is resolved at any level
 _NEW, _UNRESOLVED, _RESOLVED, _HELD = -1.0, 0.0, 1.0, 2.0  # the last holds until the state is fed
 
 

@@ -1,12 +1,13 @@
 """What a study's formulas depend on, and the values that they can take within its bounds."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from skerry.models.formulas.expression import TIME, Apply, Expression
 from skerry.models.formulas.intervals import Interval, interval
 from skerry.models.study.description import Study
+from skerry.models.study.ranges import symbol_ranges
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,15 @@ class Ranges:
     """Each state is taken to be near its scale. A branch that formulas share is visited once."""
 
     def __init__(self, study: Study, scale: Mapping[str, float], span: float) -> None:
-        box = study.box
-        limits = zip(box.lower.tolist(), box.upper.tolist(), strict=True)
-        self._study, self._bounds = study, dict(zip(box.names, limits, strict=True))
+        self._symbols = symbol_ranges(study)
         self._names = {n: Range(frozenset([n]), scale[n] / 2, scale[n]) for n in study.states}
         self._names[TIME] = Range(frozenset(), 0.0, span or math.inf)
         self._seen: dict[int, tuple[Apply, Range]] = {}  # holding the formula keeps its id unique
 
     def __call__(self, formula: Expression) -> Range:
         if isinstance(formula, str):
-            if formula not in self._names:
-                found = [interval(each, self._bounds) for each in set(self._values(formula))]
-                lows, highs = zip(*found, strict=True)
-                self._names[formula] = Range(frozenset(), min(lows), max(highs))
-            return self._names[formula]
+            fixed = self._symbols.get(formula, (0.0, 0.0))
+            return self._names.get(formula) or Range(frozenset(), *fixed)
         if not isinstance(formula, Apply):
             return Range(frozenset(), formula, formula)
         if id(formula) not in self._seen:
@@ -52,10 +48,3 @@ class Ranges:
             whole = interval(Apply(formula.operator, tuple(spans)), spans)
             self._seen[id(formula)] = formula, Range(states, *whole)
         return self._seen[id(formula)][1]
-
-    def _values(self, symbol: str) -> Iterator[Expression]:
-        for experiment in self._study.experiments:
-            if symbol in experiment.schedules:
-                yield from experiment.schedules[symbol].values
-            else:
-                yield experiment.values.get(symbol, 0.0)

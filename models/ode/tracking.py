@@ -2,7 +2,7 @@
 
 A *tracked sum* is a set of states whose total matters at any size, or down to an *offset*: an
 autocatalytic state, or what a formula takes a logarithm of, divides by or compares. See
-`kernel/floors.py` for what the integrator does with them.
+`integrator/floors.py` for what the integrator does with them.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping

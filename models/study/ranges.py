@@ -11,22 +11,31 @@ from skerry.models.study.description import Experiment, Study
 _POSITIVE, _ANY = (0.0, math.inf), (-math.inf, math.inf)
 
 
-def formula_ranges(study: Study, formulas: Iterable[Expression]) -> list[Interval]:
-    """Enclose formulas of symbols and fluxes, over all experiments and the whole of the bounds."""
-    box = study.box
-    bounds = dict(
-        zip(box.names, zip(box.lower.tolist(), box.upper.tolist(), strict=True), strict=True)
-    )
-    known: dict[str, Interval] = {TIME: (min(each.start for each in study.experiments), math.inf)}
+def symbol_ranges(study: Study) -> dict[str, Interval]:
+    """Enclose each input and parameter, over all experiments and the whole of the bounds."""
+    bounds, known = _bounds(study), dict[str, Interval]()
     for name, value in {pair for each in study.experiments for pair in _settings(each)}:
         (low, high), (least, most) = interval(value, bounds), known.get(name, (math.inf, -math.inf))
         known[name] = min(low, least), max(high, most)
+    return known
+
+
+def formula_ranges(study: Study, formulas: Iterable[Expression]) -> list[Interval]:
+    """Enclose formulas of symbols and fluxes likewise."""
+    bounds, known = _bounds(study), symbol_ranges(study)
+    known[TIME] = min(each.start for each in study.experiments), math.inf
     known = defaultdict(lambda: _ANY, known | dict.fromkeys(study.states, _POSITIVE))
     # A state that may turn negative can take others with it.
     while study.signed and (negative := set(_negative_states(study, bounds, known))):
         known.update(dict.fromkeys(negative, _ANY))
     known.update({flux.name: interval(flux.rate, known) for flux in study.fluxes})
     return [interval(formula, known) for formula in formulas]
+
+
+def _bounds(study: Study) -> dict[str, Interval]:
+    box = study.box
+    limits = zip(box.lower.tolist(), box.upper.tolist(), strict=True)
+    return dict(zip(box.names, limits, strict=True))
 
 
 def _settings(experiment: Experiment) -> Iterator[tuple[str, Expression]]:
