@@ -26,4 +26,4 @@ def _digest(package: Path) -> str:
     return digest.hexdigest()[:12]
 
 
-VERSION = f"{RELEASE}+{_digest(Path(__file__).parents[1])}"
+VERSION = __version__ = f"{RELEASE}+{_digest(Path(__file__).parents[1])}"
