@@ -11,6 +11,7 @@ import skerry
 from skerry.cli import options
 from skerry.cli.options import option
 from skerry.cli.process import INTERRUPTED, skip_pandas, stop
+from skerry.cli.search_options import LIMITS, SEARCH, taking
 
 if TYPE_CHECKING:
     from skerry.client.run import Run
@@ -18,30 +19,19 @@ if TYPE_CHECKING:
 RunId = Annotated[str, typer.Argument(metavar="ID", help="The id that `submit` printed.")]
 
 
+@taking(SEARCH | LIMITS)
 def submit(
     problem: options.ProblemFile,
     server: options.Server = None,
     id: Annotated[
         str | None, option("NAME", "Name the run. The same command again then adds none.")
     ] = None,
-    seed: options.Seed = None,
-    algorithm: options.Algorithm = None,
-    islands: options.Islands = None,
-    preset: options.Preset = None,
-    sparse: options.Sparse = False,
-    config: options.Config = None,
-    start_from: options.StartFrom = None,
-    target: options.Target = None,
-    max_epochs: options.MaxEpochs = None,
-    max_evaluations: options.MaxEvaluations = None,
-    max_seconds: options.MaxSeconds = None,
-    checkpoint_epochs: options.CheckpointEpochs = None,
+    **search: Any,
 ) -> None:
     """Queue a fit on a service, and print its id."""
-    keywords: dict[str, Any] = dict(locals(), algorithm=options.algorithm_names(algorithm))
-    with skerry.Client(keywords.pop("server")) as client:
+    with skerry.Client(server) as client:
         skip_pandas()
-        print(client.submit(**keywords).id)
+        print(client.submit(problem, id=id, **search).id)
 
 
 def wait(
