@@ -35,8 +35,8 @@ _TIGHTENINGS = 2  # the check of the last is as exact as the rates are
 class Problem(OdeObjective):
     """A model, its experiments and their data.
 
-    The arguments are the tables of the problem file. `data` is a path, an Arrow table, a data
-    frame, a mapping of column names to arrays, or a list of those.
+    The arguments are the tables of the problem file. `data` and `conditions` are each a path, an
+    Arrow table, a data frame, a mapping of column names to arrays, or a list of those.
     """
 
     precision = Precision(TOLERANCE, 1e-5)  # integrated derivatives are good to 1e-6 or better
@@ -52,6 +52,7 @@ class Problem(OdeObjective):
         inputs: Mapping[str, Any] | None = None,
         observables: Mapping[str, Any] | None = None,
         experiments: Mapping[str, Any] | None = None,
+        conditions: object = None,
         columns: Mapping[str, str] | None = None,
         search: Mapping[str, Any] | None = None,
         variable: str | None = None,
@@ -64,6 +65,7 @@ class Problem(OdeObjective):
             "observables": observables,
             "parameters": parameters,
             "experiments": experiments,
+            "conditions": conditions,
             "columns": columns,
             "search": search,
         }

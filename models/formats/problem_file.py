@@ -1,13 +1,11 @@
 """Turns a problem file and its tables, or the same given in Python, into a study, and back."""
 
-import csv
-import io
 import os
 import posixpath
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +19,7 @@ from skerry.models.formats.petab.loading import (
     SUFFIXES,
     petab_study,
 )
+from skerry.models.formats.toml.conditions import conditions_file, read_conditions, with_conditions
 from skerry.models.formats.toml.document import MAX_BYTES, format_toml, parse_toml, plain_document
 from skerry.models.formats.toml.experiments import build_experiments
 from skerry.models.formats.toml.layout import ROLES
@@ -42,9 +41,16 @@ from skerry.models.formats.toml.signs import check_signs
 from skerry.models.study.curve_scales import curve_scales, curve_starts
 from skerry.models.study.description import Study
 from skerry.models.tables.reading import split_sheet
+from skerry.models.tables.writing import Cell, table_file
 
 PROBLEM_FILE = "problem.toml"
-DATA_FILE = "data.csv"
+
+
+class _Inputs(NamedTuple):
+    """The tables that a problem names, as paths, files or values in memory."""
+
+    data: Sequence[object]
+    conditions: Sequence[object]
 
 
 def load_study(path: str | os.PathLike[str]) -> Study:
@@ -67,20 +73,24 @@ def load_study(path: str | os.PathLike[str]) -> Study:
     if meant := next(filter(os.path.isfile, inside), None):
         raise InputError(f"{path}: this is a folder. Did you mean {meant}?")
     document, tables = _read(read_file(path, MAX_BYTES))
-    data = [path.parent / name for name in _data_names(tables, str(path))]
-    return _study(document, tables, data, str(path))
+    return _study(document, tables, _inputs(tables, str(path), path.parent.joinpath), str(path))
 
 
 def build_study(document: Mapping[str, Any], data: object, source: str = "problem") -> Study:
     """Build a study from the tables of a problem file, given as Python values.
 
-    `data` is a path, an Arrow table, a data frame, a mapping of column names to arrays, or a
-    list of those.
+    `data` and the document's `conditions` are each a path, an Arrow table, a data frame, a
+    mapping of column names to arrays, or a list of those.
     """
+    conditions = document.get("conditions")
     with within(source):
-        plain = plain_document(document)
+        plain = plain_document({**document, "conditions": None})
         tables = validate_document(plain)
-    return _study(plain, tables, data if isinstance(data, list | tuple) else [data], source)
+    return _study(plain, tables, _Inputs(_several(data), _several(conditions)), source)
+
+
+def _several(given: object) -> Sequence[object]:
+    return given if isinstance(given, list | tuple) else [] if given is None else [given]
 
 
 def main_file(names: Container[str]) -> str:
@@ -103,36 +113,25 @@ def study_from_files(files: Mapping[str, bytes], source: str) -> Study:
     if main_file(files) == PETAB_FILE:
         return petab_study(File(source, files[PETAB_FILE]), lambda name: File(name, content(name)))
     document, tables = _read(File(source, content(PROBLEM_FILE)))
-    data = [File(name, content(split_sheet(name)[0])) for name in _data_names(tables, source)]
-    return _study(document, tables, data, source)
+    inputs = _inputs(tables, source, lambda name: File(name, content(split_sheet(name)[0])))
+    return _study(document, tables, inputs, source)
 
 
 def study_files(study: Study) -> dict[str, bytes]:
-    """Return PEtab's files, or a problem file and one long table: they load as the same study."""
+    """Return PEtab's files, or a problem file and its tables: they load as the same study."""
     if study.petab:
         return dict(study.petab.files)
     data = study.measurements
-    columns = [
+    columns: list[Sequence[Cell]] = [
         [study.experiments[index].name for index in data.experiment.tolist()],
         data.time.tolist(),
         [study.observables[index].name for index in data.observable.tolist()],
         _given_values(study),
         _given_sd(study),
     ]
-    # A spreadsheet would take a name such as "+Epo" in a CSV file for a formula.
-    if any(each.name.lstrip().startswith(("=", "+", "-", "@")) for each in study.experiments):
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        name, sink = "data.parquet", io.BytesIO()
-        pq.write_table(pa.table(columns, names=ROLES), sink)
-        content = sink.getvalue()
-    else:
-        name, text = DATA_FILE, io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows([ROLES, *zip(*columns, strict=True)])
-        content = text.getvalue().encode()
-    document = {"format": FORMAT, "data": name, **study.document}
-    return {PROBLEM_FILE: format_toml(document), name: content}
+    table = table_file("data", ROLES, columns)
+    document = {"format": FORMAT, "data": table.name, **study.document}
+    return {PROBLEM_FILE: format_toml(document), table.name: table.content, **study.files}
 
 
 def _read(file: File) -> tuple[dict[str, Any], ProblemTables]:
@@ -143,18 +142,19 @@ def _read(file: File) -> tuple[dict[str, Any], ProblemTables]:
         return document, validate_document(document)
 
 
-def _data_names(tables: ProblemTables, source: str) -> list[str]:
+def _inputs(tables: ProblemTables, source: str, find: Callable[[str], object]) -> _Inputs:
     if not tables.data:
         raise InputError(
             f"{source}: 'data' is missing. Write data = \"data.csv\" above the first [table]."
         )
-    return [name.replace("\\", "/") for name in tables.data]
+    named = tables.data, tables.conditions
+    return _Inputs(*([find(name.replace("\\", "/")) for name in each] for each in named))
 
 
-def _named(data: Sequence[object], source: str) -> list[tuple[str, object]]:
+def _named(data: Sequence[object], source: str, key: str = "data") -> list[tuple[str, object]]:
     if not 0 < len(data) <= MAX_TABLES:
         raise InputError(
-            f"{source}: data: there are {len(data):,} tables. Give 1 to {MAX_TABLES:,}."
+            f"{source}: {key}: there are {len(data):,} tables. Give 1 to {MAX_TABLES:,}."
         )
     seen = set()
     for item in data:
@@ -162,20 +162,29 @@ def _named(data: Sequence[object], source: str) -> list[tuple[str, object]]:
         if isinstance(name, str | os.PathLike):
             if (path := os.path.normpath(name)) in seen:
                 raise InputError(
-                    f"{source}: data: {quoted(os.path.basename(path))} is listed twice, which "
-                    "would double its weight. List it once."
+                    f"{source}: {key}: {quoted(os.path.basename(path))} is listed twice"
+                    f"{', which would double its weight' * (key == 'data')}. List it once."
                 )
             seen.add(path)
-    return [(f"data[{i}]" if len(data) > 1 else "data", item) for i, item in enumerate(data)]
+    return [(f"{key}[{i}]" if len(data) > 1 else key, item) for i, item in enumerate(data)]
 
 
 def _study(
-    document: Mapping[str, Any], tables: ProblemTables, data: Sequence[object], source: str
+    document: Mapping[str, Any], tables: ProblemTables, inputs: _Inputs, source: str
 ) -> Study:
     with within(source):
         symbols = Symbols(tables)
         network = build_network(tables, symbols)
-    found = read_measurements(_named(data, source), tables, network.observables, source)
+    # What says where the tables were and how they were laid out is spent once they are read.
+    spent = ("format", "data", "conditions", "columns")
+    kept = {key: table for key, table in document.items() if key not in spent}
+    files, notes = {}, list[str]()
+    if inputs.conditions:
+        named = _named(inputs.conditions, source, "conditions")
+        conditions, notes = read_conditions(named, tables, symbols)
+        tables, file = with_conditions(tables, conditions), conditions_file(conditions)
+        kept["conditions"], files[file.name] = file.name, file.content
+    found = read_measurements(_named(inputs.data, source), tables, network.observables, source)
     with within(source):
         likelihood = noise_model(tables, network, found)
         tables, network = with_relative_sd(tables, network, found, likelihood)
@@ -192,10 +201,6 @@ def _study(
         box, laid_out = lay_out_parameters(estimates, network, experiments, measured)
         if likelihood is not None:
             likelihood = replace(likelihood, priors=declared_priors(estimates, box))
-    # What says where the data were and how they were laid out is spent once they are read.
-    kept = {
-        key: table for key, table in document.items() if key not in ("format", "data", "columns")
-    }
     return Study(
         source=source,
         states=tuple(tables.states),
@@ -207,7 +212,8 @@ def _study(
         measurements=found.measurements,
         document=kept | {"search": tables.search},
         likelihood=likelihood,
-        notes=found.notes,
+        notes=(*notes, *found.notes),
+        files=files,
         variable=tables.variable or "time",
     )
 

@@ -7,7 +7,7 @@ No estimated parameter has the name of a state.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -210,6 +210,7 @@ class Study:
     tightening: int = 0  # each level integrates a hundred times as exactly, with capped steps
     notes: tuple[str, ...] = ()  # what reading passed over or left out
     variable: str = "time"  # what users call `TIME`, as a study without states may be of a dose
+    files: Mapping[str, bytes] = field(default_factory=dict)  # that `document` names, for saving
 
     def formulas(self) -> Iterator[Expression]:
         """Yield every formula that may speak of states or of the time."""

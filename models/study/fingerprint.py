@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from skerry.models.study.description import (
     Schedule,
     Study,
 )
+from skerry.models.study.overlay import Overlay
 
 
 def fingerprint(study: Study) -> str:
@@ -33,13 +35,47 @@ def fingerprint(study: Study) -> str:
     if (likelihood := study.likelihood) is not None:
         described.append({"formulas": likelihood.formulas, "priors": likelihood.priors})
         arrays += [likelihood.mean, likelihood.noise, likelihood.laplace, likelihood.censored]
-    digest = hashlib.sha256(json.dumps(described, default=_stored, sort_keys=True).encode())
+    digest = hashlib.sha256()
+    for text in _Writer().pieces(described):
+        digest.update(text.encode())
     for array in arrays:
         digest.update((array + 0.0).astype("<f8").tobytes())
     return digest.hexdigest()
 
 
-def _stored(part: object) -> object:
+class _Writer:
+    """Writes JSON an experiment at a time, and the entries that they share only once."""
+
+    def __init__(self) -> None:
+        self._shared: dict[int, dict[str, str]] = {}
+
+    def pieces(self, part: object, depth: int = 0) -> Iterator[str]:
+        if isinstance(part, list | tuple) and depth < 2:
+            yield "["
+            for index, item in enumerate(part):
+                yield ", " * bool(index)
+                yield from self.pieces(item, depth + 1)
+            yield "]"
+        elif isinstance(part, Experiment):
+            pairs = sorted(_stored(part).items())
+            yield _braced(f'"{key}": {"".join(self.pieces(value, depth))}' for key, value in pairs)
+        elif isinstance(part, Overlay):
+            if id(part.shared) not in self._shared:
+                self._shared[id(part.shared)] = _entries(part.shared)
+            yield _braced((self._shared[id(part.shared)] | _entries(part.own)).values())
+        else:
+            yield _JSON.encode(part)
+
+
+def _entries(table: Mapping[str, object]) -> dict[str, str]:
+    return {key: f"{_JSON.encode(key)}: {_JSON.encode(table[key])}" for key in sorted(table)}
+
+
+def _braced(entries: Iterable[str]) -> str:
+    return "{" + ", ".join(entries) + "}"
+
+
+def _stored(part: object) -> Any:
     """A key that is added later must be left out where it has its default."""
     match part:
         case Apply(operator, arguments):
@@ -74,3 +110,6 @@ def _stored(part: object) -> object:
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value}
+
+
+_JSON = json.JSONEncoder(default=_stored, sort_keys=True)

@@ -111,18 +111,19 @@ def format_toml(document: Mapping[str, Any]) -> bytes:
 
 
 def _pair(key: str, value: object) -> str:
-    return f"{_key(key)} = {_value(value)}"
+    return f"{_key(key)} = {format_value(value)}"
 
 
 def _key(key: str) -> str:
-    return key if re.fullmatch("[A-Za-z0-9_-]+", key) else _value(key)
+    return key if re.fullmatch("[A-Za-z0-9_-]+", key) else format_value(key)
 
 
-def _value(value: object) -> str:
+def format_value(value: object) -> str:
+    """Write a value on one line."""
     if isinstance(value, dict):
         return "{ " + ", ".join(map(_pair, value, value.values())) + " }"
     if isinstance(value, list):
-        return "[" + ", ".join(map(_value, value)) + "]"
+        return "[" + ", ".join(map(format_value, value)) + "]"
     if isinstance(value, float):
         return repr(value)
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

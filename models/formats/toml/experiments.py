@@ -1,13 +1,13 @@
 """Applies each experiment's changes to the defaults of the problem file."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted, suggestion
-from skerry.models.formats.toml.network import Network, Symbols, check_label
+from skerry.models.formats.toml.network import CHANGEABLE, Network, Symbols, check_label
 from skerry.models.formats.toml.schema import (
     ExperimentTable,
     ProblemTables,
@@ -17,9 +17,11 @@ from skerry.models.formats.toml.schema import (
 from skerry.models.formulas.expression import Expression, names, substitute
 from skerry.models.formulas.parser import joined, measure
 from skerry.models.study.description import Dose, Experiment, Schedule
+from skerry.models.study.overlay import Overlay, overlaid
 
 MAX_EXPERIMENTS = 10_000
-MAX_TERMS = 10_000_000  # names and numbers, with the model written out for each experiment
+MAX_TERMS = 10_000_000  # names and numbers, in the model and in all that experiments change
+MAX_WRITTEN_TERMS = 200_000_000  # with the model written out for each experiment
 
 _Setting: TypeAlias = Expression | Schedule
 
@@ -61,20 +63,56 @@ def too_many_experiments(count: str) -> InputError:
     )
 
 
-def rewritten(experiment: Experiment, meaning: Callable[[str], Expression]) -> Experiment:
-    """Return the experiment with each name in its expressions replaced by its meaning."""
+class Mentions:
+    """Finds where experiments use some parameters. A table that they share is searched once."""
 
-    def each(table: Mapping[str, Expression]) -> dict[str, Expression]:
-        return {name: substitute(value, meaning) for name, value in table.items()}
+    def __init__(self, parameters: Iterable[str]) -> None:
+        self.parameters = set(parameters)
+        self._shared: dict[int, list[str]] = {}
 
-    return replace(
-        experiment,
-        initial=each(experiment.initial),
-        origin=each(experiment.origin),
-        values=each(experiment.values),
-        schedules={name: _schedule(old, meaning) for name, old in experiment.schedules.items()},
-        doses=tuple(Dose(dose.time, each(dose.add)) for dose in experiment.doses),
-    )
+    def _entries(self, table: Mapping[str, Expression]) -> Iterator[tuple[str, Expression]]:
+        keys: Iterable[str] = table
+        if isinstance(table, Overlay):
+            if id(table.shared) not in self._shared:
+                self._shared[id(table.shared)] = [key for key, _ in self._entries(table.shared)]
+            keys = dict.fromkeys([*self._shared[id(table.shared)], *table.own])
+        return (
+            (key, table[key]) for key in keys if not self.parameters.isdisjoint(names(table[key]))
+        )
+
+    def forget(self, parameters: set[str]) -> None:
+        """Stop looking for these."""
+        self.parameters -= parameters
+        self._shared.clear()
+
+    def behind(self, symbols: Container[str], experiment: Experiment) -> set[str]:
+        """Return those of the parameters to which the experiment sets any of the symbols."""
+        tables = [experiment.values, experiment.initial, experiment.origin]
+        tables += [dose.add for dose in experiment.doses]
+        tables += [change.assign for change in experiment.changes]
+        trees = [tree for each in tables for key, tree in self._entries(each) if key in symbols]
+        for name, schedule in experiment.schedules.items():
+            trees += schedule.values if name in symbols else ()
+        return {name for tree in trees for name in names(tree)} & self.parameters
+
+    def rewritten(self, experiment: Experiment, meanings: Mapping[str, Expression]) -> Experiment:
+        """Return the experiment with each of the parameters replaced by its meaning."""
+
+        def meaning(name: str) -> Expression:
+            return meanings.get(name, name)
+
+        def each(table: Mapping[str, Expression]) -> Mapping[str, Expression]:
+            new = {key: substitute(tree, meaning) for key, tree in self._entries(table)}
+            return overlaid(table, new) if isinstance(table, Overlay) else {**table, **new}
+
+        return replace(
+            experiment,
+            initial=each(experiment.initial),
+            origin=each(experiment.origin),
+            values=each(experiment.values),
+            schedules={name: _schedule(old, meaning) for name, old in experiment.schedules.items()},
+            doses=tuple(Dose(dose.time, each(dose.add)) for dose in experiment.doses),
+        )
 
 
 def settings(experiment: Experiment) -> Iterator[tuple[str, Expression]]:
@@ -134,24 +172,44 @@ class _Builder:
         self.uses: Counter[str] = Counter()
         self.size = len(self.unchanged)
         self.spent = 0
+        self.defaults = {**self.states, **self.inputs}
+        self.users = defaultdict(list)  # the states and inputs whose defaults name a parameter
+        for symbol, setting in self.defaults.items():
+            for used in {name for tree in _trees(setting) for name in names(tree)}:
+                self.users[used].append(symbol)
+        self.sizes = {
+            symbol: sum(measure(tree, {})[0] for tree in _trees(setting))
+            for symbol, setting in self.defaults.items()
+        }
+        self.shared: dict[frozenset[str], dict[str, Expression]] = {}
         for tree in trees:
             self.size += measure(tree, {})[0]
             self.spend(0)
             self.uses.update(names(tree))
+        self.initial = {
+            state: substitute(value, self.unchanged.__getitem__)
+            for state, value in self.states.items()
+        }
+        self.scheduled = [name for name, each in self.inputs.items() if isinstance(each, Schedule)]
 
     def charge(self, changes: Mapping[str, _Setting]) -> None:
         """Count an experiment's size before any time is spent on writing it out."""
         for symbol, setting in changes.items():
-            copies = 1 + self.uses[symbol] * (symbol in self.unchanged)
-            self.spend(copies * sum(measure(tree, {})[0] for tree in _trees(setting)))
-        self.spend(self.size)
+            if not isinstance(setting, float):
+                copies = 1 + self.uses[symbol] * (symbol in self.unchanged)
+                self.spend(copies * sum(measure(tree, {})[0] for tree in _trees(setting)))
+            if symbol in self.users:
+                self.spend(sum(map(self.sizes.__getitem__, self.users[symbol])))
+        self.spend(sum(self.sizes[name] for name in self.scheduled))
 
     def spend(self, terms: int) -> None:
         self.spent += terms
-        if max(self.spent, self.size) > MAX_TERMS:
+        is_long = self.spent + self.size > MAX_TERMS
+        if is_long or self.size * len(self.declared) > MAX_WRITTEN_TERMS:
             raise InputError(
-                f"written out for each experiment, the model has more than {MAX_TERMS:,} terms. "
-                "Use fewer experiments or shorter formulas."
+                "written out for each experiment, the model has more than "
+                f"{MAX_TERMS if is_long else MAX_WRITTEN_TERMS:,} terms. Use fewer experiments or "
+                "shorter formulas."
             )
 
     def amount(self, value: float | str, *path: str | int) -> Expression:
@@ -166,16 +224,17 @@ class _Builder:
         return Schedule(tuple(value.times), values, value.interpolation)
 
     def changes(self, name: str, table: ExperimentTable) -> dict[str, _Setting]:
-        key = key_path("experiments", name)
-        changes = {}
+        path = "experiments", name
+        key, changes = key_path(*path), {}
         for symbol, value in (table.model_extra or {}).items():
-            self.symbols.require(symbol, key, "states", "inputs", "parameters")
+            self.symbols.require(symbol, key, *CHANGEABLE)
             if isinstance(value, ScheduleTable) and symbol not in self.inputs:
                 raise InputError(
                     f"{key}.{symbol}: only an input can follow a schedule. Move {quoted(symbol)} "
                     "to [inputs], or use doses to add to a state."
                 )
-            changes[symbol] = self.setting(value, "experiments", name, symbol)
+            is_number = isinstance(value, float)
+            changes[symbol] = value if is_number else self.setting(value, *path, symbol)
         return changes
 
     def experiment(
@@ -183,35 +242,52 @@ class _Builder:
     ) -> Experiment:
         """Its own formulas see the unchanged parameters, and the defaults see its changes."""
         initial: dict[str, Expression] = {}
-        values = dict(self.unchanged)
+        own: dict[str, Expression] = {}
         schedules: dict[str, Schedule] = {}
         for symbol, value in changes.items():
             if isinstance(value, Schedule):
                 schedules[symbol] = _schedule(value, self.unchanged.__getitem__)
             else:
-                target = initial if symbol in self.states else values
+                target = initial if symbol in self.states else own
                 target[symbol] = substitute(value, self.unchanged.__getitem__)
-        for symbol, value in self.inputs.items():
+
+        def changed(symbol: str) -> Expression:
+            return own.get(symbol, self.unchanged[symbol])
+
+        following = [user for symbol in own for user in self.users.get(symbol, ())]
+        for symbol in dict.fromkeys([*self.scheduled, *following]):
             if symbol in changes:
                 continue
-            if isinstance(value, Schedule):
-                schedules[symbol] = _schedule(value, values.__getitem__)
-            else:
-                values[symbol] = substitute(value, values.__getitem__)
-        if table.steady_state is None:
-            initial = {
-                state: initial[state] if state in initial else substitute(value, values.__getitem__)
-                for state, value in self.states.items()
-            }
+            if isinstance(default := self.defaults[symbol], Schedule):
+                schedules[symbol] = _schedule(default, changed)
+            elif symbol in self.inputs:
+                own[symbol] = substitute(default, changed)
+            elif table.steady_state is None:
+                initial[symbol] = substitute(default, changed)
+        values = Overlay(self.shared_values(frozenset(schedules)), own)
         doses = self.doses(name, table)
+        if (before := table.steady_state) is None:
+            return Experiment(
+                name, Overlay(self.initial, initial), values, schedules, doses, None, {}
+            )
+        local = {user for parameter in self.local for user in self.users.get(parameter, ())}
         origin = {
-            state: substitute(value, values.__getitem__)
-            for state, value in self.states.items()
-            if table.steady_state is not None
-            and state not in (self.declared[table.steady_state].model_extra or {})
-            and not self.local.isdisjoint(names(value))
+            state: substitute(value, changed)
+            for state, value in (self.states.items() if local else ())
+            if state in local and state not in (self.declared[before].model_extra or {})
         }
-        return Experiment(name, initial, values, schedules, doses, table.steady_state, origin)
+        return Experiment(name, initial, values, schedules, doses, before, origin)
+
+    def shared_values(self, scheduled: frozenset[str]) -> dict[str, Expression]:
+        """Return the defaults of all experiments in which these inputs have a schedule."""
+        if scheduled not in self.shared:
+            self.spend(len(self.unchanged) + len(self.inputs))
+            self.shared[scheduled] = self.unchanged | {
+                name: substitute(_trees(setting)[0], self.unchanged.__getitem__)
+                for name, setting in self.inputs.items()
+                if name not in scheduled
+            }
+        return self.shared[scheduled]
 
     def doses(self, name: str, table: ExperimentTable) -> tuple[Dose, ...]:
         """Return one dose for each time, in order."""

@@ -187,7 +187,7 @@ class _MeasurementReader:
                 )
 
     def indices(self, table: Table, columns: Sequence[int], filled: Bools, role: str) -> Ints:
-        labels, codes = _joined_labels(table, columns)
+        labels, codes = joined_labels(table, columns)
         indices = np.zeros(len(labels), np.int64)
         for code in np.flatnonzero(np.bincount(codes[filled])):
             try:
@@ -225,7 +225,7 @@ class _MeasurementReader:
         return self.experiments.setdefault(label, len(self.experiments))
 
 
-def _joined_labels(table: Table, columns: Sequence[int]) -> tuple[list[str], Ints]:
+def joined_labels(table: Table, columns: Sequence[int]) -> tuple[list[str], Ints]:
     """Return what `Table.labels` does, with / between the texts of several columns."""
     labels, codes = table.labels(columns[0])
     for more, others in map(table.labels, columns[1:]):
@@ -237,7 +237,7 @@ def _joined_labels(table: Table, columns: Sequence[int]) -> tuple[list[str], Int
 def _unknown(label: str, role: str, known: Collection[str]) -> InputError:
     return InputError(
         f"unknown {role} {quoted(label)}.{suggestion(label, known)} Correct the name, or declare "
-        f"it under [{role}s]."
+        f"it under [{role}s]{' or in the conditions' * (role == 'experiment')}."
     )
 
 

@@ -20,6 +20,7 @@ from skerry.models.study.description import Flux, Observable
 
 MAX_OBSERVABLE_TERMS = 1_000_000
 
+CHANGEABLE = ("states", "inputs", "parameters")
 _KINDS = {
     "states": "a state",
     "inputs": "an input",
@@ -65,6 +66,15 @@ class Symbols:
                 f"variable: {quoted(self._variable)} is declared below, or is no name that a "
                 "formula could use. Rename it."
             )
+
+    @property
+    def changeable(self) -> list[str]:
+        """The names that an experiment can give another value."""
+        return [name for name, table in self.table_of.items() if table in CHANGEABLE]
+
+    def kind(self, name: str) -> str | None:
+        """Say what a name is, as in "a state"."""
+        return _KINDS.get(self.table_of.get(name, ""))
 
     def parse(self, text: float | str, key: str, *allowed: str) -> Expression:
         """Parse a formula that may use the names of the allowed tables.

@@ -1,12 +1,13 @@
 """Lays out the estimated parameters, with one copy per experiment of those that ask for it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 
 import numpy as np
 
 from skerry.models.core.box import Box
 from skerry.models.core.errors import InputError
-from skerry.models.formats.toml.experiments import model_names, rewritten, settings
+from skerry.models.formats.toml.experiments import Mentions, model_names
 from skerry.models.formats.toml.network import Network
 from skerry.models.formats.toml.reactions import Factors, power_factors
 from skerry.models.formats.toml.schema import EstimateTable
@@ -26,7 +27,7 @@ def lay_out_parameters(
     estimates: Mapping[str, EstimateTable],
     network: Network,
     experiments: Sequence[Experiment],
-    measured: Sequence[set[str]],
+    measured: Sequence[frozenset[str]],
 ) -> tuple[Box, tuple[Experiment, ...]]:
     """Return the box, and the experiments in terms of its names.
 
@@ -36,7 +37,13 @@ def lay_out_parameters(
     local = {name: table for name, table in estimates.items() if table.per_experiment}
     if not local:
         return _box(estimates), tuple(experiments)
-    felt = _parameters_felt(network, (), experiments, measured, bounds_of(estimates))
+    mentions = Mentions(local)
+    felt = {
+        experiment.name: mentions.behind(reached, experiment)
+        for experiment, reached in _upstream(
+            network, (), experiments, measured, bounds_of(estimates)
+        )
+    }
     entries: dict[str, EstimateTable] = {}
     for name, table in estimates.items():
         if name not in local:
@@ -56,7 +63,7 @@ def lay_out_parameters(
             name: f"{name}[{experiment.name}]" if name in felt[experiment.name] else value
             for name, value in nominal.items()
         }
-        return rewritten(experiment, lambda name: copies.get(name, name))
+        return mentions.rewritten(experiment, copies)
 
     return _box(entries), tuple(map(localised, experiments))
 
@@ -66,7 +73,7 @@ def measured_symbols(
     observables: Sequence[Observable],
     data: Measurements,
     likelihood: Likelihood | None,
-) -> list[set[str]]:
+) -> list[frozenset[str]]:
     """Return, for each experiment, the symbols and fluxes that its measurements' formulas name."""
     formulas = [observable.formula for observable in observables]
     experiment, used = data.experiment, data.observable
@@ -76,12 +83,15 @@ def measured_symbols(
         used = np.concatenate([mean, len(formulas) + likelihood.noise[noisy]])
         experiment = np.concatenate([experiment, experiment[noisy]])
         formulas += likelihood.formulas
-    found: list[set[str]] = [set() for _ in range(experiments)]
-    pairs = experiment * len(formulas) + used
-    for pair in set(pairs[np.diff(pairs, prepend=-1) != 0].tolist()):
-        place, formula = divmod(pair, len(formulas))
-        found[place].update(names(formulas[formula]))
-    return found
+    uses = [tuple(names(formula)) for formula in formulas]
+    place, formula = np.divmod(np.unique(experiment * len(formulas) + used), len(formulas))
+
+    @cache
+    def symbols(own: tuple[int, ...]) -> frozenset[str]:
+        return frozenset(name for index in own for name in uses[index])
+
+    parts = np.split(formula, np.searchsorted(place, np.arange(1, experiments)))
+    return [symbols(tuple(part.tolist())) for part in parts]
 
 
 def unmeasured_parameters(study: Study) -> list[str]:
@@ -92,9 +102,7 @@ def unmeasured_parameters(study: Study) -> list[str]:
     )
     network = Network(study.fluxes, {}, {}, frozenset([*study.states, *study.inputs]))
     bounds = {name: (box.lower[i], box.upper[i]) for i, name in enumerate(box.names)}
-    felt = _parameters_felt(network, study.events, experiments, measured, bounds)
-    anywhere = set().union(*felt.values())
-    return [name for name in box.names if name not in anywhere]
+    return _left_over(box.names, _upstream(network, study.events, experiments, measured, bounds))
 
 
 def bounds_of(estimates: Mapping[str, EstimateTable]) -> dict[str, Interval]:
@@ -117,33 +125,35 @@ def _refuse_unused(
     estimates: Mapping[str, EstimateTable], network: Network, experiments: Sequence[Experiment]
 ) -> None:
     symbols = model_names(network)
-    unused = set(estimates)
-    for experiment in experiments:
-        if not unused:
-            return
-        unused -= _parameters_behind(symbols, experiment)
-    for name in estimates:
-        if name in unused:
-            cause = "every experiment replaces it" if name in symbols else "nothing uses it"
-            raise InputError(
-                f"parameters.{name}: {cause}, so it cannot be estimated. Use it in a rate, an "
-                "observable or an initial value, or remove it."
-            )
+    for name in _left_over(estimates, ((each, symbols) for each in experiments)):
+        cause = "every experiment replaces it" if name in symbols else "nothing uses it"
+        raise InputError(
+            f"parameters.{name}: {cause}, so it cannot be estimated. Use it in a rate, an "
+            "observable or an initial value, or remove it."
+        )
 
 
-def _parameters_behind(symbols: set[str], experiment: Experiment) -> set[str]:
-    trees = (tree for symbol, tree in settings(experiment) if symbol in symbols)
-    return {name for tree in trees for name in names(tree)}
+def _left_over(
+    parameters: Collection[str], symbols: Iterable[tuple[Experiment, Container[str]]]
+) -> list[str]:
+    """Return the parameters that are behind none of the symbols in any of the experiments."""
+    mentions = Mentions(parameters)
+    for experiment, own in symbols:
+        if found := mentions.behind(own, experiment):
+            mentions.forget(found)
+        if not mentions.parameters:
+            break
+    return [name for name in parameters if name in mentions.parameters]
 
 
-def _parameters_felt(
+def _upstream(
     network: Network,
     events: Sequence[Event],
     experiments: Sequence[Experiment],
-    measured: Sequence[set[str]],
+    measured: Sequence[frozenset[str]],
     bounds: Mapping[str, Interval],
-) -> dict[str, set[str]]:
-    """Return, for each experiment, the parameters through which it can move a measurement."""
+) -> Iterator[tuple[Experiment, frozenset[str]]]:
+    """Yield each experiment with the symbols through which it can move a measurement."""
     feeds: dict[str, list[str]] = {}
     for flux in network.fluxes:
         feeds[flux.name] = [name for pair in flux.factors for tree in pair for name in names(tree)]
@@ -155,24 +165,28 @@ def _parameters_felt(
     for change in (change for each in experiments for change in each.changes):
         for state, formula in change.assign.items():
             feeds.setdefault(state, []).extend(set(names(formula)) & network.variables)
-    wanted = {each.name: set(symbols) for each, symbols in zip(experiments, measured, strict=True)}
+    wanted = {each.name: symbols for each, symbols in zip(experiments, measured, strict=True)}
     fluxes = {flux.name: power_factors(flux.factors, network.variables) for flux in network.fluxes}
-    felt = {}
+    bases = {base for factors in fluxes.values() for base, _ in factors if isinstance(base, str)}
+
+    @lru_cache(maxsize=16)
+    def reach(start: frozenset[str], off: frozenset[str]) -> frozenset[str]:
+        reached, pending = set(start), list(start)
+        while pending:
+            if (name := pending.pop()) not in off:
+                pending += (new := set(feeds.get(name, ())) - reached)
+                reached |= new
+        return frozenset(reached)
+
     # Those that start from a steady state come first, since they add to what its owner must give.
     for experiment in sorted(experiments, key=lambda each: each.steady_state is None):
-        reached = wanted[experiment.name]
-        pending = list(reached)
-        while pending:
-            name = pending.pop()
-            if name in fluxes and _is_off(fluxes[name], experiment, bounds):
-                continue
-            pending += (new := set(feeds.get(name, ())) - reached)
-            reached |= new
-        felt[experiment.name] = _parameters_behind(reached, experiment)
+        has_zero = any(value == 0.0 and key in bases for key, value in experiment.values.items())
+        off = [name for name in fluxes if has_zero and _is_off(fluxes[name], experiment, bounds)]
+        reached = reach(wanted[experiment.name], frozenset(off))
+        yield experiment, reached
         if experiment.steady_state is not None:
             others = experiment.initial, experiment.values, experiment.schedules, fluxes
             wanted[experiment.steady_state] |= reached.difference(*others)
-    return felt
 
 
 def _is_off(factors: Factors, experiment: Experiment, bounds: Mapping[str, Interval]) -> bool:

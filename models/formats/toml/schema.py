@@ -36,7 +36,7 @@ _SYNONYMS = {
     "bounds": ("lower", "upper", "lb", "ub", "min", "max", "range"),
     "states": ("species", "variables"),
     "fluxes": ("reactions",),
-    "experiments": ("conditions",),
+    "conditions": ("strains",),
     "sd": ("sigma",),
     "noise": ("distribution", "noise_distribution", "likelihood"),
 }
@@ -205,6 +205,10 @@ class ExperimentTable(_ProblemTable):
     steady_state: str | None = None
     doses: Annotated[list[DoseTable], BeforeValidator(_as_list)] = []
 
+    def given(self) -> dict[str, Any]:
+        """Return the keys that the table has, and their values."""
+        return {key: value for key, value in self if key in self.model_fields_set}
+
 
 class ColumnsTable(_ProblemTable):
     """Its other keys are observables, with their headers in a wide table."""
@@ -223,6 +227,7 @@ def _as_observable(value: object) -> object:
 class ProblemTables(_ProblemTable):
     format: Literal[1] = 1
     data: Annotated[list[str], BeforeValidator(_as_list)] = []
+    conditions: Annotated[list[str], BeforeValidator(_as_list)] = []
     variable: str | None = None  # of a model without states
     states: dict[str, Amount] = {}
     inputs: dict[str, Setting] = {}
@@ -249,6 +254,11 @@ def validate_document(document: Mapping[str, Any]) -> ProblemTables:
             f"format = {version} is newer than the format that this version of skerry reads "
             f"({FORMAT}). Upgrade skerry."
         )
+    if isinstance(document.get("conditions"), dict):
+        raise InputError(
+            'conditions: it names a table, as in conditions = "strains.csv". To declare '
+            "experiments in this file, write [experiments.NAME]."
+        )
     try:
         tables = ProblemTables.model_validate(document)
     except ValidationError as error:
@@ -261,6 +271,14 @@ def validate_document(document: Mapping[str, Any]) -> ProblemTables:
         if not document[key]:
             raise InputError(f"{key}: it is empty. Give at least one entry.")
     return tables
+
+
+def validate_experiment(table: Mapping[str, Any]) -> ExperimentTable:
+    """Check the shape of one experiment's table."""
+    try:
+        return ExperimentTable.model_validate(table)
+    except ValidationError as error:
+        raise InputError(_message(error.errors(include_url=False)[0])) from None
 
 
 def key_path(*parts: str | int) -> str:

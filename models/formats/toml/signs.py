@@ -1,8 +1,8 @@
 """Refuses amounts, rates and noise of the wrong sign, and zeros under negative orders."""
 
 import math
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import listed, quoted
@@ -12,6 +12,7 @@ from skerry.models.formats.toml.schema import key_path
 from skerry.models.formulas.expression import TIME, Expression, names, substitute
 from skerry.models.formulas.intervals import Interval, interval
 from skerry.models.study.description import Experiment, Flux
+from skerry.models.study.overlay import differences
 
 _DIRECTION = "The reaction gives the direction: write '-> X' to make X and 'X ->' to drain it."
 
@@ -25,24 +26,53 @@ def check_signs(
     """Check each experiment over the whole of the bounds."""
     general = [flux for flux in network.fluxes if not is_power_law(flux.factors, network.variables)]
     powers = [(flux, power_factors(flux.factors, network.variables)) for flux in network.fluxes]
-    for experiment in experiments:
+    readers = defaultdict(set)
+    for index, (flux, _) in enumerate(powers):
+        for name in names(flux.rate):
+            readers[name].add(index)
+    first = experiments[0]
+    changed = [network.variables | set(readers), *(_changed(first, e) for e in experiments[1:])]
+    # What an experiment has in common with the first is checked there.
+    for experiment, symbols in zip(experiments, changed, strict=True):
         where = f" in experiment {quoted(experiment.name)}" if len(experiments) > 1 else ""
-        _check(powers, inputs, experiment, bounds, where)
+        zeros = _check_amounts(sorted(symbols), inputs, experiment, bounds, where)
+        if experiment is first:
+            usual, touched = zeros, set(range(len(powers)))
+        else:
+            zeros |= {name: role for name, role in usual.items() if name not in symbols}
+            suspects = (name for name in symbols if name in zeros or name not in network.variables)
+            touched = set().union(*(readers.get(name, ()) for name in suspects))
+        own = [powers[index] for index in sorted(touched)]
+        _check_powers(own, inputs, experiment, zeros, bounds, where)
     # A rate may run backwards in some experiments, as when an input takes its supply away.
     for flux in general:
-        spans = (_span(flux.rate, network, each, bounds) for each in experiments)
-        lows, highs = zip(*spans, strict=True)
-        if max(highs) <= 0 and min(lows) < 0:
-            key = key_path("fluxes", flux.name)
-            raise InputError(f"{key}.rate: the rate is never above 0. {_DIRECTION}")
+        lowest = 0.0
+        for low, high in (_span(flux.rate, network, each, bounds) for each in experiments):
+            if high > 0:
+                break
+            lowest = min(lowest, low)
+        else:
+            if lowest < 0:
+                key = key_path("fluxes", flux.name)
+                raise InputError(f"{key}.rate: the rate is never above 0. {_DIRECTION}")
     for name, formula in network.noise.items():
         uses = set(names(formula))
         # Intervals over states are too wide to prove more than that an sd is never positive.
-        for experiment in experiments:
+        for experiment, symbols in zip(experiments, changed, strict=True):
+            if experiment is not first and uses.isdisjoint(symbols):
+                continue
             low, high = _span(formula, network, experiment, bounds)
             if low < 0 if uses <= experiment.values.keys() else high < 0:
                 key = key_path("observables", name, "sd")
                 raise InputError(f"{key}: the sd {_negative(formula, low, high)}")
+
+
+def _changed(first: Experiment, other: Experiment) -> set[str]:
+    """Return the symbols that may differ between two experiments."""
+    dosed = (state for each in (first, other) for dose in each.doses for state in dose.add)
+    initial = differences(first.initial, other.initial)
+    values = differences(first.values, other.values)
+    return {*values, *initial, *first.schedules, *other.schedules, *dosed}
 
 
 def _span(
@@ -58,15 +88,16 @@ def _span(
     return interval(tree, {name: of(name) for name in set(names(tree))})
 
 
-def _check(
-    powers: Sequence[tuple[Flux, Factors]],
+def _check_amounts(
+    symbols: Iterable[str],
     inputs: Collection[str],
     experiment: Experiment,
     bounds: Mapping[str, Interval],
     where: str,
-) -> None:
+) -> dict[Expression, str]:
+    """Return the states and inputs among the symbols that are 0, and what to call them."""
     zeros: dict[Expression, str] = {}
-    for symbol, role, amount in _amounts(inputs, experiment):
+    for symbol, role, amount in _amounts(symbols, inputs, experiment):
         low, high = interval(amount, bounds)
         if low < 0 or low == math.inf:
             raise InputError(f"{role} {quoted(symbol)}{where} {_negative(amount, low, high)}")
@@ -76,7 +107,17 @@ def _check(
         for state, amount in experiment.doses[0].add.items():
             if interval(amount, bounds)[1] > 0:
                 zeros.pop(state, None)
+    return zeros
 
+
+def _check_powers(
+    powers: Sequence[tuple[Flux, Factors]],
+    inputs: Collection[str],
+    experiment: Experiment,
+    zeros: Mapping[Expression, str],
+    bounds: Mapping[str, Interval],
+    where: str,
+) -> None:
     def resolved(tree: Expression) -> Expression:
         return substitute(tree, experiment.values.__getitem__)
 
@@ -116,14 +157,17 @@ def _check_factor(
 
 
 def _amounts(
-    inputs: Collection[str], experiment: Experiment
+    symbols: Iterable[str], inputs: Collection[str], experiment: Experiment
 ) -> Iterator[tuple[str, str, Expression]]:
-    for state, value in experiment.initial.items():
-        yield state, "the initial value of", value
-    for name in inputs:
-        schedule = experiment.schedules.get(name)
-        for value in schedule.values if schedule else [experiment.values[name]]:
-            yield name, "a scheduled value of" if schedule else "the input", value
+    for name in symbols:
+        if name in experiment.initial:
+            yield name, "the initial value of", experiment.initial[name]
+        elif name in experiment.schedules:
+            yield from (
+                (name, "a scheduled value of", v) for v in experiment.schedules[name].values
+            )
+        elif name in inputs:
+            yield name, "the input", experiment.values[name]
     for dose in experiment.doses:
         for state, value in dose.add.items():
             yield state, f"the dose at time {dose.time:g} of", value
