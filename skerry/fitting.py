@@ -18,7 +18,7 @@ from skerry.results.result import Result
 from skerry.runner import Runner
 from skerry.runs.run_folder import Recipe, claim, discard, search_table
 from skerry.runs.stored import SETTINGS
-from skerry.watcher import Watcher
+from skerry.supervisor import Supervisor
 
 
 def fit(
@@ -69,24 +69,24 @@ def fit(
         max_seconds=max_seconds,
     )
     recipe = new_recipe(problem, layers, seed, checkpoint_epochs)
-    runner = Runner(problem, workers, address, Watcher(progress))
+    runner = Runner(problem, workers, address, Supervisor(progress))
 
     if out is None:
         runner.plan(recipe.search)
-        return runner.run(started(recipe, problem, start_from, runner.watcher.notify), None)
+        return runner.run(started(recipe, problem, start_from, runner.supervisor.notify), None)
     recipe, files = recipe.describing(problem)
     with claim(out, resume=resume) as store:
         is_new = not store.exists(SETTINGS)
         if not is_new:
             recipe = continued(store, recipe, seed, layers)
         settle_start = started if is_new else restarted
-        recipe = settle_start(recipe, problem, start_from, runner.watcher.notify)
+        recipe = settle_start(recipe, problem, start_from, runner.supervisor.notify)
         runner.plan(recipe.search)
         try:
             recipe.write(store, {n: data for n, data in files.items() if not store.exists(n)})
             return runner.run(recipe, store)
         except InputError:
-            if is_new and not runner.watcher.has_progressed:
+            if is_new and not runner.has_progressed:
                 discard(store, recipe)
             raise
 
@@ -120,7 +120,7 @@ def resume(
         )
         changes = given({"search": search, "checkpoint_epochs": checkpoint_epochs})
         recipe = recipe.model_copy(update=changes)
-        runner = Runner(recipe.problem(store), workers, address, Watcher(progress))
+        runner = Runner(recipe.problem(store), workers, address, Supervisor(progress))
         runner.plan(search)
         recipe.write(store, {})
         return runner.run(recipe, store)

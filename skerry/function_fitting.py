@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from skerry.cluster.search.outcome import Progress
+from skerry.cluster.search.outcome import Progress, SearchFailed
+from skerry.cluster.search.run import search
+from skerry.console.progress import SearchDisplay
 from skerry.fitting import check_counts, chosen_seed, limits
 from skerry.islands.core.settings import merge_settings
 from skerry.islands.plan import resolve
@@ -21,7 +23,7 @@ from skerry.models.core.errors import InputError
 from skerry.models.objectives.function_fit import FunctionFit
 from skerry.results.result import Result
 from skerry.runner import FitError
-from skerry.watcher import Watcher
+from skerry.supervisor import Supervisor
 
 LOG_RATIO = 30  # bounds of one sign that are this many times apart are searched on a log scale
 
@@ -69,10 +71,14 @@ def curve_fit(
 
     stop = limits(target, max_epochs, max_evaluations, max_seconds)
     options = given({"algorithm": algorithm, "islands": islands, "stop": stop})
-    search = resolve(merge_settings(("settings", settings or {}), ("options", options)), objective)
-    seed = chosen_seed(seed)
-    watcher = Watcher(progress)
-    outcome, cause = watcher.search(objective, search, seed=seed, workers=workers, address=address)
+    chosen = resolve(merge_settings(("settings", settings or {}), ("options", options)), objective)
+    seed, supervisor, cause = chosen_seed(seed), Supervisor(progress), None
+    with supervisor.attending(SearchDisplay) as (watch, _):
+        told: dict[str, Any] = {"on_progress": watch, "on_notice": supervisor.notify}
+        try:
+            outcome = search(objective, chosen, seed=seed, workers=workers, address=address, **told)
+        except SearchFailed as error:
+            outcome, cause = error.outcome, str(error)
 
     found = math.isfinite(outcome.cost)
     simulated = objective.predict(outcome.x) if found else np.full(y.size, np.nan)
@@ -80,11 +86,11 @@ def curve_fit(
     columns = {"value": y.ravel(), "sd": noise, "simulated": simulated}
     fitted = pa.table(columns | {"residual": (y.ravel() - simulated) / noise})
     best = (signs * outcome.x, objective.evaluate(outcome.x)) if found else None
-    result = Result.assemble(box, best, fitted, sd is not None, outcome, seed, watcher.notes)
+    result = Result.assemble(box, best, fitted, sd is not None, outcome, seed, supervisor.notes)
     unmirrored = replace(box, log=log & (signs > 0))
     candidates = [signs * each for each in outcome.candidates()]
     result = result.appraised(
-        FunctionFit(f, x, y, sd, unmirrored, np.abs(signs)), search, candidates
+        FunctionFit(f, x, y, sd, unmirrored, np.abs(signs)), chosen, candidates
     )
     if cause:
         raise FitError(cause, result)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skerry.cluster.search.outcome import UNFINISHED, Outcome
+from skerry.cluster.search.outcome import UNFINISHED, Outcome, Progress, SearchFailed
+from skerry.cluster.search.run import search
 from skerry.cluster.storage.checkpoint_names import newest_epoch
 from skerry.cluster.storage.lease import LockLost
 from skerry.cluster.storage.store import RunStore
 from skerry.cluster.workers.cores import Workers
-from skerry.cluster.workers.signals import stop_requests
+from skerry.console.progress import SearchDisplay
 from skerry.console.wording import count
 from skerry.diagnosis import doubts, first_failure
 from skerry.islands.core.settings import SearchSettings
@@ -27,7 +28,7 @@ from skerry.results.standing import stored_record
 from skerry.results.tightening import Tightenings
 from skerry.runs.record import Record
 from skerry.runs.run_folder import Recipe
-from skerry.watcher import Watcher
+from skerry.supervisor import Supervisor, Watch
 
 START_DRAWS = 24  # of the parameters that an earlier run has no value for
 
@@ -50,29 +51,30 @@ class Runner:
     problem: Problem
     workers: Workers
     address: str | None
-    watcher: Watcher
+    supervisor: Supervisor
     start_here: bool = False  # with a share: in this process, until the run proves long
+    has_progressed: bool = False  # whether any candidate has had a finite cost
 
     def plan(self, settings: SearchSettings) -> None:
         """Fit the workers to this machine's memory, or refuse the run."""
         assert not callable(self.workers)
         self.workers = affordable_workers(
-            self.problem, settings, self.workers, self.address, self.watcher.notify
+            self.problem, settings, self.workers, self.address, self.supervisor.notify
         )
 
     def run(self, recipe: Recipe, store: RunStore | None) -> Result:
         for doubt in doubts(self.problem, recipe.search):
-            self.watcher.notify(doubt)
+            self.supervisor.notify(doubt)
         earlier, levels = stored_record(store) if store else None, Tightenings(self.problem)
         if store and earlier and earlier.epochs > (saved := newest_epoch(store) or 0):
-            self.watcher.notify(
+            self.supervisor.notify(
                 f"The run's newest checkpoints are gone, so it searches again from epoch {saved}. "
                 f"Its result, of {count(earlier.epochs, 'epoch')}, stays until it is passed."
             )
-        with stop_requests() as interrupted:
-            outcome, cause = self._search(recipe, store, levels)
+        with self.supervisor.attending(SearchDisplay) as (watch, interrupted):
+            outcome, cause = self._search(recipe, store, levels, watch)
             self._note_idleness(outcome)
-            result = conclude(levels, recipe, outcome, earlier, self.watcher.notify, interrupted)
+            result = conclude(levels, recipe, outcome, earlier, self.supervisor.notify, interrupted)
             result = self._noted(result)
             if store:
                 result, cause = self._save(store, earlier, outcome, result, cause)
@@ -84,20 +86,26 @@ class Runner:
         is_idle = outcome.epochs == outcome.resumed_from_epoch
         # A service resumes unasked, perhaps a run that was killed as it saved its result.
         if is_idle and outcome.stop_reason not in UNFINISHED and not callable(self.workers):
-            self.watcher.notify(
+            self.supervisor.notify(
                 f"The run has converged. To search on, give --max-epochs above {outcome.epochs}."
                 if outcome.stop_reason == "converged"
                 else "No epoch was added. Limits are totals: give higher ones to search on."
             )
 
     def _noted(self, result: Result) -> Result:
-        return result.model_copy(update={"notes": self.watcher.notes})
+        return result.model_copy(update={"notes": self.supervisor.notes})
 
     def _search(
-        self, recipe: Recipe, store: RunStore | None, levels: Tightenings
+        self, recipe: Recipe, store: RunStore | None, levels: Tightenings, watch: Watch
     ) -> tuple[Outcome, str | None]:
+        """Return how the search ended and, if it failed, the cause."""
+
+        def report(progress: Progress) -> None:
+            self.has_progressed |= progress.cost < np.inf
+            watch(progress)
+
         try:
-            return self.watcher.search(
+            outcome = search(
                 self.problem.searched,
                 recipe.search,
                 seed=recipe.seed,
@@ -108,12 +116,16 @@ class Runner:
                 checkpoint_epochs=recipe.checkpoint_epochs,
                 starts=_starts(recipe, self.problem),
                 tightenings=levels,
-                publishes=False,
+                on_progress=report,
+                on_notice=self.supervisor.notify,
             )
+        except SearchFailed as error:
+            return error.outcome, str(error)
         except HopelessError as error:
             where = first_failure(self.problem, self.problem.box.nominal())
             detail = f" At the start values, {where}." if where else ""
             raise InputError(f"{self.problem.study.source}: {error}{detail}") from None
+        return outcome, None
 
     def _save(
         self,
@@ -130,7 +142,7 @@ class Runner:
                 result = kept
             else:
                 result = inheriting(store, self.problem, earlier, result)
-                set_aside(store, earlier, result, self.watcher.notify)
+                set_aside(store, earlier, result, self.supervisor.notify)
                 result = self._noted(result)
                 publish(store, self.problem, outcome, result)
             announce(store, result, cause)
@@ -152,7 +164,7 @@ class Runner:
             kept = Result.read(store)
         except InputError:  # its tables are gone too, and `result` is no worse
             return None
-        self.watcher.notify(
+        self.supervisor.notify(
             f"The search stopped after {count(result.epochs, 'epoch')} with no better fit, so the "
             f"result of {count(kept.epochs, 'epoch')} is kept."
         )
@@ -165,7 +177,7 @@ class Runner:
         try:
             report(store.location)
         except InputError as error:
-            self.watcher.notify(f"{REPORT} could not be renewed: {error}")
+            self.supervisor.notify(f"{REPORT} could not be renewed: {error}")
 
 
 def _starts(recipe: Recipe, problem: Problem) -> Floats | None:

@@ -209,5 +209,5 @@ class Coordinator:
         self._recorder.checkpoint(self._tally, self._archipelago)
         outcome = self._outcome(reason)
         if reason != TOO_LOOSE:
-            self._recorder.conclude(outcome, self._progress(), error)
+            self._recorder.conclude(reason, self._progress(), error)
         return outcome

@@ -1,24 +1,20 @@
 """What a search writes, and when."""
 
-import json
 import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-import numpy as np
 import pyarrow as pa
 
 from skerry.cluster.search.archipelago import Archipelago
 from skerry.cluster.search.checkpoint import Checkpoint, load_checkpoint, write_checkpoint
 from skerry.cluster.search.job import SearchJob
 from skerry.cluster.search.journal import HISTORY, MIGRATIONS, Journal
-from skerry.cluster.search.outcome import Outcome, Progress
+from skerry.cluster.search.outcome import Progress
 from skerry.cluster.search.status import write_status, write_stop
 from skerry.cluster.search.tally import RunTotals
 from skerry.cluster.storage.store import RunStore
-from skerry.cluster.storage.tables import table, to_parquet
-from skerry.islands.core.population import Population
 from skerry.islands.core.report import EpochReport
 
 CHECKPOINT_SECONDS, CHECKPOINT_SHARE = 5.0, 0.015  # the least gap, and the most of the run's time
@@ -34,9 +30,7 @@ class Recorder:
         store: RunStore | None,
         checkpoint_epochs: int | None,
         notify: Callable[[str], None],
-        publishes: bool = True,
     ) -> None:
-        """Unless it `publishes`, the final tables and status are left to the search's caller."""
         self.store = store
         self.checkpoint_epochs = checkpoint_epochs
         self.history = Journal("history", HISTORY, store)
@@ -45,7 +39,6 @@ class Recorder:
         self.checkpoint_epoch = self.resumed.tally.epochs if self.resumed else None
         self.resumed_from = self.checkpoint_epoch
         self._job = job
-        self._publishes = publishes
         self._notify = notify
         self._checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
         self._status_due = -math.inf
@@ -111,25 +104,12 @@ class Recorder:
             )
         return [history, migrations]
 
-    def conclude(self, outcome: Outcome, progress: Progress, error: str | None) -> None:
-        if not self.store:
-            return
-        if self._publishes:
-            write_tables(self.store, outcome, self._job.objective.box.names)
-        if self._publishes or error is not None:
-            write_stop(self.store, progress, outcome.stop_reason, error)
-        else:
+    def conclude(self, reason: str, progress: Progress, error: str | None) -> None:
+        """Unless it has failed, the run goes on until its caller has written the result."""
+        if self.store and error is not None:
+            write_stop(self.store, progress, reason, error)
+        elif self.store:
             write_status(self.store, "running", progress)
-
-
-def write_tables(store: RunStore, outcome: Outcome, names: Sequence[str]) -> None:
-    sizes = [len(population) for population in outcome.populations]
-    nobody = Population.of(np.empty((0, len(names))), np.empty(0))
-    everyone = Population.join([nobody, *outcome.populations])
-    columns = {"island": np.repeat(np.arange(len(sizes)), sizes), **vars(everyone)}
-    store.write("population.parquet", to_parquet(table(columns, parameters=json.dumps(names))))
-    store.write("history.parquet", to_parquet(outcome.history))
-    store.write("migrations.parquet", to_parquet(outcome.migrations))
 
 
 def _next(began: float, least: float, share: float) -> float:

@@ -13,10 +13,8 @@ from skerry.cluster.pool import Pool
 from skerry.cluster.search.checkpoint import Checkpoint
 from skerry.cluster.search.coordinator import TOO_LOOSE, Coordinator
 from skerry.cluster.search.job import SearchJob
-from skerry.cluster.search.journal import read_history
-from skerry.cluster.search.outcome import Outcome, Progress, SearchFailed
+from skerry.cluster.search.outcome import Outcome, Progress
 from skerry.cluster.search.recorder import Recorder
-from skerry.cluster.search.status import read_status
 from skerry.cluster.storage.store import RunStore
 from skerry.cluster.workers.blas import one_thread
 from skerry.cluster.workers.cores import Workers
@@ -30,7 +28,6 @@ from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import InputError
 from skerry.models.core.objective import Objective
 
-__all__ = ["SearchFailed", "read_history", "read_status", "search"]
 TRIAL_SECONDS = 3.0  # in this process, before Ray is considered
 RAY_START_SECONDS = 5.0
 _ANEW = "The islands begin again, some of them from that fit."
@@ -60,14 +57,13 @@ def search(
     on_progress: Callable[[Progress], None] | None = None,
     on_notice: Callable[[str], None] | None = None,
     tightenings: AccuracyLevels | None = None,
-    publishes: bool = True,
 ) -> Outcome:
     """Minimise `objective`, going on from the newest good checkpoint of a locked `store`.
 
     `workers`, `address` and `start_here` are a `Pool`'s, and change only the speed.
 
     A search that has converged on a cost that `tightenings` refutes goes on at their next level.
-    Unless it `publishes`, its caller writes the final tables and status.
+    The caller writes the final tables and status.
 
     Raises `SearchFailed` when an error repeats, and `InputError` when every candidate fails or
     the cluster cannot be used.
@@ -77,7 +73,7 @@ def search(
     notify = on_notice or (lambda text: None)
     job = SearchJob(objective, resolve(settings, objective), int(seed), starts)
     with stop_requests() as interrupted, one_thread():
-        recorder = Recorder(job, store, checkpoint_epochs, notify, publishes)
+        recorder = Recorder(job, store, checkpoint_epochs, notify)
         if resumed := recorder.resumed:
             level = resumed.tally.tightening
             objective = tightenings.objective(level) if tightenings else objective

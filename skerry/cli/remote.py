@@ -64,7 +64,7 @@ def fetch(
     print(f"Run folder: {out}" + ("" if state == "finished" else f" (of a run that is {state})"))
 
 
-def screen_on(server: str, data: str, out: str, how: dict[str, Any], quiet: bool) -> None:
+def screen_on(server: str, data: object, out: str, how: dict[str, Any], quiet: bool) -> None:
     """Screen a table on a service, and fetch the folder."""
     from skerry.client.unpacking import check_vacant
     from skerry.cluster.storage.store import RunStore

@@ -1,16 +1,13 @@
 """Show a running search on standard error: live on a terminal, as sparse lines in a log."""
 
 import math
-import sys
 from collections import deque
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skerry.cluster.search.outcome import Progress
-from skerry.console.terminal import live_area, log_gap
+from skerry.console.terminal import Display
 from skerry.console.wording import count, duration
 from skerry.models.core.arrays import Floats
 
@@ -21,13 +18,12 @@ _ISLAND_ROWS = 4
 _BARS = "▁▂▃▄▅▆▇█"
 
 
-class Display:
-    """Takes a search's reports. Without a live area it prints a line now and then."""
+class SearchDisplay(Display):
+    """Adds the recent rate, and each island's cost."""
 
     def __init__(self, live: "Live | None" = None) -> None:
-        self._live = live
+        super().__init__(live)
         self._counts: deque[tuple[float, int]] = deque(maxlen=20)  # seconds and evaluations
-        self._due = 0.0
 
     def __call__(self, progress: Progress) -> None:
         # Evaluations are counted as epochs end, so the rate is taken between such moments.
@@ -36,36 +32,20 @@ class Display:
             len(self._counts) < 2 or progress.seconds >= seconds + 0.5
         ):
             self._counts.append((progress.seconds, progress.evaluations))
-        if progress.seconds < self._due:
-            return
-        with suppress(OSError):  # the search is saved even if nobody is left to watch
-            self._show(progress)
+        super().__call__(progress)
 
-    def _show(self, progress: Progress) -> None:
-        line = _headline(progress, self._rate())
-        if self._live:
-            self._due = progress.seconds + 0.1
-            rows = island_rows(progress.island_costs, self._live.console.width)
-            self._live.update("\n".join([line, *rows]), refresh=True)
-        elif progress.epoch or progress.seconds >= 2:
-            self._due = progress.seconds + log_gap(progress.seconds)
-            print(f"{line} | {_spread(progress.island_costs)}", file=sys.stderr, flush=True)
+    def area(self, progress: Progress, width: int) -> str:
+        rows = island_rows(progress.island_costs, width)
+        return "\n".join([_headline(progress, self._rate()), *rows])
+
+    def line(self, progress: Progress) -> str:
+        text = f"{_headline(progress, self._rate())} | {_spread(progress.island_costs)}"
+        return text if progress.epoch or progress.seconds >= 2 else ""
 
     def _rate(self) -> float:
         """Evaluations per second, lately."""
         (then, before), (now, after) = self._counts[0], self._counts[-1]
         return (after - before) / (now - then) if now > then else after / max(now, 1e-3)
-
-
-@contextmanager
-def display() -> Iterator[Display]:
-    """Choose the form that suits standard error."""
-    area = ExitStack()
-    try:
-        yield Display(area.enter_context(live_area("Starting")))
-    finally:
-        with suppress(OSError):  # the terminal has been closed
-            area.close()
 
 
 def _headline(progress: Progress, rate: float) -> str:

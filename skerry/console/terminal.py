@@ -2,23 +2,14 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 from skerry.console.wording import printable
 
 if TYPE_CHECKING:
     from rich.live import Live
-
-P = TypeVar("P")
-
-
-class Timed(Protocol):
-    """Progress that prints as one line."""
-
-    @property
-    def seconds(self) -> float: ...
 
 
 def warn(text: str) -> None:
@@ -30,46 +21,54 @@ def log_gap(seconds: float) -> float:
     return min(max(2, seconds / 4), 600)
 
 
+class Display:
+    """Takes reports. It redraws a live area or, without one, prints a line now and then."""
+
+    def __init__(self, live: "Live | None" = None) -> None:
+        self._live = live
+        self._due = 0.0
+
+    def __call__(self, progress: Any) -> None:
+        """`progress` has `seconds`."""
+        if progress.seconds < self._due:
+            return
+        with suppress(OSError):  # the work is saved even if nobody is left to watch
+            if self._live:
+                self._due = progress.seconds + 0.1
+                self._live.update(self.area(progress, self._live.console.width), refresh=True)
+            elif line := self.line(progress):
+                self._due = progress.seconds + log_gap(progress.seconds)
+                print(line, file=sys.stderr, flush=True)
+
+    def area(self, progress: Any, width: int) -> str:
+        return str(progress)
+
+    def line(self, progress: Any) -> str:
+        """Return nothing if it is too soon to log."""
+        return str(progress) if progress.seconds >= log_gap(0) else ""
+
+
 @contextmanager
-def live_area(opening: str = "") -> Iterator["Live | None"]:
+def live_area() -> Iterator["Live | None"]:
     """Yield an area that is redrawn in place, or None if standard error is a log."""
+    live = None
     if sys.stderr.isatty():
         from rich.console import Console
         from rich.live import Live
 
         console = Console(stderr=True, markup=False, emoji=False, highlight=False)
         if console.is_interactive:
-            with Live(
-                opening, console=console, auto_refresh=False, transient=True, redirect_stdout=False
-            ) as live:
-                live.refresh()
-                yield live
-            return
-    yield None
-
-
-@contextmanager
-def progress_line() -> Iterator[Callable[[Timed], None]]:
-    """Show one live line on a terminal, and sparse lines in a log."""
-    due = log_gap(0)
-    with live_area() as live:
-
-        def show(progress: Timed) -> None:
-            nonlocal due
-            if live:
-                live.update(str(progress), refresh=True)
-            elif progress.seconds >= due:
-                due = progress.seconds + log_gap(progress.seconds)
-                print(progress, file=sys.stderr, flush=True)
-
-        yield show
-
-
-def watching(
-    progress: bool | Callable[[P], None],
-    display: Callable[[], AbstractContextManager[Callable[[P], None]]],
-) -> AbstractContextManager[Callable[[P], None]]:
-    """Choose what takes the reports: the caller's function, `display` if True, or nothing."""
-    if progress is True:
-        return display()
-    return nullcontext(progress if callable(progress) else lambda report: None)
+            live = Live(
+                "Starting",
+                console=console,
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+            )
+            live.start(refresh=True)
+    try:
+        yield live
+    finally:
+        if live:
+            with suppress(OSError):  # the terminal has been closed
+                live.stop()

@@ -1,16 +1,17 @@
 """Writes a result into its run folder, and sets aside the work that it outdates."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from skerry.cluster.search.outcome import Outcome, Progress
-from skerry.cluster.search.recorder import write_tables
 from skerry.cluster.search.status import write_stop
 from skerry.cluster.storage.checkpoint_names import newest_epoch
 from skerry.cluster.storage.store import RunStore
+from skerry.cluster.storage.tables import table, to_parquet
+from skerry.islands.core.population import Population
 from skerry.models.problem import Problem
 from skerry.reporting.figures import KINDS
 from skerry.reporting.outputs import REPORT
@@ -57,6 +58,16 @@ def publish(store: RunStore, problem: Problem, outcome: Outcome, result: Result)
     result.write(store)
     for kind in ("fit", "convergence") if result.parameters else ():
         store.write(f"{kind}.png", result.plot(kind).saved("png"))
+
+
+def write_tables(store: RunStore, outcome: Outcome, names: Sequence[str]) -> None:
+    sizes = [len(population) for population in outcome.populations]
+    nobody = Population.of(np.empty((0, len(names))), np.empty(0))
+    everyone = Population.join([nobody, *outcome.populations])
+    columns = {"island": np.repeat(np.arange(len(sizes)), sizes), **vars(everyone)}
+    store.write("population.parquet", to_parquet(table(columns, parameters=json.dumps(names))))
+    store.write("history.parquet", to_parquet(outcome.history))
+    store.write("migrations.parquet", to_parquet(outcome.migrations))
 
 
 def announce(store: RunStore, record: Record, error: str | None = None) -> None:

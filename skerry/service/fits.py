@@ -14,10 +14,11 @@ from skerry.cluster.search.outcome import UNFINISHED
 from skerry.cluster.search.status import NAME as STATUS
 from skerry.cluster.search.status import read_status
 from skerry.cluster.storage.store import RunStore
+from skerry.console.terminal import warn
 from skerry.fitting import new_recipe
 from skerry.islands.plan import useful_workers
 from skerry.loading import search_layers
-from skerry.memory import MemoryPlan
+from skerry.memory import MemoryPlan, affordable_workers
 from skerry.models.core.errors import InputError
 from skerry.models.formats.problem_file import main_file, study_from_files
 from skerry.models.problem import Problem
@@ -30,7 +31,7 @@ from skerry.service.disk import tells_of_full_disk
 from skerry.service.options import parse_options
 from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
-from skerry.watcher import Watcher
+from skerry.supervisor import Supervisor
 
 _PROGRESS = ("epoch", "checkpoint_epoch", "cost", "evaluations", "seconds", "workers")
 
@@ -46,7 +47,7 @@ class FitOptions(BaseModel):
     start_from: dict[str, float] | None = None
 
 
-class _Watcher(Watcher):
+class _Supervisor(Supervisor):
     def notify(self, text: str) -> None:
         """Stop when a checkpoint finds the disk full, rather than do work that would be lost."""
         super().notify(text)
@@ -64,7 +65,7 @@ def prepare(
     if asked.start_from is not None:
         start, _ = starting_point(problem.box, asked.start_from)
         recipe = recipe.model_copy(update={"start": start})
-    Runner(problem, 0, address, Watcher(False)).plan(recipe.search)
+    affordable_workers(problem, recipe.search, 0, address, warn)  # or refuse it
     recipe, canonical = recipe.describing(problem)
     recipe.write(store, canonical)
     return _needs(problem, recipe)
@@ -73,7 +74,7 @@ def prepare(
 def run(store: RunStore, share: Callable[[], int], address: str | None, needs: Needs) -> bool:
     with store.lock():
         recipe, here = Recipe.read(store), needs.starts_here(bool(address))
-        runner = Runner(recipe.problem(store), share, address, _Watcher(False), start_here=here)
+        runner = Runner(recipe.problem(store), share, address, _Supervisor(False), start_here=here)
         return runner.run(recipe, store).stop_reason != "interrupted"
 
 

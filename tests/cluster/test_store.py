@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from benchmarks.s3_mock import S3Mock
-from skerry.cluster.search.run import read_status
+from skerry.cluster.search.status import read_status
 from skerry.cluster.storage import lease
 from skerry.cluster.storage.store import RunStore
 from skerry.models.core.errors import InputError

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import skerry
-from skerry.console.progress import Display, island_rows
+from skerry.console.progress import SearchDisplay, island_rows
 from skerry.reporting.summary import summarise
 
 SHORT = {"seed": 1, "islands": 2, "workers": 0, "max_epochs": 1}
 
 
 def test_a_weeks_log_is_sparse_and_gives_the_recent_rate(capsys):
-    show = Display()
+    show = SearchDisplay()
     for seconds in range(1, 7 * 86_400, 20):
         evaluations = 100 * seconds + 400 * max(0, seconds - 86_400)
         show(skerry.Progress(seconds, None, 1.5, np.array([1.5, 2]), evaluations, seconds, 2))
@@ -26,7 +26,7 @@ def test_a_weeks_log_is_sparse_and_gives_the_recent_rate(capsys):
 
 
 def test_long_epochs_show_signs_of_life_and_a_steady_rate(capsys):
-    show = Display()
+    show = SearchDisplay()
     for seconds in range(1000):
         epoch = seconds // 100
         show(skerry.Progress(epoch, None, 1.5, np.array([1.5]), 5000 * epoch, seconds, 0))
@@ -94,7 +94,7 @@ def test_a_summary_of_5000_parameters_is_short_and_leads_with_those_on_a_bound(f
 
 
 def test_islands_that_have_not_reported_show_no_cost(capsys):
-    show = Display()
+    show = SearchDisplay()
     for seconds, costs in ((2, [np.inf, np.inf]), (9, [-53.25, np.inf])):
         show(skerry.Progress(0, None, min(costs), np.array(costs), 0, seconds, 0))
     assert capsys.readouterr().err.splitlines() == [

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import skerry
-from skerry import watcher
+from skerry import runner
 from skerry.cluster.search.outcome import SearchFailed
 
 SHORT = {"islands": 2, "workers": 0, "max_epochs": 2}
@@ -98,10 +98,8 @@ def ending(monkeypatch):
     """Change what the real search returns."""
 
     def change(edit):
-        search = watcher.search
-        monkeypatch.setattr(
-            watcher, "search", lambda *args, **kwargs: edit(search(*args, **kwargs))
-        )
+        search = runner.search
+        monkeypatch.setattr(runner, "search", lambda *args, **kwargs: edit(search(*args, **kwargs)))
 
     return change
 
