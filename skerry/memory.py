@@ -11,7 +11,7 @@ from skerry.cluster.workers.cgroups import cgroup_folders
 from skerry.cluster.workers.cores import usable_cores
 from skerry.console.wording import count, size
 from skerry.islands.core.settings import SearchSettings
-from skerry.islands.evolution import cmaes
+from skerry.islands.evolution.registry import algorithm_for
 from skerry.islands.plan import useful_workers
 from skerry.models.core.errors import InputError
 from skerry.models.problem import Problem
@@ -33,15 +33,7 @@ class MemoryPlan:
     def of(cls, problem: Problem, settings: SearchSettings) -> Self:
         kept, largest, n = 0, 0, len(problem.searched.box)
         for island in map(settings.for_island, range(settings.islands or 1)):
-            if island.algorithm == "mga":
-                held, batch = island.mga.population, island.mga.offspring or 0
-            elif island.algorithm == "eadrm":
-                held, batch = island.eadrm.population, island.eadrm.initial_population
-            elif island.algorithm == "cmaes":  # with its covariance, axes and paths
-                held = island.cmaes.population + 5 + (2 * n if n <= cmaes.FULL else 0)
-                batch = cmaes.GROWTH * cmaes.offspring(island.cmaes, n)
-            else:  # with its archive
-                held, batch = 2 * island.de.population, 0
+            held, batch = algorithm_for(island).rows(n)
             kept, largest = kept + held, max(largest, held, batch)
         worker = problem.worker_bytes() + WORKING_COPIES * largest * 8 * n
         return cls(worker, KEPT_COPIES * kept * 8 * n)

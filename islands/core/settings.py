@@ -10,10 +10,12 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     ValidationError,
     field_validator,
     model_validator,
 )
+from pydantic_core import core_schema
 
 from skerry.models.core.errors import InputError
 
@@ -33,7 +35,6 @@ Share = Annotated[Real, Field(gt=0, le=1)]
 Bias = Annotated[Real, Field(ge=1, le=100)]
 Points = Annotated[Whole, Field(ge=0, le=1000)]
 
-AlgorithmName = Literal["mga", "eadrm", "cmaes", "de"]
 Topology = Literal["ring", "torus", "star", "full", "random", "none"]
 
 
@@ -134,13 +135,22 @@ class StopSettings(_Table):
     require: Literal["any", "all"] = "any"
 
 
-class _Tables(_Table):
-    """The tables that can differ between islands. An algorithm's has its name."""
+class AlgorithmTables(_Table):
+    """A table for each algorithm, which is named like its module in `evolution`."""
 
     mga: MgaSettings = MgaSettings()
     eadrm: EadrmSettings = EadrmSettings()
     cmaes: CmaesSettings = CmaesSettings()
     de: DeSettings = DeSettings()
+
+
+_NAMES = core_schema.literal_schema(list(AlgorithmTables.model_fields))
+AlgorithmName = Annotated[str, GetPydanticSchema(lambda *_: _NAMES)]
+
+
+class _Tables(AlgorithmTables):
+    """The tables that can differ between islands."""
+
     climb: ClimbSettings = ClimbSettings()
 
 

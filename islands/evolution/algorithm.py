@@ -44,6 +44,10 @@ class Algorithm(ABC):
     def learn(self, found: Population) -> None:  # noqa: B027
         """Hear of immigrants or local minima, of finite cost, that have joined the population."""
 
+    def rows(self, parameters: int) -> tuple[int, int]:
+        """Count the rows of parameters that it keeps between epochs, and in its largest batch."""
+        return self.settings.population, self.settings.population
+
     @property
     def exhausted(self) -> bool:
         """Whether it has converged or stalled, so that the island should restart."""

@@ -68,6 +68,12 @@ class Cmaes(Algorithm):
         self.memory = Distribution(size, zeros, step, shape, ones, zeros, zeros, nobody)
         return evaluator.evaluate(evaluator.sample(self.settings.population, rng)).sorted()
 
+    def rows(self, parameters: int) -> tuple[int, int]:
+        distribution = 5 + (2 * parameters if parameters <= FULL else 0)  # with axes and paths
+        return self.settings.population + distribution, GROWTH * offspring(
+            self.settings, parameters
+        )
+
     def learn(self, found: Population) -> None:
         """Keep the best of these for the next generation, up to a quarter of it."""
         if self.memory and len(found):

@@ -79,6 +79,9 @@ class De(Algorithm):
         )
         return replace(population, x=x, cost=costs).sorted()
 
+    def rows(self, parameters: int) -> tuple[int, int]:
+        return 2 * self.settings.population, self.settings.population  # with its archive
+
     def _directions(
         self, everyone: Residents, unit: Floats, kin: Ints, old: Successes, rng: np.random.Generator
     ) -> Floats:

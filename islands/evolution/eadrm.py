@@ -51,6 +51,9 @@ class Eadrm(Algorithm):
             elders, cutoff = population[winners], np.inf
         return Residents.join([elders, evaluator.vary(parents, x, cutoff)]).sorted()
 
+    def rows(self, parameters: int) -> tuple[int, int]:
+        return self.settings.population, self.settings.initial_population
+
     def _mutate(self, x: Floats, box: Box, rng: np.random.Generator) -> Floats:
         steps = self.settings.mutation_size * rng.uniform(-1, 1, x.shape)
         if self.settings.mutation == "range":

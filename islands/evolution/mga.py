@@ -64,6 +64,9 @@ class Mga(Algorithm):
         reserved[np.flatnonzero(~pool.foreign[:viable])[:elites]] = True
         return pool[distinct_biased_ranks(reserved, size, self.settings.survivor_bias, rng)]
 
+    def rows(self, parameters: int) -> tuple[int, int]:
+        return self.settings.population, self.settings.offspring or self.settings.population
+
     def _recombine(self, x: Floats, box: Box, rng: np.random.Generator) -> Floats:
         """Code, cross, mutate and decode (2.5, 2.6). The code spans the bounds exactly (2.7)."""
         bits, gray, rate = self.settings.bits, self.settings.gray, self.settings.mutation_rate

@@ -1,14 +1,15 @@
-"""The algorithms that `[search] algorithm` can name."""
+"""The algorithms that `[search] algorithm` can name: `de` is the class `De` of de.py."""
 
-from skerry.islands.core.settings import IslandSettings
+from importlib import import_module
+
+from skerry.islands.core.settings import AlgorithmTables, IslandSettings
 from skerry.islands.evolution.algorithm import Algorithm
-from skerry.islands.evolution.cmaes import Cmaes
-from skerry.islands.evolution.de import De
-from skerry.islands.evolution.eadrm import Eadrm
 from skerry.islands.evolution.memory import Memory
-from skerry.islands.evolution.mga import Mga
 
-ALGORITHMS: dict[str, type[Algorithm]] = {"mga": Mga, "eadrm": Eadrm, "cmaes": Cmaes, "de": De}
+ALGORITHMS: dict[str, type[Algorithm]] = {
+    name: getattr(import_module(f"{__package__}.{name}"), name.capitalize())
+    for name in AlgorithmTables.model_fields
+}
 
 
 def algorithm_for(settings: IslandSettings, memory: Memory | None = None) -> Algorithm:
