@@ -22,10 +22,11 @@ from skerry.models.core.errors import HopelessError, InputError
 from skerry.models.problem import Problem
 from skerry.reporting.outputs import REPORT
 from skerry.results.conclusion import conclude
+from skerry.results.full_record import FullRecord
 from skerry.results.publishing import announce, inheriting, publish, set_aside
 from skerry.results.result import Result
-from skerry.results.standing import stored_record
 from skerry.results.tightening import Tightenings
+from skerry.runs.last_stop import stored_record
 from skerry.runs.record import Record
 from skerry.runs.run_folder import Recipe
 from skerry.supervisor import Supervisor, Watch
@@ -79,8 +80,8 @@ class Runner:
             if store:
                 result, cause = self._save(store, earlier, outcome, result, cause)
         if cause:
-            raise FitError(cause, result)
-        return result
+            raise FitError(cause, Result.around(result))
+        return Result.around(result)
 
     def _note_idleness(self, outcome: Outcome) -> None:
         is_idle = outcome.epochs == outcome.resumed_from_epoch
@@ -92,7 +93,7 @@ class Runner:
                 else "No epoch was added. Limits are totals: give higher ones to search on."
             )
 
-    def _noted(self, result: Result) -> Result:
+    def _noted(self, result: FullRecord) -> FullRecord:
         return result.model_copy(update={"notes": self.supervisor.notes})
 
     def _search(
@@ -132,9 +133,9 @@ class Runner:
         store: RunStore,
         earlier: Record | None,
         outcome: Outcome,
-        result: Result,
+        result: FullRecord,
         cause: str | None,
-    ) -> tuple[Result, str | None]:
+    ) -> tuple[FullRecord, str | None]:
         """Return the result that the folder now holds, and why the run has failed, if it has."""
         try:
             has_report = store.exists(REPORT)
@@ -154,14 +155,16 @@ class Runner:
             self._report_again(store)
         return result, cause
 
-    def _unpassed(self, store: RunStore, earlier: Record | None, result: Result) -> Result | None:
+    def _unpassed(
+        self, store: RunStore, earlier: Record | None, result: FullRecord
+    ) -> FullRecord | None:
         """Return the stored result, if a search that lost its checkpoints fell short of it."""
         if not earlier or earlier.epochs <= result.epochs:
             return None
         if CostTolerances.of(self.problem).beats(result.cost, earlier.cost):
             return None
         try:
-            kept = Result.read(store)
+            kept = FullRecord.read(store)
         except InputError:  # its tables are gone too, and `result` is no worse
             return None
         self.supervisor.notify(

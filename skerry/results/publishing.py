@@ -13,9 +13,9 @@ from skerry.cluster.storage.store import RunStore
 from skerry.cluster.storage.tables import table, to_parquet
 from skerry.islands.core.population import Population
 from skerry.models.problem import Problem
-from skerry.reporting.figures import KINDS
+from skerry.reporting.figures import KINDS, sheet
 from skerry.reporting.outputs import REPORT
-from skerry.results.result import Result
+from skerry.results.full_record import FullRecord
 from skerry.runs.findings import BETTER, REFITS, UNCERTAINTY
 from skerry.runs.record import RESULT, Record
 
@@ -23,7 +23,9 @@ EARLIER = "earlier"
 _SLIGHT = 0.01  # of the noise's variance: the cost of moving by a tenth of a standard error
 
 
-def inheriting(store: RunStore, problem: Problem, earlier: Record | None, result: Result) -> Result:
+def inheriting(
+    store: RunStore, problem: Problem, earlier: Record | None, result: FullRecord
+) -> FullRecord:
     """Give a result the identity of the earlier one, if what describes that holds for it too."""
     is_described = any(map(store.exists, (UNCERTAINTY, REFITS, REPORT)))
     if earlier and is_described and _is_same_fit(problem, earlier, result):
@@ -53,11 +55,14 @@ def set_aside(
     notify(f"The fit has changed, so what described the earlier one is now in {folder}/: {moved}.")
 
 
-def publish(store: RunStore, problem: Problem, outcome: Outcome, result: Result) -> None:
+def publish(store: RunStore, problem: Problem, outcome: Outcome, result: FullRecord) -> None:
+    from skerry.reporting.pictures import draw  # matplotlib is slow to load
+
     write_tables(store, outcome, problem.searched.box.names)
     result.write(store)
+    account = result.account(None, result.origin[0] if result.origin else None)
     for kind in ("fit", "convergence") if result.parameters else ():
-        store.write(f"{kind}.png", result.plot(kind).saved("png"))
+        store.write(f"{kind}.png", draw(sheet(account, kind)).saved("png"))
 
 
 def write_tables(store: RunStore, outcome: Outcome, names: Sequence[str]) -> None:

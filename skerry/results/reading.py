@@ -10,10 +10,10 @@ from skerry.cluster.search.tally import RunTotals
 from skerry.cluster.storage.store import RunStore
 from skerry.reporting.account import Account, ReportedRun
 from skerry.reporting.course import Course
+from skerry.results.full_record import FullRecord
 from skerry.results.recovery import result_at
-from skerry.results.result import Result
-from skerry.results.standing import checkpoint_ahead
 from skerry.results.uncertainty import Uncertainty
+from skerry.runs.last_stop import checkpoint_ahead
 from skerry.runs.record import RESULT
 from skerry.runs.run_folder import Recipe
 
@@ -26,7 +26,7 @@ def read_run(store: RunStore) -> ReportedRun:
     checkpoint = checkpoint_ahead(store)
     if not (checkpoint or has_result):
         checkpoint = Checkpoint(RunTotals(), Saved(0, {}, {}), None)
-    result = result_at(store, checkpoint, "killed") if checkpoint else Result.read(store)
+    result = result_at(store, checkpoint, "killed") if checkpoint else FullRecord.read(store)
     problem = result.as_fitted(recipe.problem(store))
     changes: dict[str, object] = {}
     if state in ("running", "killed") or (checkpoint and state != "finished"):

@@ -8,10 +8,10 @@ from skerry.console.terminal import warn
 from skerry.console.wording import count
 from skerry.models.problem import Problem
 from skerry.results.conclusion import conclude
+from skerry.results.full_record import FullRecord
 from skerry.results.publishing import announce, inheriting, publish, set_aside
-from skerry.results.result import Result
-from skerry.results.standing import checkpoint_ahead, stored_record
 from skerry.results.tightening import Tightenings
+from skerry.runs.last_stop import checkpoint_ahead, stored_record
 from skerry.runs.record import RESULT, Record
 from skerry.runs.run_folder import Recipe
 from skerry.runs.stored import read_record
@@ -29,7 +29,7 @@ def bring_up_to_date(store: RunStore) -> Record:
     return result
 
 
-def result_at(store: RunStore, checkpoint: Checkpoint, state: str) -> Result:
+def result_at(store: RunStore, checkpoint: Checkpoint, state: str) -> FullRecord:
     """Return what the run would have reported, had it stopped there. Nothing is written."""
     return _concluded(store, checkpoint, state)[2].kept_in(store)
 
@@ -44,7 +44,7 @@ def tell(store: RunStore, result: Record) -> None:
 
 def _concluded(
     store: RunStore, checkpoint: Checkpoint, state: str
-) -> tuple[Problem, Outcome, Result]:
+) -> tuple[Problem, Outcome, FullRecord]:
     recipe, earlier, tally = Recipe.read(store), stored_record(store), checkpoint.tally
     levels = Tightenings(problem := recipe.problem(store))
     rows = {"history": HISTORY, "migrations": MIGRATIONS}

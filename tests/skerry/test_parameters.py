@@ -7,7 +7,7 @@ import pytest
 import skerry
 from skerry.models.core.box import Box
 from skerry.parameters import parameter_vector, starting_point
-from skerry.results.result import bounds_reached
+from skerry.results.full_record import bounds_reached
 
 
 def box(*names, lower=0.0, upper=10.0, start=np.nan):
