@@ -77,7 +77,7 @@ def refuse_headerless(table: Table, fix: str) -> None:
 
 def split_sheet(name: str) -> tuple[str, str]:
     """Split `book.xlsx#Sheet` into the file and the sheet, which is "" if none is named."""
-    parts = re.fullmatch(r"(?i)(.*?\.xls[xm])#([^/\\]+)", name)
+    parts = re.fullmatch(r"(?i)(.*?\.xls[xm]?)#([^/\\]+)", name)
     return (parts[1], parts[2]) if parts else (name, "")
 
 
@@ -86,12 +86,7 @@ def _from_file(file: File, sheet: str, expected: Expected, limits: Limits) -> Ta
     if is_parquet(file.content):
         first, *others = parquet_pieces(pa.BufferReader(file.content), file.name, limits)
         return first.followed_by(others)
-    if file.content.startswith(XLS):
-        raise InputError(
-            f"{file.name}: this is an old (xls) or password-protected workbook. Save it as xlsx, "
-            "without a password."
-        )
-    if file.content.startswith(XLSX):
+    if file.content.startswith((XLS, XLSX)):
         from skerry.models.tables.workbook import read_workbook
 
         return read_workbook(file, sheet, expected, limits)

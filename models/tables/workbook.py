@@ -25,11 +25,14 @@ _UNCALCULATED = re.compile(
 )
 
 
-def read_workbook(file: File, sheet: str, expected: Container[str], limits: Limits) -> Table:
-    """Read the named sheet as text, or else the one visible sheet that holds such a table."""
+def read_sheets(file: File, sheet: str, limits: Limits) -> dict[str, list[list[str]]]:
+    """Return the named sheet, or else all the visible ones, as rows of text."""
+    is_old = not file.content.startswith(b"PK")  # xls, or any workbook that has a password
     try:
         limits = replace(limits, cells=min(limits.cells, limits.workbook_cells))
-        book = CalamineWorkbook.from_filelike(_prepared(file, limits))
+        book = CalamineWorkbook.from_filelike(
+            io.BytesIO(file.content) if is_old else _prepared(file, limits)
+        )
         if not sheet:
             wanted = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         elif found := Names(book.sheet_names).find(sheet):
@@ -39,15 +42,28 @@ def read_workbook(file: File, sheet: str, expected: Container[str], limits: Limi
                 f"{file.name}: there is no sheet {quoted(sheet)}."
                 + suggestion(sheet, book.sheet_names)
             )
-        sheets = {
-            name: _rows(book.get_sheet_by_name(name, load_merged_cells=True)) for name in wanted
-        }
+        sheets = {}
+        for name in wanted:
+            cells = book.get_sheet_by_name(name, load_merged_cells=True)
+            limits.check(file.name, cells.height, cells.width)
+            sheets[name] = _rows(cells)
     except InputError:
         raise
     except _DAMAGED as error:
+        if is_old:
+            raise InputError(
+                f"{file.name}: this is a password-protected or damaged workbook. Save it as xlsx, "
+                "without a password."
+            ) from None
         raise InputError(
             f"{file.name}: this is not a readable xlsx workbook ({error}). Save it again."
         ) from None
+    return sheets
+
+
+def read_workbook(file: File, sheet: str, expected: Container[str], limits: Limits) -> Table:
+    """Read the named sheet as text, or else the one visible sheet that holds such a table."""
+    sheets = read_sheets(file, sheet, limits)
     headers = {name: find_header(rows[:HEADER_ROWS], expected) for name, rows in sheets.items()}
     tables = [name for name, (known, _, _) in headers.items() if known]
     if len(tables) > 1:
