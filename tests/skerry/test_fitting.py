@@ -11,6 +11,7 @@ import pytest
 import skerry
 from skerry import runner
 from skerry.cluster.search.outcome import SearchFailed
+from skerry.results.full_record import FullRecord
 
 SHORT = {"islands": 2, "workers": 0, "max_epochs": 2}
 
@@ -142,7 +143,7 @@ def test_a_full_disk_at_the_end_still_hands_over_the_result(decay, tmp_path, mon
     def full(self, store):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(skerry.Result, "write", full)
+    monkeypatch.setattr(FullRecord, "write", full)
     with pytest.raises(skerry.FitError, match="No space left") as raised:
         skerry.fit(decay(), out=tmp_path, **SHORT)
     assert raised.value.result.parameters["k"] > 0
