@@ -12,6 +12,8 @@ import numpy as np
 
 import skerry
 from skerry.models.core.errors import InputError, SimulationError
+from skerry.models.core.files import File
+from skerry.models.formats.sbml.hierarchy import read_flat, self_contained
 
 _YAML = """format_version: 2.0.0
 model_files: {m: {language: sbml, location: model.xml}}
@@ -33,7 +35,7 @@ def outcome(case: Path) -> tuple[str, str]:
     expected = np.array([row for row in rows if row], dtype=float)
     variables, times = [name.strip() for name in header[1:]], expected[:, 0]
     try:
-        problem = _problem(max(case.glob("*.xml")).read_text(), variables, settings)
+        problem = _problem(max(case.glob(f"{case.name}-*.xml")), variables, settings)
         table = skerry.simulate(problem, times=times).to_pydict()
     except SimulationError as error:
         return "failed", str(error).rpartition(": ")[2]
@@ -48,9 +50,15 @@ def outcome(case: Path) -> tuple[str, str]:
     return "right", ""
 
 
-def _problem(text: str, variables: list[str], settings: dict[str, str]) -> skerry.Problem:
+def _read(path: Path) -> File:
+    return File(path.name, path.read_bytes())
+
+
+def _problem(path: Path, variables: list[str], settings: dict[str, str]) -> skerry.Problem:
     """Observe each variable as the amount or the concentration that the case asks for."""
-    document = libsbml.readSBMLFromString(text)
+    # The variables of a case with submodels are those of the flattened model.
+    file = self_contained(_read(path), path.name, lambda name: _read(path.parent / name))
+    document = read_flat(file)
     model = document.getModel()
     amounts = settings["amount"].replace(",", " ").split()
     observables, measurements = ["observableId\tobservableFormula\tnoiseFormula"], []

@@ -4,13 +4,26 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from skerry.models.compiled.graph import Graph
-from skerry.models.formulas.expression import Expression
+from skerry.models.compiled.law import SAME_TIME
+from skerry.models.formulas.expression import TIME, Expression
 from skerry.models.study.description import Event
 
 FIRST_DRAW = 123456789.0
 """Every simulation makes the same draws among events of equal priority, so that it repeats."""
 
 _MULTIPLIER, _MODULUS = 48271.0, 2.0**31 - 1  # Park and Miller's generator, exact in doubles
+
+MAX_WAITING = 16
+"""How many times an event with a delay can have been triggered, and be waiting, at once."""
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """The addresses of one execution that a delay holds back."""
+
+    taken: int
+    due: int
+    values: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -21,16 +34,46 @@ class Latches:
     pending: int  # how many times it has been triggered and not yet executed
     waited: int  # for how many other events
     values: dict[str, int]  # that it is to set, if they are those from when it was triggered
+    queue: list[Waiting]  # which holds those values instead, if it has a delay
 
 
-def latches(events: Sequence[Event], free: Iterator[int]) -> list[Latches]:
-    """Take addresses from `free`: first those of all the triggers."""
+@dataclass(frozen=True)
+class Turn:
+    stores: dict[int, int]  # what the latches are to hold
+    outcomes: list[tuple[int, dict[str, int]]]  # whether each event is chosen, and what it sets
+    alarms: list[int]  # the times at which delays end
+    stuck: list[int]  # whether an event has found its queue full
+
+
+def latches(events: Sequence[Event], free: Iterator[int]) -> tuple[list[Latches], int]:
+    """Take addresses from `free`: first those of all the triggers, then the one that is returned.
+
+    That is for a flag, set when a simulation begins, which empties the queues.
+    """
     triggers = [next(free) for _ in events]
-    return [
-        Latches(trigger, next(free), next(free), {name: next(free) for name in saved})
-        for trigger, event in zip(triggers, events, strict=True)
-        for saved in [event.assign if event.execution.uses_trigger_values else ()]
-    ]
+    afresh = next(free) if events else -1
+
+    def values(event: Event) -> dict[str, int]:
+        return {name: next(free) for name in event.assign if event.execution.uses_trigger_values}
+
+    def own(trigger: int, event: Event) -> Latches:
+        if event.execution.delay is None:
+            return Latches(trigger, next(free), next(free), values(event), [])
+        # One that is not persistent has been dropped by the time that it is triggered again.
+        places = range(MAX_WAITING if event.execution.persistent else 1)
+        queue = [Waiting(next(free), next(free), values(event)) for _ in places]
+        return Latches(trigger, next(free), next(free), {}, queue)
+
+    return list(map(own, triggers, events)), afresh
+
+
+def emptied(graph: Graph, memory: Sequence[Latches], afresh: int) -> dict[int, int]:
+    """Return what the latches are to hold on entering a segment."""
+    stores = {each.pending: graph.zero for each in memory}
+    for place in (place for each in memory for place in each.queue):
+        stores[place.taken] = graph.choose(graph.load(afresh), graph.zero, graph.load(place.taken))
+        stores[afresh] = graph.zero
+    return stores
 
 
 def turn(
@@ -40,22 +83,32 @@ def turn(
     draw: int,
     read: Callable[[Expression], int],
     value_of: Callable[[Expression], int],
-) -> tuple[dict[int, int], list[tuple[int, dict[str, int]]]]:
-    """Test every trigger, and choose the next event. `draw` is the address of a random number.
-
-    Return what the latches are to hold, and for each event whether it is chosen and what it sets.
-    """
-    stores, settings, ranks = {draw: graph.load(draw)}, [], []
+) -> Turn:
+    """Test every trigger, and choose the next event. `draw` is the address of a random number."""
+    stores, settings, ranks, stuck = {draw: graph.load(draw)}, [], [], []
+    firsts: list[list[int]] = []
     for event, at in zip(events, memory, strict=True):
         rules = event.execution
         holds = stores[at.trigger] = graph.choose(read(event.trigger), graph.one, graph.zero)
         fires = graph.apply("<", graph.load(at.trigger), holds)
-        pending = graph.add(graph.load(at.pending), fires)
-        stores[at.pending] = pending if rules.persistent else graph.multiply(pending, holds)
+        stays = graph.one if rules.persistent else holds
         settings.append({name: value_of(formula) for name, formula in event.assign.items()})
-        for name, address in at.values.items():
-            kept = graph.choose(fires, settings[-1][name], graph.load(address))
-            settings[-1][name] = stores[address] = kept
+        if rules.delay is None:
+            stores[at.pending] = graph.multiply(graph.add(graph.load(at.pending), fires), stays)
+            for name, address in at.values.items():
+                kept = graph.choose(fires, settings[-1][name], graph.load(address))
+                settings[-1][name] = stores[address] = kept
+            firsts.append([])
+        else:
+            due = graph.add(read(TIME), value_of(rules.delay))
+            stuck.append(_enqueue(graph, at.queue, stores, fires, stays, due, settings[-1]))
+            # One that finds no place fires again and again, so that the simulation fails.
+            stores[at.trigger] = graph.subtract(holds, stuck[-1])
+            stores[at.pending], first = _ripe(graph, at.queue, stores, read(TIME))
+            firsts.append(first)
+            for place, is_first in zip(at.queue, first, strict=True):
+                for name, address in place.values.items():
+                    settings[-1][name] = graph.choose(is_first, stores[address], settings[-1][name])
         if rules.priority is None:
             later = graph.add(graph.load(at.waited), graph.one)
             stores[at.waited] = graph.choose(graph.load(at.pending), later, graph.zero)
@@ -63,10 +116,51 @@ def turn(
         else:
             stores[draw] = _next_draw(graph, stores[draw])
             ranks.append((read(rules.priority), graph.scaled(1 / _MODULUS, stores[draw])))
-    chosen = _highest(graph, [stores[at.pending] for at in memory], ranks)
-    for at, executed in zip(memory, chosen, strict=True):
+    chosen, alarms = _highest(graph, [stores[at.pending] for at in memory], ranks), []
+    for at, executed, first in zip(memory, chosen, firsts, strict=True):
         stores[at.pending] = graph.subtract(stores[at.pending], executed)
-    return stores, list(zip(chosen, settings, strict=True))
+        for place, is_first in zip(at.queue, first, strict=True):
+            done = graph.multiply(executed, is_first)
+            taken = stores[place.taken] = graph.subtract(stores[place.taken], done)
+            alarms.append(graph.choose(taken, stores[place.due], graph.infinity))
+    return Turn(stores, list(zip(chosen, settings, strict=True)), alarms, stuck)
+
+
+def _enqueue(
+    graph: Graph,
+    queue: list[Waiting],
+    stores: dict[int, int],
+    fires: int,
+    stays: int,
+    due: int,
+    values: dict[str, int],
+) -> int:
+    """Give an event that fires the first free place. Return whether it is left without one."""
+    is_defined, left = graph.apply("==", due, due), fires
+    for place in queue:
+        taken = graph.multiply(graph.load(place.taken), stays)
+        takes = graph.choose(taken, graph.zero, graph.multiply(left, is_defined))
+        left = graph.subtract(left, takes)
+        stores[place.taken] = graph.add(taken, takes)
+        for address, value in (
+            (place.due, due),
+            *((a, values[n]) for n, a in place.values.items()),
+        ):
+            stores[address] = graph.choose(takes, value, graph.load(address))
+    return left
+
+
+def _ripe(
+    graph: Graph, queue: list[Waiting], stores: dict[int, int], now: int
+) -> tuple[int, list[int]]:
+    """Return how many delays have ended, and mark the one that ended first."""
+    until = graph.add(now, graph.scaled(SAME_TIME, graph.apply("abs", now)))
+    ended = [
+        graph.choose(stores[each.taken], graph.apply("<=", stores[each.due], until), graph.zero)
+        for each in queue
+    ]
+    ranks = [(graph.scaled(-1.0, stores[each.due]), graph.zero) for each in queue]
+    return graph.total(ended), _highest(graph, ended, ranks)
 
 
 def _highest(graph: Graph, pending: list[int], ranks: list[tuple[int, int]]) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from skerry.models.compiled import domain, unrolled
 from skerry.models.compiled.enclosure import Bounds, enclose
-from skerry.models.compiled.events import latches, turn
+from skerry.models.compiled.events import emptied, latches, turn
 from skerry.models.compiled.graph import Graph
 from skerry.models.compiled.law import Cell, Routine
 from skerry.models.compiled.memory import Addresses, Stores, assemble
@@ -55,7 +55,7 @@ class Model:
         self._at = at = Addresses(len(coefficients), len(states))
         self._free = itertools.count(at.latches)
         self._draw = next(self._free)
-        self._events = latches(events, self._free)
+        self._events, afresh = latches(events, self._free)
         self._switches = {next(self._free): each for each in self._survey.switches.values()}
         self.watches = any(not switch.line for switch in self._switches.values())
         self._fixed = {name: graph.number(value) for name, value in numbers.items()} | {
@@ -71,7 +71,7 @@ class Model:
         blended = self._blended(read, rates)
         self._matrix = next(self._free)
         self.latches = self._matrix - at.latches
-        cleared = dict.fromkeys([*self._slides, *(e.pending for e in self._events)], graph.zero)
+        cleared = dict.fromkeys(self._slides, graph.zero) | emptied(graph, self._events, afresh)
         routines = self._stepping(rates, blended) | {
             Routine.PROBE: self._probe(),
             Routine.PULSE: self._pulse(),
@@ -247,13 +247,13 @@ class Model:
 
     def _react(self, events: Sequence[Event]) -> Stores:
         graph, read = self._graph, self._reader(self._at.x, Reading.ALL)
-        values, turns = turn(graph, events, self._events, self._draw, read, self._value)
-        values |= {address: read(each.formula) for address, each in self._switches.items()}
-        for chosen, assign in turns:
+        found = turn(graph, events, self._events, self._draw, read, self._value)
+        values = found.stores | {at: read(each.formula) for at, each in self._switches.items()}
+        for chosen, assign in found.outcomes:
             self._assign(values, chosen, assign)
         alarms = (read.on_clock(each)[1] for each in self._switches.values() if each.line)
-        values[Cell.ALARM] = graph.extreme("min", [graph.infinity, *alarms])
-        executed = graph.total(chosen for chosen, _ in turns)
+        values[Cell.ALARM] = graph.extreme("min", [graph.infinity, *alarms, *found.alarms])
+        executed = graph.total([*(chosen for chosen, _ in found.outcomes), *found.stuck])
         signal = graph.choose(graph.load(Cell.MASK), executed, graph.zero)
         return [(Cell.SIGNAL, signal), *self._masked(values)]
 

@@ -24,7 +24,7 @@ FLOOR = 1e-8
 """The share of its scale below which a state's error is usually absolute."""
 
 _GIVEN = "given "  # marks a symbol to which a change gives its value
-_DRAW = "last draw"
+_DRAW, _AFRESH = "last draw", "no delays"
 _HOP = 1e-13
 """A step may pass a pole in this share of the time so far, where states are signed: it may be a
 mere 0 / 0, as in the rates of Hodgkin and Huxley."""
@@ -76,6 +76,7 @@ class CompiledSystem(System):
                 "give a total that many rates use a state of its own."
             ) from None
         remembered = [_DRAW, *map(_trigger, range(len(study.events)))]
+        remembered += [_AFRESH] * bool(study.events)
         self.index |= {name: place for place, name in enumerate(remembered, len(self.states))}
         program = self._model.program
         self._lengths = [
@@ -140,7 +141,9 @@ class CompiledSystem(System):
     ) -> tuple[dict[str, Expression], Settings]:
         values = self._no_change | self._changes.get((experiment.name, time), {})
         settings: Settings = [(TIME, False, time)] if TIME in self.index else []
-        settings += [(_DRAW, False, FIRST_DRAW)] * (first and bool(self._events))
+        settings += [(_DRAW, False, FIRST_DRAW), (_AFRESH, False, 1.0)] * (
+            first and bool(self._events)
+        )
         for number, event in enumerate(self._events if first else ()):
             settings.append((_trigger(number), False, float(not event.fires_at_start)))
         return values, settings

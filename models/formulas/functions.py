@@ -115,6 +115,17 @@ def _arcsinh(x: Expression) -> Expression:
     return apply("if", _less(x, -1.0), _neg(_log(_sub(root, x))), _log(_add(x, root)))
 
 
+def _factorial(x: Expression) -> Expression:
+    """Stirling's series for (x + 10)!, which is good to 1e-12, divided by the last ten factors."""
+    if isinstance(x, float) and x.is_integer() and 0 <= x <= 170:
+        return float(math.factorial(int(x)))
+    n = _add(x, 10.0)
+    terms = zip((12.0, -360.0, 1260.0, -1680.0), (1.0, 3.0, 5.0, 7.0), strict=True)
+    series = (_div(1 / below, apply("^", n, power)) for below, power in terms)
+    log = _add(_mul(_add(n, 0.5), _log(n)), _neg(n), math.log(2 * math.pi) / 2, *series)
+    return _div(_exp(log), _mul(*(_add(x, float(step)) for step in range(1, 11))))
+
+
 _DIRECT: Mapping[str, Function] = {
     "sin": _sin,
     "cos": _cos,
@@ -146,6 +157,7 @@ _UNARY: Mapping[str, Function] = {
     "sign": _sign,
     "floor": _floor,
     "ceiling": lambda x: _neg(_floor(_neg(x))),
+    "factorial": _factorial,
     "exp": _exp,
     "ln": _log,
     "log": _of("log10"),

@@ -14,7 +14,7 @@ import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.box import Box
-from skerry.models.formulas.expression import Apply, Expression
+from skerry.models.formulas.expression import TIME, Apply, Expression
 
 Transform: TypeAlias = Literal["linear", "log", "log10"]
 _LOG_BASES = {"linear": 0.0, "log": 1.0, "log10": np.log(10)}
@@ -51,6 +51,7 @@ class Execution:
     priority: Expression | None = None  # worked out anew at each turn; the highest goes first
     persistent: bool = True  # else it is dropped if its trigger turns 0 before its turn
     uses_trigger_values: bool = True  # else its formulas read the states at its turn
+    delay: Expression | None = None  # until its turn, worked out when it is triggered
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ class Event:
     execution: Execution = Execution()
 
     def formulas(self) -> tuple[Expression, ...]:
-        return self.trigger, self.execution.priority or 0.0, *self.assign.values()
+        rules = self.execution
+        waiting = () if rules.delay is None else (rules.delay, TIME)
+        return self.trigger, rules.priority or 0.0, *self.assign.values(), *waiting
 
 
 @dataclass(frozen=True)

@@ -82,8 +82,9 @@ def _stored(part: object) -> Any:
             return [operator, arguments]
         case Flux(name, stoichiometry, factors):
             return {"name": name, "stoichiometry": stoichiometry, "factors": factors}
-        case Event(name, trigger, assign, fires):
-            return {"name": name, "trigger": trigger, "assign": assign, "fires_at_start": fires}
+        case Event(name, trigger, assign, fires, rules):
+            stored = {"name": name, "trigger": trigger, "assign": assign, "fires_at_start": fires}
+            return stored | _given({"delay": rules.delay})
         case Observable(name, formula, transform):
             return {"name": name, "formula": formula, "transform": transform}
         case Schedule(times, values, interpolation):

@@ -20,7 +20,7 @@ def test_no_case_in_a_share_of_the_sbml_test_suite_is_wrong(reference_data):
     found = {case.name: sbml_suite.outcome(case) for case in sorted(share)}
     assert {name: each for name, each in found.items() if each[0] in ("wrong", "failed")} == {}
     assert found["00978"][0] == "right"
-    assert sum(verdict == "right" for verdict, _ in found.values()) > 0.6 * len(found)
+    assert sum(verdict == "right" for verdict, _ in found.values()) > 0.85 * len(found)
 
 
 def test_every_known_fault_is_mended(reference_data):

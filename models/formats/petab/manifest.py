@@ -11,6 +11,7 @@ import yaml
 from skerry.models.core.errors import InputError, within
 from skerry.models.core.files import File
 from skerry.models.core.wording import closest, listed, quoted
+from skerry.models.formats.sbml.hierarchy import self_contained
 
 MAX_FILES = 200
 MAX_BYTES_IN_ALL = 1_000_000_000
@@ -74,7 +75,7 @@ def read_manifest(file: File, fetch: Callable[[str], File]) -> Manifest:
         return found
 
     tables = {kind: [counted(name) for name in some] for kind, some in names.items()}
-    return Manifest(version, model_id, counted(model), tables)
+    return Manifest(version, model_id, self_contained(counted(model), model, counted), tables)
 
 
 def _parse(text: str) -> object:

@@ -1,6 +1,7 @@
 """Has libsbml parse the text of a model, and refuses what is not valid SBML."""
 
 import re
+from collections.abc import Container
 from typing import Any
 from xml.parsers import expat
 
@@ -25,17 +26,23 @@ def parse_sbml(text: str) -> Any:
     # libsbml takes only a declaration in the form that it writes itself.
     body = re.sub(r"^<\?xml\s[^>]*>", "", text)
     document = libsbml.readSBMLFromString(f'<?xml version="1.0" encoding="UTF-8"?>{body}')
+    if fault := first_fault(document, optional, "this is not valid SBML. "):
+        raise InputError(fault)
+    if document.getModel() is None:
+        raise InputError("there is no model in it. Give an SBML file with a <model>.")
+    return document
+
+
+def first_fault(document: Any, optional: Container[str] = (), prefix: str = "") -> str | None:
+    """Return the first error that libsbml has logged, outside the optional packages."""
     for error in map(document.getError, range(document.getNumErrors())):
-        is_grave = error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR
-        if is_grave and error.getPackage() not in optional:
+        if error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR and error.getPackage() not in optional:
             # The rule comes first, and what breaks it last.
             cause = error.getMessage().strip().splitlines()[-1].strip()
             if cause.startswith("Reference:"):
                 cause = error.getShortMessage()
-            raise InputError(f"line {error.getLine()}: this is not valid SBML. {cause}")
-    if document.getModel() is None:
-        raise InputError("there is no model in it. Give an SBML file with a <model>.")
-    return document
+            return f"line {error.getLine()}: {prefix}{cause}"
+    return None
 
 
 def _screen(text: str) -> set[str]:
@@ -66,10 +73,10 @@ def _screen(text: str) -> set[str]:
             package = _PACKAGE.match(key) if key.endswith(" required") else None
             if package and value.strip() in ("false", "0") and package[1] not in _MEANINGFUL:
                 optional.add(package[1])
-        if (package := _PACKAGE.match(name)) and package[1] not in ("core", *optional):
+        if (package := _PACKAGE.match(name)) and package[1] not in ("core", "comp", *optional):
             raise InputError(
                 f"line {parser.CurrentLineNumber}: the SBML package {quoted(package[1])} is not "
-                "supported. Export the model as core SBML, flattened if it has submodels."
+                "supported. Export the model as core SBML."
             )
 
     def end(name: str) -> None:

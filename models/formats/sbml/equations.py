@@ -108,8 +108,12 @@ class Equations:
                         state = self.state_of[name]
                         amount = apply("*", own.get(state, state), before)
                         assign[state] = apply("/", amount, after)
-            priority = event.execution.priority
-            rules = replace(event.execution, priority=priority and self.expand(priority))
+            priority, delay = event.execution.priority, event.execution.delay
+            rules = replace(
+                event.execution,
+                priority=priority and self.expand(priority),
+                delay=(delay and self.expand(delay)) or None,
+            )
             yield replace(event, trigger=self.expand(event.trigger), assign=assign, execution=rules)
 
     def setting(

@@ -8,7 +8,7 @@ import libsbml
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted
-from skerry.models.formulas.algebra import bounded, filled
+from skerry.models.formulas.algebra import bounded, filled, symbols
 from skerry.models.formulas.expression import TIME, Expression
 from skerry.models.formulas.functions import call
 
@@ -25,7 +25,7 @@ _NAMES = {
     for name, code in vars(libsbml).items()
     if name.startswith(("AST_FUNCTION_", "AST_LOGICAL_", "AST_RELATIONAL_"))
     or name in ("AST_PLUS", "AST_MINUS", "AST_TIMES", "AST_DIVIDE", "AST_POWER")
-} | {libsbml.AST_FUNCTION_RATE_OF: "rateOf"}
+}
 _NUMBERS = (libsbml.AST_INTEGER, libsbml.AST_REAL, libsbml.AST_REAL_E, libsbml.AST_RATIONAL)
 
 
@@ -54,6 +54,8 @@ class Translator:
         if kind in (libsbml.AST_UNKNOWN, libsbml.AST_LAMBDA):
             raise InputError("the MathML has an operator that SBML does not allow. Correct it.")
         arguments = [self._tree(child) for child in _children(node, kind)]
+        if kind == libsbml.AST_FUNCTION_RATE_OF and len(arguments) == 1:
+            return rate_of(arguments[0])
         if kind == libsbml.AST_FUNCTION:
             return self._defined(node.getName(), arguments)
         return call(_NAMES.get(kind) or node.getName(), arguments)
@@ -68,12 +70,30 @@ class Translator:
                 f"the function {quoted(name)} takes {len(own)} arguments, and is given "
                 f"{len(arguments)}. Check its use."
             )
+        if len(own) == 1 and "wikipedia.org/wiki/Derivative" in definition.getAnnotationString():
+            return rate_of(arguments[0])  # as libsbml and COPASI write it before Level 3 Version 2
         if name not in self._bodies:
             self._bodies[name] = None
             self._bodies[name] = self(definition.getBody())
         if (body := self._bodies[name]) is None:
             raise InputError(f"the function {quoted(name)} calls itself. Break the cycle.")
-        return bounded(filled(body, dict(zip(own, arguments, strict=True))))
+        values = dict(zip(own, arguments, strict=True))
+        for symbol in symbols(body):
+            if (target := rate_target(symbol)) in own:
+                values[symbol] = rate_of(values[str(target)])
+        return bounded(filled(body, values))
+
+
+def rate_of(argument: Expression) -> str:
+    """Return the name that stands for an id's rate of change."""
+    if not isinstance(argument, str) or argument == TIME or rate_target(argument):
+        raise InputError("'rateOf' takes the id of a species, compartment or parameter.")
+    return f"rateOf({argument})"
+
+
+def rate_target(name: str) -> str | None:
+    """Return the id of which a name is the rate, if it is one."""
+    return name[7:-1] if name.startswith("rateOf(") else None
 
 
 def _children(node: Any, kind: int) -> list[Any]:

@@ -6,8 +6,8 @@ from typing import Any
 from skerry.models.core.errors import InputError, within
 from skerry.models.core.files import File
 from skerry.models.core.wording import quoted, suggestion
-from skerry.models.formats.sbml.document import parse_sbml
-from skerry.models.formats.sbml.mathml import Translator
+from skerry.models.formats.sbml.hierarchy import read_flat
+from skerry.models.formats.sbml.mathml import Translator, rate_of, rate_target
 from skerry.models.formats.sbml.model import Reaction, SbmlModel, Species
 from skerry.models.formulas.algebra import apply, filled, symbols
 from skerry.models.formulas.expression import TIME, Expression
@@ -17,9 +17,8 @@ from skerry.models.study.description import Event, Execution
 
 def read_model(file: File) -> SbmlModel:
     """Read an SBML model of any level."""
-    text = file.text().lstrip()
+    document = read_flat(file)  # it owns the model, so it must outlive the reader
     with within(file.name):
-        document = parse_sbml(text)  # it owns the model, so it must outlive the reader
         return _Reader(document.getModel()).model(file.name)
 
 
@@ -54,6 +53,10 @@ class _Reader:
                         f"{quoted(reaction.name)}. Make it a boundary species."
                     )
         events = self.events()
+        for name, place in list(self.used.items()):
+            if target := rate_target(name):
+                with within(place):
+                    self.formulas[name] = self.rate(target, species, reactions)
         model = SbmlModel(
             source, self.initial, self.formulas, self.rates, species, reactions, events
         )
@@ -81,7 +84,7 @@ class _Reader:
                 raise InputError("there is no formula. Give one.")
             formula = self.translate(element.getMath())
             if local:
-                formula = filled(formula, local)
+                formula = filled(formula, local | dict.fromkeys(map(rate_of, local), 0.0))
         self.used |= {name: place for name in symbols(formula) if name not in self.used}
         return formula
 
@@ -160,6 +163,22 @@ class _Reader:
             self.formulas[name] = formula
             del self.initial[name]
 
+    def rate(
+        self, name: str, species: dict[str, Species], reactions: tuple[Reaction, ...]
+    ) -> Expression:
+        """Return what `rateOf` gives."""
+        if name not in self.initial:
+            cause = "a formula defines it" if name in self.formulas else "it is not defined"
+            raise InputError(f"SBML has no rateOf {quoted(name)}, as {cause}. Write the rate out.")
+        if name in self.rates or name not in species:
+            return self.rates.get(name, 0.0)
+        terms = (apply("*", r.stoichiometry.get(name, 0.0), r.name) for r in reactions)
+        made = apply("+", *terms)
+        if (home := species[name].compartment) is None:
+            return made
+        diluted = apply("*", name, self.rate(home, species, reactions))
+        return apply("/", apply("-", made, diluted), home)
+
     def events(self) -> tuple[Event, ...]:
         found = []
         for number, each in enumerate(self.sbml.getListOfEvents(), 1):
@@ -167,18 +186,18 @@ class _Reader:
             place = f"event {quoted(each.getId() or number)}"
             if trigger is None or not trigger.isSetMath():
                 continue  # it can never fire
-            if each.isSetDelay() and self.math(each.getDelay(), place) != 0.0:
-                raise InputError(
-                    f"{place}: delays are not supported. Put the delay into the trigger."
-                )
-            priority = self.math(each.getPriority(), place) if each.isSetPriority() else None
+            priority, delay = (
+                self.math(part, place) if part is not None and part.isSetMath() else None
+                for part in (each.getPriority(), each.getDelay())
+            )
             assign = {
                 self.target(part.getVariable(), place): self.math(part, place)
                 for part in each.getListOfEventAssignments()
                 if part.isSetMath()
             }
             condition = truth(self.math(trigger, place))
-            rules = Execution(priority, trigger.getPersistent(), each.getUseValuesFromTriggerTime())
+            flags = trigger.getPersistent(), each.getUseValuesFromTriggerTime()
+            rules = Execution(priority, *flags, delay or None)
             found.append(Event(name, condition, assign, not trigger.getInitialValue(), rules))
         # Stored fingerprints are of this order.
         return tuple(sorted(found, key=lambda event: -_number(event.execution.priority)))

@@ -20,7 +20,7 @@ def without_unused_species(model: SbmlModel, named: Collection[str]) -> tuple[Sb
         *model.formulas.values(),
         *model.rates.values(),
         *(count for reaction in model.reactions for count in reaction.stoichiometry.values()),
-        *(part for event in model.events for part in (event.trigger, *event.assign.values())),
+        *(part for event in model.events for part in event.formulas()),
     )
     needed = {*named, *read, *model.rates, *(name for each in model.events for name in each.assign)}
     gone = dict.fromkeys(name for name in blank if name not in needed)

@@ -17,6 +17,8 @@ def final(tmp_path):
                 if "priority" in rules:
                     formula = libsbml.parseL3Formula(str(rules["priority"]))
                     element.createPriority().setMath(formula)
+                if "delay" in rules:
+                    element.createDelay().setMath(libsbml.parseL3Formula(str(rules["delay"])))
                 element.getTrigger().setPersistent(rules.get("persistent", True))
                 element.setUseValuesFromTriggerTime(not rules.get("late"))
 
@@ -66,6 +68,42 @@ def test_equal_priorities_are_drawn_by_lot_in_the_same_way_each_time(final):
     due, rules = "time - u >= 0.002", {"priority": 1, "persistent": False}
     rivals = (due, {"u": "time", "x": "x + 1"}, rules), (due, {"u": "time"}, rules)
     assert 440 < final(*rivals) == final(*rivals) < 560
+
+
+def test_a_delayed_event_takes_the_values_of_the_time_that_it_says(final):
+    for late, expected in ((True, 1.25), (False, 1)):
+        assert final((NOW, {"x": "time"}, {"delay": "time / 4", "late": late})) == expected
+    assert final((NOW, {"x": 1}, {"delay": 1.5})) == 0
+
+
+def test_a_delay_is_cut_short_only_if_the_event_is_not_persistent(final):
+    for persistent, expected in ((True, 7), (False, 0)):
+        rules = {"delay": 0.5, "persistent": persistent}
+        assert final((f"{NOW} && time < 1.2", {"x": 7}, rules)) == expected
+
+
+def test_delayed_executions_of_one_event_may_overtake_each_other(final):
+    tick = ("time - u >= 0.25 && u < 0.7", {"u": "u + 0.25"}, {})
+    rules = {"delay": "1.7 - 2 * time"}  # due at 1.45, 1.2 and 0.95
+    assert final((tick[0], {"x": "time"}, rules), tick) == 0.25
+
+
+def test_a_simulation_fails_rather_than_lose_a_delayed_event(final):
+    with pytest.raises(skerry.SimulationError):
+        final(("sin(200 * time) > 0.5", {"x": "x + 1"}, {"delay": 1}))
+
+
+def test_each_simulation_starts_without_the_delayed_events_of_another(tmp_path):
+    def edit(model):
+        model.getEvent(0).createDelay().setMath(libsbml.parseL3Formula("1"))
+
+    events = {"e": ("time > k", {"A": "A + 1"})}
+    problem = skerry.load(
+        write(tmp_path, model=sbml(species={"A": 1}, parameters={"k": 1}, events=events, edit=edit),
+              measurement="observableId|time|measurement\ny|2|1")
+    )  # fmt: skip
+    costs = problem.costs([[1.5]] * 40 + [[0.5]] * 40 + [[1.5]] * 40)
+    assert (costs - costs[0]).tolist() == pytest.approx([0] * 40 + [0.5] * 40 + [0] * 40)
 
 
 def test_an_equilibration_runs_from_time_zero_whenever_its_experiment_starts(tmp_path):

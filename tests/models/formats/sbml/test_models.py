@@ -180,27 +180,45 @@ def test_states_are_held_at_zero_or_above_only_where_the_model_proves_it(
     assert load_model(tmp_path, model).study.signed == signed
 
 
+def test_rate_of_follows_reactions_rules_and_a_growing_compartment(tmp_path):
+    model = sbml(
+        species={"A": 2},
+        parameters={"slope": 0, "growth": 0, "none": 0, "k": 0.5},
+        reactions={"loss": ("A ->", "k * A * cell")},
+        rates={"cell": "0.25 * cell"},
+        functions={"twice": "lambda(x, 2 * rateOf(x))"},
+        rules={"slope": "rateOf(A)", "growth": "twice(cell)", "none": "rateOf(k)"},
+    )
+    found = courses(load_model(tmp_path, model), [2.0])
+    assert found["slope"] == pytest.approx(-0.75 * 2 * np.exp(-1.5), rel=1e-5)
+    assert found["growth"] == pytest.approx(0.5 * np.exp(0.5), rel=1e-5)
+    assert found["none"] == 0
+
+
+def test_the_factorial_of_a_variable_is_the_gamma_function(tmp_path):
+    model = sbml(parameters={"x": 0}, rules={"x": "factorial(time)"})
+    found = courses(load_model(tmp_path, model), [0, 0.5, 4, 20])["x"]
+    assert found == pytest.approx([1, np.sqrt(np.pi) / 2, 24, 2432902008176640000], rel=1e-11)
+
+
 def _math(create, text):
     return lambda model: create(model).setMath(libsbml.parseL3Formula(text))
 
 
 X = {"parameters": {"x": 1, "z": 1}}
-EVENT = X | {"events": {"e": ("time > 1", {"x": 0})}}
-COMP = 'xmlns:comp="http://www.sbml.org/sbml/level3/version1/comp/version1" comp:required="true"'
+QUAL = 'xmlns:qual="http://www.sbml.org/sbml/level3/version1/qual/version1" qual:required="true"'
 REFUSED = {
-    "'e': delays": sbml(**EVENT, edit=_math(lambda m: m.getEvent(0).createDelay(), "1")),
     "algebraic rules": sbml(**X, edit=_math(lambda m: m.createAlgebraicRule(), "x - z")),
     "'delay' is not supported": sbml(**X, rates={"x": "delay(x, 1)"}),
-    "'rateOf' is not supported": sbml(**X, rates={"x": "rateOf(z)"}),
-    "'factorial' is not supported": sbml(**X, rates={"x": "factorial(z)"}),
+    "no rateOf 'z'": sbml(**X, rates={"x": "rateOf(z)"}, rules={"z": "time"}),
     "fast reactions": sbml(
         species={"A": 1},
         reactions={"r": ("A ->", "A")},
         level=(3, 1),
         edit=lambda model: model.getReaction(0).setFast(True),
     ),
-    "package 'comp'": DECAY.replace("<sbml ", f"<sbml {COMP} ").replace(
-        "</model>", "<comp:listOfSubmodels/></model>"
+    "package 'qual'": DECAY.replace("<sbml ", f"<sbml {QUAL} ").replace(
+        "</model>", "<qual:listOfTransitions/></model>"
     ),
     "in terms of itself": sbml(**X, rules={"x": "z", "z": "x + 1"}),
     "'f' calls itself": sbml(**X, functions={"f": "lambda(a, f(a))"}, rates={"x": "f(x)"}),
