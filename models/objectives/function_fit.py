@@ -22,11 +22,11 @@ from skerry.models.core.least_squares import (
 from skerry.models.core.nudges import Nudging
 from skerry.models.core.objective import Assessment, Status
 from skerry.models.objectives.calibration import Pause, Precision, SampledCurves, Score
-from skerry.models.objectives.whole_jacobian import differenced
 from skerry.models.study.description import Likelihood, Measurements
 
 # The step of central differences is the cube root of the precision.
 _NUDGING = Nudging(6e-6, faint=1e-9, thorough=False)
+_THOROUGH = Nudging(6e-6, faint=1e-8, thorough=True)  # for standard errors
 _ROUNDING = 1e-12  # the relative error of a fit that counts as perfect
 
 
@@ -82,9 +82,7 @@ class FunctionFit:
         return self.data.sd
 
     def whole_jacobian(self, x: Floats, pause: Pause) -> Floats:
-        value, sd = self.data.value, self.data.sd
-        signal = float(np.linalg.norm(value / sd)) or 1.0
-        return differenced(lambda at: (self.predict(at) - value) / sd, self.box, x, signal)
+        return self._differences(x, _THOROUGH).matrix
 
     def sampled(self, curves: Sequence[Ints], x: Floats, pause: Pause) -> SampledCurves:
         """A function is known only at its measurements."""
@@ -141,7 +139,7 @@ class FunctionFit:
 
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> StoredJacobian | None:
         key = (x.tobytes(), accuracy.softened)
-        jacobian = self._latest.get(key) or self._differences(x, accuracy.softened)
+        jacobian = self._latest.get(key) or self._differences(x, _NUDGING, accuracy.softened)
         self._latest.clear()
         self._latest[key] = jacobian
         return jacobian
@@ -159,25 +157,32 @@ class FunctionFit:
     def estimate(self, guess: Floats) -> None:
         """Nothing is known of the function's structure."""
 
-    def _differences(self, x: Floats, softened: bool) -> StoredJacobian | None:
+    def _differences(self, x: Floats, nudging: Nudging, softened: bool = False) -> StoredJacobian:
+        """Second-order differences, one-sided at a bound and where the function is undefined."""
         box, centre, calls = self.box, self._residuals(x), 0
 
-        def changes(chosen: Ints, steps: Floats) -> tuple[Floats, Floats]:
+        def change(index: int, step: float) -> Floats:
             nonlocal calls
-            taken, found = np.empty(len(chosen)), np.empty((len(chosen), len(centre)))
-            for row, index in enumerate(chosen):
-                # One-sided at a bound, and at the edge of where the function is defined.
-                step, ends = steps[row] * np.eye(1, len(x), index)[0], []
-                for point in (np.minimum(x + step, box.upper), np.maximum(x - step, box.lower)):
-                    values = self._residuals(point)
-                    ends.append((point, values) if np.isfinite(values).all() else (x, centre))
-                (ahead, higher), (behind, lower) = ends
-                taken[row], found[row] = (ahead - behind)[index], higher - lower
-            calls += 2 * len(chosen)
-            return taken, found
+            if not box.lower[index] <= x[index] + step <= box.upper[index]:
+                return np.full(len(centre), np.nan)
+            calls += 1
+            return self._residuals(x + step * np.eye(1, len(x), index)[0]) - centre
+
+        def across(index: int, step: float) -> Floats:
+            ahead, behind = change(index, step), change(index, -step)
+            if not np.isfinite(ahead).all():
+                return change(index, -2 * step) - 4 * behind
+            if not np.isfinite(behind).all():
+                return 4 * ahead - change(index, 2 * step)
+            return ahead - behind
+
+        def changes(chosen: Ints, steps: Floats) -> tuple[Floats, Floats]:
+            steps = np.minimum(steps, (box.upper - box.lower)[chosen] / 4)
+            with np.errstate(all="ignore"):
+                return 2 * steps, np.array([*map(across, chosen.tolist(), steps.tolist())])
 
         sizes = centre + self._measured, self._measured
-        matrix = _NUDGING.slopes(box, x, changes, lambda: sizes).T
+        matrix = nudging.slopes(box, x, changes, lambda: sizes).T
         if softened:
             matrix *= softening_slope(centre / self._noise, self._measured / self._noise)[:, None]
         return StoredJacobian(matrix, 3e-4 + calls * self._call_work)

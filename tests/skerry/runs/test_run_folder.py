@@ -205,7 +205,7 @@ def test_a_run_that_fills_the_disk_as_it_saves_is_not_finished(name, stays_full,
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SKERRY_SEQUENCES", 3))))
 def test_random_sequences_of_commands_lose_nothing(seed, cli, killed, monkeypatch):
-    monkeypatch.setattr(skerry.Result, "plot", lambda *_: Unsaved())
+    monkeypatch.setattr("skerry.reporting.pictures.draw", lambda *_: Unsaved())
     rng, settings = np.random.default_rng(seed), [SLOW, {}, {"fit_noise": False}][seed % 3]
     options = {"settings": settings, "seed": seed, "islands": 1 + (settings is SLOW)}
     epochs, best, analyses = 1, fit(1, **options).cost, set()
