@@ -136,7 +136,7 @@ class Pool:
                 self._events.put(Notice(f"{self._size} workers have to share {self._cores} cores."))
         if self._local and self._size == 1 and not self._address:
             return
-        launch = Launch.from_here(
+        launch = Launch(
             job=_pickled(self._workload),
             address=self._cluster,
             workers=self._size,

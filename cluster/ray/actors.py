@@ -17,9 +17,9 @@ import ray
 from ray.exceptions import RayTaskError
 
 from skerry.cluster.ray.actor import Actor
-from skerry.cluster.ray.wire import Dismiss, Launch, Ran, Resize, Submit
+from skerry.cluster.ray.wire import Dismiss, Launch, Resize, Submit
 from skerry.cluster.workers.cores import idle_cores_notice
-from skerry.cluster.workers.executor import Broken, Helping, Joined, Leaving, Lost, Notice
+from skerry.cluster.workers.executor import Broken, Done, Helping, Joined, Leaving, Lost, Notice
 
 WAIT_VARIABLE = "SKERRY_WAIT_SECONDS"
 FULL_CLUSTER_SECONDS = 30.0  # to wait for a first CPU
@@ -67,6 +67,9 @@ class ActorGroup:
 
     def run(self) -> None:
         """Serve until `inbox` holds None."""
+        while not self._launch.job:
+            self._send(int(ray.cluster_resources().get("CPU", 0)))
+            time.sleep(1)
         if self._launch.address:
             self._survey()
         try:
@@ -178,7 +181,7 @@ class ActorGroup:
             self._remove(member)
             return
         results, failed_helpers = future.result()
-        self._send(Ran(member.number, ticket, results))
+        self._send(Done(member.number, ticket, results))
         for number in failed_helpers:
             if helper := self._members.get(number):
                 self._remove(helper)

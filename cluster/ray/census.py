@@ -1,16 +1,15 @@
 """Follows how many CPUs a Ray cluster has, through nodes that come and go and a lost head."""
 
 import math
-import os
-import select
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from queue import Empty, SimpleQueue
+from typing import Any
 
-from skerry.cluster.ray.remote import QUIET
+from skerry.cluster.ray.remote import RayExecutor
+from skerry.cluster.ray.wire import Launch
 
 FRESH_SECONDS = 8.0  # how long a count holds
 SILENT_SECONDS = 60.0  # before the counting process is replaced
@@ -18,7 +17,7 @@ REJOIN_SECONDS = 2.0
 
 
 class Census:
-    """Ray's driver is a child process, since a dead head node ends any driver."""
+    """It listens to an executor that has no job, and replaces one that fails."""
 
     def __init__(self, address: str, notify: Callable[[str], None]) -> None:
         self._address = address
@@ -26,7 +25,7 @@ class Census:
         self._latest = (0, -math.inf)
         self._said = ""
         self._closed = threading.Event()
-        self._process: subprocess.Popen[bytes] | None = None
+        self._heard: SimpleQueue[Any] = SimpleQueue()
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._thread.start()
 
@@ -38,34 +37,26 @@ class Census:
     def close(self) -> None:
         self._closed.set()
         while self._thread.is_alive():
-            if self._process:
-                self._process.kill()
+            self._heard.put(None)
             self._thread.join(0.1)
 
     def _follow(self) -> None:
         while not self._closed.is_set():
-            with suppress(OSError):  # no process could be started
+            with suppress(OSError, Empty):  # no process could be started, or it is silent
                 self._listen()
             self._latest = (0, -math.inf)
             self._closed.wait(REJOIN_SECONDS)
 
     def _listen(self) -> None:
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", "skerry.cluster.ray.count_cpus", self._address],
-            env=os.environ | QUIET,
-            cwd=sys.prefix,
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        ) as self._process:
-            lines = self._process.stdout
-            assert lines
-            while select.select([lines], [], [], SILENT_SECONDS)[0] and (line := lines.readline()):
-                if (text := line.decode(errors="replace").strip()).isdecimal():
-                    self._latest, text = (int(text), time.monotonic()), f"has {text} CPUs."
-                if text != self._said:
-                    self._said = text
-                    self._notify(f"The Ray cluster at {self._address} {text}")
-            self._process.kill()
+        self._heard = SimpleQueue()
+        with closing(RayExecutor(Launch(b"", self._address), self._heard)):
+            while isinstance(news := self._heard.get(timeout=SILENT_SECONDS), int):
+                self._latest = (news, time.monotonic())
+                self._say(f"The Ray cluster at {self._address} has {news} CPUs.")
+        if news:
+            self._say(f"The cluster cannot be reached. {news.cause}")
+
+    def _say(self, text: str) -> None:
+        if text != self._said:
+            self._said = text
+            self._notify(text)

@@ -20,7 +20,7 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
 from skerry.cluster.ray import scratch
-from skerry.cluster.ray.wire import Dismiss, Launch, Ran, Resize, Submit
+from skerry.cluster.ray.wire import Dismiss, Launch, Resize, Submit
 from skerry.cluster.workers.executor import Broken, Done, Event
 
 STOP_SECONDS = 5.0
@@ -123,7 +123,7 @@ class RayExecutor:
         try:
             while True:
                 event = self._connection.recv()
-                if isinstance(event, Ran):
+                if isinstance(event, Done):
                     event = Done(event.worker, event.ticket, pickle.loads(event.results))
                 self._events.put(event)
         except Exception as error:

@@ -6,29 +6,22 @@ and gives the receiver arrays that it may write to, which Ray's own would not be
 
 import os
 import sys
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
 
 from skerry.cluster.version import VERSION
 
 
 @dataclass(frozen=True)
 class Launch:
-    job: bytes
-    version: str  # of skerry
-    folder: str  # the caller's working directory
-    path: list[str]  # the caller's `sys.path`, where its objective's module may be
+    job: bytes  # with none, the cluster's CPUs are reported every second
     address: str | None  # None for an embedded Ray
-    workers: int
-    leaders: int  # actors beyond this many are helpers
-    useful: int | None  # how many the search can keep busy, if it may use the whole cluster
-
-    @classmethod
-    def from_here(
-        cls, job: bytes, address: str | None, workers: int, leaders: int, useful: int | None
-    ) -> Self:
-        path = [os.path.abspath(folder) for folder in sys.path]
-        return cls(job, VERSION, os.getcwd(), path, address, workers, leaders, useful)
+    workers: int = 0
+    leaders: int = 0  # actors beyond this many are helpers
+    useful: int | None = None  # how many the search can keep busy, if it may use the whole cluster
+    version: str = field(default_factory=lambda: VERSION)
+    folder: str = field(default_factory=os.getcwd)
+    # The caller's own, where its objective's module may be.
+    path: list[str] = field(default_factory=lambda: [*map(os.path.abspath, sys.path)])
 
 
 @dataclass(frozen=True)
@@ -36,13 +29,6 @@ class Submit:
     worker: int
     ticket: int
     tasks: bytes
-
-
-@dataclass(frozen=True)
-class Ran:
-    worker: int
-    ticket: int
-    results: bytes
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ class Done:
 
     worker: int
     ticket: int
-    results: Sequence[object]
+    results: Any  # a sequence; its pickle, until the executor has passed it on
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def test_a_run_resumed_by_other_code_is_not_repeatable(copy, tmp_path, edited):
 
 
 def test_a_worker_with_other_code_refuses_to_start(copy):
-    launch = Launch.from_here(pickle.dumps(None), None, 1, 1, None)
+    launch = Launch(pickle.dumps(None), None, 1, 1, None)
     edit(copy)
     start = f"Actor().start({launch.version!r}, '.', [], {launch.job!r})"
     answer = python_with(copy, "-c", f"from skerry.cluster.ray.actor import Actor; {start}")
