@@ -77,13 +77,11 @@ def fit(
     recipe, files = recipe.describing(problem)
     with claim(out, resume=resume) as store:
         is_new = not store.exists(SETTINGS)
-        if not is_new:
-            recipe = continued(store, recipe, seed, layers)
-        settle_start = started if is_new else restarted
-        recipe = settle_start(recipe, problem, start_from, runner.supervisor.notify)
+        recipe = recipe if is_new else continued(store, recipe, seed, layers)
+        recipe = started(recipe, problem, start_from, runner.supervisor.notify, is_new)
         runner.plan(recipe.search)
         try:
-            recipe.write(store, {n: data for n, data in files.items() if not store.exists(n)})
+            recipe.write(store, files)
             return runner.run(recipe, store)
         except InputError:
             if is_new and not runner.has_progressed:
@@ -190,27 +188,23 @@ def continued(store: RunStore, asked: Recipe, seed: int | None, layers: list[Lay
 
 
 def started(
-    recipe: Recipe, problem: Problem, start_from: Named | None, notify: Callable[[str], None]
+    recipe: Recipe,
+    problem: Problem,
+    start_from: Named | None,
+    notify: Callable[[str], None],
+    is_new: bool = True,
 ) -> Recipe:
-    """Return the recipe of a new run, with its start."""
-    if start_from is None:
-        return recipe
-    start, report = starting_point(problem.box, start_from)
-    notify(report)
-    path = os.fspath(start_from) if isinstance(start_from, str | os.PathLike) else None
-    return recipe.model_copy(update={"start": start, "start_from": path})
-
-
-def restarted(
-    recipe: Recipe, problem: Problem, start_from: Named | None, notify: Callable[[str], None]
-) -> Recipe:
-    """Return the recipe of a run that goes on, or refuse a start that it was not given.
+    """Give a new run its start. One that goes on refuses a start that it was not given.
 
     A requeued job repeats its command, when the earlier run may have moved on or gone.
     """
     if start_from is None:
         return recipe
     path = os.fspath(start_from) if isinstance(start_from, str | os.PathLike) else None
+    if is_new:
+        start, report = starting_point(problem.box, start_from)
+        notify(report)
+        return recipe.model_copy(update={"start": start, "start_from": path})
     is_repeated = recipe.start is not None and path and recipe.start_from in (None, path)
     if not is_repeated and starting_point(problem.box, start_from)[0] != recipe.start:
         raise InputError(

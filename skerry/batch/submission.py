@@ -13,7 +13,7 @@ from skerry.batch.ticket import TICKET, NoAnswer, SlurmTicket, follow, read_tick
 from skerry.cluster.storage.store import RunStore
 from skerry.console.terminal import warn
 from skerry.console.wording import count
-from skerry.fitting import check_counts, continued, new_recipe, option_layers, restarted, started
+from skerry.fitting import check_counts, continued, new_recipe, option_layers, started
 from skerry.islands.plan import useful_workers
 from skerry.loading import Location, as_problem, check_keywords
 from skerry.models.core.errors import InputError
@@ -106,12 +106,11 @@ def slurm(
     with claim(run, resume=resume) as store:
         if earlier := read_ticket(store):
             _refuse_second_job(run, earlier)
-        if store.exists(SETTINGS):
-            recipe = restarted(continued(store, recipe, seed, layers), problem, start_from, warn)
-        else:
-            recipe = started(recipe, problem, start_from, warn)
+        is_new = not store.exists(SETTINGS)
+        recipe = recipe if is_new else continued(store, recipe, seed, layers)
+        recipe = started(recipe, problem, start_from, warn, is_new)
         ticket = request.submit(script, store.path)
-        recipe.write(store, {name: data for name, data in files.items() if not store.exists(name)})
+        recipe.write(store, files)
         store.write(SCRIPT, script)
         ticket.write(store)
         write_state(store, "queued")

@@ -54,7 +54,8 @@ class Recipe(BaseModel):
         """Write this first: a kill at any moment then leaves what `fit --resume` can complete."""
         store.write(SETTINGS, encoded(self))
         for name, content in files.items():
-            store.write(name, content)
+            if not store.exists(name):  # else the run goes on
+                store.write(name, content)
 
     def describing(self, problem: Problem) -> tuple[Self, dict[str, bytes]]:
         """Return this recipe with the problem's identity, and the problem's files."""

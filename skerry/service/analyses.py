@@ -26,7 +26,6 @@ from skerry.runs.run_folder import Recipe
 from skerry.runs.stored import SETTINGS, Model, read_record
 from skerry.service.kinds import REQUEST
 from skerry.service.options import parse_options
-from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
 
 PROGRESS = "progress.json"
@@ -74,10 +73,6 @@ def progress(store: RunStore) -> dict[str, Any]:
 
 def saved(store: RunStore) -> int:
     return len(read_record(store, REFITS, Refits)) if store.exists(REFITS) else 0
-
-
-def history(store: RunStore) -> list[Epoch]:
-    return []
 
 
 def is_done(store: RunStore) -> bool:

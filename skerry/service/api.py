@@ -20,7 +20,6 @@ from skerry.service.checkers import MOST_CHECKS
 from skerry.service.disk import tells_of_full_disk
 from skerry.service.guard import HEALTH, Guard
 from skerry.service.intake import Intake, QueueFull
-from skerry.service.kinds import kind_named
 from skerry.service.metrics import MEDIA_TYPE, metrics
 from skerry.service.protocol import API, Epoch, RunStatus, ServiceInfo, check_id
 from skerry.service.scheduler import Conflict, Scheduler, UnknownRun
@@ -117,7 +116,10 @@ def application(scheduler: Scheduler, intake: Intake, token: str, max_bytes: int
     @routes.get("/runs/{id}/history")
     def history(id: str) -> list[Epoch]:
         """List a run's epochs, up to its last checkpoint."""
-        return kind_named(scheduler.ticket(id).kind).history(RunStore(root.run_folder(id)))
+        from skerry.service.fits import history  # loads all that a fit does
+
+        scheduler.ticket(id)
+        return history(RunStore(root.run_folder(id)))
 
     @routes.get("/runs/{id}/archive", response_class=StreamingResponse)
     def archive(id: str, only: Annotated[list[str] | None, Query()] = None) -> Response:

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 ATTEMPTS = 20
 CHUNK_BYTES = 2**20
@@ -51,28 +51,20 @@ def zipped(files: dict[str, IO[bytes]]) -> Iterator[bytes]:
                 with archive.open(entry, "w") as member:
                     while chunk := file.read(CHUNK_BYTES):
                         member.write(chunk)
-                        if outlet.size >= CHUNK_BYTES:
-                            yield outlet.take()
+                        yield outlet.take()
     yield outlet.take()
 
 
-class _Outlet(io.RawIOBase):
+class _Outlet(io.BytesIO):
     """It cannot seek, so `zipfile` writes each byte once and in order."""
 
-    def __init__(self) -> None:
-        self._held = bytearray()
-
-    @property
-    def size(self) -> int:
-        return len(self._held)
-
-    def write(self, data: Any) -> int:
-        self._held += data
-        return len(data)
+    def tell(self) -> int:
+        raise io.UnsupportedOperation
 
     def take(self) -> bytes:
-        taken, self._held = self._held, bytearray()
-        return bytes(taken)
+        taken = self.getvalue()
+        self.truncate(self.seek(0))
+        return taken
 
 
 def _files(folder: Path) -> Iterator[Path]:

@@ -7,7 +7,6 @@ from typing import Any, Protocol
 from skerry.cluster.storage.store import RunStore
 from skerry.models.core.errors import InputError
 from skerry.runs.stored import SCREEN, SETTINGS
-from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
 
 MODULES = {
@@ -42,8 +41,6 @@ class WorkKind(Protocol):
 
     def saved(self, store: RunStore) -> int:
         """Count the work that would survive a kill, in any unit."""
-
-    def history(self, store: RunStore) -> list[Epoch]: ...
 
     def is_done(self, store: RunStore) -> bool:
         """Say whether the store holds the finished work. This and the next two replace a ticket."""

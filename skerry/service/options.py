@@ -1,12 +1,9 @@
 """Read the options of a submission."""
 
-from typing import TypeVar
-
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from skerry.models.core.errors import InputError
-
-Model = TypeVar("Model", bound=BaseModel)
+from skerry.runs.stored import Model
 
 
 def parse_options(text: str, model: type[Model]) -> Model:

@@ -15,7 +15,6 @@ from skerry.screening.inputs import ScreenRecipe
 from skerry.screening.running import run_screen
 from skerry.screening.summary import SUMMARY
 from skerry.service.options import parse_options
-from skerry.service.protocol import Epoch
 from skerry.service.shares import Needs
 
 # Rough allowances: for a batch, and for the last pass with its page and workbook.
@@ -51,10 +50,6 @@ def progress(store: RunStore) -> dict[str, Any]:
 
 def saved(store: RunStore) -> int:
     return len(store.names(BATCHES))
-
-
-def history(store: RunStore) -> list[Epoch]:
-    return []
 
 
 def is_done(store: RunStore) -> bool:
