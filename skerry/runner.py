@@ -67,7 +67,8 @@ class Runner:
         for doubt in doubts(self.problem, recipe.search):
             self.supervisor.notify(doubt)
         earlier, levels = stored_record(store) if store else None, Tightenings(self.problem)
-        if store and earlier and earlier.epochs > (saved := newest_epoch(store) or 0):
+        # A first epoch that a target cut short has no checkpoint.
+        if store and earlier and earlier.epochs > max(1, saved := newest_epoch(store) or 0):
             self.supervisor.notify(
                 f"The run's newest checkpoints are gone, so it searches again from epoch {saved}. "
                 f"Its result, of {count(earlier.epochs, 'epoch')}, stays until it is passed."

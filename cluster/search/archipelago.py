@@ -96,6 +96,11 @@ class Archipelago:
         reports = self._reports[self.epochs]
         return [reports[i] for i in self.islands] if len(reports) == len(self.islands) else None
 
+    def first_epoch(self, island: int) -> tuple[EpochReport, IslandState] | None:
+        """Return the island's first report and state, while others have yet to send theirs."""
+        state = None if self.epochs else self._snapshots[island].get(1)
+        return (self._reports[0][island], state) if state else None
+
     def commit(self) -> None:
         """Count the completed epoch, and forget what no replay can need."""
         del self._reports[self.epochs]

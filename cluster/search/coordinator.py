@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skerry.cluster.search.archipelago import Archipelago
+from skerry.cluster.search.archipelago import Archipelago, Saved
 from skerry.cluster.search.checkpoint import Checkpoint
 from skerry.cluster.search.dispatcher import Dispatcher, Stuck
 from skerry.cluster.search.job import SearchJob
@@ -36,7 +36,7 @@ TOO_LOOSE = "too_loose"  # the reason for a stop after which the search goes on 
 
 
 class Coordinator:
-    """Decides from whole epochs only, so that its decisions do not depend on timing."""
+    """Decides from reports in the order of epochs and islands, and so never from their timing."""
 
     def __init__(
         self,
@@ -65,6 +65,8 @@ class Coordinator:
         self._reported = -math.inf
         self._helpers = 0
         self._reason: str | None = None  # once whole epochs have decided to stop
+        self._short_of_target = 0  # islands, counted from the first, in the first epoch
+        self._early: Checkpoint | None = None  # of the islands up to one that has met the target
 
     def run(self, interrupted: Callable[[], bool]) -> Outcome:
         """Search until a rule or `interrupted` says to stop, and save the run however it ends."""
@@ -113,13 +115,18 @@ class Coordinator:
             for event in self._executor.poll(left if 0 < left < TICK_SECONDS else TICK_SECONDS):
                 if not interrupted():  # the signal may have killed workers too
                     self._handle(event)
+                if self._early:
+                    return "target"
         return self._reason
 
     def _handle(self, event: Event) -> None:
         match event:
             case Done():
                 self._dispatcher.receive(event)
-                self._commit()
+                if (island := self._first_on_target()) is not None:
+                    self._end_early(island)
+                if not self._early:
+                    self._commit()
             case Joined():
                 self._dispatcher.join(event)
                 self._tally.platforms = sorted({*self._tally.platforms, event.platform})
@@ -134,6 +141,29 @@ class Coordinator:
                 self._notify(event.text)
             case Broken():
                 raise Refused(event.cause) if event.refused else Stuck(event.cause)
+
+    def _first_on_target(self) -> int | None:
+        """Return, once, the first island in order whose first epoch has met the target."""
+        target, last = self._stop.target, self._job.islands - 1  # which ends the epoch anyway
+        while target is not None and (island := self._short_of_target) < last:
+            if not (first := self._archipelago.first_epoch(island)):
+                break
+            if first[0].best.cost[0] <= target:
+                self._short_of_target = last
+                return island
+            self._short_of_target += 1
+        return None
+
+    def _end_early(self, last: int) -> None:
+        """Spare a quick fit the rest of its first epoch. No resumed search sees this decision."""
+        pairs = list(filter(None, map(self._archipelago.first_epoch, range(last + 1))))
+        reports, tally = [report for report, _ in pairs], RunTotals(platforms=self._tally.platforms)
+        tally.add(reports)
+        if tally.stop_reason(self._stop) == "target" and not self._is_too_loose(np.array(tally.x)):
+            tally.seconds = self._executor.now() - self._origin
+            self._recorder.log(reports, self._archipelago, tally.seconds)
+            states = {report.island: (1, state) for report, state in pairs}
+            self._early = Checkpoint(tally, Saved(1, states, {}), None)
 
     def _commit(self) -> None:
         tally, archipelago = self._tally, self._archipelago
@@ -200,8 +230,8 @@ class Coordinator:
         tally = replace(self._tally, x=None if x is None else x.tolist(), cost=cost)
         if CostTolerances.of(job.objective).beats(cost, self._tally.cost):
             tally.landmark = None
-        best = replace(self.checkpoint(), tally=tally)
-        outcome = best.outcome(job.objective, job.islands, reason, recorder.logs(tally.epochs))
+        best = self._early or replace(self.checkpoint(), tally=tally)
+        outcome = best.outcome(job.objective, job.islands, reason, recorder.logs(best.tally.epochs))
         return replace(outcome, resumed_from_epoch=recorder.resumed_from)
 
     def _save(self, reason: str, error: str | None = None) -> Outcome:

@@ -97,7 +97,7 @@ class Recorder:
     def logs(self, epochs: int) -> list[pa.Table]:
         """Return the history and the migrations."""
         history, migrations = self.history.read(epochs), self.migrations.read(epochs)
-        if lost := epochs - len(history) // self._job.islands:
+        if lost := epochs - math.ceil(len(history) / self._job.islands):
             self._notify(
                 f"journal/ is damaged or was removed, so the history lacks {lost:,} of its "
                 f"{epochs:,} epochs."

@@ -24,11 +24,13 @@ def checkpoint_ahead(store: RunStore) -> "Checkpoint | None":
     """Return the newest checkpoint, if it has epochs that result.json lacks."""
     if not (store.exists(SETTINGS) and (newest := newest_epoch(store))):
         return None
-    if newest <= (
-        known := read_record(store, RESULT, Record).epochs if store.exists(RESULT) else 0
-    ):
+    record = read_record(store, RESULT, Record) if store.exists(RESULT) else None
+    known = (record.epochs, record.evaluations) if record else (0, 0)
+    # A target may have cut the first epoch short.
+    if record and newest <= record.epochs - (record.epochs == 1 and record.stop_reason == "target"):
         return None
     from skerry.cluster.search.checkpoint import read_checkpoint  # loads SciPy
 
     checkpoint = read_checkpoint(store)
-    return checkpoint if checkpoint and checkpoint.tally.epochs > known else None
+    is_ahead = checkpoint and (checkpoint.tally.epochs, checkpoint.tally.evaluations) > known
+    return checkpoint if is_ahead else None

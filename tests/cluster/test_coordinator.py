@@ -72,6 +72,18 @@ def test_interruptions_in_a_storm_change_nothing(seed, tmp_path):
     assert fingerprint(outcome) == fingerprint(run(settings))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_target_ends_the_first_epoch_at_the_first_island_that_meets_it(seed):
+    whole = run(small(6, max_epochs=1)).history
+    costs = whole["best_cost"].to_numpy()
+    target = np.sort(costs)[seed % 6]
+    last = np.argmax(costs <= target)
+    outcome = Simulated(1 + seed, STORM, seed).search(small(6, target=target))
+    assert (outcome.stop_reason, outcome.epochs, outcome.cost) == ("target", 1, costs[last])
+    assert outcome.evaluations == sum(whole["evaluations"].to_pylist()[: last + 1])
+    assert fingerprint(outcome) == fingerprint(run(small(6, target=target)))
+
+
 def test_a_late_result_without_its_state_does_not_end_the_final_replay():
     job = SearchJob(rugged(), small(1), 7)
     archipelago, state = Archipelago(job, None, None), None

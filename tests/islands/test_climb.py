@@ -165,7 +165,9 @@ def test_a_target_stops_a_search_and_does_not_change_it(monkeypatch):
         aimed = fit(problem, islands=3, target=target)
         first = np.flatnonzero(costs <= target)[0] // 3
         assert (aimed.stop_reason, aimed.epochs) == ("target", first + 1)
-        assert aimed.history.drop_columns("seconds") == free.slice(0, 3 * aimed.epochs)
+        assert aimed.history.drop_columns("seconds") == free.slice(
+            0, 3 * aimed.epochs if first else 1
+        )
     unmet = fit(problem, islands=3, target=-1.0, max_epochs=6)
     assert unmet.history.drop_columns("seconds") == free
 
@@ -175,7 +177,7 @@ def test_a_problem_that_falls_to_the_first_search_costs_one_short_epoch():
     result = fit(problem, target=problem.costs(true)[0])
     assert (result.stop_reason, result.epochs) == ("target", 1)
     assert np.isfinite(result.history["best_cost"].to_numpy()).all()
-    assert result.history["generations"].to_pylist()[1:] == [0] * 7
+    assert len(result.history) == 1
 
 
 def test_a_pruned_order_is_not_said_to_be_on_a_bound():

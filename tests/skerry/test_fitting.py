@@ -170,3 +170,18 @@ def test_squared_residuals_of_the_fitted_table_sum_to_the_cost(decay, transform)
 def test_every_public_name_can_be_imported():
     assert all(getattr(skerry, name).__name__ == name for name in skerry.__all__)
     assert not hasattr(skerry, "nothing")
+
+
+def test_a_run_that_a_target_ended_early_reports_and_goes_on_as_an_unbroken_one(decay, tmp_path):
+    options = {"seed": 1, "islands": 3, "workers": 0}
+    early = skerry.fit(decay(), out=tmp_path, target=1.0, **options)
+    assert (early.stop_reason, early.epochs, len(early.history)) == ("target", 1, 1)
+    assert early.uncertainty.parameters["k"].identifiable
+    assert skerry.Result.load(tmp_path).history.equals(early.history)
+    assert os.path.exists(skerry.report(tmp_path))
+    assert skerry.resume(tmp_path, workers=0).parameters == early.parameters
+
+    later = skerry.resume(tmp_path, stop={"target": None}, max_epochs=2, workers=0)
+    unbroken = skerry.fit(decay(), max_epochs=2, **options)
+    assert later.history.drop_columns("seconds") == unbroken.history.drop_columns("seconds")
+    assert not any("checkpoint" in note for note in (*early.notes, *later.notes))
