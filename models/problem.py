@@ -13,16 +13,18 @@ from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.box import Box
 from skerry.models.core.errors import InputError
 from skerry.models.core.objective import Status
-from skerry.models.formats.problem_file import build_study, load_study
+from skerry.models.formats.problem_file import build_study, load_study, require_data, revised_study
 from skerry.models.markup import problem_html
 from skerry.models.objectives.calibration import Pause, Precision, SampledCurves, Score
-from skerry.models.objectives.misfit import Comparison
-from skerry.models.objectives.ode import TOLERANCE, OdeObjective
+from skerry.models.objectives.misfit import Comparison, Misfit
+from skerry.models.objectives.ode import TOLERANCE, OdeObjective, misfit_of, system_of
 from skerry.models.objectives.profiled import ProfiledObjective
 from skerry.models.objectives.whole_jacobian import assembled
 from skerry.models.ode.readout import Points
 from skerry.models.ode.solver import TIGHTER, Effort
+from skerry.models.ode.system import System
 from skerry.models.study.description import Likelihood, Measurements, Study
+from skerry.models.study.parameter_tables import parameter_tables
 from skerry.models.study.ranges import formula_ranges
 from skerry.models.study.sampling import curve_study
 
@@ -45,11 +47,15 @@ class Problem(OdeObjective):
     def __init__(
         self,
         *,
+        model: str | PathLike[str] | None = None,
         states: Mapping[str, Any] | None = None,
         fluxes: Mapping[str, Any] | None = None,
-        parameters: Mapping[str, Any],
-        data: object,
+        parameters: Mapping[str, Any] | None = None,
+        data: object = None,
         inputs: Mapping[str, Any] | None = None,
+        assignments: Mapping[str, Any] | None = None,
+        derivatives: Mapping[str, Any] | None = None,
+        events: Mapping[str, Any] | None = None,
         observables: Mapping[str, Any] | None = None,
         experiments: Mapping[str, Any] | None = None,
         conditions: object = None,
@@ -58,10 +64,14 @@ class Problem(OdeObjective):
         variable: str | None = None,
     ) -> None:
         tables = {
+            "model": model,
             "variable": variable,
             "states": states,
             "inputs": inputs,
             "fluxes": fluxes,
+            "assignments": assignments,
+            "derivatives": derivatives,
+            "events": events,
             "observables": observables,
             "parameters": parameters,
             "experiments": experiments,
@@ -82,6 +92,13 @@ class Problem(OdeObjective):
         """Read a problem file and its data."""
         return cls.from_study(load_study(path))
 
+    def changed(self, **tables: object) -> Self:
+        """Return a copy in which the entries given replace those of its tables. None removes one.
+
+        `model`, `data` and `conditions` are replaced whole.
+        """
+        return self.from_study(revised_study(self.study, tables))
+
     def __repr__(self) -> str:
         study = self.study
         return (
@@ -96,6 +113,11 @@ class Problem(OdeObjective):
     def parameter_names(self) -> list[str]:
         """The estimated parameters, in file order."""
         return list(self.box.names)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Each parameter as a problem file gives it: a number, or a table with its bounds."""
+        return parameter_tables(self.study)
 
     @property
     def experiment_names(self) -> list[str]:
@@ -155,14 +177,14 @@ class Problem(OdeObjective):
         from skerry.models.ode.time_courses import time_courses
 
         wanted = None if times is None else np.asarray(times, dtype=float).ravel()
-        system = self._misfit.simulation.system
+        system = self._system
         return time_courses(self.study, system, self._rows(x)[0], wanted, TOLERANCE)
 
     def values_at(self, x: Floats, points: Points) -> Floats:
         """Simulate any formulas at any times, or raise `SimulationError`."""
         from skerry.models.ode.time_courses import values_at
 
-        return values_at(self.study, self._misfit.simulation.system, x, points, TOLERANCE)
+        return values_at(self.study, self._system, x, points, TOLERANCE)
 
     def whole_jacobian(self, x: Floats, pause: Pause) -> Floats | None:
         return assembled(self, x, pause)
@@ -211,6 +233,14 @@ class Problem(OdeObjective):
     def completed(self, x: Floats) -> Floats:
         """Return all parameters, given those of `searched`."""
         return self._profiled.completed(x) if self._profiled else x
+
+    @cached_property
+    def _misfit(self) -> Misfit:
+        return misfit_of(require_data(self.study))
+
+    @cached_property
+    def _system(self) -> System:
+        return self._misfit.simulation.system if len(self.data.value) else system_of(self.study)
 
     @cached_property
     def _profiled(self) -> ProfiledObjective | None:

@@ -1,6 +1,6 @@
 """Score or simulate a problem at given parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from reprlib import repr as brief
 
@@ -14,38 +14,43 @@ from skerry.models.core.errors import InputError, SimulationError
 from skerry.models.formats.petab.simulation_table import simulation_table
 from skerry.models.objectives.calibration import Score
 from skerry.models.problem import Problem
-from skerry.parameters import Parameters, problem_at
+from skerry.parameters import Parameters, Source, problem_at
 from skerry.table_file import check_destination, write_table
 
 
-def evaluate(problem: Problem | Location, parameters: Parameters | None = None) -> Score:
+def evaluate(
+    problem: Source, parameters: Parameters | None = None, *, set: Mapping[str, float] | None = None
+) -> Score:
     """Return the `cost`, `chi2`, `log_likelihood` and `status` of one set of parameters.
 
-    `parameters` is a result, a mapping of name to value, an array, a JSON file or a run folder.
-    The default is each parameter's start value, or else the middle of its bounds. A run folder may
-    stand for the problem, and the default is then its fitted values.
+    `parameters` is a result, a mapping of name to value, an array, a JSON file, a PEtab parameter
+    table or a run folder. The default is each parameter's start value, or else the middle of its
+    bounds. A result or a run folder may stand for the problem, and the default is then its fitted
+    values. `set` gives inputs, initial values and parameters other values in every experiment.
     """
-    problem, x = problem_at(problem, parameters)
+    problem, x = problem_at(problem, parameters, set)
     return problem.evaluate(x)
 
 
 def simulate(
-    problem: Problem | Location,
+    problem: Source,
     parameters: Parameters | None = None,
     *,
     times: Sequence[float] | Floats | None = None,
+    set: Mapping[str, float] | None = None,
     measured: bool = False,
     out: Location | None = None,
 ) -> pa.Table:
     """Return every state, flux and observable in every experiment, as a table in long form.
 
-    `parameters` is as in `evaluate`. `times` defaults to a fine grid over each experiment's
-    data. `out` names a new .csv, .tsv or .parquet file to write the table to. With `measured`,
+    The problem may have no data, or be an SBML file. `parameters` and `set` are as in `evaluate`.
+    `times` defaults to a fine grid over each experiment's data, or else from 0 to 100.
+    `out` names a new .csv, .tsv or .parquet file to write the table to. With `measured`,
     a PEtab problem gives its simulation table instead, with a row for each measurement.
     """
     if out is not None:
         check_destination(Path(out))
-    problem, x = problem_at(problem, parameters)
+    problem, x = problem_at(problem, parameters, set, needs_data=False)
     if measured and (times is not None or problem.study.petab is None):
         raise InputError(
             "measured gives the simulation table of a PEtab problem, at the times of its "
@@ -58,7 +63,7 @@ def simulate(
     try:
         table = _simulation_table(problem, x) if measured else problem.simulate(x, grid)
     except SimulationError as error:
-        if where := first_failure(problem, x):
+        if len(problem.data.value) and (where := first_failure(problem, x)):
             raise SimulationError(f"{error} Among the measurements, {where}.") from None
         raise
     if out is not None:

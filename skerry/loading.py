@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from skerry.models.core.errors import InputError, within
 from skerry.models.core.files import read_file
 from skerry.models.core.wording import quoted, suggestion
+from skerry.models.formats.problem_file import require_data
 from skerry.models.formats.toml.document import MAX_BYTES, parse_toml
 from skerry.models.problem import Problem
 
@@ -17,7 +18,7 @@ Layer: TypeAlias = tuple[str, Mapping[str, Any]]  # a raw [search] table and whe
 
 
 def load(path: Location) -> Problem:
-    """Read and validate a problem file and its data tables, or a PEtab problem (.yaml)."""
+    """Read and validate a problem file and its tables, a PEtab problem (.yaml) or an SBML model."""
     return Problem.load(_path(path, "problem"))
 
 
@@ -29,7 +30,10 @@ def _path(given: object, keyword: str) -> Path:
 
 
 def as_problem(problem: Problem | Location) -> Problem:
-    return problem if isinstance(problem, Problem) else load(problem)
+    """Return a problem that has data."""
+    loaded = problem if isinstance(problem, Problem) else load(problem)
+    require_data(loaded.study)
+    return loaded
 
 
 def search_layers(

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,25 +19,17 @@ from skerry.models.formats.petab.loading import (
     SUFFIXES,
     petab_study,
 )
-from skerry.models.formats.toml.conditions import conditions_file, read_conditions, with_conditions
-from skerry.models.formats.toml.document import MAX_BYTES, format_toml, parse_toml, plain_document
-from skerry.models.formats.toml.experiments import build_experiments
+from skerry.models.formats.sbml.loading import SBML_SUFFIXES, sbml_file
+from skerry.models.formats.toml.assembly import MODEL_FILE, Sources, Variation, assemble
+from skerry.models.formats.toml.document import (
+    MAX_BYTES,
+    format_toml,
+    parse_toml,
+    plain_document,
+    with_local_names,
+)
 from skerry.models.formats.toml.layout import ROLES
-from skerry.models.formats.toml.measurements import MAX_TABLES, read_measurements
-from skerry.models.formats.toml.network import Symbols, build_network
-from skerry.models.formats.toml.noise_and_priors import (
-    declared_priors,
-    noise_model,
-    with_relative_sd,
-)
-from skerry.models.formats.toml.parameters import bounds_of, lay_out_parameters, measured_symbols
-from skerry.models.formats.toml.schema import (
-    FORMAT,
-    EstimateTable,
-    ProblemTables,
-    validate_document,
-)
-from skerry.models.formats.toml.signs import check_signs
+from skerry.models.formats.toml.schema import FORMAT, ProblemTables, validate_document
 from skerry.models.study.curve_scales import curve_scales, curve_starts
 from skerry.models.study.description import Study
 from skerry.models.tables.reading import split_sheet
@@ -46,25 +38,16 @@ from skerry.models.tables.writing import Cell, table_file
 PROBLEM_FILE = "problem.toml"
 
 
-class _Inputs(NamedTuple):
-    """The tables that a problem names, as paths, files or values in memory."""
-
-    data: Sequence[object]
-    conditions: Sequence[object]
-
-
 def load_study(path: str | os.PathLike[str]) -> Study:
-    """Read a problem file, or a PEtab problem's YAML file, and the files that it names."""
+    """Read a problem file, a PEtab problem's YAML file or an SBML model, and the files it names."""
     path = Path(path)
+
+    def fetch(name: str) -> File:
+        return read_file(path.parent / name, MAX_FILE_BYTES)
+
     if path.suffix.lower() in SUFFIXES:
-        file = read_file(path, MAX_YAML_BYTES)
-        return petab_study(file, lambda name: read_file(path.parent / name, MAX_FILE_BYTES))
-    if path.suffix.lower() in (".xml", ".sbml"):
-        raise InputError(
-            f"{path}: this is a model without data. Give the YAML file of a PEtab problem that "
-            "names it."
-        )
-    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
+        return petab_study(read_file(path, MAX_YAML_BYTES), fetch)
+    if path.suffix.lower() in (".csv", ".tsv", ".xls", ".xlsx", ".parquet"):
         raise InputError(
             f"{path}: this is a data table. Give the problem file (.toml) that describes the "
             f"model and names the table, as in data = {quoted(path.name)}."
@@ -72,25 +55,41 @@ def load_study(path: str | os.PathLike[str]) -> Study:
     inside = [path / PROBLEM_FILE, *sorted(path.glob("*.yaml"))] if os.path.isdir(path) else []
     if meant := next(filter(os.path.isfile, inside), None):
         raise InputError(f"{path}: this is a folder. Did you mean {meant}?")
-    document, tables = _read(read_file(path, MAX_BYTES))
-    return _study(document, tables, _inputs(tables, str(path), path.parent.joinpath), str(path))
+    if path.suffix.lower() in SBML_SUFFIXES:
+        document, tables = _validated({"model": path.name})
+    else:
+        document, tables = _read(read_file(path, MAX_BYTES))
+    return assemble(document, tables, _sources(tables, fetch, path.parent.joinpath), str(path))
 
 
 def build_study(document: Mapping[str, Any], data: object, source: str = "problem") -> Study:
     """Build a study from the tables of a problem file, given as Python values.
 
     `data` and the document's `conditions` are each a path, an Arrow table, a data frame, a
-    mapping of column names to arrays, or a list of those.
+    mapping of column names to arrays, or a list of those. Its `model` is a path.
     """
-    conditions = document.get("conditions")
+    model = document.get("model")
     with within(source):
-        plain = plain_document({**document, "conditions": None})
-        tables = validate_document(plain)
-    return _study(plain, tables, _Inputs(_several(data), _several(conditions)), source)
+        named = {"conditions": None, "model": MODEL_FILE if isinstance(model, File) else model}
+        plain, tables = _validated({**document, **named})
+    if tables.model is not None and not isinstance(model, File):
+        model = sbml_file(tables.model, lambda name: read_file(Path(name), MAX_FILE_BYTES))
+    sources = Sources(model, _several(data, source), _several(document.get("conditions"), source))
+    return assemble(plain, tables, sources, source)
 
 
-def _several(given: object) -> Sequence[object]:
-    return given if isinstance(given, list | tuple) else [] if given is None else [given]
+def require_data(study: Study) -> Study:
+    """Refuse a study that can only be simulated."""
+    if len(study.measurements.value):
+        return study
+    if study.source.lower().endswith(SBML_SUFFIXES):
+        raise InputError(
+            f"{study.source}: this is a model without data. Write a problem file (.toml) with "
+            f"model = {quoted(Path(study.source).name)}, data and [parameters]."
+        )
+    raise InputError(
+        f"{study.source}: 'data' is missing. Write data = \"data.csv\" above the first [table]."
+    )
 
 
 def main_file(names: Container[str]) -> str:
@@ -99,29 +98,95 @@ def main_file(names: Container[str]) -> str:
 
 
 def study_from_files(files: Mapping[str, bytes], source: str) -> Study:
-    """Build a study from `problem.toml` or `problem.yaml`. It reads nothing but `files`."""
-
-    def content(name: str) -> bytes:
-        key = name if name in files else posixpath.normpath(name)
-        if key not in files:
-            raise InputError(
-                f"{source}: {quoted(name)} is not among the files given."
-                f"{suggestion(name, files)} Send the problem together with its tables."
-            )
-        return files[key]
-
-    if main_file(files) == PETAB_FILE:
-        return petab_study(File(source, files[PETAB_FILE]), lambda name: File(name, content(name)))
-    document, tables = _read(File(source, content(PROBLEM_FILE)))
-    inputs = _inputs(tables, source, lambda name: File(name, content(split_sheet(name)[0])))
-    return _study(document, tables, inputs, source)
+    """Build a study with data from `problem.toml` or `problem.yaml`. It reads only `files`."""
+    return require_data(_from_files(files, source, None))
 
 
 def study_files(study: Study) -> dict[str, bytes]:
     """Return PEtab's files, or a problem file and its tables: they load as the same study."""
     if study.petab:
         return dict(study.petab.files)
+    data = {each.name: each.content for each in _data_files(study)}
+    document = {"format": FORMAT, **({"data": min(data)} if data else {}), **study.document}
+    return {PROBLEM_FILE: format_toml(document), **data, **study.files}
+
+
+def varied_study(study: Study, values: Mapping[str, float]) -> Study:
+    """Return the study with other values for inputs, initial values and fixed parameters."""
+    new = _from_files(study_files(study), study.source, Variation(values, study.box))
+    old, own = study.measurements, new.measurements
+    is_same = all(
+        map(np.array_equal, (old.experiment, old.observable), (own.experiment, own.observable))
+    )
+    return replace(new, measurements=old if is_same else own, tightening=study.tightening)
+
+
+def revised_study(study: Study, changes: Mapping[str, Any]) -> Study:
+    """Return the study of its problem file with some entries replaced, or removed by None.
+
+    `model`, `data` and `conditions` are replaced whole, and other tables entry by entry.
+    """
+    if study.petab:
+        raise InputError(f"{study.source}: a PEtab problem is changed in its own tables.")
+    document: dict[str, Any] = {**study.document, "data": _data_files(study) or None}
+    for key in document.keys() & ("model", "conditions"):
+        document[key] = File(document[key], study.files[document[key]])
+    for key, table in changes.items():
+        is_merged = key not in ("data", "conditions") and hasattr(table, "items")
+        document[key] = {**document.get(key, {}), **dict(table.items())} if is_merged else table
+    data = document.pop("data")
+    return build_study(document, data, study.source)
+
+
+def _from_files(files: Mapping[str, bytes], source: str, variation: Variation | None) -> Study:
+    def fetch(name: str) -> File:
+        key = name if name in files else posixpath.normpath(name)
+        if key not in files:
+            raise InputError(
+                f"{source}: {quoted(name)} is not among the files given."
+                f"{suggestion(name, files)} Send the problem together with its tables."
+            )
+        return File(name, files[key])
+
+    if main_file(files) == PETAB_FILE:
+        values = variation.values if variation else {}
+        return petab_study(File(source, files[PETAB_FILE]), fetch, values)
+    document, tables = _read(File(source, fetch(PROBLEM_FILE).content))
+    sources = _sources(tables, fetch, lambda name: File(name, fetch(split_sheet(name)[0]).content))
+    return assemble(document, tables, sources, source, variation)
+
+
+def _read(file: File) -> tuple[dict[str, Any], ProblemTables]:
+    file.check_size(MAX_BYTES)
+    text = file.text()
+    with within(file.name):
+        return _validated(parse_toml(text))
+
+
+def _validated(document: Mapping[str, Any]) -> tuple[dict[str, Any], ProblemTables]:
+    plain = with_local_names(plain_document(document))
+    return plain, validate_document(plain)
+
+
+def _sources(
+    tables: ProblemTables, fetch: Callable[[str], File], table: Callable[[str], object]
+) -> Sources:
+    model = None if tables.model is None else sbml_file(tables.model.replace("\\", "/"), fetch)
+    named = tables.data, tables.conditions
+    return Sources(model, *([table(name.replace("\\", "/")) for name in each] for each in named))
+
+
+def _several(given: object, source: str) -> Sequence[object]:
+    if isinstance(given, list | tuple) and not given:
+        raise InputError(f"{source}: there are 0 tables in the list. Give one or more, or None.")
+    return given if isinstance(given, list | tuple) else [] if given is None else [given]
+
+
+def _data_files(study: Study) -> list[File]:
+    """Return the measurements as one long table, if there are any."""
     data = study.measurements
+    if not len(data.value):
+        return []
     columns: list[Sequence[Cell]] = [
         [study.experiments[index].name for index in data.experiment.tolist()],
         data.time.tolist(),
@@ -129,93 +194,7 @@ def study_files(study: Study) -> dict[str, bytes]:
         _given_values(study),
         _given_sd(study),
     ]
-    table = table_file("data", ROLES, columns)
-    document = {"format": FORMAT, "data": table.name, **study.document}
-    return {PROBLEM_FILE: format_toml(document), table.name: table.content, **study.files}
-
-
-def _read(file: File) -> tuple[dict[str, Any], ProblemTables]:
-    file.check_size(MAX_BYTES)
-    text = file.text()
-    with within(file.name):
-        document = plain_document(parse_toml(text))
-        return document, validate_document(document)
-
-
-def _inputs(tables: ProblemTables, source: str, find: Callable[[str], object]) -> _Inputs:
-    if not tables.data:
-        raise InputError(
-            f"{source}: 'data' is missing. Write data = \"data.csv\" above the first [table]."
-        )
-    named = tables.data, tables.conditions
-    return _Inputs(*([find(name.replace("\\", "/")) for name in each] for each in named))
-
-
-def _named(data: Sequence[object], source: str, key: str = "data") -> list[tuple[str, object]]:
-    if not 0 < len(data) <= MAX_TABLES:
-        raise InputError(
-            f"{source}: {key}: there are {len(data):,} tables. Give 1 to {MAX_TABLES:,}."
-        )
-    seen = set()
-    for item in data:
-        name = item.name if isinstance(item, File) else item
-        if isinstance(name, str | os.PathLike):
-            if (path := os.path.normpath(name)) in seen:
-                raise InputError(
-                    f"{source}: {key}: {quoted(os.path.basename(path))} is listed twice"
-                    f"{', which would double its weight' * (key == 'data')}. List it once."
-                )
-            seen.add(path)
-    return [(f"{key}[{i}]" if len(data) > 1 else key, item) for i, item in enumerate(data)]
-
-
-def _study(
-    document: Mapping[str, Any], tables: ProblemTables, inputs: _Inputs, source: str
-) -> Study:
-    with within(source):
-        symbols = Symbols(tables)
-        network = build_network(tables, symbols)
-    # What says where the tables were and how they were laid out is spent once they are read.
-    spent = ("format", "data", "conditions", "columns")
-    kept = {key: table for key, table in document.items() if key not in spent}
-    files, notes = {}, list[str]()
-    if inputs.conditions:
-        named = _named(inputs.conditions, source, "conditions")
-        conditions, notes = read_conditions(named, tables, symbols)
-        tables, file = with_conditions(tables, conditions), conditions_file(conditions)
-        kept["conditions"], files[file.name] = file.name, file.content
-    found = read_measurements(_named(inputs.data, source), tables, network.observables, source)
-    with within(source):
-        likelihood = noise_model(tables, network, found)
-        tables, network = with_relative_sd(tables, network, found, likelihood)
-        estimates = {
-            name: each
-            for name, each in tables.parameters.items()
-            if isinstance(each, EstimateTable)
-        }
-        experiments = build_experiments(tables, symbols, network, found.experiments)
-        check_signs(network, tables.inputs, experiments, bounds_of(estimates))
-        measured = measured_symbols(
-            len(experiments), found.observables, found.measurements, likelihood
-        )
-        box, laid_out = lay_out_parameters(estimates, network, experiments, measured)
-        if likelihood is not None:
-            likelihood = replace(likelihood, priors=declared_priors(estimates, box))
-    return Study(
-        source=source,
-        states=tuple(tables.states),
-        inputs=tuple(tables.inputs),
-        fluxes=network.fluxes,
-        observables=found.observables,
-        experiments=laid_out,
-        box=box,
-        measurements=found.measurements,
-        document=kept | {"search": tables.search},
-        likelihood=likelihood,
-        notes=(*notes, *found.notes),
-        files=files,
-        variable=tables.variable or "time",
-    )
+    return [table_file("data", ROLES, columns)]
 
 
 def _given_values(study: Study) -> Sequence[float | str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted
-from skerry.models.formulas.expression import Apply, Expression, Operator
+from skerry.models.formulas.expression import Apply, Expression, Operator, substitute
 from skerry.models.formulas.operators import OPERATORS
 
 MAX_OPERATIONS = 200_000
@@ -164,3 +164,10 @@ class Expansion:
                     )
                 waiting.extend(needed[::-1])
         return self._done[wanted]
+
+
+class Substitution(Expansion):
+    """An expansion that simplifies nothing."""
+
+    def __call__(self, expression: Expression) -> Expression:
+        return substitute(expression, self._meaning)

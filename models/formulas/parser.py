@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted
 from skerry.models.formulas.expression import TIME, Apply, Expression, Operator
-from skerry.models.formulas.functions import call
+from skerry.models.formulas.functions import call, truth
 
 MAX_CHARACTERS = 100_000
 MAX_DEPTH = 60
@@ -15,7 +15,10 @@ MAX_DEPTH = 60
 NAME = r"[^\W\d]\w*"
 NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
-_TOKEN = re.compile(rf"({NUMBER})|({NAME})|(\*\*|\S)")
+# A reaction's local parameter is written reaction.name.
+_TOKEN = re.compile(rf"({NUMBER})|({NAME}(?:\.{NAME})?)|(\*\*|[<>=!]=|&&|\|\||\S)")
+_COMPARISONS = {"<": "lt", "<=": "leq", ">": "gt", ">=": "geq", "==": "eq", "!=": "neq"}
+_COMPARISONS |= {"\N{LESS-THAN OR EQUAL TO}": "leq", "\N{GREATER-THAN OR EQUAL TO}": "geq"}
 _FUNCTIONS: Mapping[str, Callable[..., Expression]] = {
     "exp": lambda x: Apply("exp", (x,)),
     "log": lambda x: Apply("log", (x,)),
@@ -28,6 +31,10 @@ _FUNCTIONS: Mapping[str, Callable[..., Expression]] = {
     "sin": lambda x: Apply("sin", (x,)),
     "cos": lambda x: Apply("cos", (x,)),
     "tanh": lambda x: call("tanh", [x]),
+    "tan": lambda x: call("tan", [x]),
+    "floor": lambda x: call("floor", [x]),
+    "ceil": lambda x: call("ceiling", [x]),
+    "piecewise": lambda *parts: call("piecewise", parts),
 }
 # The signs that come with a formula pasted from a paper.
 _TYPESET = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}\N{MIDDLE DOT}", "--**")
@@ -37,7 +44,7 @@ def parse_formula(text: str, key: str) -> Expression:
     """Parse a formula that stands at `key` of the problem file.
 
     Powers bind tightest and from the right: `-a^2` is `-(a^2)`, `a^b^c` is `a^(b^c)`, and
-    `a^-b * c` is `(a^(-b)) * c`.
+    `a^-b * c` is `(a^(-b)) * c`. Comparisons bind less than sums, and then `not`, `and` and `or`.
     """
     if len(text) > MAX_CHARACTERS:
         raise InputError(
@@ -79,12 +86,35 @@ class _Parser:
 
     def formula(self) -> Expression:
         is_long = len(self.tokens) > MAX_DEPTH
-        tree = self.sum()
+        tree = self.either()
         if len(self.tokens) > 1:
             raise self.unexpected("an operator such as *")
         if is_long and measure(tree, {})[1] > MAX_DEPTH:
             raise self.too_deep()
         return tree
+
+    def either(self) -> Expression:
+        parts = [self.both()]
+        while self.take("||") or self.take_word("or"):
+            parts.append(self.both())
+        return call("or", parts) if len(parts) > 1 else parts[0]
+
+    def both(self) -> Expression:
+        parts = [self.comparison()]
+        while self.take("&&") or self.take_word("and"):
+            parts.append(self.comparison())
+        return call("and", parts) if len(parts) > 1 else parts[0]
+
+    def comparison(self) -> Expression:
+        """`a < b < c` says both. A problem may still have a parameter that is called `not`."""
+        ahead = self.tokens[-2] if len(self.tokens) > 1 else self.tokens[0]
+        is_denied = (ahead[0] or ahead[1] or ahead[2] == "(") and self.take_word("not")
+        is_denied = is_denied or self.take("!")
+        last, tests = self.sum(), []
+        while sign := self.take(*_COMPARISONS):
+            tests.append(call(_COMPARISONS[sign], [last, last := self.sum()]))
+        tree = call("and", tests) if tests else last
+        return call("not", [tree]) if is_denied else tree
 
     def sum(self) -> Expression:
         terms = [self.product()]
@@ -134,6 +164,8 @@ class _Parser:
                 f"{quoted(name)} is not a function. Use {', '.join(_FUNCTIONS)} or a power, and "
                 "write * for a product"
             )
+        if name == "piecewise":
+            return self.piecewise()
         arguments = []
         # With more than two arguments, a decimal comma would pass unnoticed in max(X, 0,5).
         if name in ("min", "max"):
@@ -142,14 +174,39 @@ class _Parser:
                 raise self.unexpected(f"a comma and a second argument of {name}")
         return _FUNCTIONS[name](*arguments, self.bracketed())
 
+    def piecewise(self) -> Expression:
+        parts = [self.either()]
+        while self.take(","):
+            parts.append(self.either())
+        if not self.take(")"):
+            raise self.unexpected("an operator, a comma or ')'")
+        first = parts[0]
+        is_swapped = (
+            isinstance(first, Apply) and truth(first) == first and parts[1:2] in ([0.0], [1.0])
+        )
+        if (
+            is_swapped
+            or len(parts) < 3
+            or not len(parts) % 2
+            or any(truth(c) != c for c in parts[1::2])
+        ):
+            raise self.error(
+                "piecewise takes a value and the condition under which it holds, any more such "
+                "pairs, and the value otherwise, as in piecewise(1, V > 2, 0)"
+            )
+        return _FUNCTIONS["piecewise"](*parts)
+
     def bracketed(self) -> Expression:
-        tree = self.sum()
+        tree = self.either()
         if not self.take(")"):
             raise self.unexpected("an operator or ')'")
         return tree
 
     def take(self, *signs: str) -> str:
         return self.tokens.pop()[2] if self.tokens[-1][2] in signs else ""
+
+    def take_word(self, word: str) -> str:
+        return self.tokens.pop()[1] if self.tokens[-1][1] == word else ""
 
     def unexpected(self, wanted: str) -> InputError:
         token = "".join(self.tokens[-1])
@@ -158,6 +215,8 @@ class _Parser:
                 "there is a stray comma. Write decimals with a point, as in 0.5, and give min "
                 "and max two arguments"
             )
+        if token == "=":
+            return self.error("there is a stray '='. Give the right side alone, or compare with ==")
         found = f"{quoted(token)} stands" if token else "the formula ends"
         return self.error(f"{found} where {wanted} is needed")
 

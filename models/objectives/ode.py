@@ -131,13 +131,16 @@ class OdeObjective:
         return SlopeRegression(SumOfSquares(study, system))
 
 
-def misfit_of(study: Study) -> Misfit:
+def system_of(study: Study) -> System:
     if is_gma(study):
-        system: System = PowerLawSystem(study)
-    else:
-        from skerry.models.compiled.system import CompiledSystem
+        return PowerLawSystem(study)
+    from skerry.models.compiled.system import CompiledSystem
 
-        system = CompiledSystem(study)
+    return CompiledSystem(study)
+
+
+def misfit_of(study: Study) -> Misfit:
+    system = system_of(study)
     if study.likelihood is None:
         return SumOfSquares(study, system)
     return Posterior(study, system, study.likelihood)

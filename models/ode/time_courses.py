@@ -13,6 +13,7 @@ from skerry.models.ode.system import System
 from skerry.models.study.description import Study
 
 MAX_VALUES = 50_000_000
+_WITHOUT_DATA = 100.0  # the end of a simulation that nothing else gives one
 _BATCH = 100_000
 
 
@@ -77,7 +78,7 @@ def time_grid(study: Study, experiment: int, count: int) -> Floats:
     measured = np.unique(data.time[data.experiment == experiment])
     spanned = measured if len(measured) else data.time
     own = study.experiments[experiment]
-    end = spanned[np.isfinite(spanned)].max(initial=own.start)
+    end = spanned[np.isfinite(spanned)].max(initial=own.start) if len(data.time) else _WITHOUT_DATA
     even = np.linspace(own.start, end, count)
     jumps = [dose.time for dose in own.doses] + [change.time for change in own.changes]
     doses = np.array([time for time in jumps if own.start < time <= end])

@@ -190,6 +190,7 @@ class Origin:
     files: Mapping[str, bytes]  # from which the same study loads
     rows: Ints  # the row of each measurement, counted through the measurement tables
     notes: tuple[str, ...]  # where the box is not what the parameter table says
+    fixed: Mapping[str, float]  # the parameters that it does not estimate
     described: "Study | None" = None  # by the fingerprint, where that is not the study itself
 
 

@@ -12,13 +12,15 @@ from skerry.console.wording import count
 from skerry.models.core.errors import InputError
 
 
-def evaluate(problem: options.Source, parameters: options.ParametersFile = None) -> None:
+def evaluate(
+    problem: options.Source, parameters: options.ParametersFile = None, set: options.Set = None
+) -> None:
     """Print the cost at given parameters, as JSON."""
     skip_pandas()
     from skerry.diagnosis import first_failure
     from skerry.parameters import problem_at
 
-    loaded, x = problem_at(problem, parameters)
+    loaded, x = problem_at(problem, parameters, options.settings(set))
     score = loaded.evaluate(x)
     print_json(vars(score) | {"status": score.status.name.lower()})
     if score.status.name != "OK":
@@ -29,6 +31,7 @@ def simulate(
     problem: options.Source,
     out: Annotated[str, typer.Option(metavar="FILE", help="A new .csv, .tsv or .parquet file.")],
     parameters: options.ParametersFile = None,
+    set: options.Set = None,
     times: Annotated[
         str | None,
         typer.Option(
@@ -43,7 +46,9 @@ def simulate(
     """Write the time courses of every state, flux and observable."""
     skip_pandas()
     grid = None if times is None else _times(times)
-    table = skerry.simulate(problem, parameters, times=grid, measured=measured, out=out)
+    table = skerry.simulate(
+        problem, parameters, times=grid, set=options.settings(set), measured=measured, out=out
+    )
     print(f"Wrote {count(len(table), 'row')} to {out}")
 
 

@@ -4,6 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
+from skerry.models.core.errors import InputError
+from skerry.models.core.wording import quoted
+
 
 def option(metavar: str, description: str) -> Any:
     return typer.Option(metavar=metavar, help=description, show_default=False)
@@ -21,9 +24,13 @@ ParametersFile = Annotated[
     str | None,
     option(
         "FILE",
-        "A result.json, a run folder, or a JSON object of name to value. "
+        "A result.json, a run folder, a PEtab parameter table, or a JSON object of name to value. "
         "Default: a run's fitted values, or start values, or the middle of the bounds.",
     ),
+]
+Set = Annotated[
+    list[str] | None,
+    option("NAME=VALUE", "Change an input, an initial value or a parameter. May be repeated."),
 ]
 
 Config = Annotated[str | None, option("FILE", "A TOML file of [search] tables. Flags beat it.")]
@@ -37,3 +44,20 @@ Address = Annotated[
 ]
 Server = Annotated[str | None, option("URL", "A running `skerry serve`. Default: SKERRY_SERVER.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+
+
+def settings(texts: list[str] | None) -> dict[str, float]:
+    """Read the values of `Set`."""
+    values: dict[str, float] = {}
+    for text in texts or ():
+        name, _, number = (part.strip() for part in text.rpartition("="))
+        if name in values:
+            raise InputError(f"--set gives {quoted(name)} twice. Give it once.")
+        try:
+            values[name] = float(number if name else "")
+        except ValueError:
+            raise InputError(
+                f"--set cannot be {quoted(text)}. Give a name and a number, as in --set k1=0.5, "
+                "and repeat the option for each name."
+            ) from None
+    return values

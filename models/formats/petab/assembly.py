@@ -9,7 +9,7 @@ import numpy as np
 
 from skerry.models.core.errors import InputError, within
 from skerry.models.core.wording import listed, quoted
-from skerry.models.formats.petab.designs import Design, read_designs
+from skerry.models.formats.petab.designs import Design, read_designs, with_values
 from skerry.models.formats.petab.experiments import Protocol
 from skerry.models.formats.petab.manifest import Manifest
 from skerry.models.formats.petab.measurements import (
@@ -31,15 +31,21 @@ from skerry.models.formats.sbml.rate_laws import (
 )
 from skerry.models.formats.sbml.reading import read_model
 from skerry.models.formats.sbml.unused import without_unused_species
-from skerry.models.formats.toml.experiments import settings
 from skerry.models.formulas.algebra import Expansion, rewrite, symbols
 from skerry.models.formulas.expression import TIME, Expression
 from skerry.models.study.description import Likelihood, Measurements, Observable, Origin, Study
+from skerry.models.study.mentions import settings
 
 _IDLE = "constant()"
 
 
-def assemble(manifest: Manifest, source: str, stored_as: str, format_1: bool = False) -> Study:
+def assemble(
+    manifest: Manifest,
+    source: str,
+    stored_as: str,
+    values: Mapping[str, float],
+    format_1: bool = False,
+) -> Study:
     """Build the study. `stored_as` names the YAML file among the files that it keeps.
 
     The fingerprints of `format_1` are of a study with fewer power laws, whose equilibrations take
@@ -55,12 +61,20 @@ def assemble(manifest: Manifest, source: str, stored_as: str, format_1: bool = F
     templates = read_templates(observed, scope, manifest.version)
     readings = read_readings(rows, templates, scope)
     scope.check_targets()
+    fixed = dict(parameters.fixed)
+    if values:
+        with within(source):
+            ids = {scope.settable(name): value for name, value in values.items()}
+        chosen, defaults = with_values(chosen, ids)
+        fixed |= {scope.parameters[n]: v for n, v in defaults.items() if n in scope.parameters}
+        own = {name: value for name, value in defaults.items() if name in model.initial}
+        model = replace(model, initial={**model.initial, **own})
     model, left_out = without_unused_species(model, scope.named())
     notes = unused_columns(rows, observed.values(), parameters.rows.values())
     notes += _passed_over(manifest, model, scope, left_out, rows)
     measured = {design.name: design for design in chosen}
     designs = measured | {each.name: each for d in measured.values() if (each := d.equilibration)}
-    table = {meant: parameters.fixed.get(name, name) for meant, name in scope.parameters.items()}
+    table = {meant: fixed.get(name, name) for meant, name in scope.parameters.items()}
 
     late = {each.name for d in chosen if (each := d.equilibration) and each.periods[0].time}
     from_zero = set[str]() if format_1 else late
@@ -92,7 +106,7 @@ def assemble(manifest: Manifest, source: str, stored_as: str, format_1: bool = F
     order = np.lexsort(columns[::-1])
     experiment, observable, time, value, sd, mean, noise, laplace = (c[order] for c in columns)
     differs = not format_1 and (late or fluxes != tuple(equations.fluxes(format_1=True)))
-    described = assemble(manifest, source, stored_as, format_1=True) if differs else None
+    described = assemble(manifest, source, stored_as, values, format_1=True) if differs else None
     study = Study(
         source=source,
         states=states,
@@ -107,7 +121,7 @@ def assemble(manifest: Manifest, source: str, stored_as: str, format_1: bool = F
         likelihood=Likelihood(
             tuple(curves.formulas), mean, noise, laplace, np.zeros_like(mean), parameters.priors
         ),
-        petab=Origin(manifest.stored(stored_as), order, parameters.notes, described),
+        petab=Origin(manifest.stored(stored_as), order, parameters.notes, fixed, described),
         notes=tuple(notes),
     )
     return replace(
@@ -242,7 +256,7 @@ def _stays_positive(study: Study) -> bool:
     doubtful = {
         name
         for experiment in study.experiments
-        for name, value in ((TIME, experiment.start), *settings(experiment))
+        for name, value in ((TIME, experiment.start), *settings([experiment]))
         if not never_negative(value, (positive | states).__contains__)
     }
 

@@ -9,7 +9,7 @@ from skerry.models.core.wording import quoted
 from skerry.models.formats.petab.manifest import Manifest
 from skerry.models.formats.petab.rows import Row, TableHeaders, by_id, read_rows, refuse_twins
 from skerry.models.formats.petab.scope import Scope
-from skerry.models.formulas.expression import Expression
+from skerry.models.formulas.expression import Expression, names
 
 Settings = Mapping[str, Expression]  # id to formula of ids
 
@@ -35,6 +35,38 @@ class Design:
 def read_designs(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> list[Design]:
     """Return the experiment of each measurement."""
     return (_version_1 if manifest.version == 1 else _version_2)(manifest, scope, measured)
+
+
+def with_values(
+    designs: Sequence[Design], values: Mapping[str, float]
+) -> tuple[list[Design], dict[str, float]]:
+    """Apply the rules of `toml.changes.with_values`. Also return the defaults that change."""
+
+    def replaced(design: Design) -> set[str]:
+        pairs = (pair for period in design.periods for pair in period.settings.items())
+        return {name for name, value in pairs if name in values and name not in names(value)}
+
+    distinct = {design.name: design for design in designs}
+    stepped = set[str]().union(*(replaced(d) for d in distinct.values() if d.equilibration))
+
+    def changed(design: Design, spared: set[str]) -> Design:
+        gone, before = replaced(design) - spared, design.equilibration
+        # An id that only conditions give a value has no default, so they keep giving one.
+        own = {name: values[name] for name in sorted(gone if before else gone | stepped - spared)}
+        periods = [
+            DesignPeriod(
+                p.time, {n: v for n, v in p.settings.items() if n not in own or n in names(v)}
+            )
+            for p in design.periods
+        ]
+        periods[0] = DesignPeriod(periods[0].time, {**periods[0].settings, **own})
+        name = f"equilibration({design.name}, before {', '.join(sorted(spared))})"
+        return Design(
+            name if spared else design.name, tuple(periods), before and changed(before, gone)
+        )
+
+    new = {name: changed(design, set()) for name, design in distinct.items()}
+    return [new[d.name] for d in designs], {n: v for n, v in values.items() if n not in stepped}
 
 
 def _version_1(manifest: Manifest, scope: Scope, measured: Sequence[Row]) -> list[Design]:

@@ -1,7 +1,7 @@
 """Loads a PEtab problem, if the libraries of the extra are installed."""
 
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.files import File
@@ -13,8 +13,13 @@ MAX_YAML_BYTES = 200_000
 MAX_FILE_BYTES = 200_000_000
 
 
-def petab_study(file: File, fetch: Callable[[str], File]) -> Study:
-    """Build the study of a YAML file. It reads nothing but what `fetch` gives for a name."""
+def petab_study(
+    file: File, fetch: Callable[[str], File], values: Mapping[str, float] | None = None
+) -> Study:
+    """Build the study of a YAML file. It reads nothing but what `fetch` gives for a name.
+
+    `values` replace those of the model and its tables, as in `designs.with_values`.
+    """
     for module in ("petab", "libsbml", "antlr4", "yaml"):
         if importlib.util.find_spec(module) is None:
             raise InputError(
@@ -25,4 +30,4 @@ def petab_study(file: File, fetch: Callable[[str], File]) -> Study:
     from skerry.models.formats.petab.manifest import read_manifest
 
     file.check_size(MAX_YAML_BYTES)
-    return assemble(read_manifest(file, fetch), file.name, PETAB_FILE)
+    return assemble(read_manifest(file, fetch), file.name, PETAB_FILE, values or {})

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Mapping
 
-from skerry.models.core.wording import quoted, suggestion
+from skerry.models.core.wording import closest, quoted, suggestion
 from skerry.models.formats.petab.manifest import Manifest
 from skerry.models.formats.petab.rows import Row, TableHeaders, by_id, read_rows, refuse_twins
 from skerry.models.formats.sbml.model import SbmlModel
+from skerry.models.formats.toml.changes import unknown_setting
 from skerry.models.formulas.algebra import rewrite
 from skerry.models.formulas.expression import TIME, Expression
 
@@ -59,6 +60,14 @@ class Scope:
         if name not in self:
             self._outputs[name] = row, column
         return name
+
+    def settable(self, name: str) -> str:
+        """Return the id to which a user gives another value."""
+        meant = self._aliases.get(name, name)
+        if meant not in self or meant in self._model.formulas:
+            kind = "defined by a formula of the model" if meant in self else None
+            raise unknown_setting(name, kind, closest(name, [*self._model.initial, *self._rows]))
+        return meant
 
     def named(self) -> set[str]:
         """Return the ids that the tables read or set."""

@@ -8,6 +8,7 @@ import libsbml
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted
+from skerry.models.formats.sbml.model import rate_of, rate_target
 from skerry.models.formulas.algebra import bounded, filled, symbols
 from skerry.models.formulas.expression import TIME, Expression
 from skerry.models.formulas.functions import call
@@ -82,18 +83,6 @@ class Translator:
             if (target := rate_target(symbol)) in own:
                 values[symbol] = rate_of(values[str(target)])
         return bounded(filled(body, values))
-
-
-def rate_of(argument: Expression) -> str:
-    """Return the name that stands for an id's rate of change."""
-    if not isinstance(argument, str) or argument == TIME or rate_target(argument):
-        raise InputError("'rateOf' takes the id of a species, compartment or parameter.")
-    return f"rateOf({argument})"
-
-
-def rate_target(name: str) -> str | None:
-    """Return the id of which a name is the rate, if it is one."""
-    return name[7:-1] if name.startswith("rateOf(") else None
 
 
 def _children(node: Any, kind: int) -> list[Any]:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from skerry.models.formulas.expression import Expression
+from skerry.models.core.errors import InputError
+from skerry.models.formulas.expression import TIME, Expression
 from skerry.models.study.description import Event
 
 
@@ -34,3 +35,15 @@ class SbmlModel:
 
     def __contains__(self, name: str) -> bool:
         return name in self.initial or name in self.formulas
+
+
+def rate_of(argument: Expression) -> str:
+    """Return the name that stands for an id's rate of change."""
+    if not isinstance(argument, str) or argument == TIME or rate_target(argument):
+        raise InputError("'rateOf' takes the id of a species, compartment or parameter.")
+    return f"rateOf({argument})"
+
+
+def rate_target(name: str) -> str | None:
+    """Return the id of which a name is the rate, if it is one."""
+    return name[7:-1] if name.startswith("rateOf(") else None

@@ -1,8 +1,10 @@
 """Recognises power laws, and models whose states cannot become negative."""
 
-from collections.abc import Callable, Collection, Sequence
+import itertools
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 
-from skerry.models.formats.toml.reactions import Factors
+from skerry.models.formats.toml.reactions import Factors, is_power_law
 from skerry.models.formulas.algebra import apply, filled, nodes, operands, symbols
 from skerry.models.formulas.expression import TIME, Apply, Expression
 from skerry.models.formulas.powers import powers, varies
@@ -22,7 +24,7 @@ def multiplied(rate: Expression, multiplier: Expression, divisor: Expression) ->
     return apply("/", apply("*", *factors), below)
 
 
-def factorised(rate: Expression, variables: Collection[str], format_1: bool) -> Factors:
+def factorised(rate: Expression, variables: Collection[str], format_1: bool = False) -> Factors:
     """Return a flux's factors, where `variables` are the states and inputs.
 
     The fingerprints of `format_1` know a power only of a name.
@@ -49,6 +51,52 @@ def factorised(rate: Expression, variables: Collection[str], format_1: bool) -> 
         else:
             return ((rate, 1.0),)
     return (*([(coefficient, 1.0)] if coefficient != 1.0 or not orders else []), *orders.items())
+
+
+def as_power_laws(
+    fluxes: Sequence[Flux], variables: Collection[str]
+) -> tuple[list[Flux], dict[str, Expression]] | None:
+    """Give each term of a sum its own flux, such as `r(2)`, if all fluxes are then power laws.
+
+    Also return the rates that were split, in terms of the new fluxes.
+    """
+    found, sums = [], {}
+    for flux in fluxes:
+        terms = list(_terms(flux.rate, variables))
+        if len(terms) == 1 and terms[0][0] > 0:
+            found.append(flux)
+            continue
+        parts = []
+        for number, (sign, rate) in enumerate(terms, 1):
+            changes = {state: sign * change for state, change in flux.stoichiometry.items()}
+            found.append(Flux(f"{flux.name}({number})", changes, factorised(rate, variables)))
+            parts.append(apply("*", sign, found[-1].name))
+        sums[flux.name] = apply("+", *parts)
+    return (found, sums) if all(is_power_law(f.factors, variables) for f in found) else None
+
+
+def _terms(rate: Expression, variables: Collection[str]) -> Iterator[tuple[float, Expression]]:
+    """Yield the sign and the rest of each term. A product is multiplied out if it has one sum."""
+    if isinstance(rate, float) and rate < 0:
+        yield -1.0, -rate
+    elif not isinstance(rate, Apply) or not (rate.operator == "neg" or varies(rate, variables)):
+        yield 1.0, rate
+    elif rate.operator in ("+", "-", "neg"):
+        for place, part in enumerate(rate.arguments):
+            flips = rate.operator == "neg" or (rate.operator == "-" and place)
+            yield from ((-sign if flips else sign, t) for sign, t in _terms(part, variables))
+    elif rate.operator == "/":
+        above, below = rate.arguments
+        yield from ((sign, apply("/", term, below)) for sign, term in _terms(above, variables))
+    elif rate.operator == "*":
+        factors = [list(_terms(part, variables)) for part in rate.arguments]
+        if sum(len(terms) > 1 for terms in factors) > 1:
+            yield 1.0, rate
+            return
+        for terms in itertools.product(*factors):
+            yield math.prod(sign for sign, _ in terms), apply("*", *(term for _, term in terms))
+    else:
+        yield 1.0, rate
 
 
 def has_fractional_orders(fluxes: Sequence[Flux], states: Collection[str]) -> bool:

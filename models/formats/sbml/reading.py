@@ -7,8 +7,8 @@ from skerry.models.core.errors import InputError, within
 from skerry.models.core.files import File
 from skerry.models.core.wording import quoted, suggestion
 from skerry.models.formats.sbml.hierarchy import read_flat
-from skerry.models.formats.sbml.mathml import Translator, rate_of, rate_target
-from skerry.models.formats.sbml.model import Reaction, SbmlModel, Species
+from skerry.models.formats.sbml.mathml import Translator
+from skerry.models.formats.sbml.model import Reaction, SbmlModel, Species, rate_of, rate_target
 from skerry.models.formulas.algebra import apply, filled, symbols
 from skerry.models.formulas.expression import TIME, Expression
 from skerry.models.formulas.functions import truth

@@ -15,13 +15,13 @@ from skerry.models.core.wording import closest, listed, quoted
 from skerry.models.formats.toml.document import format_value, parse_toml
 from skerry.models.formats.toml.experiments import MAX_EXPERIMENTS, too_many_experiments
 from skerry.models.formats.toml.measurements import LIMITS, joined_labels
-from skerry.models.formats.toml.network import Symbols
 from skerry.models.formats.toml.schema import (
     ExperimentTable,
     ProblemTables,
     key_path,
     validate_experiment,
 )
+from skerry.models.formats.toml.symbols import Symbols
 from skerry.models.tables.buffers import truths
 from skerry.models.tables.headers import Names, fold
 from skerry.models.tables.labels import Kind, kind_of, without_unit
@@ -255,5 +255,5 @@ class _ConditionReader:
             )
         if text.endswith("%"):
             raise InputError(f"{quoted(text)} is a percentage. Give the value itself, as in 0.5.")
-        self.symbols.parse(text, key, "parameters")
+        self.symbols.parse_constant(text, key)
         return text

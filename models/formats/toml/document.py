@@ -90,6 +90,29 @@ def plain_document(document: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def with_local_names(document: dict[str, Any]) -> dict[str, Any]:
+    """Join the keys that TOML has split at the point, as in `uptake.Km = 1` without quotes."""
+
+    def joined(table: object, own: set[str]) -> object:
+        if not isinstance(table, dict):
+            return table
+        found: dict[str, object] = {}
+        for key, value in table.items():
+            is_split = isinstance(value, dict) and value and own.isdisjoint(value)
+            found |= {f"{key}.{k}": v for k, v in value.items()} if is_split else {key: value}
+        return found
+
+    if "model" not in document:
+        return document
+    tables = dict(document)
+    if "parameters" in tables:
+        tables["parameters"] = joined(tables["parameters"], {"bounds", "start", "lower", "upper"})
+    if isinstance(experiments := tables.get("experiments"), dict):
+        own = {"bounds", "times", "values", "time", "add"}
+        tables["experiments"] = {name: joined(each, own) for name, each in experiments.items()}
+    return tables
+
+
 def format_toml(document: Mapping[str, Any]) -> bytes:
     """Write a plain document with one line for each entry.
 
@@ -98,7 +121,7 @@ def format_toml(document: Mapping[str, Any]) -> bytes:
     """
     lines = [_pair(key, value) for key, value in document.items() if not isinstance(value, dict)]
     for name, table in document.items():
-        if name == "experiments" and table:
+        if name in ("experiments", "events") and table:
             for experiment, changes in table.items():
                 lines += [
                     "",

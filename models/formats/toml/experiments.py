@@ -1,59 +1,74 @@
 """Applies each experiment's changes to the defaults of the problem file."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from dataclasses import replace
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted, suggestion
-from skerry.models.formats.toml.network import CHANGEABLE, Network, Symbols, check_label
-from skerry.models.formats.toml.schema import (
-    ExperimentTable,
-    ProblemTables,
-    ScheduleTable,
-    key_path,
-)
-from skerry.models.formulas.expression import Expression, names, substitute
-from skerry.models.formulas.parser import joined, measure
-from skerry.models.study.description import Dose, Experiment, Schedule
-from skerry.models.study.overlay import Overlay, overlaid
+from skerry.models.formats.toml.doses import Dosing
+from skerry.models.formats.toml.dynamics import Setting, parse_setting
+from skerry.models.formats.toml.network import Network
+from skerry.models.formats.toml.sbml_dynamics import refuse_strangers
+from skerry.models.formats.toml.schema import ExperimentTable, ProblemTables, key_path
+from skerry.models.formats.toml.symbols import CHANGEABLE, Symbols, check_label
+from skerry.models.formulas.algebra import Expansion, Substitution
+from skerry.models.formulas.algebra import symbols as names_in
+from skerry.models.formulas.expression import Expression, names
+from skerry.models.formulas.parser import measure
+from skerry.models.study.description import Event, Experiment, Schedule
+from skerry.models.study.overlay import Overlay
 
 MAX_EXPERIMENTS = 10_000
 MAX_TERMS = 10_000_000  # names and numbers, in the model and in all that experiments change
 MAX_WRITTEN_TERMS = 200_000_000  # with the model written out for each experiment
 
-_Setting: TypeAlias = Expression | Schedule
+
+@dataclass(frozen=True)
+class Design:
+    """Experiments in terms of the estimated parameters as the file names them."""
+
+    experiments: list[Experiment]
+    states: tuple[str, ...]  # the model's, and any that count doses
+    events: tuple[Event, ...]  # the doses at estimated times, and then the model's
 
 
 def build_experiments(
     tables: ProblemTables, symbols: Symbols, network: Network, order: Iterable[str]
-) -> list[Experiment]:
-    """Return the named experiments, in terms of the estimated parameters as the file names them."""
+) -> Design:
+    """Lay out the named experiments."""
     declared = {name: tables.experiments.get(name) or ExperimentTable() for name in order}
     if len(declared) > MAX_EXPERIMENTS:
         raise too_many_experiments(f"{len(declared):,}")
     builder = _Builder(tables, symbols, network, declared)
     changes = {name: builder.changes(name, table) for name, table in declared.items()}
-    merged = {}
+    kept: dict[str, Mapping[str, Setting]] = {}
     for name, table in declared.items():
         check_label("experiments", name)
-        kept: dict[str, _Setting] = {}
-        if (before := table.steady_state) is not None:
-            if before not in declared:
-                raise InputError(
-                    f"{key_path('experiments', name)}.steady_state: unknown experiment "
-                    f"{quoted(before)}.{suggestion(before, declared)}"
-                )
-            kept = {key: new for key, new in changes[before].items() if key not in tables.states}
-        merged[name] = kept | changes[name]
-        builder.charge(merged[name])
-    experiments = {name: builder.experiment(name, declared[name], merged[name]) for name in merged}
-    if later := [each for each in experiments.values() if each.steady_state is not None]:
-        idle = builder.initial_only(network)
+        if (before := table.steady_state) is not None and before not in declared:
+            raise InputError(
+                f"{key_path('experiments', name)}.steady_state: unknown experiment "
+                f"{quoted(before)}.{suggestion(before, declared)}"
+            )
+        kept[name] = {} if before is None else changes[before]
+        builder.charge({**kept[name], **changes[name]})
+    experiments = [builder.experiment(name, kept[name], changes[name]) for name in declared]
+    if symbols.model:
+        refuse_strangers(tables, symbols, builder.mentioned)
+    by_name, dosing = {each.name: each for each in experiments}, builder.dosing
+    if later := [each for each in experiments if each.steady_state is not None]:
+        idle = builder.initial_only()
         for experiment in later:
-            _check_start(experiment, experiments, idle & changes[experiment.name].keys())
-    return list(experiments.values())
+            before = str(experiment.steady_state)
+            is_dosed = bool(declared[before].doses)
+            _check_start(
+                experiment, by_name[before], is_dosed, idle & changes[experiment.name].keys()
+            )
+    return Design(
+        dosing.completed(experiments) if dosing.values else experiments,
+        (*network.dynamics.state_of.values(), *dosing.counters),
+        (*dosing.events(), *network.dynamics.events),
+    )
 
 
 def too_many_experiments(count: str) -> InputError:
@@ -63,87 +78,21 @@ def too_many_experiments(count: str) -> InputError:
     )
 
 
-class Mentions:
-    """Finds where experiments use some parameters. A table that they share is searched once."""
-
-    def __init__(self, parameters: Iterable[str]) -> None:
-        self.parameters = set(parameters)
-        self._shared: dict[int, list[str]] = {}
-
-    def _entries(self, table: Mapping[str, Expression]) -> Iterator[tuple[str, Expression]]:
-        keys: Iterable[str] = table
-        if isinstance(table, Overlay):
-            if id(table.shared) not in self._shared:
-                self._shared[id(table.shared)] = [key for key, _ in self._entries(table.shared)]
-            keys = dict.fromkeys([*self._shared[id(table.shared)], *table.own])
-        return (
-            (key, table[key]) for key in keys if not self.parameters.isdisjoint(names(table[key]))
-        )
-
-    def forget(self, parameters: set[str]) -> None:
-        """Stop looking for these."""
-        self.parameters -= parameters
-        self._shared.clear()
-
-    def behind(self, symbols: Container[str], experiment: Experiment) -> set[str]:
-        """Return those of the parameters to which the experiment sets any of the symbols."""
-        tables = [experiment.values, experiment.initial, experiment.origin]
-        tables += [dose.add for dose in experiment.doses]
-        tables += [change.assign for change in experiment.changes]
-        trees = [tree for each in tables for key, tree in self._entries(each) if key in symbols]
-        for name, schedule in experiment.schedules.items():
-            trees += schedule.values if name in symbols else ()
-        return {name for tree in trees for name in names(tree)} & self.parameters
-
-    def rewritten(self, experiment: Experiment, meanings: Mapping[str, Expression]) -> Experiment:
-        """Return the experiment with each of the parameters replaced by its meaning."""
-
-        def meaning(name: str) -> Expression:
-            return meanings.get(name, name)
-
-        def each(table: Mapping[str, Expression]) -> Mapping[str, Expression]:
-            new = {key: substitute(tree, meaning) for key, tree in self._entries(table)}
-            return overlaid(table, new) if isinstance(table, Overlay) else {**table, **new}
-
-        return replace(
-            experiment,
-            initial=each(experiment.initial),
-            origin=each(experiment.origin),
-            values=each(experiment.values),
-            schedules={name: _schedule(old, meaning) for name, old in experiment.schedules.items()},
-            doses=tuple(Dose(dose.time, each(dose.add)) for dose in experiment.doses),
-        )
-
-
-def settings(experiment: Experiment) -> Iterator[tuple[str, Expression]]:
-    """Yield each state, input and parameter with all that the experiment sets it to or adds."""
-    later = [dose.add for dose in experiment.doses] + [each.assign for each in experiment.changes]
-    for table in (experiment.values, experiment.initial, experiment.origin, *later):
-        yield from table.items()
-    for name, schedule in experiment.schedules.items():
-        yield from ((name, value) for value in schedule.values)
-
-
-def model_names(network: Network) -> set[str]:
-    """Return the names that the fluxes, the observables and their noise use."""
-    return {name for tree in _model_trees(network) for name in names(tree)}
-
-
-def _model_trees(network: Network) -> list[Expression]:
-    trees = [tree for flux in network.fluxes for factor in flux.factors for tree in factor]
-    trees += [observable.formula for observable in network.observables.values()]
-    return [*trees, *network.noise.values()]
-
-
-def _trees(setting: _Setting) -> tuple[Expression, ...]:
+def _trees(setting: Setting) -> tuple[Expression, ...]:
     return setting.values if isinstance(setting, Schedule) else (setting,)
 
 
-def _schedule(schedule: Schedule, meaning: Callable[[str], Expression]) -> Schedule:
-    return replace(schedule, values=tuple(substitute(value, meaning) for value in schedule.values))
+def _size(setting: Setting) -> int:
+    return sum(measure(tree, {})[0] for tree in _trees(setting))
+
+
+def _schedule(schedule: Schedule, meant: Callable[[Expression], Expression]) -> Schedule:
+    return replace(schedule, values=tuple(map(meant, schedule.values)))
 
 
 class _Builder:
+    """An experiment costs only its changes, and the defaults that follow from them."""
+
     def __init__(
         self,
         tables: ProblemTables,
@@ -151,56 +100,73 @@ class _Builder:
         network: Network,
         declared: Mapping[str, ExperimentTable],
     ) -> None:
-        self.symbols, self.declared = symbols, declared
-        self.local = {
-            name
-            for name, value in tables.parameters.items()
-            if not isinstance(value, float) and value.per_experiment
+        self.symbols, self.declared, self.estimates = symbols, declared, tables.estimates
+        self.dynamics = dynamics = network.dynamics
+        self.defaults = dynamics.defaults
+        self.dosing = Dosing(symbols, dynamics, tables.bounds)
+        self.sources = {
+            state: state if name in dynamics.homes else name
+            for name, state in dynamics.state_of.items()
         }
-        self.unchanged: dict[str, Expression] = {
-            name: value if isinstance(value, float) else name
-            for name, value in tables.parameters.items()
-        }
-        self.states = {
-            name: self.amount(value, "states", name) for name, value in tables.states.items()
-        }
-        self.inputs = {
-            name: self.setting(value, "inputs", name) for name, value in tables.inputs.items()
-        }
-        trees = [*_model_trees(network), *self.states.values()]
-        trees += [tree for setting in self.inputs.values() for tree in _trees(setting)]
+        """For each state, the name whose value at the start it takes."""
+        self.states = {source: state for state, source in self.sources.items()}
+        self.fixed = {*dynamics.constants, *dynamics.inputs}
+        self.scheduled = [
+            name for name, each in self.defaults.items() if isinstance(each, Schedule)
+        ]
         self.uses: Counter[str] = Counter()
-        self.size = len(self.unchanged)
-        self.spent = 0
-        self.defaults = {**self.states, **self.inputs}
-        self.users = defaultdict(list)  # the states and inputs whose defaults name a parameter
-        for symbol, setting in self.defaults.items():
-            for used in {name for tree in _trees(setting) for name in names(tree)}:
-                self.users[used].append(symbol)
-        self.sizes = {
-            symbol: sum(measure(tree, {})[0] for tree in _trees(setting))
-            for symbol, setting in self.defaults.items()
-        }
-        self.shared: dict[frozenset[str], dict[str, Expression]] = {}
-        for tree in trees:
+        self.size, self.spent = len(dynamics.constants), 0
+        for tree in network.formulas():
             self.size += measure(tree, {})[0]
             self.spend(0)
             self.uses.update(names(tree))
-        self.initial = {
-            state: substitute(value, self.unchanged.__getitem__)
-            for state, value in self.states.items()
-        }
-        self.scheduled = [name for name, each in self.inputs.items() if isinstance(each, Schedule)]
+        self.sizes = {name: _size(setting) for name, setting in self.defaults.items()}
+        self.size += sum(self.sizes.values())
+        self.spend(0)
+        self.users = defaultdict(list)  # the names whose defaults use a name
+        for name, setting in self.defaults.items():
+            for used in names_in(*_trees(setting)):
+                self.users[used].append(name)
+        self.running = set(self.uses)
+        self.mentioned = {*self.uses, *self.users}
+        for setting in self.defaults.values():
+            self.uses.update(name for tree in _trees(setting) for name in names(tree))
+        for name in self.scheduled:
+            self.refuse_schedule(name, key_path("inputs", name))
+        # Stored fingerprints are of a problem file's formulas as they were written.
+        self.expansion = Expansion if symbols.model else Substitution
+        self.unchanged = self.expansion(self.default, self.estimate)
+        self.initial = {state: self.unchanged(name) for state, name in self.sources.items()}
+        self.shared: dict[frozenset[str], dict[str, Expression]] = {}
+        local = (name for name, table in self.estimates.items() if table.per_experiment)
+        self.local = [name for name in self.following(local) if name in self.states]
 
-    def charge(self, changes: Mapping[str, _Setting]) -> None:
+    def default(self, name: str) -> Expression | None:
+        return _trees(self.defaults[name])[0] if name in self.defaults else None
+
+    def estimate(self, name: str) -> Expression:
+        if name not in self.estimates:
+            raise InputError(f"{quoted(name)} has no value. Give it one under [parameters].")
+        return name
+
+    def following(self, changed: Iterable[str]) -> dict[str, None]:
+        """Return the names, and all whose defaults depend on them."""
+        found = dict.fromkeys(changed)
+        pending = list(found)
+        while pending:
+            new = [user for user in self.users.get(pending.pop(), ()) if user not in found]
+            found.update(dict.fromkeys(new))
+            pending += new
+        return found
+
+    def charge(self, changes: Mapping[str, Setting]) -> None:
         """Count an experiment's size before any time is spent on writing it out."""
-        for symbol, setting in changes.items():
+        for name, setting in changes.items():
             if not isinstance(setting, float):
-                copies = 1 + self.uses[symbol] * (symbol in self.unchanged)
-                self.spend(copies * sum(measure(tree, {})[0] for tree in _trees(setting)))
-            if symbol in self.users:
-                self.spend(sum(map(self.sizes.__getitem__, self.users[symbol])))
-        self.spend(sum(self.sizes[name] for name in self.scheduled))
+                is_copied = self.symbols.table_of[name] == "parameters"
+                self.spend((1 + self.uses[name] * is_copied) * _size(setting))
+        followers = self.following(changes).keys() - changes.keys()
+        self.spend(sum(self.sizes[name] for name in (*followers, *self.scheduled)))
 
     def spend(self, terms: int) -> None:
         self.spent += terms
@@ -212,116 +178,101 @@ class _Builder:
                 "shorter formulas."
             )
 
-    def amount(self, value: float | str, *path: str | int) -> Expression:
-        if isinstance(value, float):
-            return value
-        return self.symbols.parse(value, key_path(*path), "parameters")
+    def refuse_schedule(self, name: str, key: str) -> None:
+        if name in self.dynamics.inputs:
+            return
+        fix = f"Move {quoted(name)} to [inputs], or use doses to add to a state"
+        if self.symbols.model or self.symbols.table_of[name] == "inputs":
+            fix = f"A reaction, rule, event or dose changes {quoted(name)}, so use doses or events"
+        raise InputError(f"{key}: only an input can follow a schedule. {fix}.")
 
-    def setting(self, value: float | str | ScheduleTable, *path: str) -> _Setting:
-        if not isinstance(value, ScheduleTable):
-            return self.amount(value, *path)
-        values = tuple(self.amount(item, *path, "values") for item in value.values)
-        return Schedule(tuple(value.times), values, value.interpolation)
-
-    def changes(self, name: str, table: ExperimentTable) -> dict[str, _Setting]:
+    def changes(self, name: str, table: ExperimentTable) -> dict[str, Setting]:
         path = "experiments", name
         key, changes = key_path(*path), {}
         for symbol, value in (table.model_extra or {}).items():
             self.symbols.require(symbol, key, *CHANGEABLE)
-            if isinstance(value, ScheduleTable) and symbol not in self.inputs:
-                raise InputError(
-                    f"{key}.{symbol}: only an input can follow a schedule. Move {quoted(symbol)} "
-                    "to [inputs], or use doses to add to a state."
-                )
-            is_number = isinstance(value, float)
-            changes[symbol] = value if is_number else self.setting(value, *path, symbol)
+            changes[symbol] = setting = parse_setting(self.symbols, value, *path, symbol)
+            if isinstance(setting, Schedule):
+                self.refuse_schedule(symbol, f"{key}.{symbol}")
         return changes
 
+    def own(self, tree: Expression) -> Expression:
+        """An experiment's own formulas see the unchanged values."""
+        if isinstance(tree, float):
+            return tree
+        self.mentioned.update(names(tree))
+        return self.unchanged(tree)
+
     def experiment(
-        self, name: str, table: ExperimentTable, changes: Mapping[str, _Setting]
+        self, name: str, kept: Mapping[str, Setting], changes: Mapping[str, Setting]
     ) -> Experiment:
-        """Its own formulas see the unchanged parameters, and the defaults see its changes."""
-        initial: dict[str, Expression] = {}
-        own: dict[str, Expression] = {}
-        schedules: dict[str, Schedule] = {}
-        for symbol, value in changes.items():
-            if isinstance(value, Schedule):
-                schedules[symbol] = _schedule(value, self.unchanged.__getitem__)
-            else:
-                target = initial if symbol in self.states else own
-                target[symbol] = substitute(value, self.unchanged.__getitem__)
-
-        def changed(symbol: str) -> Expression:
-            return own.get(symbol, self.unchanged[symbol])
-
-        following = [user for symbol in own for user in self.users.get(symbol, ())]
-        for symbol in dict.fromkeys([*self.scheduled, *following]):
-            if symbol in changes:
-                continue
-            if isinstance(default := self.defaults[symbol], Schedule):
-                schedules[symbol] = _schedule(default, changed)
-            elif symbol in self.inputs:
-                own[symbol] = substitute(default, changed)
-            elif table.steady_state is None:
-                initial[symbol] = substitute(default, changed)
-        values = Overlay(self.shared_values(frozenset(schedules)), own)
-        doses = self.doses(name, table)
-        if (before := table.steady_state) is None:
-            return Experiment(
-                name, Overlay(self.initial, initial), values, schedules, doses, None, {}
+        """`kept` holds the changes of the experiment in which it is equilibrated."""
+        table, state_of = self.declared[name], self.dynamics.state_of
+        before = table.steady_state
+        anew = [symbol for symbol in changes if before is not None and symbol in state_of]
+        if not self.dynamics.homes.keys().isdisjoint(anew):
+            raise InputError(
+                f"{key_path('experiments', name)}: a concentration in a compartment that changes "
+                "size cannot be set after a steady state. Add to it with a dose."
             )
-        local = {user for parameter in self.local for user in self.users.get(parameter, ())}
-        origin = {
-            state: substitute(value, changed)
-            for state, value in (self.states.items() if local else ())
-            if state in local and state not in (self.declared[before].model_extra or {})
+        settings = {**kept, **changes}
+        for symbol in anew:  # what the model works out at its start has not seen these
+            settings.pop(symbol)
+            settings |= {symbol: kept[symbol]} if symbol in kept else {}
+        schedules = {
+            n: _schedule(s, self.own) for n, s in settings.items() if isinstance(s, Schedule)
         }
+        given = {symbol: self.own(_trees(value)[0]) for symbol, value in settings.items()}
+        followers = {symbol: None for symbol in self.following(given) if symbol not in given}
+        changed = self.expansion(
+            lambda symbol: self.default(symbol) if symbol in followers else None,
+            lambda symbol: given[symbol] if symbol in given else self.unchanged(symbol),
+        )
+        for symbol in self.scheduled:
+            if symbol not in settings and isinstance(default := self.defaults[symbol], Schedule):
+                schedules[symbol] = _schedule(default, changed)
+        found = given | {n: changed(n) for n in followers if n in self.fixed or n in self.states}
+        shared = self.shared_values(frozenset(schedules))
+        values = Overlay(shared, {n: value for n, value in found.items() if n in shared})
+        doses = self.dosing.doses(name, table.doses, self.own)
+        if before is None:
+            own = {self.states[n]: value for n, value in found.items() if n in self.states}
+            return Experiment(name, Overlay(self.initial, own), values, schedules, doses, None, {})
+        initial = {state_of[symbol]: self.own(_trees(changes[symbol])[0]) for symbol in anew}
+        origin = {self.states[n]: changed(n) for n in self.local if n not in kept}
         return Experiment(name, initial, values, schedules, doses, before, origin)
 
     def shared_values(self, scheduled: frozenset[str]) -> dict[str, Expression]:
         """Return the defaults of all experiments in which these inputs have a schedule."""
         if scheduled not in self.shared:
-            self.spend(len(self.unchanged) + len(self.inputs))
-            self.shared[scheduled] = self.unchanged | {
-                name: substitute(_trees(setting)[0], self.unchanged.__getitem__)
-                for name, setting in self.inputs.items()
+            self.spend(len(self.fixed))
+            self.shared[scheduled] = {
+                name: self.unchanged(name)
+                for name in (*self.dynamics.constants, *self.dynamics.inputs)
                 if name not in scheduled
             }
         return self.shared[scheduled]
 
-    def doses(self, name: str, table: ExperimentTable) -> tuple[Dose, ...]:
-        """Return one dose for each time, in order."""
-        amounts: dict[float, dict[str, list[Expression]]] = {}
-        for index, dose in enumerate(table.doses):
-            path = ("experiments", name, "doses", index, "add")
-            for state, value in dose.add.items():
-                self.symbols.require(state, key_path(*path), "states")
-                amount = substitute(self.amount(value, *path, state), self.unchanged.__getitem__)
-                amounts.setdefault(dose.time + 0.0, {}).setdefault(state, []).append(amount)
-        return tuple(
-            Dose(time, {state: joined("+", parts) for state, parts in amounts[time].items()})
-            for time in sorted(amounts)
-        )
-
-    def initial_only(self, network: Network) -> set[str]:
+    def initial_only(self) -> set[str]:
         """Return the parameters that act only through the default initial values."""
-        used = model_names(network)
-        for setting in self.inputs.values():
-            for tree in _trees(setting):
-                used.update(names(tree))
-        return {name for tree in self.states.values() for name in names(tree)} - used
+        acting = (self.running - self.states.keys()) | set(self.dynamics.inputs)
+        return {
+            name
+            for name in self.dynamics.constants
+            if name in self.users and acting.isdisjoint(reached := self.following([name]))
+            if not self.states.keys().isdisjoint(reached)
+        }
 
 
 def _check_start(
-    experiment: Experiment, experiments: Mapping[str, Experiment], idle: set[str]
+    experiment: Experiment, before: Experiment, is_dosed: bool, idle: set[str]
 ) -> None:
     key = key_path("experiments", experiment.name)
-    before = experiments[str(experiment.steady_state)]
     if before.steady_state is not None:
         cause = "starts from a steady state itself"
     elif before.schedules:
         cause = f"has a schedule for {quoted(next(iter(before.schedules)))}"
-    elif before.doses:
+    elif is_dosed:
         cause = "has doses"
     elif idle:
         raise InputError(

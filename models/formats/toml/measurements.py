@@ -1,5 +1,6 @@
 """Gathers the data tables of a problem into one sorted set of measurements."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -285,7 +286,7 @@ def _assemble(
     ]
     observable = np.concatenate([part.observable for part in parts])
     kept = np.bincount(observable, minlength=len(known)) > 0
-    kept[: len(tables.observables)] = True
+    kept |= _always_kept(tables, known)
     observables = tuple(known[index] for index in np.flatnonzero(kept).tolist())
     observable = (np.cumsum(kept) - 1)[observable]
     time = np.concatenate([part.time for part in parts])
@@ -314,6 +315,19 @@ def _assemble(
         sd = np.where(absent, curve_scales(experiment, observable, value, logarithmic), sd)
     measurements = Measurements(experiment, observable, time, value, sd, not absent.any())
     return Data(tuple(experiments), observables, measurements, censored[order], without_sd)
+
+
+def _always_kept(tables: ProblemTables, known: Sequence[Observable]) -> list[bool]:
+    """Tell which observables a study lists even if they are not measured."""
+    return [each.name in tables.observables or each.formula != each.name for each in known]
+
+
+def no_measurements(tables: ProblemTables, observables: Mapping[str, Observable]) -> Data:
+    """Return the data of a problem that is only simulated."""
+    known, none = list(observables.values()), np.zeros(0, np.int64)
+    kept = tuple(itertools.compress(known, _always_kept(tables, known)))
+    empty = Measurements(none, none, np.zeros(0), np.zeros(0), np.zeros(0), True)
+    return Data(tuple(tables.experiments) or (UNNAMED,), kept, empty, none, none > 0)
 
 
 def _gap(parts: Sequence[_Part], index: int, known: Sequence[Observable]) -> InputError:

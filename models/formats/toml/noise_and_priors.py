@@ -60,7 +60,9 @@ def with_relative_sd(
     parameters = tables.parameters | {
         RELATIVE_SD: EstimateTable(bounds=RELATIVE_BOUNDS, scale="log")
     }
-    return tables.model_copy(update={"parameters": parameters}), replace(network, noise=noise)
+    dynamics = replace(network.dynamics, constants=(*network.dynamics.constants, RELATIVE_SD))
+    network = replace(network, dynamics=dynamics, noise=noise)
+    return tables.model_copy(update={"parameters": parameters}), network
 
 
 def declared_priors(estimates: Mapping[str, EstimateTable], box: Box) -> tuple[Prior, ...]:

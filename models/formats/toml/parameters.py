@@ -7,42 +7,43 @@ import numpy as np
 
 from skerry.models.core.box import Box
 from skerry.models.core.errors import InputError
-from skerry.models.formats.toml.experiments import Mentions, model_names
+from skerry.models.formats.toml.changes import equilibrated
+from skerry.models.formats.toml.experiments import Design
 from skerry.models.formats.toml.network import Network
 from skerry.models.formats.toml.reactions import Factors, power_factors
-from skerry.models.formats.toml.schema import EstimateTable
+from skerry.models.formats.toml.schema import EstimateTable, ProblemTables, key_path
+from skerry.models.formulas.algebra import symbols
 from skerry.models.formulas.expression import Expression, names
 from skerry.models.formulas.intervals import Interval, interval
 from skerry.models.study.description import (
     Event,
     Experiment,
+    Flux,
     Likelihood,
     Measurements,
     Observable,
     Study,
 )
+from skerry.models.study.mentions import Mentions
 
 
 def lay_out_parameters(
-    estimates: Mapping[str, EstimateTable],
+    tables: ProblemTables,
     network: Network,
-    experiments: Sequence[Experiment],
+    design: Design,
     measured: Sequence[frozenset[str]],
-) -> tuple[Box, tuple[Experiment, ...]]:
-    """Return the box, and the experiments in terms of its names.
-
-    `measured` is the outcome of `measured_symbols`.
-    """
-    _refuse_unused(estimates, network, experiments)
+) -> Box:
+    """Return the box. `measured` is the outcome of `measured_symbols`."""
+    estimates, experiments = tables.estimates, design.experiments
+    formulas = [*network.formulas(), *(part for each in design.events for part in each.formulas())]
+    _refuse_unused(estimates, set(symbols(*formulas)), experiments)
     local = {name: table for name, table in estimates.items() if table.per_experiment}
     if not local:
-        return _box(estimates), tuple(experiments)
-    mentions = Mentions(local)
+        return _box(estimates)
+    mentions, model = Mentions(local), (network.dynamics.fluxes, design.events, network.variables)
     felt = {
         experiment.name: mentions.behind(reached, experiment)
-        for experiment, reached in _upstream(
-            network, (), experiments, measured, bounds_of(estimates)
-        )
+        for experiment, reached in _upstream(*model, experiments, measured, tables.bounds)
     }
     entries: dict[str, EstimateTable] = {}
     for name, table in estimates.items():
@@ -55,17 +56,22 @@ def lay_out_parameters(
                 f"parameters.{name}: no measurement depends on it in any experiment, so it "
                 "cannot be estimated. Fix it at a number, or add data."
             )
+    return _box(entries)
+
+
+def localised(tables: ProblemTables, design: Design, box: Box) -> tuple[Experiment, ...]:
+    """Return the experiments in terms of the names of the box."""
+    local = {name: table for name, table in tables.estimates.items() if table.per_experiment}
     # Where no measurement depends on a copy, any value will do.
     nominal = dict(zip(local, _box(local).nominal().tolist(), strict=True))
+    mentions, estimated = Mentions(local), set(box.names)
 
-    def localised(experiment: Experiment) -> Experiment:
-        copies: dict[str, Expression] = {
-            name: f"{name}[{experiment.name}]" if name in felt[experiment.name] else value
-            for name, value in nominal.items()
-        }
-        return mentions.rewritten(experiment, copies)
+    def copies(owner: str) -> dict[str, Expression]:
+        owner = equilibrated(owner) if owner not in owners else owner
+        return {n: c if (c := f"{n}[{owner}]") in estimated else v for n, v in nominal.items()}
 
-    return _box(entries), tuple(map(localised, experiments))
+    owners = {name.partition("[")[2][:-1] for name in box.names}
+    return tuple(mentions.rewritten(e, copies(e.name)) if local else e for e in design.experiments)
 
 
 def measured_symbols(
@@ -87,11 +93,11 @@ def measured_symbols(
     place, formula = np.divmod(np.unique(experiment * len(formulas) + used), len(formulas))
 
     @cache
-    def symbols(own: tuple[int, ...]) -> frozenset[str]:
+    def named(own: tuple[int, ...]) -> frozenset[str]:
         return frozenset(name for index in own for name in uses[index])
 
     parts = np.split(formula, np.searchsorted(place, np.arange(1, experiments)))
-    return [symbols(tuple(part.tolist())) for part in parts]
+    return [named(tuple(part.tolist())) for part in parts]
 
 
 def unmeasured_parameters(study: Study) -> list[str]:
@@ -100,14 +106,9 @@ def unmeasured_parameters(study: Study) -> list[str]:
     measured = measured_symbols(
         len(experiments), study.observables, study.measurements, study.likelihood
     )
-    network = Network(study.fluxes, {}, {}, frozenset([*study.states, *study.inputs]))
+    model = study.fluxes, study.events, frozenset([*study.states, *study.inputs])
     bounds = {name: (box.lower[i], box.upper[i]) for i, name in enumerate(box.names)}
-    return _left_over(box.names, _upstream(network, study.events, experiments, measured, bounds))
-
-
-def bounds_of(estimates: Mapping[str, EstimateTable]) -> dict[str, Interval]:
-    """Return the bounds of each estimated parameter."""
-    return {name: (table.bounds[0], table.bounds[1]) for name, table in estimates.items()}
+    return _left_over(box.names, _upstream(*model, experiments, measured, bounds))
 
 
 def _box(entries: Mapping[str, EstimateTable]) -> Box:
@@ -122,23 +123,22 @@ def _box(entries: Mapping[str, EstimateTable]) -> Box:
 
 
 def _refuse_unused(
-    estimates: Mapping[str, EstimateTable], network: Network, experiments: Sequence[Experiment]
+    estimates: Mapping[str, EstimateTable], used: set[str], experiments: Sequence[Experiment]
 ) -> None:
-    symbols = model_names(network)
-    for name in _left_over(estimates, ((each, symbols) for each in experiments)):
-        cause = "every experiment replaces it" if name in symbols else "nothing uses it"
+    for name in _left_over(estimates, ((each, used) for each in experiments)):
+        cause = "every experiment replaces it" if name in used else "nothing uses it"
         raise InputError(
-            f"parameters.{name}: {cause}, so it cannot be estimated. Use it in a rate, an "
-            "observable or an initial value, or remove it."
+            f"{key_path('parameters', name)}: {cause}, so it cannot be estimated. Use it in a "
+            "rate, an observable or an initial value, or remove it."
         )
 
 
 def _left_over(
-    parameters: Collection[str], symbols: Iterable[tuple[Experiment, Container[str]]]
+    parameters: Collection[str], reached: Iterable[tuple[Experiment, Container[str]]]
 ) -> list[str]:
-    """Return the parameters that are behind none of the symbols in any of the experiments."""
+    """Return the parameters that are behind none of the symbols that any experiment reaches."""
     mentions = Mentions(parameters)
-    for experiment, own in symbols:
+    for experiment, own in reached:
         if found := mentions.behind(own, experiment):
             mentions.forget(found)
         if not mentions.parameters:
@@ -147,26 +147,28 @@ def _left_over(
 
 
 def _upstream(
-    network: Network,
+    rates: Sequence[Flux],
     events: Sequence[Event],
+    variables: frozenset[str],
     experiments: Sequence[Experiment],
     measured: Sequence[frozenset[str]],
     bounds: Mapping[str, Interval],
 ) -> Iterator[tuple[Experiment, frozenset[str]]]:
     """Yield each experiment with the symbols through which it can move a measurement."""
     feeds: dict[str, list[str]] = {}
-    for flux in network.fluxes:
+    for flux in rates:
         feeds[flux.name] = [name for pair in flux.factors for tree in pair for name in names(tree)]
         for state in flux.stoichiometry:
             feeds.setdefault(state, []).append(flux.name)
     for event in events:
+        timing = event.execution.delay or 0.0, event.execution.priority or 0.0
         for state, formula in event.assign.items():
-            feeds.setdefault(state, []).extend([*names(event.trigger), *names(formula)])
+            feeds.setdefault(state, []).extend(symbols(event.trigger, formula, *timing))
     for change in (change for each in experiments for change in each.changes):
         for state, formula in change.assign.items():
-            feeds.setdefault(state, []).extend(set(names(formula)) & network.variables)
-    wanted = {each.name: symbols for each, symbols in zip(experiments, measured, strict=True)}
-    fluxes = {flux.name: power_factors(flux.factors, network.variables) for flux in network.fluxes}
+            feeds.setdefault(state, []).extend(set(names(formula)) & variables)
+    wanted = {each.name: own for each, own in zip(experiments, measured, strict=True)}
+    fluxes = {flux.name: power_factors(flux.factors, variables) for flux in rates}
     bases = {base for factors in fluxes.values() for base, _ in factors if isinstance(base, str)}
 
     @lru_cache(maxsize=16)

@@ -15,6 +15,7 @@ from pydantic import (
     PlainValidator,
     Tag,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 from pydantic_core import ErrorDetails
@@ -38,6 +39,13 @@ _SYNONYMS = {
     "fluxes": ("reactions",),
     "conditions": ("strains",),
     "sd": ("sigma",),
+    "model": ("sbml",),
+    "assignments": ("rules",),
+    "derivatives": ("odes", "rates", "equations"),
+    "when": ("trigger", "condition", "if", "time"),
+    "set": ("assign", "assignments", "then"),
+    "every": ("interval", "period", "ii"),
+    "count": ("n", "repeat", "repeats", "times", "number"),
     "noise": ("distribution", "noise_distribution", "likelihood"),
 }
 
@@ -61,13 +69,14 @@ def _amount(value: object) -> float | str:
     return float(value) + 0.0
 
 
-def _fixed(value: object) -> float:
-    if isinstance(value, str | list):
+def _fixed(value: object, info: ValidationInfo) -> float | str:
+    """A formula stands for an initial assignment, which only an SBML model has."""
+    if isinstance(value, list) or (isinstance(value, str) and not info.data.get("model")):
         raise ValueError(
             f"{_shown(value)} is not a parameter. Write a number without quotes to fix it, or "
             "{ bounds = [lower, upper] } to estimate it."
         )
-    return float(_amount(value))
+    return _amount(value)
 
 
 def _sd(value: object) -> float | str:
@@ -192,8 +201,27 @@ class EstimateTable(_ProblemTable):
 
 
 class DoseTable(_ProblemTable):
-    time: Time
+    time: Amount
     add: dict[str, Amount] = Field(min_length=1)
+    every: Amount | None = None
+    count: int = Field(default=1, ge=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        has_count = "count" in self.model_fields_set
+        if self.every == 0 or (self.count > 1 if self.every is None else not has_count):
+            raise ValueError(
+                "repeated doses need both the time between them and their number, as in "
+                "every = 24, count = 7."
+            )
+        return self
+
+
+class EventTable(_ProblemTable):
+    when: str
+    set: dict[str, Amount] = Field(min_length=1)
+    delay: Amount = 0.0
+    at_start: bool = True  # whether it fires if its condition holds from the beginning
 
 
 class ExperimentTable(_ProblemTable):
@@ -226,17 +254,21 @@ def _as_observable(value: object) -> object:
 
 class ProblemTables(_ProblemTable):
     format: Literal[1] = 1
+    model: str | None = None
     data: Annotated[list[str], BeforeValidator(_as_list)] = []
     conditions: Annotated[list[str], BeforeValidator(_as_list)] = []
     variable: str | None = None  # of a model without states
     states: dict[str, Amount] = {}
     inputs: dict[str, Setting] = {}
     fluxes: dict[str, FluxTable] = {}
+    assignments: dict[str, Amount] = {}
+    derivatives: dict[str, Amount] = {}
+    events: dict[str, EventTable] = {}
     observables: dict[str, Annotated[ObservableTable, BeforeValidator(_as_observable)]] = {}
     parameters: dict[
         str,
         Annotated[
-            Annotated[float, PlainValidator(_fixed), Tag(_PLAIN)]
+            Annotated[float | str, PlainValidator(_fixed), Tag(_PLAIN)]
             | Annotated[EstimateTable, Tag(_TABLE)],
             _BY_SHAPE,
         ],
@@ -244,6 +276,15 @@ class ProblemTables(_ProblemTable):
     experiments: dict[str, ExperimentTable] = {}
     columns: ColumnsTable = Field(default_factory=ColumnsTable)
     search: dict[str, Any] = {}
+
+    @property
+    def estimates(self) -> dict[str, EstimateTable]:
+        return {k: v for k, v in self.parameters.items() if isinstance(v, EstimateTable)}
+
+    @property
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        """Of each estimated parameter."""
+        return {name: (each.bounds[0], each.bounds[1]) for name, each in self.estimates.items()}
 
 
 def validate_document(document: Mapping[str, Any]) -> ProblemTables:
@@ -263,9 +304,19 @@ def validate_document(document: Mapping[str, Any]) -> ProblemTables:
         tables = ProblemTables.model_validate(document)
     except ValidationError as error:
         raise InputError(_message(error.errors(include_url=False)[0])) from None
-    if tables.variable is not None and (tables.states or tables.fluxes):
+    moving = tables.states or tables.fluxes or tables.derivatives or tables.events or tables.model
+    if tables.variable is not None and moving:
         raise InputError("variable: states and fluxes change with time. Remove it, or them.")
-    for key in ("states", "fluxes") if tables.variable is None else ("observables",):
+    if tables.model is not None:
+        for key in ("states", "inputs", "fluxes"):
+            if key in document:
+                raise InputError(
+                    f"{key}: the model has its own. Remove the table, and give an id another "
+                    "value under [parameters] or in an experiment."
+                )
+        return tables
+    needed = ("states",) if tables.derivatives or tables.events else ("states", "fluxes")
+    for key in needed if tables.variable is None else ("observables",):
         if key not in document:
             raise InputError(f"{quoted(key)} is missing. Add it.")
         if not document[key]:

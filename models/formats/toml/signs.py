@@ -3,29 +3,85 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import listed, quoted
+from skerry.models.formats.sbml.rate_laws import (
+    drains_no_empty_state,
+    has_fractional_orders,
+    never_negative,
+)
+from skerry.models.formats.toml.experiments import Design
 from skerry.models.formats.toml.network import Network
 from skerry.models.formats.toml.reactions import Factors, is_power_law, power_factors
 from skerry.models.formats.toml.schema import key_path
+from skerry.models.formulas.algebra import filled
 from skerry.models.formulas.expression import TIME, Expression, names, substitute
 from skerry.models.formulas.intervals import Interval, interval
 from skerry.models.study.description import Experiment, Flux
+from skerry.models.study.mentions import settings
 from skerry.models.study.overlay import differences
 
 _DIRECTION = "The reaction gives the direction: write '-> X' to make X and 'X ->' to drain it."
 
 
+def may_turn_negative(
+    network: Network, design: Design, bounds: Mapping[str, Interval], is_sbml: bool
+) -> bool:
+    """Say whether states must be free to pass zero, rather than be held at it.
+
+    Those that only the fluxes of a problem file change are amounts, and never are.
+    """
+    dynamics, states = network.dynamics, set(design.states)
+    if not (is_sbml or dynamics.signed):
+        return False
+    fluxes = dynamics.fluxes
+    are_powers = all(is_power_law(flux.factors, network.variables) for flux in fluxes)
+    if is_sbml and not are_powers and not has_fractional_orders(fluxes, states):
+        return True
+    given = settings(design.experiments)
+    doubtful = {name for name, value in given if not interval(value, bounds)[0] >= 0}
+
+    def known(name: str) -> bool:
+        return name not in doubtful
+
+    first = design.experiments[0].values
+    # A power law has no value where a state under a fractional order is negative.
+    spared = {
+        base
+        for flux in (fluxes if are_powers else ())
+        for base, order in flux.factors
+        if not (isinstance(value := filled(order, first), float) and value.is_integer())
+    }
+    if not is_sbml:
+        spared |= states - dynamics.signed
+    drains = (
+        replace(
+            flux, stoichiometry={s: n for s, n in flux.stoichiometry.items() if s not in spared}
+        )
+        for flux in fluxes
+    )
+    return not (
+        doubtful.isdisjoint(states)
+        and all(never_negative(v, known) for event in design.events for v in event.assign.values())
+        and all(drains_no_empty_state(flux, known) for flux in drains)
+    )
+
+
 def check_signs(
     network: Network,
-    inputs: Collection[str],
     experiments: Sequence[Experiment],
     bounds: Mapping[str, Interval],
+    is_sbml: bool,
 ) -> None:
     """Check each experiment over the whole of the bounds."""
-    general = [flux for flux in network.fluxes if not is_power_law(flux.factors, network.variables)]
-    powers = [(flux, power_factors(flux.factors, network.variables)) for flux in network.fluxes]
+    dynamics, variables = network.dynamics, network.variables
+    # In SBML, and beside derivatives, a rate may have any sign.
+    is_directed = not (is_sbml or dynamics.signed)
+    inputs = set(dynamics.inputs)
+    general = [f for f in dynamics.fluxes if is_directed and not is_power_law(f.factors, variables)]
+    powers = [(flux, power_factors(flux.factors, variables)) for flux in dynamics.fluxes]
     readers = defaultdict(set)
     for index, (flux, _) in enumerate(powers):
         for name in names(flux.rate):
@@ -35,7 +91,7 @@ def check_signs(
     # What an experiment has in common with the first is checked there.
     for experiment, symbols in zip(experiments, changed, strict=True):
         where = f" in experiment {quoted(experiment.name)}" if len(experiments) > 1 else ""
-        zeros = _check_amounts(sorted(symbols), inputs, experiment, bounds, where)
+        zeros = _check_amounts(sorted(symbols), inputs, dynamics.signed, experiment, bounds, where)
         if experiment is first:
             usual, touched = zeros, set(range(len(powers)))
         else:
@@ -43,7 +99,7 @@ def check_signs(
             suspects = (name for name in symbols if name in zeros or name not in network.variables)
             touched = set().union(*(readers.get(name, ()) for name in suspects))
         own = [powers[index] for index in sorted(touched)]
-        _check_powers(own, inputs, experiment, zeros, bounds, where)
+        _check_powers(own, inputs, experiment, zeros, bounds, where, is_directed)
     # A rate may run backwards in some experiments, as when an input takes its supply away.
     for flux in general:
         lowest = 0.0
@@ -83,7 +139,8 @@ def _span(
     def of(name: str) -> Interval:
         if name in experiment.values:
             return interval(experiment.values[name], bounds)
-        return (0.0 if name in network.variables or name == TIME else -math.inf), math.inf
+        is_amount = name in network.variables and name not in network.dynamics.signed
+        return (0.0 if is_amount or name == TIME else -math.inf), math.inf
 
     return interval(tree, {name: of(name) for name in set(names(tree))})
 
@@ -91,6 +148,7 @@ def _span(
 def _check_amounts(
     symbols: Iterable[str],
     inputs: Collection[str],
+    signed: Collection[str],
     experiment: Experiment,
     bounds: Mapping[str, Interval],
     where: str,
@@ -99,9 +157,9 @@ def _check_amounts(
     zeros: dict[Expression, str] = {}
     for symbol, role, amount in _amounts(symbols, inputs, experiment):
         low, high = interval(amount, bounds)
-        if low < 0 or low == math.inf:
+        if (low < 0 or low == math.inf) and symbol not in signed:
             raise InputError(f"{role} {quoted(symbol)}{where} {_negative(amount, low, high)}")
-        if high == 0 and not role.startswith("the dose"):
+        if low == high == 0 and not role.startswith("the dose"):
             zeros[symbol] = f"{role} {quoted(symbol)}"
     if experiment.doses and experiment.doses[0].time == 0:
         for state, amount in experiment.doses[0].add.items():
@@ -117,6 +175,7 @@ def _check_powers(
     zeros: Mapping[Expression, str],
     bounds: Mapping[str, Interval],
     where: str,
+    is_directed: bool,
 ) -> None:
     def resolved(tree: Expression) -> Expression:
         return substitute(tree, experiment.values.__getitem__)
@@ -127,9 +186,9 @@ def _check_powers(
             if not isinstance(base, str) or (base in experiment.values and base not in inputs):
                 low, high = interval(resolved(base), bounds)
                 factor = f"the factor {quoted(base)}" if isinstance(base, str) else "a factor"
-                if factors is flux.factors and (low < 0 or low == math.inf):
+                if is_directed and factors is flux.factors and (low < 0 or low == math.inf):
                     _check_factor(flux, factor + where, resolved(base), resolved(order), bounds)
-                zero = factor if high == 0 else None
+                zero = factor if high == 0 and (is_directed or low == 0) else None
             if zero and (lowest := interval(resolved(order), bounds)[0]) < 0:
                 raise InputError(
                     f"{key_path('fluxes', flux.name)}.rate: {zero} is 0{where}, and its order "

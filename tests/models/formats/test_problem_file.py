@@ -16,6 +16,7 @@ from skerry.models.core.errors import InputError
 from skerry.models.formats.problem_file import (
     build_study,
     load_study,
+    require_data,
     study_files,
     study_from_files,
 )
@@ -183,7 +184,7 @@ def test_given_files_are_all_that_is_read(tmp_path, monkeypatch, name):
 )
 def test_a_bad_problem_file_is_refused(tmp_path, old, new, message):
     with pytest.raises(InputError) as caught:
-        load_study(save(tmp_path, edited(old, new)))
+        require_data(load_study(save(tmp_path, edited(old, new))))
     assert message in str(caught.value)
 
 

@@ -76,7 +76,7 @@ def test_random_formulas_mean_what_they_mean_in_python():
         ("erf(a)", "'erf' is not a function"),
         ("max(a, 0,5)", "decimals with a point"),
         ("min(a)", "a second argument of min"),
-        ("a.b", "'.' stands"),
+        ("a.b.c", "'.' stands"),
         ("__import__('os')", "is not a function"),
         ("1e999", "too large"),
         ("(" * 5000 + "a" + ")" * 5000, "nested more than 60"),

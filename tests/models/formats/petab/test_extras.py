@@ -117,7 +117,7 @@ def test_what_does_not_enter_the_equations_changes_nothing(tmp_path, version, na
     assert set(courses(path, [1])) == {"A", "loss", "y"}
 
 
-@pytest.mark.parametrize(("name", "required"), [("novel", "true"), ("comp", "false")])
+@pytest.mark.parametrize(("name", "required"), [("novel", "true"), ("multi", "false")])
 def test_a_package_that_changes_the_equations_is_refused(tmp_path, name, required):
     with pytest.raises(skerry.InputError, match=f"package '{name}'"):
         skerry.load(write(tmp_path, 2, with_package(name, required, "<p:listOfSubmodels/>")))
