@@ -12,46 +12,58 @@ from skerry.models.core.errors import InputError
 from skerry.models.core.wording import listed, quoted, suggestion
 from skerry.models.export.petab import parameter_table, petab_files
 from skerry.models.export.sbml import experiment_sbml
+from skerry.models.formats.problem_file import require_data
 from skerry.models.problem import Problem
 from skerry.models.study.description import Experiment, Study
 from skerry.models.study.unstated_noise import likeliest_noise, unstated, with_sd
-from skerry.parameters import Parameters, located
+from skerry.parameters import Parameters, Source, located
 
 _SBML = (".xml", ".sbml")
 _MISLEADING = (".yaml", ".yml", ".csv", ".xlsx", ".json", ".toml", ".txt", ".zip", ".omex")
 
 
 def export(
-    source: Problem | Location,
+    source: Source,
     out: Location,
     parameters: Parameters | None = None,
     *,
     experiment: str | None = None,
 ) -> Path:
-    """Write a problem, or a run folder's problem with its fitted values, and return the main file.
+    """Write a problem, or a fit's problem with its fitted values, and return the main file.
 
     `out` names a new .xml file for the SBML model of one `experiment`, a new .tsv file for a PEtab
     parameter table, or else a new or empty folder for a whole PEtab problem. `parameters` is as in
-    `evaluate`.
+    `evaluate`. A problem that has an SBML model gives that model back, and needs no `experiment`.
     """
     path, suffix = Path(out), Path(out).suffix.lower()
     _check_destination(out, experiment)
     problem, x, is_chosen = located(source, parameters)
+    if suffix in _SBML:
+        _write({path: _model(problem, experiment, x)})
+        return path
+    require_data(problem.study)
     study, scale = _with_noise(problem, x, is_chosen)
     if suffix == ".tsv":
         _write({path: _table(study, x, scale)})
     elif study.petab:
         raise InputError(
-            f"{study.source} is PEtab and SBML already. To export its parameter table with new "
-            "values, name a .tsv file."
+            f"{study.source} is PEtab already. Name an .xml file for its model with new values, "
+            "or a .tsv file for its parameter table."
         )
-    elif suffix in _SBML:
-        _write({path: experiment_sbml(problem, _chosen(study, experiment), x)})
     else:
         files = petab_files(study, x, scale)
         _write({path / name: content for name, content in files.items()})
         return path / "problem.yaml"
     return path
+
+
+def _model(problem: Problem, experiment: str | None, x: Floats) -> bytes:
+    study = problem.study
+    if not (study.petab or "model" in study.document):
+        return experiment_sbml(problem, _chosen(study, experiment), x)
+    from skerry.models.export.own_model import own_sbml  # needs the extra
+
+    return own_sbml(problem, None if experiment is None else _chosen(study, experiment), x)
 
 
 def _with_noise(problem: Problem, x: Floats, is_chosen: bool) -> tuple[Study, float | None]:

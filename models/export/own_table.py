@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 from skerry.models.core.files import File
 from skerry.models.export.petab import Row, tsv
-from skerry.models.formats.petab.loading import PETAB_FILE
-from skerry.models.formats.petab.manifest import read_manifest
 from skerry.models.formats.petab.rows import LIMITS
+from skerry.models.formats.petab.stored import stored_manifest
 from skerry.models.tables.headers import Names
 from skerry.models.tables.numerals import read_numbers
 from skerry.models.tables.reading import read_table
@@ -17,13 +16,7 @@ _KNOWN = ("parameterId", "estimate", *_NUMBERS)
 
 def own_table(files: Mapping[str, bytes], values: Mapping[str, float]) -> bytes:
     """Return every row and column of the problem's parameter tables, with new nominal values."""
-
-    def fetch(name: str) -> File:
-        return File(name, files[name])
-
-    rows = [
-        row for f in read_manifest(fetch(PETAB_FILE), fetch).tables["parameter"] for row in _rows(f)
-    ]
+    rows = [row for file in stored_manifest(files).tables["parameter"] for row in _rows(file)]
     for row in rows:
         if (name := str(row["parameterId"])) in values:
             row["nominalValue"] = values[name]

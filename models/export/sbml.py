@@ -10,7 +10,7 @@ from skerry.models.export.translation import ExportedStudy, Period
 from skerry.models.formats.toml.reactions import is_reversible
 from skerry.models.formulas.expression import TIME, Apply, Expression, names
 from skerry.models.problem import Problem
-from skerry.models.study.description import Experiment, Flux
+from skerry.models.study.description import Event, Experiment, Flux
 
 _CORE = "http://www.sbml.org/sbml/level3/version2/core"
 _FLAG = {True: "true", False: "false"}
@@ -21,6 +21,7 @@ def experiment_sbml(problem: Problem, experiment: Experiment, x: Floats) -> byte
     study = problem.study
     if experiment.steady_state is not None:
         experiment = _from_numbers(problem, experiment, x)
+        study = replace(study, events=tuple(replace(e, fires_at_start=False) for e in study.events))
     model = ExportedStudy(study, [experiment], x)
     outputs = {
         model.ids.new(each.name, "observable"): model.formula(each.formula)
@@ -94,14 +95,15 @@ def sbml(
     for name, formula in outputs.items():
         add("Rules", "assignmentRule", variable=name).append(mathml(formula))
     for flux in model.study.fluxes:
-        both_ways = is_reversible(model.study.document["fluxes"][flux.name]["reaction"])
+        written = model.study.document.get("fluxes", {}).get(flux.name)
+        both_ways = written is None or is_reversible(written["reaction"])
         element = add(
             "Reactions", "reaction", model.reactions[flux.name], reversible=_FLAG[both_ways]
         )
         _fill_reaction(element, flux, model, states)
-    for period in events:
-        name = model.ids.new(f"at {period.time:g}", "event")
-        _fill_event(add("Events", "event", name, useValuesFromTriggerTime="true"), period)
+    timed = [Event(f"at {p.time:g}", Apply("<=", (p.time, TIME)), p.assign, True) for p in events]
+    for event in (*timed, *model.events):
+        _fill_event(add("Events", "event", model.ids.new(event.name, "event")), event)
     indent(root)
     document: bytes = tostring(root, encoding="UTF-8", xml_declaration=True)
     return document + b"\n"
@@ -128,9 +130,14 @@ def _fill_reaction(element: Element, flux: Flux, model: ExportedStudy, states: s
     SubElement(element, "kineticLaw").append(mathml(rate))
 
 
-def _fill_event(element: Element, period: Period) -> None:
-    trigger = SubElement(element, "trigger", initialValue="false", persistent="true")
-    trigger.append(mathml(Apply("<=", (period.time, TIME))))
+def _fill_event(element: Element, event: Event) -> None:
+    rules = event.execution
+    element.set("useValuesFromTriggerTime", _FLAG[rules.uses_trigger_values])
+    flags = {"initialValue": _FLAG[not event.fires_at_start], "persistent": _FLAG[rules.persistent]}
+    SubElement(element, "trigger", flags).append(mathml(event.trigger, is_condition=True))
+    for tag, formula in (("priority", rules.priority), ("delay", rules.delay)):
+        if formula is not None:
+            SubElement(element, tag).append(mathml(formula))
     listed = SubElement(element, "listOfEventAssignments")
-    for target, value in period.assign.items():
+    for target, value in event.assign.items():
         SubElement(listed, "eventAssignment", variable=target).append(mathml(value))

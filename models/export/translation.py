@@ -7,7 +7,7 @@ plus the amount. An input that is interpolated linearly has a rate rule, whose s
 import bisect
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import InputError
@@ -16,7 +16,7 @@ from skerry.models.formats.toml.experiments import MAX_TERMS
 from skerry.models.formulas.expression import TIME, Apply, Expression, names, substitute
 from skerry.models.formulas.formula_set import constant
 from skerry.models.formulas.parser import measure
-from skerry.models.study.description import Experiment, Schedule, Study
+from skerry.models.study.description import Event, Experiment, Schedule, Study
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ class ExportedStudy:
             if any(_is_ramp(each.schedules.get(name)) for each in experiments)
         }
         self._meanings: dict[str, Expression] = {**self.symbols, TIME: TIME}
-        empty = {state for each in involved for state, value in each.initial.items() if value == 0}
+        starts = (pair for each in involved for pair in each.initial.items())
+        empty = {state for state, value in starts if value == 0 and not study.signed}
         self.rates = {
             flux.name: substitute(_guarded(flux.rate, empty, involved), self._meanings.__getitem__)
             for flux in study.fluxes
@@ -73,6 +74,7 @@ class ExportedStudy:
         self._meanings |= self.rates
         self._extents = {name: measure(rate, {}) for name, rate in self.rates.items()}
         self._terms = 0
+        self.events = [self._event(event) for event in study.events]
 
         courses = {each.name: self._periods(each) for each in experiments}
         first = courses[experiments[0].name][0].assign
@@ -107,6 +109,16 @@ class ExportedStudy:
                 f"than {MAX_TERMS:,} terms, which is too many to export. Shorten them."
             )
         return substitute(tree, self._meanings.__getitem__)
+
+    def _event(self, event: Event) -> Event:
+        priority, delay = event.execution.priority, event.execution.delay
+        rules = replace(
+            event.execution,
+            priority=priority and self.formula(priority),
+            delay=delay and self.formula(delay),
+        )
+        assign = {self.symbols[state]: self.formula(value) for state, value in event.assign.items()}
+        return replace(event, trigger=self.formula(event.trigger), assign=assign, execution=rules)
 
     def _number(self, tree: Expression) -> float:
         return constant(substitute(tree, self.values.__getitem__))

@@ -20,7 +20,7 @@ def export(
     ],
     parameters: options.ParametersFile = None,
     experiment: Annotated[
-        str | None, option("NAME", "The experiment that an SBML model runs, if there are several.")
+        str | None, option("NAME", "The experiment that the SBML model is to run.")
     ] = None,
 ) -> None:
     """Write a problem or a result as SBML or PEtab."""

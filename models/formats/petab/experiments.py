@@ -38,7 +38,7 @@ class Protocol:
         )
         self.inputs = tuple(name for name in dict.fromkeys(stepped) if name not in moving)
         self._moving = moving
-        self._origins = {design.name: self._origin(design) for design in designs}
+        self._origins = {design.name: self.origin(design) for design in designs}
         estimated = {name for name in table.values() if isinstance(name, str)}
         self.equations = Equations(model, moving, amounts, estimated, self.inputs, self._symbol)
 
@@ -103,7 +103,7 @@ class Protocol:
             return list(design.periods[1:])
         return list(design.periods)
 
-    def _origin(self, design: Design) -> Expansion:
+    def origin(self, design: Design) -> Expansion:
         """Return the ids' values when the model starts, in terms of estimated parameters."""
         first = (design.equilibration or design).periods[0]
         settings: Settings = first.settings

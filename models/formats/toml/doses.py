@@ -1,7 +1,8 @@
 """Lays out doses: at their times where those are numbers, and otherwise as events."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -11,6 +12,7 @@ from skerry.models.formats.toml.schema import DoseTable, key_path
 from skerry.models.formats.toml.symbols import CHANGEABLE, Symbols
 from skerry.models.formulas.algebra import apply, filled
 from skerry.models.formulas.expression import TIME, Expression
+from skerry.models.formulas.formula_set import constant
 from skerry.models.formulas.intervals import Interval, interval
 from skerry.models.formulas.parser import joined
 from skerry.models.study.description import Dose, Event, Execution, Experiment
@@ -19,6 +21,24 @@ from skerry.models.study.overlay import Overlay
 MAX_DOSES = 1_000_000  # in all experiments
 
 _IDLE = {"count": 0.0, "time": 0.0, "interval": 1.0}
+
+
+def given_doses(
+    experiment: Experiment, number: Callable[[Expression], Expression]
+) -> Iterator[tuple[float, str, Expression]]:
+    """Yield the time, target and amount of every dose. `number` works formulas out."""
+    for dose in experiment.doses:
+        yield from ((dose.time, state, number(amount)) for state, amount in dose.add.items())
+    for symbol, amount in experiment.values.items():
+        if (own := re.fullmatch(r"dose of (.*)\((\d+)\)", symbol)) and amount != 0.0:
+            count, first, every = (number(experiment.values[f"dose {k}({own[2]})"]) for k in _IDLE)
+            times = _times(first, every, int(constant(count)))
+            yield from ((time, own[1], number(amount)) for time in times)
+
+
+def _times(first: Expression, every: Expression, count: int) -> list[float]:
+    """Add in decimals, so that the third dose of every 0.1 meets a measurement at 0.3."""
+    return [float(Decimal(repr(first)) + n * Decimal(repr(every))) + 0.0 for n in range(count)]
 
 
 class Dosing:
@@ -60,9 +80,7 @@ class Dosing:
                 series += 1
                 self._as_event(experiment, series, first, every, table.count, add)
                 continue
-            for number in range(table.count):
-                # In decimals, so that the third dose of every 0.1 meets a measurement at 0.3.
-                time = float(Decimal(repr(first)) + number * Decimal(repr(every))) + 0.0
+            for time in _times(first, every, table.count):
                 for name, amount in add.items():
                     state = self._dynamics.state_of[name]
                     amounts.setdefault(time, {}).setdefault(state, []).append(amount)

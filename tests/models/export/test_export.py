@@ -145,7 +145,7 @@ def test_a_petab_run_keeps_the_users_own_table(bound, tmp_path):
     expected = read(own)
     expected[1] |= {"nominalValue": repr(fitted), "lowerBound": bound.replace(",", ".")}
     assert read(skerry.export(tmp_path / "run", tmp_path / "new.tsv")) == expected
-    with pytest.raises(skerry.InputError, match="PEtab and SBML already"):
+    with pytest.raises(skerry.InputError, match="PEtab already"):
         skerry.export(path, tmp_path / "again")
 
 
