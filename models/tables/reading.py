@@ -16,7 +16,7 @@ from skerry.models.core.files import File, read_file
 from skerry.models.core.wording import quoted
 from skerry.models.tables.buffers import text_column
 from skerry.models.tables.delimited import read_delimited
-from skerry.models.tables.headers import Expected
+from skerry.models.tables.headers import Expected, Names
 from skerry.models.tables.table import Limits, Table
 
 DEFAULT_LIMITS = Limits()
@@ -49,13 +49,33 @@ def read_table(
         path, sheet = split_sheet(data.name)
         table = _from_file(File(path, data.content), sheet, expected, limits)
     else:
-        table = _from_memory(data, name, limits)
+        table = data if isinstance(data, Table) else _from_memory(data, name, limits)
     table = table.trimmed()
     if not headerless:
         refuse_headerless(table, "Name the column or remove it")
     if not (len(table) or empty):
         raise empty_table(table.source)
     return table
+
+
+def sheets_of(data: object, expected: Expected, limits: Limits, named: Names | None) -> list[Table]:
+    """Return the tables of a workbook, as `workbook.read_tables` does; of anything else, none."""
+    if isinstance(data, str | os.PathLike):
+        path, sheet = split_sheet(os.fspath(data))
+        if not path.lower().endswith((".xlsx", ".xlsm", ".xls")):
+            return []
+        file = read_file(Path(path), limits.file_bytes)
+    elif isinstance(data, File):
+        path, sheet = split_sheet(data.name)
+        file = File(path, data.content)
+    else:
+        return []
+    if not file.content.startswith((XLS, XLSX)):
+        return []
+    from skerry.models.tables.workbook import read_tables
+
+    file.check_size(limits.file_bytes)
+    return [each.trimmed() for each in read_tables(file, sheet, expected, limits, named)]
 
 
 def empty_table(source: str) -> InputError:

@@ -64,6 +64,7 @@ class Table:
     unit: str  # "line", "row" or "row index"
     separator: str = ""  # of a text file
     above: Sequence[str] = ()  # the nearest row above the header that is not blank
+    sheet: str = ""  # of a workbook
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -14,7 +14,7 @@ from skerry.models.core.errors import InputError
 from skerry.models.core.files import File
 from skerry.models.core.wording import listed, quoted, suggestion
 from skerry.models.tables.buffers import text_column
-from skerry.models.tables.headers import HEADER_ROWS, Names, find_header, last_filled
+from skerry.models.tables.headers import HEADER_ROWS, Names, find_header, fold, last_filled
 from skerry.models.tables.table import Limits, Table
 
 _BLOCK_BYTES = 1 << 22
@@ -63,23 +63,43 @@ def read_sheets(file: File, sheet: str, limits: Limits) -> dict[str, list[list[s
 
 def read_workbook(file: File, sheet: str, expected: Container[str], limits: Limits) -> Table:
     """Read the named sheet as text, or else the one visible sheet that holds such a table."""
-    sheets = read_sheets(file, sheet, limits)
-    headers = {name: find_header(rows[:HEADER_ROWS], expected) for name, rows in sheets.items()}
-    tables = [name for name, (known, _, _) in headers.items() if known]
-    if len(tables) > 1:
+    first, *others = read_tables(file, sheet, expected, limits)
+    if others:
         raise InputError(
-            f"{file.name}: the sheets {listed(tables)} each hold a table. Name the sheet after "
-            f"the file, as in {quoted('data.xlsx#' + tables[0])}."
+            f"{file.name}: the sheets {listed([each.sheet for each in (first, *others)])} each "
+            "hold a table. Name the sheet after the file, as in "
+            f"{quoted('data.xlsx#' + first.sheet)}."
         )
+    return first
+
+
+def read_tables(
+    file: File, sheet: str, expected: Container[str], limits: Limits, named: Names | None = None
+) -> list[Table]:
+    """Read each sheet that has two expected headers, or else the likeliest.
+
+    One such header is enough for a sheet that has one of the `named` names.
+    """
+    sheets = read_sheets(file, sheet, limits)
     if not any(sheets.values()):
-        return Table(file.name, [], [], np.arange(0), "row")
-    name = tables[0] if tables else max(headers, key=lambda name: headers[name][1])
-    first = headers[name][2]
-    header, *body = sheets[name][first:]
-    columns = [text_column([row[index] for row in body]) for index in range(len(header))]
-    positions = first + 2 + np.arange(len(body))
-    source, above = f"{file.name}, sheet {quoted(name)}", last_filled(sheets[name][:first])
-    return Table(source, header, columns, positions, "row", above=above)
+        return [Table(file.name, [], [], np.arange(0), "row")]
+    headers = {name: find_header(rows[:HEADER_ROWS], expected) for name, rows in sheets.items()}
+
+    def is_table(name: str) -> bool:
+        known, _, first = headers[name]
+        is_named = named and named.find(name) and sheets[name]
+        return bool(known or (is_named and any(fold(c) in expected for c in sheets[name][first])))
+
+    def table(name: str) -> Table:
+        first = headers[name][2]
+        header, *body = sheets[name][first:]
+        columns = [text_column([row[index] for row in body]) for index in range(len(header))]
+        positions = first + 2 + np.arange(len(body))
+        source, above = f"{file.name}, sheet {quoted(name)}", last_filled(sheets[name][:first])
+        return Table(source, header, columns, positions, "row", above=above, sheet=name)
+
+    chosen = list(filter(is_table, sheets)) or [max(headers, key=lambda name: headers[name][1])]
+    return list(map(table, chosen))
 
 
 def _prepared(file: File, limits: Limits) -> io.BytesIO:

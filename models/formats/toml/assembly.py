@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from skerry.models.core.wording import quoted
 from skerry.models.formats.sbml.loading import sbml_model
 from skerry.models.formats.toml.changes import with_values
 from skerry.models.formats.toml.conditions import (
-    Conditions,
+    all_experiments,
     conditions_file,
     read_conditions,
     with_conditions,
@@ -32,6 +33,7 @@ from skerry.models.formats.toml.sbml_dynamics import stated_values
 from skerry.models.formats.toml.schema import ProblemTables, validate_document
 from skerry.models.formats.toml.signs import check_signs, may_turn_negative
 from skerry.models.formats.toml.symbols import Symbols
+from skerry.models.formats.toml.variants import Conditions
 from skerry.models.formulas.algebra import symbols as symbols_in
 from skerry.models.study.description import Study
 
@@ -66,10 +68,10 @@ def assemble(
     model = sbml_model(sources.model) if sources.model else None
     with within(source):
         symbols = Symbols(tables, model)
-    conditions, notes = Conditions(), list[str]()
+    conditions, notes, spent = Conditions(), list[str](), list[str]()
     if sources.conditions:
         named = _named(sources.conditions, source, "conditions")
-        conditions, notes = read_conditions(named, tables, symbols)
+        conditions, notes, spent = read_conditions(named, tables, symbols)
     with within(source):
         if variation:
             document, conditions = with_values(document, conditions, variation.values, symbols)
@@ -78,10 +80,19 @@ def assemble(
         stated = stated_values(model, tables.estimates) if model else {}
         tables = _starting_at(tables, stated)
         network = build_network(tables, symbols)
+    found = no_measurements(tables, network.observables)
     if sources.data:
-        found = read_measurements(_named(sources.data, source), tables, network.observables, source)
-    else:
-        found = no_measurements(tables, network.observables)
+        data, declared = _named(sources.data, source), all_experiments(document, conditions)
+        read = partial(read_measurements, data, tables, symbols)
+        found = read(network.observables, declared, source, spent)
+        if found.conditions is not None:
+            conditions = found.conditions
+            document = {key: table for key, table in document.items() if key != "experiments"}
+            tables = with_conditions(tables.model_copy(update={"experiments": {}}), conditions)
+            with within(source):
+                network, before = build_network(tables, symbols), network
+            if network.observables != before.observables:  # as when the data size a compartment
+                found = read(network.observables, declared, source, spent)
     with within(source):
         likelihood = noise_model(tables, network, found) if sources.data else None
         tables, network = with_relative_sd(tables, network, found, likelihood)
@@ -102,13 +113,13 @@ def assemble(
     if model and model.constraints:
         notes.append("The model's constraints change no equation, and are not checked.")
     # What says where the tables were and how they were laid out is spent once they are read.
-    spent = ("format", "model", "data", "conditions", "columns")
+    places = ("format", "model", "data", "conditions", "columns")
     stored = {
         "model": sources.model and File(MODEL_FILE, sources.model.content),
         "conditions": conditions_file(conditions) if conditions else None,
     }
     files = {key: file for key, file in stored.items() if file}
-    kept = {key: table for key, table in document.items() if key not in spent}
+    kept = {key: table for key, table in document.items() if key not in places}
     return Study(
         source=source,
         states=design.states,

@@ -6,8 +6,9 @@ from typing import Any
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import quoted
-from skerry.models.formats.toml.conditions import Conditions
+from skerry.models.formats.toml.conditions import all_experiments
 from skerry.models.formats.toml.symbols import CHANGEABLE, Symbols
+from skerry.models.formats.toml.variants import Conditions
 from skerry.models.formulas.expression import names
 
 
@@ -24,11 +25,8 @@ def with_values(
     the value takes the place of that change, and the equilibration stays as it was.
     """
     tables = {key: dict(table) if key in CHANGEABLE else table for key, table in document.items()}
-    declared = tables.pop("experiments", {})
-    experiments = {
-        name: {**declared.get(name, {}), **conditions.get(name, {})}
-        for name in (*declared, *conditions)
-    }
+    experiments = all_experiments(document, conditions)
+    tables.pop("experiments", None)
     for name in values:
         if symbols.table_of.get(name) not in CHANGEABLE:
             raise unknown_setting(

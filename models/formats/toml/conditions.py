@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from skerry.models.core.errors import InputError
 from skerry.models.core.files import File
 from skerry.models.core.wording import closest, listed, quoted
+from skerry.models.formats.toml.data_rows import joined_labels
+from skerry.models.formats.toml.data_tables import LIMITS
 from skerry.models.formats.toml.document import format_value, parse_toml
 from skerry.models.formats.toml.experiments import MAX_EXPERIMENTS, too_many_experiments
-from skerry.models.formats.toml.measurements import LIMITS, joined_labels
 from skerry.models.formats.toml.schema import (
     ExperimentTable,
     ProblemTables,
@@ -22,6 +23,7 @@ from skerry.models.formats.toml.schema import (
     validate_experiment,
 )
 from skerry.models.formats.toml.symbols import Symbols
+from skerry.models.formats.toml.variants import Conditions
 from skerry.models.tables.buffers import truths
 from skerry.models.tables.headers import Names, fold
 from skerry.models.tables.labels import Kind, kind_of, without_unit
@@ -30,9 +32,6 @@ from skerry.models.tables.reading import read_table
 from skerry.models.tables.table import Table
 from skerry.models.tables.writing import Cell, table_file
 
-Conditions: TypeAlias = dict[str, dict[str, Any]]
-"""What each experiment changes, as its table in a problem file would say it."""
-
 _NAMING = ("experiment", "experimentid", "condition", "conditionid", "strain", "name", "id")
 _DESCRIPTION = re.compile(r"(experiment|condition)?(name|description|label)")
 _NUMERAL = r"(?i)^[-+\x{2212}]?([.,]?\d[\d.,'\s\x{a0}\x{2009}\x{202f}]*(e[-+\x{2212}]?\d+)?|inf)$"
@@ -40,14 +39,17 @@ _NUMERAL = r"(?i)^[-+\x{2212}]?([.,]?\d[\d.,'\s\x{a0}\x{2009}\x{202f}]*(e[-+\x{2
 
 def read_conditions(
     sources: Iterable[tuple[str, object]], tables: ProblemTables, symbols: Symbols
-) -> tuple[Conditions, list[str]]:
-    """Read each (name, table), and also return sentences on what is passed over."""
+) -> tuple[Conditions, list[str], list[str]]:
+    """Read each (name, table). Also return notes, and how messages name the tables."""
     reader = _ConditionReader(tables, symbols)
+    places = []
     for name, item in sources:
-        reader.read(read_table(item, reader.expected, name=name, limits=LIMITS))
+        reader.read(table := read_table(item, reader.expected, name=name, limits=LIMITS))
+        places.append(table.source)
     reader.check_steady_states()
     unused = listed(dict.fromkeys(reader.unused))
-    return reader.found, [f"Columns of the conditions that are not used: {unused}."] * bool(unused)
+    notes = [f"Columns of the conditions that are not used: {unused}."] * bool(unused)
+    return reader.found, notes, places
 
 
 def with_conditions(tables: ProblemTables, conditions: Conditions) -> ProblemTables:
@@ -60,6 +62,15 @@ def with_conditions(tables: ProblemTables, conditions: Conditions) -> ProblemTab
         more = validate_experiment(rest).given() if rest else {}
         experiments[name] = own.model_copy(update=changes | more)
     return tables.model_copy(update={"experiments": experiments})
+
+
+def all_experiments(document: Mapping[str, Any], conditions: Conditions) -> Conditions:
+    """Return the experiments of the document and the conditions together."""
+    declared = document.get("experiments", {})
+    return {
+        name: {**declared.get(name, {}), **conditions.get(name, {})}
+        for name in (*declared, *conditions)
+    }
 
 
 def conditions_file(conditions: Conditions) -> File:

@@ -1,18 +1,31 @@
 """Decides what each column of a data table is, in long form and in wide."""
 
 import re
-from bisect import bisect
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
 
 import pyarrow as pa
 
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import closest, listed, quoted, suggestion
+from skerry.models.formats.toml.data_headers import (
+    SPREAD,
+    DataHeaders,
+    Heading,
+    Units,
+    heading,
+    refuse_doubtful_replicates,
+    time_unit,
+    with_unit,
+)
+from skerry.models.formats.toml.replicates import (
+    refuse_labelled_replicates,
+    refuse_mixed_replicates,
+)
 from skerry.models.formats.toml.schema import ProblemTables, key_path
-from skerry.models.tables.headers import Expected, Names, fold, tidy
-from skerry.models.tables.labels import Kind, kind_of, name_replicates, without_unit
+from skerry.models.formats.toml.symbols import Symbols
+from skerry.models.tables.headers import Names, fold
+from skerry.models.tables.labels import Kind, kind_of, without_unit
 from skerry.models.tables.table import Table
 
 ROLES = ("experiment", "time", "observable", "value", "sd")
@@ -20,10 +33,7 @@ ROLES = ("experiment", "time", "observable", "value", "sd")
 # Passing over a column with such a folded header would silently change the fit.
 _LOOKALIKES = {
     "experiment": re.compile(r"(exp|expt|exper\w*|cond|conditions?|treatment)(id|name)?"),
-    "sd": re.compile(
-        r"(value)?(sds?|s\.d\.?|std|std?\.?dev\w*|standard\w+|sem?|std?err\w*|sigma|err|errors?"
-        r"|noise\w*|uncertaint\w+|variance|cv|weights?|std?\.?abw\w*|fehler|[ée]cart-?type|desv\w*)"
-    ),
+    "sd": SPREAD,
 }
 _BOOKKEEPING = (Kind.REMARK, Kind.REPLICATE, Kind.ROW_ID)
 _EXCLUDE = ("exclude", "excluded", "omit", "omitted")
@@ -46,31 +56,50 @@ class TableLayout:
     time: int
     series: Sequence[Series]
     exclude: int | None
+    settings: Mapping[str, int]  # the inputs that each row gives a value
     unused: Sequence[int]  # neither empty nor ignored
 
     @property
     def used(self) -> list[int]:
         own = [part for each in self.series for part in (each.observable, each.value, each.sd)]
+        own += self.settings.values()
         return [c for c in (*self.experiment, self.time, self.exclude, *own) if isinstance(c, int)]
 
 
 class ColumnRoles:
     """Applies the problem's [columns] to its tables."""
 
-    def __init__(self, tables: ProblemTables, observables: Collection[str], source: str) -> None:
+    def __init__(
+        self,
+        tables: ProblemTables,
+        symbols: Symbols,
+        observables: Collection[str],
+        experiments: Collection[str],
+        source: str,
+    ) -> None:
         table = tables.columns
         self.source, self.variable = source, tables.variable or "time"
-        self.settings = Names([*tables.inputs, *tables.parameters])
+        kinds, estimates = symbols.table_of, tables.estimates
+        self.constants = Names(n for n in symbols.changeable if kinds[n] != "states")
+        # SBML does not tell an input from a parameter.
+        settable = ("inputs", "parameters") if symbols.model else ("inputs",)
+        self.settable = {n for n, kind in kinds.items() if kind in settable and n not in estimates}
+        self.inputs = Names(name for name in self.settable if kinds[name] == "inputs")
+        self.units, self.has_several = Units(), len(experiments) > 1
         self.observables = observables
         self.names = Names(observables)
-        self.declared = Names(tables.experiments) if tables.experiments else None
+        self.declared = Names(experiments) if experiments else None
         self.renamed: dict[str, str] = dict(table.model_extra or {})
         self.naming = table.experiment
         self.ignored = set(map(fold, table.ignore))
         self.found: set[str] = set()
         self.keys: dict[str, str] = {}  # by header
         for key, header in [*self.renamed.items(), *(("experiment", h) for h in self.naming)]:
-            if key not in (*ROLES, "exclude") and key not in observables:
+            if (
+                key not in (*ROLES, "exclude")
+                and key not in observables
+                and key not in self.settable
+            ):
                 raise InputError(
                     f"{source}: columns: unknown key {quoted(key)}."
                     f"{suggestion(key, [*ROLES, 'exclude', 'ignore', *observables])} Each key is "
@@ -81,7 +110,8 @@ class ColumnRoles:
                     f"{source}: {key_path('columns', key)}: {quoted(header)} is already the "
                     f"header for {quoted(self.keys[header])}. Give each its own column."
                 )
-        self.expected = Expected([*ROLES, *self.keys, *observables])
+        self._own_headers = Names(h for h, key in self.keys.items() if key in observables)
+        self.expected = DataHeaders([*ROLES, *self.keys, *observables, *tables.inputs])
         """Every header that would mean something."""
 
     def layout(self, table: Table) -> TableLayout:
@@ -114,6 +144,12 @@ class ColumnRoles:
                     if fold(header) in (name, *synonyms) and header not in self.observables
                 ]
             )
+            if not found:
+                found = [c for c, header in free.items() if self._is_role(header, name, *synonyms)]
+                for column in found if name in ("time", "value") else ():
+                    header = free[column]
+                    unit = time_unit(header) if name == "time" else None
+                    self.units.note(f"the {name}", unit or with_unit(header)[1], table, column)
             return single(name, found)
 
         def single(name: str, found: list[int]) -> int | None:
@@ -145,11 +181,14 @@ class ColumnRoles:
             for column in named or [role("experiment")]
             if column is not None and not table.is_empty(column)
         ]
+        settings = self._settings(table, free, claimed)
         if not experiment and not (experiment := self._naming_declared(table, free)):
+            experiment = self._naming_undeclared(table, free)
             _refuse_lookalike(table, free, "experiment", self.names)
         exclude = None if "exclude" in self.observables else role(*_EXCLUDE)
         has_value = "value" in claimed or any(
-            fold(header) == "value" and not self.names.find(header) for header in free.values()
+            fold(with_unit(header)[0]) == "value" and not self.heading(header)
+            for header in free.values()
         )
         if (observable := required("observable") if has_value else role("observable")) is not None:
             value, sd = required("value"), role("sd")
@@ -162,7 +201,7 @@ class ColumnRoles:
         else:
             sd = None if "sd" in self.observables else role("sd")
             series = self._wide(table, free, claimed, sd)
-        layout = TableLayout(experiment, time, series, exclude, ())
+        layout = TableLayout(experiment, time, series, exclude, settings, ())
         used = set(layout.used)
         unused = [
             column
@@ -170,6 +209,64 @@ class ColumnRoles:
             if column not in used and not (fold(header) in self.ignored or table.is_empty(column))
         ]
         return replace(layout, unused=unused)
+
+    def heading(self, header: str) -> Heading | None:
+        """Say which observable a header of a wide table stands for, or gives the sd of."""
+        if self.input(header):
+            return None
+        if found := heading(header, self._own_headers):
+            return found._replace(observable=self.keys[found.observable])
+        return heading(header, self.names)
+
+    def _is_role(self, header: str, *names: str) -> bool:
+        """Say whether a header is that of a role with a unit, as in `Time (min)`."""
+        bare = with_unit(header)[0]
+        if self.heading(header) or self.input(header):
+            return False
+        is_time = names[0] == "time" and time_unit(header) is not None
+        return fold(bare) in names or (is_time and not self.constants.find(bare))
+
+    def input(self, header: str) -> str | None:
+        """Return the input that a header names. A parameter of SBML must be spelt exactly."""
+        bare = re.sub(r"^\[(.*)\]$", r"\1", with_unit(header)[0])
+        is_role = fold(bare) in (*ROLES, *_EXCLUDE)
+        if (
+            is_role
+            or kind_of(bare) in _BOOKKEEPING
+            or (bare in self.observables and bare not in self.settable)
+        ):
+            return None
+        return bare if bare in self.settable else self.inputs.find(bare)
+
+    def _settings(
+        self, table: Table, free: dict[int, str], claimed: dict[str, list[int]]
+    ) -> dict[str, int]:
+        """Take the columns of numbers that are named after inputs."""
+        columns = {name: claimed.pop(name) for name in list(claimed) if name in self.settable}
+        for column, header in list(free.items()):
+            if (name := self.input(header)) and table.first_number(column) is not None:
+                columns.setdefault(name, []).append(column)
+                self.units.note(name, with_unit(free.pop(column))[1], table, column)
+        for name, (first, *others) in columns.items():
+            if others:
+                raise InputError(
+                    f"{table.source}: columns {first + 1} and {others[0] + 1} are both "
+                    f"{quoted(name)}. Keep one."
+                )
+        return {name: own[0] for name, own in columns.items()}
+
+    def _naming_undeclared(self, table: Table, free: dict[int, str]) -> list[int]:
+        """Take the one column whose header, such as `Condition`, is another word for experiment."""
+        found = [
+            column
+            for column, header in free.items()
+            if _LOOKALIKES["experiment"].fullmatch(fold(header))
+            and not (self.names.find(header) or table.is_empty(column))
+        ]
+        if len(found) != 1 or self.declared:
+            return []
+        del free[found[0]]
+        return found
 
     def _naming_declared(self, table: Table, free: dict[int, str]) -> list[int]:
         """Take the column, such as `strain`, that holds the names of declared experiments."""
@@ -179,7 +276,7 @@ class ColumnRoles:
         for column, header in free.items():
             is_text = pa.types.is_large_string(table.columns[column].type)
             is_other = (
-                fold(header) in ROLES or self.names.find(header) or self.settings.find(header)
+                fold(header) in ROLES or self.names.find(header) or self.constants.find(header)
             )
             if is_text and not is_other and kind_of(header) in (Kind.CONDITION, Kind.UNKNOWN):
                 found += [column] * any(map(declared.find, table.labels(column)[0]))
@@ -202,20 +299,20 @@ class ColumnRoles:
     ) -> list[Series]:
         """Columns with one header are replicates, and `X_sd` holds the sd of `X`."""
         sds: dict[str, list[int]] = {}
+        headings = {c: found for c, header in free.items() if (found := self.heading(header))}
+        refuse_doubtful_replicates(table, headings)
         for column, header in free.items():
-            stem = re.fullmatch(r"(?i)(.+?)[ _.(-]+sd\)?|sd[ _.(-]+(.+?)\)?", header)
-            if name := self.names.find(header):
-                values.setdefault(name, []).append(column)
-            elif stem and (name := self._observable(stem[1] or stem[2])):
-                sds.setdefault(name, []).append(column)
+            if own := headings.get(column):
+                (sds if own.is_sd else values).setdefault(own.observable, []).append(column)
+                self.units.note(own.observable, own.unit, table, column)
             elif table.first_number(column) is not None and (
                 kind_of(header) not in _BOOKKEEPING or _LOOKALIKES["sd"].fullmatch(fold(header))
             ):
                 self._refuse_setting(table, column)
                 raise InputError(
                     f"{table.source}: column {quoted(header)} is no state, flux or observable."
-                    f"{self._advice(header)}, or list it under [columns] as "
-                    f"ignore = [{quoted(header)}]."
+                    f"{suggestion(header, self.observables)} Rename it, or list it under "
+                    f"[columns] as ignore = [{quoted(header)}]."
                 )
         if not values:
             raise InputError(
@@ -223,7 +320,8 @@ class ColumnRoles:
                 "Give the columns 'observable' and 'value', or one named after each observable."
             )
         for name, columns in values.items():
-            _refuse_labelled_replicates(table, name, columns)
+            refuse_labelled_replicates(table, name, columns)
+            refuse_mixed_replicates(table, {c: headings[c] for c in columns if c in headings})
         if sd is not None:
             if len(values) > 1 or sds:
                 raise InputError(
@@ -247,12 +345,16 @@ class ColumnRoles:
     def _refuse_setting(self, table: Table, column: int) -> None:
         """Other tools read conditions from the data. Passing over them would fit the defaults."""
         header = table.headers[column]
-        name = self.settings.find(without_unit(header))
+        name = self.constants.find(without_unit(header))
         if name and table.first_number(column) is not None:
+            fix = "only an input is set by the data. Make it one"
+            if name in self.settable:
+                line = f"{key_path(name)} = {quoted(header)}"
+                fix = f"it may mean something else. If not, write {line} under [columns]"
             raise InputError(
-                f"{table.source}: column {quoted(header)} would not set {quoted(name)}, because a "
-                "table holds only measurements. Set it under [experiments], with an experiment "
-                f"for each value, and list it under [columns] as ignore = [{quoted(header)}]."
+                f"{table.source}: column {quoted(header)} would not set {quoted(name)}, because "
+                f"{fix}. Or set it under [experiments], and list the column under [columns] as "
+                f"ignore = [{quoted(header)}]."
             )
 
     def _refuse_more_values(self, table: Table, column: int) -> None:
@@ -264,34 +366,6 @@ class ColumnRoles:
                 "has its measurements in one column. Give each a row of its own, or list it under "
                 f"[columns] as ignore = [{quoted(header)}]."
             )
-
-    def _advice(self, header: str) -> str:
-        """Say how to make an unknown header of a wide table stand for an observable."""
-        if name := self.names.find(without_unit(header) or header.strip("[]")):
-            return f" Under [columns], write {key_path(name)} = {quoted(header)} to use it"
-        numbered = re.fullmatch(r"(?i)(.+?)[ _.-]+(?:r|rep|replicate)? ?\d+", header)
-        if numbered and (name := self.names.find(numbered[1])):
-            return f" Head every replicate's column {quoted(name)}"
-        return f"{suggestion(header, self.observables)} Rename it"
-
-    def _observable(self, header: str) -> str | None:
-        renamed = (key for key, own in self.renamed.items() if fold(own) == fold(header))
-        return next(renamed, None) or self.names.find(header)
-
-
-def _refuse_labelled_replicates(table: Table, name: str, columns: Sequence[int]) -> None:
-    """A label in the row above the header holds for its column and those up to the next label."""
-    if len(columns) < 2 or not table.above:
-        return
-    marks = [(place, tidy(cell)) for place, cell in enumerate(table.above) if tidy(cell)]
-    marks.insert(0, (-1, ""))
-    labels = [marks[bisect(marks, column, key=itemgetter(0)) - 1][1] for column in columns]
-    if len(set(map(fold, labels))) > 1 and not name_replicates(labels):
-        raise InputError(
-            f"{table.source}: the columns {quoted(name)} would be fitted as replicates, but the "
-            f"row above the header tells them apart as {listed(dict.fromkeys(labels))}. Put the "
-            "blocks below one another, with a column 'experiment', or else remove that row."
-        )
 
 
 def _refuse_lookalike(table: Table, free: dict[int, str], role: str, observables: Names) -> None:

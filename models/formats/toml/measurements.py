@@ -2,37 +2,33 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
-from skerry.models.core.arrays import Bools, Floats, Ints
-from skerry.models.core.errors import InputError
-from skerry.models.core.wording import listed, quoted, suggestion
-from skerry.models.formats.toml.censoring import read_censored
-from skerry.models.formats.toml.experiments import MAX_EXPERIMENTS, too_many_experiments
-from skerry.models.formats.toml.layout import ColumnRoles, Series, TableLayout
+from skerry.models.core.arrays import Bools, Ints
+from skerry.models.core.errors import InputError, within
+from skerry.models.core.wording import listed, quoted
+from skerry.models.formats.toml.data_rows import MeasurementReader, Part
+from skerry.models.formats.toml.data_tables import excluded_rows, named_tables, read_within_limit
+from skerry.models.formats.toml.layout import ColumnRoles, TableLayout
 from skerry.models.formats.toml.pooling import Measured, check_pooling
 from skerry.models.formats.toml.schema import ProblemTables
+from skerry.models.formats.toml.symbols import Symbols
+from skerry.models.formats.toml.variants import (
+    Conditions,
+    bases,
+    refuse_input_course,
+    split_by_values,
+)
 from skerry.models.study.curve_scales import curve_scales, curve_starts
 from skerry.models.study.description import Measurements, Observable
-from skerry.models.tables.buffers import text_column, truths
-from skerry.models.tables.headers import Names, fold
-from skerry.models.tables.numerals import MISSING, count_filled
-from skerry.models.tables.pieces import read_pieces
-from skerry.models.tables.reading import refuse_headerless
-from skerry.models.tables.table import Limits, Table
+from skerry.models.tables.table import Table
 
-LIMITS = Limits(file_bytes=1_000_000_000, cells=50_000_000, workbook_cells=5_000_000)
-MAX_MEASUREMENTS = 5_000_000
 MAX_TABLES = 10_000
 
-_SUMMARIES = ("total", "sum", "grandtotal")
-_YES = re.compile(r"y|yes|t|true|1([.,]0)?|x|excluded?|omit(ted)?|ja|wahr|oui|vrai|s[ií]|verdadero")
-_NO = re.compile(r"n|no|f|false|0([.,]0)?|included?|keep|ok|nein|falsch|non|faux|falso")
 
 UNNAMED = "default"
 """The name of the only experiment, where neither the problem nor its data give one."""
@@ -48,242 +44,132 @@ class Data:
     censored: Ints  # as in Likelihood
     without_sd: Bools  # where no number was given: the sd is the curve's scale, or 1 for a formula
     notes: tuple[str, ...] = ()  # as in Study
-
-
-class _Part(NamedTuple):
-    """The measurements of one column. An experiment of -1 is one that the table does not name."""
-
-    table: Table
-    rows: Ints
-    experiment: Ints
-    observable: Ints
-    time: Floats
-    value: Floats
-    sd: Floats
-    censored: Ints
+    conditions: Conditions | None = None  # every experiment, if the data give inputs their values
 
 
 def read_measurements(
     data: Iterable[tuple[str, object]],
     tables: ProblemTables,
+    symbols: Symbols,
     observables: Mapping[str, Observable],
+    declared: Conditions,
     source: str,
+    spent: Container[str] = (),
 ) -> Data:
-    """Read each (name, table). `observables` holds all that can be measured."""
-    columns = ColumnRoles(tables, observables, source)
-    reader = _MeasurementReader(tables, observables)
-    parts: list[_Part] = []
-    measured, notes = [], []
-    count = 0
-    for name, item in data:
-        table, count = _read_within_limit(item, name, columns, count)
-        layout = columns.layout(table)
-        if layout.exclude is not None and len(rows := _excluded(table, layout.exclude)):
-            notes.append(
-                f"The column {quoted(table.headers[layout.exclude])} leaves out {len(rows):,} of "
-                f"the {len(table):,} rows of {table.source}."
-            )
-            table = table.without(rows)
-        if not len(table) or not (new := list(reader.parts(table, layout))):
-            raise InputError(
-                f"{table.source}: every value is missing or excluded. Fill in the measurements."
-            )
-        parts += new
-        measured.append(_measured(table, layout, new))
-    columns.check_all_found()
-    if len(reader.experiments) == 1:  # which the tables that name none belong to
-        measured = [replace(each, experiment=0 * each.experiment) for each in measured]
-    notes += check_pooling(measured, list(observables))
-    found = _assemble(parts, list(reader.experiments), tables, list(observables.values()))
-    return replace(found, notes=tuple(notes))
+    """Read each (name, table). `observables` holds all that can be measured.
 
-
-def _read_within_limit(
-    item: object, name: str, columns: ColumnRoles, count: int
-) -> tuple[Table, int]:
-    """Return the table, and `count` plus its measurements. Reading stops at too many."""
-    pieces: list[Table] = []
-    for piece in read_pieces(item, columns.expected, name=name, limits=LIMITS):
-        refuse_headerless(piece, "Name the column or remove it")
-        if not pieces:
-            layout = columns.layout(piece)
-        pieces.append(piece)
-        for column in layout.experiment if len(piece) > MAX_EXPERIMENTS else ():
-            # Spellings and empty rows may account for some names, but not for so many.
-            if (names := pc.count_distinct(piece.text(column)).as_py()) > 10 * MAX_EXPERIMENTS:
-                raise InputError(f"{piece.source}: {too_many_experiments(f'at least {names:,}')}")
-        count += count_filled(piece, [each.value for each in layout.series])
-        if count > MAX_MEASUREMENTS:
-            raise InputError(
-                f"{piece.source}: a problem may have {MAX_MEASUREMENTS:,} measurements at most. "
-                "Thin out or average the time points."
-            )
-    return pieces[0].followed_by(pieces[1:]), count
-
-
-def _excluded(table: Table, column: int) -> Ints:
-    labels, codes = table.labels(column)
-    is_yes = np.array([bool(_YES.fullmatch(fold(label))) for label in labels])
-    is_no = np.array([bool(_NO.fullmatch(fold(label))) for label in labels])
-    is_no |= truths(pc.match_substring_regex(text_column(labels), MISSING))
-    if (unclear := ~(is_yes | is_no)[codes]).any():
-        row = int(unclear.argmax())
-        raise table.error(
-            row,
-            f"it is unclear whether {quoted(labels[codes[row]])} leaves the row out. Write yes to "
-            "leave it out, and no or nothing to keep it.",
-            column,
-        )
-    return np.flatnonzero(is_yes[codes])
-
-
-def _measured(table: Table, layout: TableLayout, parts: Sequence[_Part]) -> Measured:
-    places = zip(*((p.rows, p.experiment, p.observable, p.time) for p in parts), strict=True)
-    return Measured(table, layout, *map(np.concatenate, places))
-
-
-class _MeasurementReader:
-    def __init__(self, tables: ProblemTables, observables: Mapping[str, Observable]) -> None:
-        self.declared = Names(tables.experiments) if tables.experiments else None
-        self.experiments = {name: index for index, name in enumerate(tables.experiments)}
-        self.spellings: dict[str, str] = {}
-        self.observable_names = Names(observables)
-        self.observables = {name: index for index, name in enumerate(observables)}
-        self.logarithmic = np.array([each.transform != "linear" for each in observables.values()])
-
-    def parts(self, table: Table, layout: TableLayout) -> Iterator[_Part]:
-        """Yield each column's measurements. A row without a value is not looked at further."""
-        wanted = [layout.time] + [
-            c for s in layout.series for c in (s.value, s.sd) if c is not None
-        ]
-        numbers, censored = read_censored(table, wanted, [each.value for each in layout.series])
-        filled = np.logical_or.reduce([~np.isnan(numbers[s.value]) for s in layout.series])
-        time = numbers[layout.time] + 0.0  # adding 0 turns -0 into 0, so that sorting is total
-        for fault, cause in (
-            (np.isnan(time), "the time is missing. Give it, or remove the row."),
-            (time < 0, "the time is negative, and experiments start at 0. Shift the times."),
-        ):
-            _refuse(table, filled & fault, cause, layout.time)
-        experiment = np.full(len(table), -1)
-        if layout.experiment:
-            experiment = self.indices(table, layout.experiment, filled, "experiment")
-        for series in layout.series:
-            if isinstance(series.observable, str):
-                observable = np.full(len(table), self.observables[series.observable])
-            else:
-                observable = self.indices(table, [series.observable], filled, "observable")
-            value = numbers[series.value] + 0.0
-            sd = np.full(len(table), np.nan) if series.sd is None else numbers[series.sd]
-            _check_values(table, series, value, sd, self.logarithmic[observable])
-            if len(rows := np.flatnonzero(~np.isnan(value))):
-                yield _Part(
-                    table,
-                    rows,
-                    experiment[rows],
-                    observable[rows],
-                    time[rows],
-                    value[rows],
-                    sd[rows],
-                    censored[series.value][rows],
+    `spent` names sheets of workbooks that hold something else.
+    """
+    implied, variants = bases(declared)
+    known = {**declared, **implied}
+    columns = ColumnRoles(tables, symbols, observables, list(filter(None, known)), source)
+    reader = MeasurementReader(columns.declared, list(known), observables)
+    found: list[tuple[Table, TableLayout, list[Part]]] = []
+    notes, count = [], 0
+    for name, item, title in named_tables(data, columns, spent):
+        whole, parts, count = read_within_limit(item, name, columns, count)
+        before = len(found)
+        for block in parts:
+            layout = columns.layout(table := block.of(whole))
+            if layout.exclude is not None and len(rows := excluded_rows(table, layout.exclude)):
+                notes.append(
+                    f"The column {quoted(table.headers[layout.exclude])} leaves out {len(rows):,} "
+                    f"of the {len(table):,} rows of {table.source}."
                 )
-
-    def indices(self, table: Table, columns: Sequence[int], filled: Bools, role: str) -> Ints:
-        labels, codes = joined_labels(table, columns)
-        indices = np.zeros(len(labels), np.int64)
-        for code in np.flatnonzero(np.bincount(codes[filled])):
-            try:
-                if not labels[code].strip("/" * (len(columns) > 1)):
-                    raise InputError(f"the {role} is missing. Name it in every row.")
-                find = self.experiment if role == "experiment" else self.observable
-                indices[code] = find(labels[code])
-            except InputError as error:
-                row = int((filled & (codes == code)).argmax())
-                raise table.error(row, str(error), columns[0]) from None
-        return indices[codes]
-
-    def observable(self, label: str) -> int:
-        if name := self.observable_names.find(label):
-            return self.observables[name]
-        raise _unknown(label, "observable", self.observables)
-
-    def experiment(self, label: str) -> int:
-        if self.declared:
-            if name := self.declared.find(label):
-                return self.experiments[name]
-            raise _unknown(label, "experiment", self.experiments)
-        if not label.isprintable():
-            raise InputError(f"{quoted(label)} holds an invisible character. Remove it.")
-        if fold(label) in _SUMMARIES:
+                table = table.without(rows)
+            named = reader.named(table, layout, title, block.label)
+            if len(table) and (new := list(reader.parts(table, layout, named))):
+                found.append((table, layout, new))
+        if len(found) == before:
             raise InputError(
-                f"{quoted(label)} looks like a summary of other rows. Remove it, or declare the "
-                "experiments under [experiments]."
+                f"{whole.source}: every value is missing or excluded. Fill in the measurements."
             )
-        if (other := self.spellings.setdefault(fold(label), label)) != label:
+    columns.check_all_found()
+    every = [part for _, _, own in found for part in own]
+    with_values = any(layout.settings for _, layout, _ in found)
+    names = list(reader.experiments)
+    experiment = _experiments(every, names, variants if with_values else set())
+    conditions = None
+    if with_values or not implied.keys().isdisjoint(names[i] for i in np.unique(experiment)):
+        with within(source):
+            conditions, experiment = _varied(every, names, experiment, declared, known)
+        names = list(conditions)
+    else:
+        order = list(declared) or sorted(names, key=_natural)
+        places = {name: place for place, name in enumerate(order)}
+        experiment = np.array([places.get(name, -1) for name in names])[experiment]
+        names = [name or UNNAMED for name in order]
+    ends = np.cumsum([sum(len(part.rows) for part in own) for _, _, own in found])
+    measured = [
+        _measured(*each, own)
+        for each, own in zip(found, np.split(experiment, ends[:-1]), strict=True)
+    ]
+    notes += check_pooling(measured, list(observables))
+    assembled = _assemble(every, names, experiment, tables, list(observables.values()))
+    return replace(assembled, notes=tuple(dict.fromkeys(notes)), conditions=conditions)
+
+
+def _experiments(parts: Sequence[Part], names: list[str], variants: set[str]) -> Ints:
+    """Return each measurement's index into `names`, to which "" is added if there are none."""
+    if not names:
+        names.append("")
+    choices = [name for name in names if name not in variants]
+    for part in parts:
+        if part.experiment[0] < 0 and len(choices) > 1:
             raise InputError(
-                f"{quoted(label)} and {quoted(other)} differ only in letter case or spacing. "
-                "Spell them alike, or declare both under [experiments]."
+                f"{part.table.source}: there is no column 'experiment', and the problem has "
+                f"several: {listed(list(filter(None, names)))}. Add the column, or name each "
+                "sheet after one."
             )
-        return self.experiments.setdefault(label, len(self.experiments))
+    experiment = np.concatenate([part.experiment for part in parts])
+    return np.where(experiment < 0, names.index(choices[0]), experiment)
 
 
-def joined_labels(table: Table, columns: Sequence[int]) -> tuple[list[str], Ints]:
-    """Return what `Table.labels` does, with / between the texts of several columns."""
-    labels, codes = table.labels(columns[0])
-    for more, others in map(table.labels, columns[1:]):
-        pairs, codes = np.unique(codes * len(more) + others, return_inverse=True)
-        labels = [f"{labels[pair // len(more)]}/{more[pair % len(more)]}" for pair in pairs]
-    return labels, codes
+def _varied(
+    parts: Sequence[Part],
+    names: list[str],
+    experiment: Ints,
+    declared: Conditions,
+    known: Conditions,
+) -> tuple[Conditions, Ints]:
+    """Return all experiments, with the variants in the place of those that they were made from."""
+    values = {
+        name: np.concatenate([p.settings.get(name, np.full(len(p.rows), np.nan)) for p in parts])
+        for name in sorted({name for part in parts for name in part.settings})
+    }
+    refuse_input_course(experiment, np.concatenate([part.time for part in parts]), values)
+    variants, origins, index = split_by_values(known, names, experiment, values)
+    own = defaultdict(list)
+    for name, base in zip(variants, origins, strict=True):
+        own[base].append(name)
+    starts = {changes.get("steady_state") for changes in known.values()}
+    result: Conditions = {}
+    for base in (*declared, *sorted(own.keys() - declared.keys(), key=_natural)):
+        if base not in own or base in starts:
+            result.setdefault(base, declared[base])
+        result |= {name or UNNAMED: variants[name] for name in own.get(base, ())}
+    places = {name: place for place, name in enumerate(result)}
+    return result, np.array([places[name or UNNAMED] for name in variants])[index]
 
 
-def _unknown(label: str, role: str, known: Collection[str]) -> InputError:
-    return InputError(
-        f"unknown {role} {quoted(label)}.{suggestion(label, known)} Correct the name, or declare "
-        f"it under [{role}s]{' or in the conditions' * (role == 'experiment')}."
+def _measured(
+    table: Table, layout: TableLayout, parts: Sequence[Part], experiment: Ints
+) -> Measured:
+    rows, observable, time = map(
+        np.concatenate, zip(*((p.rows, p.observable, p.time) for p in parts), strict=True)
     )
-
-
-def _refuse(table: Table, fault: Bools, cause: str, column: int | None) -> None:
-    if fault.any():
-        raise table.error(int(fault.argmax()), cause, column)
-
-
-def _check_values(
-    table: Table, series: Series, value: Floats, sd: Floats, logarithmic: Bools
-) -> None:
-    leave_out = "empty the cell to leave it out."
-    _refuse(
-        table, np.isinf(value), f"the value is infinite. Correct it, or {leave_out}", series.value
-    )
-    _refuse(
-        table,
-        logarithmic & (value <= 0),
-        f"the value is 0 or less, so it has no logarithm. Remove the transform, or {leave_out}",
-        series.value,
-    )
-    _refuse(
-        table,
-        ~np.isnan(value) & ((sd <= 0) | np.isinf(sd)),
-        "the sd must be above 0 and finite, since the residual is divided by it. Give the "
-        "measurement's real uncertainty.",
-        series.sd,
+    return Measured(
+        table, layout, rows, experiment, observable, time, bool(parts[0].experiment[0] >= 0)
     )
 
 
 def _assemble(
-    parts: Sequence[_Part], named: list[str], tables: ProblemTables, known: Sequence[Observable]
+    parts: Sequence[Part],
+    experiments: list[str],
+    experiment: Ints,
+    tables: ProblemTables,
+    known: Sequence[Observable],
 ) -> Data:
-    for part in parts:
-        if part.experiment[0] < 0 and len(named) > 1:
-            raise InputError(
-                f"{part.table.source}: there is no column 'experiment', and the problem has "
-                f"several: {listed(named)}. Add the column."
-            )
-    named = named or [UNNAMED]
-    experiments = named if tables.experiments else sorted(named, key=_natural)
-    places = {name: index for index, name in enumerate(experiments)}
-    experiment = np.array([places[name] for name in named])[
-        np.concatenate([part.experiment for part in parts])
-    ]
     observable = np.concatenate([part.observable for part in parts])
     kept = np.bincount(observable, minlength=len(known)) > 0
     kept |= _always_kept(tables, known)
@@ -330,7 +216,7 @@ def no_measurements(tables: ProblemTables, observables: Mapping[str, Observable]
     return Data(tuple(tables.experiments) or (UNNAMED,), kept, empty, none, none > 0)
 
 
-def _gap(parts: Sequence[_Part], index: int, known: Sequence[Observable]) -> InputError:
+def _gap(parts: Sequence[Part], index: int, known: Sequence[Observable]) -> InputError:
     for part in parts:
         if index < len(part.rows):
             break

@@ -32,6 +32,7 @@ class Measured:
     experiment: Ints
     observable: Ints
     time: Floats
+    is_named: bool  # whether the table says which experiment its rows are of
 
     @property
     def curve(self) -> Ints:
@@ -54,9 +55,14 @@ def check_pooling(tables: Sequence[Measured], observables: Sequence[str]) -> lis
                 repeats = each.table.headers[:column].count(header)
                 by_header[fold(header), repeats].append((each, column))
     units = {fold(f"{name} {unit}") for name in observables for unit in ("unit", "units")}
+    # As for the time, one unit must hold for all the values of an input.
+    inputs = {
+        fold(f"{n} unit{s}") for each in tables for n in each.layout.settings for s in ("", "s")
+    }
     for (header, _), columns in by_header.items():
         first, column = columns[0]
         kind = Kind.UNIT if header in units else kind_of(first.table.headers[column])
+        kind = Kind.TIME_UNIT if header in inputs else kind
         if kind != Kind.REMARK:
             _Labels(columns, kind).check()
     unused = dict.fromkeys(each.table.headers[c] for each in tables for c in each.layout.unused)
@@ -234,7 +240,7 @@ def _check_headings(measured: Measured) -> None:
 
 def _pooled_tables(tables: Sequence[Measured]) -> Iterator[str]:
     """Look at the tables that name no experiment, and measure the same thing at the same time."""
-    unnamed = [each for each in tables if not each.layout.experiment]
+    unnamed = [each for each in tables if not each.is_named]
     if len(unnamed) < 2:
         return
     table = np.repeat(np.arange(len(unnamed)), [len(each.rows) for each in unnamed])

@@ -159,7 +159,6 @@ def test_an_excluded_row_is_not_read_and_an_unclear_mark_is_refused():
         (["time,A,", "1,1,", "time,A,B", "1,2,3"], "line 4, column 3: a number stands in a"),
         (["time,observable,value,value2", "1,A,1,2"], "'value2' would not be fitted"),
         (["time,observable,value,B", "1,A,1,2"], "'B' would not be fitted"),
-        ([",wt,,ko,", "time,A,B,A,B", "1,1,2,3,4"], "tells them apart as 'wt', 'ko'"),
         (["dose,0,1,10", "time,A,A,A", "1,1,2,3"], "tells them apart as '0', '1', '10'"),
         ([",wt,,ko,", ",r1,r2,r1,r2", "time,A,A,A,A", "1,1,2,3,4"], "tells them apart"),
     ],

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from skerry.models.core.files import File
-from skerry.models.formats.toml import measurements
+from skerry.models.formats.toml import data_tables
 from skerry.models.tables import pieces
 from skerry.models.tables.table import Limits, Table
 from tests.models.decay import decay, refusal, rows
@@ -31,7 +31,7 @@ def rows_read(monkeypatch):
     """Make pieces and limits small, and count the rows that are unpacked."""
     monkeypatch.setattr(pieces, "PIECE_BYTES", 500)
     monkeypatch.setattr(pieces, "PIECE_CELLS", 100)
-    monkeypatch.setattr(measurements, "MAX_MEASUREMENTS", 200)
+    monkeypatch.setattr(data_tables, "MAX_MEASUREMENTS", 200)
     counts, trimmed = [], Table.trimmed
     monkeypatch.setattr(Table, "trimmed", lambda self: counts.append(len(self)) or trimmed(self))
     return counts
@@ -48,7 +48,7 @@ def test_reading_stops_at_too_many_measurements(rows_read, tmp_path, form, on_di
 
 @pytest.mark.parametrize("form", ["parquet", "utf-8"])
 def test_too_many_cells_are_refused_by_the_first_piece(rows_read, monkeypatch, form):
-    monkeypatch.setattr(measurements, "LIMITS", Limits(cells=ROWS))
+    monkeypatch.setattr(data_tables, "LIMITS", Limits(cells=ROWS))
     data = saved(form, time=np.arange(ROWS), A=np.full(ROWS, np.nan))
     assert "the limits are 2,000 cells" in refusal(data)
     assert len(rows_read) <= 1
@@ -67,6 +67,6 @@ def test_the_decimal_mark_of_a_late_piece_holds_for_all(rows_read):
 
 
 def test_far_too_many_experiments_are_refused_before_any_is_named(monkeypatch):
-    monkeypatch.setattr(measurements, "MAX_EXPERIMENTS", 5)
+    monkeypatch.setattr(data_tables, "MAX_EXPERIMENTS", 5)
     data = saved("utf-8", experiment=np.arange(60), time=np.ones(60), A=np.ones(60))
     assert refusal(data).startswith("d.csv: there are at least 60 experiments")
