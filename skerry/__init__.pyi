@@ -9,6 +9,7 @@ from .client.connection import ServiceError as ServiceError
 from .client.run import RunError as RunError
 from .cluster.search.outcome import Progress as Progress
 from .cluster.version import __version__ as __version__
+from .comparing import compare as compare
 from .evaluation import evaluate as evaluate
 from .evaluation import simulate as simulate
 from .exporting import export as export

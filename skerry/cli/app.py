@@ -14,6 +14,7 @@ import typer
 import skerry
 from skerry.cli.analyze import analyze
 from skerry.cli.check import check
+from skerry.cli.compare import compare
 from skerry.cli.evaluate import evaluate, simulate
 from skerry.cli.export import export
 from skerry.cli.fit import fit, resume
@@ -29,6 +30,7 @@ COMMANDS = (
     fit,
     resume,
     analyze,
+    compare,
     report,
     screen,
     check,

@@ -175,6 +175,11 @@ def test_doses_may_stand_in_the_row_above_the_header(tmp_path):
     )
 
 
+def test_an_input_may_have_the_name_of_a_column_of_the_long_form():
+    model = MODEL | {"inputs": {"dose": 1, "value": 1, "sd": 1}}
+    assert Problem(**model, data=LONG | {"sd": 1}).experiment_names == ["KO", "WT"]
+
+
 def test_the_unit_of_a_dose_may_not_change():
     data = {"dose": [1, 2], "dose_unit": ["nM", "uM"], "time": 1, "S": 1}
     with pytest.raises(InputError, match="units are not converted"):
