@@ -53,9 +53,7 @@ class Priced:
         if self.objective.is_likelihood:
             return replace(plain, costs=plain.costs + self.price * used * np.log(count) / 2)
         factor = count ** (self.price * used / count)
-        return Assessment(
-            (plain.costs + self.objective.exact_cost) * factor, plain.status, plain.work
-        )
+        return replace(plain, costs=(plain.costs + self.objective.exact_cost) * factor)
 
 
 def priced(objective: Objective, sparsity: float) -> Objective:

@@ -47,6 +47,7 @@ _LOPSIDED = 30  # a start whose cost is this many times its softened cost cannot
 _SOFT_PROGRESS = 0.02
 _PROXIMAL_PROGRESS, _PROXIMAL_STEPS = 0.003, 40
 _ROUGH_ERROR = 2e-4  # relative to the cost, at most
+_SLOWER = 3  # times the steps to a steady state, beyond which a trial is given up
 _HOPE = 150  # a search is given up if it needs more windows than this to reach the record
 
 
@@ -176,8 +177,11 @@ class StagedLM:
     def _orders(self) -> Orders:
         return Orders(self.evaluator.box, self.objective.kinetic_orders)
 
-    def _measure(self, unit: Floats, stage: int, cutoff: float = np.inf) -> Point:
-        residuals = self.priced.residuals(self.position(unit), _accuracy(stage), cutoff)
+    def _measure(
+        self, unit: Floats, stage: int, cutoff: float = np.inf, steps: float = np.inf
+    ) -> Point:
+        accuracy = replace(_accuracy(stage), steps=steps)
+        residuals = self.priced.residuals(self.position(unit), accuracy, cutoff)
         self.evaluator.count(residuals.assessment)
         return Point(unit, residuals)
 
@@ -197,7 +201,8 @@ class StagedLM:
             # A trial that is somewhat worse may be mended by a correction, but not one far worse.
             lenient = accuracy.softened or self.objective.is_likelihood
             cutoff = np.inf if lenient else 1000 * point.residuals.cost
-            measure = partial(self._measure, stage=iterate.stage, cutoff=cutoff)
+            steps = _SLOWER * (point.residuals.assessment.steps + 100)
+            measure = partial(self._measure, stage=iterate.stage, cutoff=cutoff, steps=steps)
             return step(point, Stride(iterate.damping, iterate.reach), model, pull, region, measure)
         finally:
             self.evaluator.spend(model.work + _STEP_WORK)

@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 from skerry.models.integrator.sparse_lu import SparseLU
-from skerry.models.kernel.emit import Code, Value
+from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.workspace import Workspace
 
 
@@ -20,6 +20,9 @@ class Routine(IntEnum):
     CHECK = 7  # whether the step from `x` to `point` passes a `pole` or ends `undefined`
     PULSE = 8  # whether that step, which stays from `low` to `high`, may have `hidden` a pulse
     SLIDE = 9  # in the lanes of `mask`: decide along which thresholds the solution slides
+    UNFACTORED = (
+        10  # MATRIX without its factors, if the LU is unrolled and steady states are sought
+    )
 
 
 class Cell(IntEnum):
@@ -79,6 +82,9 @@ class CompiledLaw:
     def slope(self, state: Value) -> Value:
         return self._slopes[state]
 
+    def update_turnover(self) -> None:
+        self._run(Routine.TURNOVER)
+
     def turnover(self, state: Value) -> Value:
         return self._turnover[state]
 
@@ -89,6 +95,14 @@ class CompiledLaw:
 
     def size_of(self, state: Value) -> Value:
         return self.code.at_least(self.peak[state], self.code.reals("scale")[state])
+
+    def linearise(self, shift: Value, live: Value) -> Array:
+        self._cells[Cell.SHIFT] = shift
+        with self.code.when(self._unrolled):
+            self._run(Routine.UNFACTORED)
+        with self.code.when(~self._unrolled):
+            self._run(Routine.MATRIX)
+        return self._matrix
 
     def factor(self, shift: Value, live: Value) -> None:
         self._cells[Cell.SHIFT] = shift
@@ -126,7 +140,7 @@ class CompiledLaw:
             self._run(Routine.SLIDE)
         for state in code.range(0, self.states):
             self.put(state, self.x[state])
-        self._run(Routine.TURNOVER)
+        self.update_turnover()
         return endless
 
     def check(self) -> tuple[Value, Value]:

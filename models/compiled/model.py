@@ -40,11 +40,12 @@ class Model:
         fluxes: Sequence[Flux],
         events: Sequence[Event],
         changes: Sequence[Mapping[str, Expression]],
+        settles: bool,
     ) -> None:
         """Each symbol is a state, a coefficient, or among the `numbers`."""
         self._graph = graph = Graph()
         self._index = {name: place for place, name in enumerate(states)}
-        self._fluxes, self._numbers = fluxes, numbers
+        self._fluxes, self._numbers, self._settles = fluxes, numbers, settles
         self._changes = [
             {self._index[name]: weight for name, weight in flux.stoichiometry.items()}
             for flux in fluxes
@@ -168,6 +169,7 @@ class Model:
         order = np.argsort(lu.rank).tolist()
         matrix = unrolled.ordered(graph, lu, by_state)
         self.unrolled, solve = lu.operations + len(lu.keys) <= _UNROLLED, []
+        unfactored = list(matrix.values()) if self.unrolled and self._settles else []
         if self.unrolled:
             matrix = unrolled.factors(graph, matrix)
             stored = {key: graph.load(address) for address, key in enumerate(matrix, self._matrix)}
@@ -177,6 +179,7 @@ class Model:
         return {
             Routine.MATRIX: list(enumerate(matrix.values(), self._matrix)),
             Routine.SOLVE: solve,
+            Routine.UNFACTORED: list(enumerate(unfactored, self._matrix)),
         }
 
     def _probe(self) -> Stores:

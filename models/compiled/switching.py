@@ -13,7 +13,7 @@ from skerry.models.compiled.lookout import BRIEFEST, Lookout
 from skerry.models.core.objective import Status
 from skerry.models.integrator.floors import INF
 from skerry.models.integrator.lanes import RUNNING
-from skerry.models.integrator.stepping import Integrator
+from skerry.models.integrator.stepping import Integrator, Method
 from skerry.models.kernel.emit import Code, Value
 from skerry.models.kernel.workspace import Workspace
 
@@ -24,17 +24,17 @@ _SPARED_LIMITS, _APART = 10, 1e-6
 _SEARCH_STEPS = 4  # what it costs to find a switch, in steps
 
 
-def integrate_switching(code: Code, stiff: bool) -> None:
+def integrate_switching(code: Code, method: Method) -> None:
     """Write the kernel that runs a queue of jobs, as `integrator.integrate` does."""
-    _Switching(code, stiff).run()
+    _Switching(code, method).run()
 
 
 class _Switching(Integrator):
     system: CompiledLaw
 
-    def __init__(self, code: Code, stiff: bool) -> None:
+    def __init__(self, code: Code, method: Method) -> None:
         space = Workspace(code)
-        super().__init__(code, space, CompiledLaw(code, space), stiff, record=False)
+        super().__init__(code, space, CompiledLaw(code, space), method, record=False)
         self._lookout = Lookout(code, space, self.system)
         self._rang, self._crossed, self._undefined = (code.vector(0) for _ in range(3))
         self._spared = code.vector(0)
@@ -92,7 +92,7 @@ class _Switching(Integrator):
         slack = self._slack(reached)
         rings = accepted & lands & (alarm <= reached + slack)
         switched = crossed | rings
-        if self.stiff:
+        if self.settles:
             self.settling.reset(switched)
             waits = switched | (alarm < INF)
             reached = code.select(self.settling.settled(accepted & ~waits, h), INF, reached)
@@ -115,7 +115,11 @@ class _Switching(Integrator):
         marks = code.select(accepted, 1, 0) + code.select(lands, 2, 0)
         marks += code.select(switched, 4 + 4 * lanes.row.now, 0)
         signed = lanes.signature.now * 31 + marks + (self.aim()[0].bits() >> 46)
-        lanes.signature.now = code.select(self.settling.testing, lanes.signature.now, signed)
+        if self.settles:
+            signed = code.select(
+                self.settling.testing | self.settling.solved, lanes.signature.now, signed
+            )
+        lanes.signature.now = signed
         return reached
 
     def verdict(self, accepted: Value, strained: Value) -> Value:

@@ -67,7 +67,13 @@ class CompiledSystem(System):
         self._no_change: dict[str, Expression] = dict.fromkeys([*own_symbols, CHANGE], 0.0)
         try:
             self._model = Model(
-                self.states, self._symbols, numbers, self.reactions, study.events, changes
+                self.states,
+                self._symbols,
+                numbers,
+                self.reactions,
+                study.events,
+                changes,
+                not timed,
             )
         except TooLargeError:
             raise InputError(
@@ -110,7 +116,7 @@ class CompiledSystem(System):
     def integrator(self, options: IntegratorOptions) -> tuple[Kernel, dict[str, Any]]:
         model, count, timed = self._model, len(self.states), TIME in self.index
         unsigned = np.arange(count) < (0 if self._signed else count - timed)
-        return kernel(integrate_switching, options.lanes, options.stiff), {
+        return kernel(integrate_switching, options.lanes, options.method), {
             "routines": kernel(routines, options.lanes, model.program).address,
             "states": count,
             "own_states": count - timed,
@@ -122,6 +128,7 @@ class CompiledSystem(System):
             "watches": int(model.watches),
             "pulses": self._lengths[Routine.PULSE],
             "events": len(self._events),
+            "smooth": int(not (timed or model.watches or self._events)),
             "hop": 0.0 if unsigned.any() else _HOP,
             "checks": self._lengths[Routine.CHECK],
             "guard": unsigned / options.scale,

@@ -26,6 +26,7 @@ class Accuracy:
     softened: bool = False
     reweighted: bool = False
     looser: float = 1.0  # the tolerance of the Jacobian, over that of the residuals
+    steps: float = np.inf  # within which a steady state must be reached
 
     @property
     def derivative_tolerance(self) -> float:

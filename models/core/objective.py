@@ -1,6 +1,6 @@
 """What a search needs from the thing that it fits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Protocol
 
@@ -45,6 +45,7 @@ class Assessment:
     costs: Floats  # inf unless the status is OK
     status: Ints
     work: float  # counted, never timed; a unit is roughly a second of one core
+    steps: int = field(default=0, kw_only=True)  # of the longest integration, where that is known
 
 
 class Objective(Protocol):

@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterator
 
 from skerry.models.integrator.sparse_lu import SparseLU
-from skerry.models.integrator.stepping import Integrator
+from skerry.models.integrator.stepping import Integrator, Method
 from skerry.models.kernel.elementary import exp2, log2
 from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.workspace import Workspace
@@ -20,7 +20,7 @@ LOG_TRACE, LOG_LEAST_TRACE = math.log2(1e-20), math.log2(1e-250)
 """The trace amount, as a share of a state's scale: for orders up to a half, and near 1."""
 
 
-def integrate(code: Code, stiff: bool, record: bool) -> None:
+def integrate(code: Code, method: Method, record: bool) -> None:
     """Write the kernel that runs a queue of jobs.
 
     At each output time it stores the watched states and adds their weighted squared distance
@@ -28,7 +28,7 @@ def integrate(code: Code, stiff: bool, record: bool) -> None:
     time and stores each step's interpolant.
     """
     space = Workspace(code)
-    Integrator(code, space, PowerLaw(code, space, stiff), stiff, record).run()
+    Integrator(code, space, PowerLaw(code, space, method >= Method.STIFF), method, record).run()
 
 
 class PowerLaw:
@@ -84,6 +84,9 @@ class PowerLaw:
             total.now = self.code.fma(self._row_weight[entry], flux, total.now)
         return total.now
 
+    def update_turnover(self) -> None:
+        """The fluxes are at hand."""
+
     def turnover(self, state: Value) -> Value:
         total = self.code.vector(0.0)
         for entry in self.code.row(self._row_start, state):
@@ -96,7 +99,7 @@ class PowerLaw:
     def size_of(self, state: Value) -> Value:
         return self.code.reals("scale")[state]
 
-    def factor(self, shift: Value, live: Value) -> None:
+    def linearise(self, shift: Value, live: Value) -> Array:
         code, matrix, reciprocals = self.code, self._matrix, self.vector
         for at in code.range(0, self._lu.size):
             matrix[at] = 0.0
@@ -110,7 +113,10 @@ class PowerLaw:
             for effect in code.row(start, term):
                 at = position[effect]
                 matrix[at] = code.fma(-weight[effect], derivative, matrix[at])
-        self._lu.factor(matrix, self.vector)
+        return matrix
+
+    def factor(self, shift: Value, live: Value) -> None:
+        self._lu.factor(self.linearise(shift, live), self.vector)
 
     def pivot(self, state: Value) -> Value:
         return self._lu.pivot(self._matrix, state)

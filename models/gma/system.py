@@ -87,7 +87,7 @@ class PowerLawSystem(System):
         # Under a fractional order a state at a billionth of its scale can carry a large flux.
         # That makes the system stiff, so the stiff method's error is relative all the way down.
         floor = TRACE * scale / (30 * options.tolerance) if options.stiff else FLOOR * scale
-        return kernel(integrate, options.lanes, options.stiff, options.record), {
+        return kernel(integrate, options.lanes, options.method, options.record), {
             "states": len(self.states),
             "own_states": len(self.states),
             "fluxes": self.fluxes,
@@ -100,6 +100,7 @@ class PowerLawSystem(System):
             "effect_start": starts(self.effect_term, len(self.term_flux)),
             "effect_position": self.elimination.position(self.effect_row, self.effect_column),
             "effect_weight": self.effect_weight,
+            "smooth": 1,
             "guard": 1 / scale,
             "error_floor": floor,
             "shallow": 1e-11 if options.stiff else FLOOR,

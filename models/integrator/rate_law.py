@@ -24,6 +24,8 @@ class RateLaw(Protocol):
 
     def slope(self, state: Value) -> Value: ...
 
+    def update_turnover(self) -> None: ...
+
     def turnover(self, state: Value) -> Value:
         """Return the sum of all flows into and out of a state."""
 
@@ -33,8 +35,11 @@ class RateLaw(Protocol):
     def size_of(self, state: Value) -> Value:
         """Return the size beside which a state is small or large."""
 
+    def linearise(self, shift: Value, live: Value) -> Array:
+        """Return `shift` I - the Jacobian at the last `update`, in the pattern of its factors."""
+
     def factor(self, shift: Value, live: Value) -> None:
-        """Factor `shift` I - the Jacobian at the last `update`. This spoils `vector`."""
+        """Factor that matrix. Both spoil `vector`."""
 
     def pivot(self, state: Value) -> Value:
         """Return the reciprocal of a state's pivot."""

@@ -13,10 +13,12 @@ from skerry.models.kernel.emit import Array, Code, Value
 class SparseLU:
     """Works in place. After `factor`, the diagonal holds the pivots' reciprocals."""
 
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, name: str = "lu") -> None:
+        """`name` begins those of the pattern's tables."""
         self.code, self._states = code, code.integer("states")
-        self._start, self._column = code.integers("lu_start"), code.integers("lu_column")
-        self.diagonal, self._rank = code.integers("lu_diagonal"), code.integers("lu_rank")
+        self._start, self._column, self.diagonal, self._rank = (
+            code.integers(f"{name}_{table}") for table in ("start", "column", "diagonal", "rank")
+        )
         self.size = self._start[self._states]
 
     def factor(self, matrix: Array, dense_row: Array) -> None:

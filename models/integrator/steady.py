@@ -1,5 +1,8 @@
 """Decides when a lane has come to rest, and whether it would stay there.
 
+Newton's method is tried as a segment opens, and again whenever the lane has nearly stopped. Where
+it finds no root, as where steady states are not isolated, the lane must prove calm instead.
+
 A steady state is tested by the Cayley transform, v <- (s - J)^-1 (s + J) v. For any s above zero
 that shrinks every mode of the Jacobian J that decays, and no other. A *sweep* takes s from the
 fastest rate to the slowest. Each s costs the lane one attempt at a step, whose factors it borrows,
@@ -11,12 +14,15 @@ from collections.abc import Callable
 
 from skerry.models.integrator.floors import INF, Floors
 from skerry.models.integrator.lanes import RUNNING, Lanes
+from skerry.models.integrator.newton import Newton
 from skerry.models.integrator.rate_law import RateLaw
 from skerry.models.integrator.steppers import Floor, Rodas
 from skerry.models.kernel.emit import Code, Value
 from skerry.models.kernel.workspace import Workspace
 
-_MOVING, _CALM, _TESTED, _STABLE = range(4)
+_MOVING, _NEAR, _CALM, _TESTED, _STABLE = range(5)
+_SLOWED = 30.0  # times the radius: the change, at the present pace, in all the time so far
+_SOON, _LATER = 1.5, 10.0  # times as long: to try Newton again after no root, or an unstable one
 _RATIO, _ROUNDS = 6.0, 6  # between values of s, and at each: a real mode then shrinks by 1e-5
 _SWEEPS = 8  # each with twice the rounds, which resolves a damping ratio of 0.003
 _VANISHED, _GROWN = 1e-4, 1e3
@@ -34,6 +40,14 @@ class Settling:
         self._stage, self._sweep, self._pushes = (code.vector(0) for _ in range(3))
         self._since, self._earliest, self._least_norm = (code.vector(0.0) for _ in range(3))
         self._shift, self._fastest, self._slowest = (code.vector(1.0) for _ in range(3))
+        self._newton, self._left = Newton(code, space, system, floors), space.take(system.states)
+        self._solved, self._recorded, self._signature = (code.vector(0) for _ in range(3))
+        self._retry = code.vector(0.0)
+
+    @property
+    def solved(self) -> Value:
+        """Where `x` is Newton's root."""
+        return self._solved.now > 0
 
     @property
     def testing(self) -> Value:
@@ -44,7 +58,8 @@ class Settling:
         return self._pushes.now > _PUSHES
 
     def step(self, wanted: Value) -> Value:
-        """Return the size of the next attempt."""
+        """Return the size of the next attempt. One of no length delivers a root."""
+        wanted = self.code.select(self.solved, 0.0, wanted)
         return self.code.select(self.testing, 1.0 / (Rodas.GAMMA * self._shift.now), wanted)
 
     def reset(self, disturbed: Value) -> None:
@@ -53,7 +68,18 @@ class Settling:
 
     def open(self, fresh: Value) -> None:
         self.reset(fresh)
-        self._pushes.now = self.code.select(fresh, 0, self._pushes.now)
+        code, lanes = self.code, self._lanes
+        seeks = fresh & lanes.end.now.equals(INF) & (code.integer("smooth") > 0)
+        self._newton.open(fresh)
+        for variable, value in (
+            (self._pushes, 0),
+            (self._solved, 0),
+            (self._retry, 0.0),
+            (self._recorded, lanes.recorded.now),
+            (self._signature, lanes.signature.now),
+        ):
+            variable.now = code.select(fresh, value, variable.now)
+        self._stage.now = code.select(seeks, _NEAR, self._stage.now)
 
     def settled(self, accepted: Value, h: Value) -> Value:
         """Find the lanes that end this step at a steady state that has proved stable.
@@ -66,13 +92,21 @@ class Settling:
         seeking = accepted & lanes.end.now.equals(INF)
         stable, now = seeking & self._stage.now.equals(_STABLE), lanes.t.now + h
         with code.when(seeking.any()):
+            owed = seeking & (lanes.due.now < INF)  # an output at the segment's start
+            self._recorded.now = code.select(owed, lanes.recorded.now + 1, self._recorded.now)
             elapsed = now - lanes.start.now + lanes.horizon.now
             allowed = code.at_least(code.real("tolerance"), 1e-6) * h / elapsed
 
             def change(state: Value) -> Value:
                 return system.point[state] - system.x[state]
 
-            calm = self.largest(change) <= allowed
+            moved, passed = self.largest(change), now - lanes.start.now
+            near = (moved * passed <= _SLOWED * code.real("radius") * h) & (
+                passed >= self._retry.now
+            )
+            near &= seeking & ~stable & (code.integer("smooth") > 0)
+            self._stage.now = code.select(near, _NEAR, self._stage.now)
+            calm = moved <= allowed
             since = code.select(calm, code.at_most(self._since.now, elapsed), INF)
             self._since.now = code.select(seeking, since, self._since.now)
             proved = code.variable((now - lanes.start.now >= 100.0 * since) & seeking)
@@ -95,15 +129,14 @@ class Settling:
 
     def begin(self, next_change: Callable[[Value], Value]) -> None:
         """Start to test the lanes that are calm, unless `next_change` gives a time to wait for."""
-        code, system = self.code, self._system
+        code = self.code
+        self._try_newton()
         calm = self._stage.now.equals(_CALM) & self._lanes.phase.now.equals(RUNNING)
         with code.when(calm.any()):
             until = next_change(calm)
             starts, slow = calm & ~(until < INF), 1.0 / self._lanes.horizon.now
             self._earliest.now = code.select(calm & ~starts, until, self._earliest.now)
-            for state in code.range(0, system.states):  # what is exactly zero stays so
-                own = system.x[state] * code.reals("probe")[state]
-                self._probe[state] = code.select(starts, own, self._probe[state])
+            self._disturb(starts & ~self.solved)
             rate = code.at_least(self._rate(starts), slow)
             rate = code.select(rate < INF, rate, slow)
             for variable, value in (
@@ -136,8 +169,57 @@ class Settling:
             following = code.select(last, self._fastest.now, shift * (1 / _RATIO))
             self._shift.now = code.select(testing, following, shift)
             self._stage.now = code.select(stable, _STABLE, self._stage.now)
+            # The path to a root says nothing more.
+            ended, lanes = stable & self.solved, self._lanes
+            for variable, value in (
+                (lanes.recorded, self._recorded.now),
+                (lanes.signature, self._signature.now),
+            ):
+                variable.now = code.select(ended, value, variable.now)
             with code.when(unstable.any()):
-                self._push(unstable, norm)
+                self._push(unstable & ~self.solved, norm)
+                self._go_back(unstable & self.solved)
+
+    def _try_newton(self) -> None:
+        code, lanes, system = self.code, self._lanes, self._system
+        near = self._stage.now.equals(_NEAR) & lanes.phase.now.equals(RUNNING)
+        near &= ~(lanes.due.now < INF)
+
+        def adopt(found: Value) -> None:
+            for state in code.range(0, system.states):
+                self._left[state] = code.select(found, system.x[state], self._left[state])
+                system.x[state] = code.select(found, self._newton.root[state], system.x[state])
+            self._disturb(found)
+            self._newton.project(found, self._probe)
+            self._stage.now = code.select(found, _CALM, self._stage.now)
+            self._solved.now = code.select(found, 1, self._solved.now)
+
+        with code.when(near.any()):
+            first = self._retry.now.equals(0.0)
+            self._wait(near, _SOON)
+            far = first & (code.integer("hasty") > 0)
+            self._newton.solve(near, far, 1.0 / lanes.h.now, adopt)
+
+    def _go_back(self, chosen: Value) -> None:
+        """Leave a root that is unstable, for the place from which it was found."""
+        code, x = self.code, self._system.x
+        for state in code.range(0, self._system.states):
+            x[state] = code.select(chosen, self._left[state], x[state])
+        self._solved.now = code.select(chosen, 0, self._solved.now)
+        self._wait(chosen, _LATER)
+
+    def _wait(self, chosen: Value, factor: float) -> None:
+        code, lanes = self.code, self._lanes
+        until = factor * (lanes.t.now + lanes.h.now - lanes.start.now)
+        self._retry.now = code.select(chosen, until, self._retry.now)
+        self._stage.now = code.select(chosen, _MOVING, self._stage.now)
+
+    def _disturb(self, chosen: Value) -> None:
+        """Set the probe. What is exactly zero stays so."""
+        code = self.code
+        for state in code.range(0, self._system.states):
+            own = self._system.x[state] * code.reals("probe")[state]
+            self._probe[state] = code.select(chosen, own, self._probe[state])
 
     def _measured(self, state: Value) -> Value:
         counts = self.code.integers("measured")[state] > 0

@@ -26,8 +26,11 @@ class Stepper(Protocol):
     def restart(self, live: Value) -> None:
         """Take note that the states or the coefficients have changed from outside."""
 
-    def attempt(self, h: Value, live: Value) -> tuple[Value, Value]:
-        """Return the squared error, summed over states, and where stability limits the step."""
+    def attempt(self, h: Value, live: Value, tried: Value) -> tuple[Value, Value]:
+        """Return the squared error, summed over states, and where stability limits the step.
+
+        A lane that is `live` and not `tried` wants only the stiff method's factors.
+        """
 
     def bends(self, state: Value, h: Value, change: Value) -> tuple[Value, Value, Value]:
         """Return p, q and r."""
@@ -90,7 +93,7 @@ class Tsitouras(_Stages):
         for state in self.code.range(0, self.system.states):
             self.stage(state)[0] = self.system.slope(state)
 
-    def attempt(self, h: Value, live: Value) -> tuple[Value, Value]:
+    def attempt(self, h: Value, live: Value, tried: Value) -> tuple[Value, Value]:
         code, system = self.code, self.system
         for index, weights in enumerate(self.A):
             for state in code.range(0, system.states):
@@ -162,11 +165,17 @@ class Rodas(_Stages):
     def restart(self, live: Value) -> None:
         self.evaluate_start(live)
 
-    def attempt(self, h: Value, live: Value) -> tuple[Value, Value]:
-        code, system, vector = self.code, self.system, self.system.vector
+    def attempt(self, h: Value, live: Value, tried: Value) -> tuple[Value, Value]:
+        code, error = self.code, self.code.vector(0.0)
         rate = 1.0 / code.at_least(h, 1e-100)  # a step may have no length
         self.evaluate_start(live)
-        system.factor(rate * (1 / self.GAMMA), live)
+        self.system.factor(rate * (1 / self.GAMMA), live)
+        with code.when(tried.any()):
+            error.now = self._stages(rate, live)
+        return error.now, live & ~live
+
+    def _stages(self, rate: Value, live: Value) -> Value:
+        code, system, vector = self.code, self.system, self.system.vector
         for state in code.range(0, system.states):
             vector[state] = system.slope(state)
         for index, (a, c) in enumerate(zip(self.A, self.C, strict=True)):
@@ -190,7 +199,7 @@ class Rodas(_Stages):
             system.point[state] = code.select(emptied, embedded, end)
             weighted = vector[state] * self.weight(state)
             error.now = code.fma(weighted, weighted, error.now)
-        return error.now, live & ~live
+        return error.now
 
     def bends(self, state: Value, h: Value, change: Value) -> tuple[Value, Value, Value]:
         k = self.stages(state, len(self.A) + 1)

@@ -1,6 +1,7 @@
 """The adaptive integrator: each lane has its own job, time and step size."""
 
 from collections.abc import Callable
+from enum import IntEnum
 
 from skerry.models.core.objective import Status
 from skerry.models.integrator.floors import INF, Floors
@@ -11,6 +12,12 @@ from skerry.models.integrator.steppers import Rodas, Stepper, Tsitouras
 from skerry.models.kernel.elementary import exp2, log2
 from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.workspace import Workspace
+
+
+class Method(IntEnum):
+    EXPLICIT = 0
+    STIFF = 1
+    SETTLING = 2  # the stiff method, in a kernel that can also find steady states
 
 
 def interpolate(curve: Array, s: Value) -> Value:
@@ -25,15 +32,17 @@ class Integrator:
     """The public methods are those that a model with switches extends or uses."""
 
     def __init__(
-        self, code: Code, space: Workspace, system: RateLaw, stiff: bool, record: bool
+        self, code: Code, space: Workspace, system: RateLaw, method: Method, record: bool
     ) -> None:
-        self.code, self.system, self.stiff, self.record = code, system, stiff, record
-        self._space = space
+        self.code, self.system, self.record, self._space = code, system, record, space
+        self.stiff = stiff = method >= Method.STIFF
+        self.settles = method == Method.SETTLING
         self.states, self.x = system.states, system.x
         self.curves, self.sampled = space.take(self.states * 5), space.take(self.states)
         self.lanes = Lanes(code, system)
         self.floors = Floors(code, space, system, self.lanes)
-        self.settling = Settling(code, space, system, self.lanes, self.floors)
+        if self.settles:
+            self.settling = Settling(code, space, system, self.lanes, self.floors)
         self.stepper: Stepper = (Rodas if stiff else Tsitouras)(code, space, system, self.floors.of)
         self.tolerance, self.scale = code.real("tolerance"), code.reals("scale")
         self._guard = code.reals("guard")  # 1 / scale, or 0 for a state that may be negative
@@ -64,7 +73,7 @@ class Integrator:
 
     def conclude(self, accepted: Value, h: Value, reached: Value, lands: Value) -> Value:
         """Give the outputs of an attempted step, and take it. Return the time at its end."""
-        if self.stiff:
+        if self.settles:
             reached = self.code.select(self.settling.settled(accepted, h), INF, reached)
         if self.record:
             self._record(accepted, h, reached)
@@ -78,8 +87,11 @@ class Integrator:
         return self.code.constant(INF)
 
     def step_limit(self) -> Value:
-        troughs = self.code.integer("trough_steps") * self.floors.halvings
-        return troughs + self.code.integer("step_limit")
+        code, seeking = self.code, self.lanes.end.now.equals(INF)
+        troughs = code.integer("trough_steps") * self.floors.halvings
+        on_the_way = troughs + code.integer("seeking_limit")
+        on_the_way = code.at_most(on_the_way, code.integer("seeking_cap"))
+        return code.select(seeking, on_the_way, troughs + code.integer("step_limit"))
 
     def forgiven(self, state: Value) -> Value:
         """Return a state, plus any amount by which it may be below zero beside its scale's."""
@@ -97,8 +109,9 @@ class Integrator:
             self.stepper.restart(self.lanes.phase.now.equals(RUNNING))
             self._choose_first_step(fresh)
             self.floors.open(fresh)
-            self.settling.open(fresh)
-        if self.stiff:
+            if self.settles:
+                self.settling.open(fresh)
+        if self.settles:
             self.settling.begin(self.next_change)
         return busy
 
@@ -119,11 +132,13 @@ class Integrator:
     def _step(self) -> None:
         code, lanes = self.code, self.lanes
         live, t, (wanted, stop) = lanes.phase.now.equals(RUNNING), lanes.t.now, self.aim()
-        tried = live & ~self.settling.testing if self.stiff else live
+        tried = live & ~self.settling.testing if self.settles else live
         lands = 1.02 * wanted >= stop - t
         h = code.select(live, code.select(lands, stop - t, wanted), 0.0)
-        squares, strained = self.stepper.attempt(self.settling.step(h) if self.stiff else h, live)
-        error = self.vet(squares * code.real("error_weight"), h)
+        attempted = self.settling.step(h) if self.settles else h
+        squares, strained = self.stepper.attempt(attempted, live, tried)
+        weights = code.real("seeking_weight"), code.real("error_weight")
+        error = self.vet(squares * code.select(lanes.end.now.equals(INF), *weights), h)
         if self.stiff:
             error = code.select(self.floors.damps(), INF, error)
         accepted = tried & (error <= 1.0)
@@ -134,7 +149,7 @@ class Integrator:
         factor = code.select(error < INF, code.at_most(code.at_least(factor, 0.2), 6.0), 0.1)
         following = code.select(accepted & lands, code.at_least(h * factor, wanted), h * factor)
         lanes.h.now = code.select(tried, following, lanes.h.now)
-        if self.stiff:
+        if self.settles:
             self.settling.test()
         lanes.attempts.now += 1
         lanes.phase.now = code.select(live, self.verdict(accepted, strained), lanes.phase.now)
@@ -149,7 +164,9 @@ class Integrator:
             highest.now = code.at_least(highest.now, relative)
         t, h, seeking = lanes.t.now, lanes.h.now, lanes.end.now.equals(INF)
         exhausted = lanes.attempts.now >= self.step_limit()
-        restless = exhausted | (t > 1e30 * lanes.horizon.now) | self.settling.hopeless
+        restless = exhausted | (t > 1e30 * lanes.horizon.now)
+        if self.settles:
+            restless |= self.settling.hopeless
         pole = (highest.now > 1e6) & (h < 1e-10 * (t - lanes.start.now))
         rules = [  # a later rule beats an earlier one
             (exhausted, Status.STEP_LIMIT),
@@ -166,7 +183,7 @@ class Integrator:
             lanes.strain.now = strain
             slow = lanes.end.now - t > code.real("break_even") * h
             hopeless = (lanes.attempts.now > 500) & (lanes.end.now - t > 1e5 * h)
-            rules.insert(2, (seeking | hopeless | ((strain > 24) & (slow | exhausted)), STIFF))
+            rules.insert(2, (hopeless | ((strain > 24) & (slow | exhausted)), STIFF))
         phase = lanes.phase.now
         for holds, outcome in rules:
             phase = code.select(holds, outcome, phase)
@@ -214,7 +231,8 @@ class Integrator:
         capacity, size = code.integer("capacity"), self.states * 5
         for state in code.range(0, self.states):
             self.interpolant(state, h, self.curves.after(state * 5))
-        length, until = code.variable(h), code.variable(reached)
+        length = code.variable(code.select(self.settling.solved, INF, h) if self.settles else h)
+        until = code.variable(reached)
         for lane in code.each_lane(accepted):
             count, row = lanes.recorded.lane(lane), lanes.row.lane(lane).now
             on_output = lanes.due.lane(lane).now <= until.lane(lane).now

@@ -16,7 +16,12 @@ from skerry.models.objectives.posterior import Posterior
 _STORED_OPERATIONS = 6e9
 """Beyond this cost of J^T J, a step by conjugate gradients is the faster."""
 
+_STORED_STEADY = 5000
+"""Parameters, up to which J^T J is formed for steady states, which are too ill-conditioned for
+conjugate gradients."""
+
 _STORED_ENTRIES = 3e7
+_PART_ROWS = 4  # of a stored part, for each parameter, so that sending its J^T J is little work
 _PART_ENTRIES = 4e5  # of a stored part; a smaller one is not worth sending to another worker
 _PART_EXPERIMENTS = 8  # of an applied part, each in a lane
 
@@ -74,11 +79,17 @@ class Derivatives:
 def _power_law_blocks(misfit: Misfit, stored: bool | None) -> tuple[bool, list[_Block], Ints]:
     from skerry.models.objectives.power_law_jacobian import Block, related_parameters  # loads SciPy
 
-    experiments, count = misfit.simulation.timetable.experiments, len(misfit.study.box)
+    timetable, count = misfit.simulation.timetable, len(misfit.study.box)
+    experiments = timetable.experiments
     entries = count * max(len(misfit.points.time), misfit.simulation.outputs)
-    if stored is None:
+    timed = float(np.mean(timetable.timed[misfit.points.experiment]))
+    if stored is None and timed < 0.5:
+        stored = timed * entries <= _STORED_ENTRIES and count <= _STORED_STEADY
+    elif stored is None:
         stored = entries <= _STORED_ENTRIES and count * (entries + count**2) <= _STORED_OPERATIONS
-    wanted = entries // _PART_ENTRIES if stored else -(-len(experiments) // _PART_EXPERIMENTS)
+    wanted = -(-len(experiments) // _PART_EXPERIMENTS)
+    if stored:
+        wanted = int(entries // max(_PART_ENTRIES, _PART_ROWS * count**2))
     shares = np.array_split(experiments, int(np.clip(wanted, 1, len(experiments))))
-    blocks = [Block(misfit, share, stored) for share in shares]
+    blocks = [Block(misfit, share, stored, entries <= _STORED_ENTRIES) for share in shares]
     return stored, [*blocks], related_parameters(blocks, count)

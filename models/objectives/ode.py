@@ -86,7 +86,9 @@ class OdeObjective:
         return replace(patient, work=patient.work + hasty.work)
 
     def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
-        found = self._compare(x[None], Effort(accuracy.tolerance, cutoff))
+        found = self._compare(
+            x[None], Effort(accuracy.tolerance, cutoff, seeking_steps=accuracy.steps)
+        )
         if found.status[0]:
             return Residuals(np.zeros(0), np.inf, found)
         return Residuals(*self._misfit.residuals(found, 0, accuracy), found)

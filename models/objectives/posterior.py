@@ -1,6 +1,7 @@
 """The cost as a negative log-likelihood, plus the negative log-prior."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -50,13 +51,14 @@ class Posterior(Misfit):
 
     def compare(self, x: Floats, effort: Effort, complete: Completion | None = None) -> Comparison:
         slots = self.simulation.timetable.slots(x)
-        solution = self.solver.solve(slots, Effort(effort.tolerance, np.inf, effort.patience), True)
+        solution = self.solver.solve(slots, replace(effort, cutoff=np.inf), True)
         with np.errstate(all="ignore"):
             x = complete(x, solution.outputs) if complete else x
             values = self.simulation.formulas(np.hstack([x, solution.outputs]))
             costs = self._data_costs(*self.standardised(values)) + self.priors.cost(x)
         work = solution.work + self.simulation.formulas.work(len(x) * (4 if complete else 1))
-        return Comparison(*judged(costs, solution.status, effort.cutoff), work, x, values)
+        costs, status = judged(costs, solution.status, effort.cutoff)
+        return Comparison(costs, status, work, x, values, steps=solution.steps)
 
     def standardised(self, values: Floats) -> tuple[Floats, Floats]:
         """Return each measurement's z, and its noise formula, which is 1 if it has none."""

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.least_squares import Accuracy, StoredJacobian
 from skerry.models.objectives.misfit import Misfit
-from skerry.models.ode.solver import CALL_WORK
+from skerry.models.ode.solver import CALL_WORK, Effort
 from skerry.models.ode.sparse import starts
 from skerry.models.sensitivity.equations import Sensitivity, Tables
 
@@ -21,8 +21,9 @@ class Block:
     Its columns are the `parameters` on which those rows depend.
     """
 
-    def __init__(self, misfit: Misfit, experiments: Ints, stored: bool) -> None:
-        self._misfit, self._stored, count = misfit, stored, len(misfit.study.box)
+    def __init__(self, misfit: Misfit, experiments: Ints, stored: bool, kept: bool) -> None:
+        """A matrix that is `stored` and not `kept` is made anew whenever it is wanted whole."""
+        self._misfit, self._kept, count = misfit, stored and kept, len(misfit.study.box)
         first, last = misfit.points.experiment.searchsorted([experiments[0], experiments[-1] + 1])
         self.rows = slice(int(first), int(last))
         width = 1 if stored else len(experiments) + len(experiments) % 2
@@ -54,7 +55,7 @@ class Block:
 
     def at(self, x: Floats, accuracy: Accuracy) -> "StoredJacobian | AppliedJacobian | None":
         """Linearise at one candidate. Return None if it cannot be integrated."""
-        tables = self.sensitivity.tabulate(x, accuracy.derivative_tolerance)
+        tables = self.sensitivity.tabulate(x, Effort(accuracy.tolerance, looser=accuracy.looser))
         if tables is None:
             return None
         inputs = np.concatenate([x, np.zeros(self._offset - len(x)), tables.outputs.ravel()])
@@ -69,14 +70,8 @@ class Block:
                 strict=True,
             )
         )
-        if not self._stored:
-            return AppliedJacobian(self.sensitivity, tables, direct, through)
-        dynamic = len(self.sensitivity.partials.parameters)
-        matrix = (through @ self.sensitivity.columns(tables))[:, :dynamic]
-        if direct.nnz:
-            matrix, indirect = direct.toarray(), matrix
-            matrix[:, :dynamic] += indirect
-        return StoredJacobian(matrix, tables.work + 2 * tables.sweep_work * (1 + dynamic // 16))
+        applied = AppliedJacobian(self.sensitivity, tables, direct, through)
+        return StoredJacobian(applied.matrix, applied.work) if self._kept else applied
 
 
 def related_parameters(blocks: list[Block], count: int) -> Ints:
@@ -98,7 +93,7 @@ def related_parameters(blocks: list[Block], count: int) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class AppliedJacobian:
-    """J = direct + through S, where the sensitivities S of the outputs are never formed."""
+    """J = direct + through S, where products do without the sensitivities S of the outputs."""
 
     sensitivity: Sensitivity
     tables: Tables
@@ -107,7 +102,9 @@ class AppliedJacobian:
 
     @property
     def work(self) -> float:
-        return self.tables.work
+        """It includes that of the matrix, if there can be one."""
+        sweeps = 2 * (1 + len(self.sensitivity.partials.parameters) // 16)
+        return self.tables.work + self.tables.sweep_work * sweeps * (self.sensitivity.width == 1)
 
     @property
     def product_work(self) -> float:
@@ -115,7 +112,13 @@ class AppliedJacobian:
 
     @property
     def matrix(self) -> Floats:
-        raise TypeError("this Jacobian is not stored")
+        columns, count = self.sensitivity.columns(self.tables), self.direct.shape[1]
+        matrix = self.through @ columns
+        if count > columns.shape[1]:
+            matrix = np.pad(matrix, ((0, 0), (0, count - columns.shape[1])))
+        direct = self.direct.tocoo()
+        np.add.at(matrix, (direct.row, direct.col), direct.data)
+        return np.asarray(matrix[:, :count])
 
     def times(self, direction: Floats) -> Floats:
         change = self.sensitivity.forward(self.tables, direction)

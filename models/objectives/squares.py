@@ -47,7 +47,7 @@ class SumOfSquares(Misfit):
     def compare(self, x: Floats, effort: Effort) -> Comparison:
         result, outputs = self._assess(x, effort, keep=True)
         values = self.simulation.formulas(np.hstack([x, outputs]))
-        return Comparison(result.costs, result.status, result.work, x, values)
+        return Comparison(result.costs, result.status, result.work, x, values, steps=result.steps)
 
     def residuals(self, found: Comparison, row: int, accuracy: Accuracy) -> tuple[Floats, float]:
         residuals = self.differences(found.values[row])
@@ -80,4 +80,4 @@ class SumOfSquares(Misfit):
             with np.errstate(over="ignore"):
                 costs += np.square(self.differences(simulated, self._indirect)).sum(axis=1)
         costs, status = judged(costs, solution.status, effort.cutoff)
-        return Assessment(costs, status, solution.work), solution.outputs
+        return Assessment(costs, status, solution.work, steps=solution.steps), solution.outputs

@@ -16,20 +16,22 @@ class Elimination:
     rank: Ints  # each state's place in that order
     keys: Ints  # row rank * states + column rank, for each entry; sorted
     operations: int  # multiplications in one factorisation
+    rows: Ints  # with `columns`, the matrix's own entries, by state
+    columns: Ints
 
     def position(self, rows: Ints, columns: Ints) -> Ints:
         """Find entries, given by state, in the pattern."""
         return np.searchsorted(self.keys, self.rank[rows] * len(self.rank) + self.rank[columns])
 
-    def arguments(self) -> dict[str, Ints]:
+    def arguments(self, name: str = "lu") -> dict[str, Ints]:
         """Return the tables that the kernels read."""
         order = np.argsort(self.rank)
         rows, columns = np.divmod(self.keys, len(order))
         return {
-            "lu_start": starts(rows, len(order)),
-            "lu_column": order[columns],
-            "lu_diagonal": self.position(order, order),
-            "lu_rank": self.rank,
+            f"{name}_start": starts(rows, len(order)),
+            f"{name}_column": order[columns],
+            f"{name}_diagonal": self.position(order, order),
+            f"{name}_rank": self.rank,
         }
 
 
@@ -62,7 +64,8 @@ def eliminate(states: int, rows: Ints, columns: Ints) -> Elimination:
         for other in _members(across[pivot] | down[pivot]).tolist():
             heapq.heappush(heap, (count(other), other))
     row_of, column_of = np.divmod(np.concatenate(entries), states)
-    return Elimination(rank, np.sort(rank[row_of] * states + rank[column_of]), operations)
+    own = np.divmod(np.union1d(rows * states + columns, np.arange(states) * (states + 1)), states)
+    return Elimination(rank, np.sort(rank[row_of] * states + rank[column_of]), operations, *own)
 
 
 def _members(bits: int) -> Ints:

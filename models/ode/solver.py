@@ -1,5 +1,6 @@
 """Runs the integrator: first the explicit method, then the stiff one for the jobs that ask."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +12,7 @@ from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.objective import Status
 from skerry.models.formulas.expression import TIME
 from skerry.models.integrator.lanes import STIFF, Job
+from skerry.models.integrator.stepping import Method
 from skerry.models.kernel.workspace import with_scratch
 from skerry.models.ode.system import IntegratorOptions, System
 from skerry.models.ode.timetable import Timetable
@@ -26,6 +28,7 @@ TIGHTER = 1e-2
 """What each level of tightening does to the tolerance."""
 
 _CAPPED_STEPS = 100  # over the measured span, at least, for each level of tightening
+_RADIUS = 3.0  # times the root of the tolerance: how near a steady state Newton's method takes over
 _TIGHTEST = 1e-13  # the rates themselves are no more exact
 
 CALL_WORK = 6e-5
@@ -39,6 +42,9 @@ class Effort:
     tolerance: float
     cutoff: float = np.inf  # on the cost
     patience: float = 1.0  # the share of the step limit
+    looser: float = 1.0  # times the tolerance, except on the way to a steady state
+    seeking_steps: float = np.inf  # a lower limit for that way
+    hasty: bool = False  # any stable steady state will do, though it may not be the one reached
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +55,7 @@ class Solution:
     costs: Floats  # the weighted squared distance of the outputs from the targets
     outputs: Floats  # (candidates, rows * watched states), if they were kept
     work: float
+    steps: int  # the most that one job attempted
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +65,7 @@ class Trajectory:
     segment: Ints
     row: Ints  # the output on which a step ends, or -1
     start: Floats
-    length: Floats
+    length: Floats  # inf for a segment that is an isolated steady state and nothing else
     curves: Floats  # (steps, states, 5): the parts of the steppers' interpolant
     work: float
 
@@ -82,6 +89,7 @@ class Solver:
         self._operations = [system.step_operations(stiff) for stiff in (False, True)]
         self._capacity, self._tightening = 32, tightening
         self._spare_steps = 20 * len(timetable.segments) + len(timetable.row_time)
+        self._stiff_method = Method.SETTLING if timetable.settles.any() else Method.STIFF
         self._kernel = lru_cache(64)(self._bind)
         self._fixed = {
             **timetable.arguments(),
@@ -117,7 +125,8 @@ class Solver:
         status = jobs[Job.STATUS].reshape(-1, candidates)
         worst = np.where(defined, status.max(axis=0), Status.UNDEFINED.value)
         # cumsum adds in one order, whatever the shape.
-        return Solution(worst, costs.reshape(-1, candidates).cumsum(axis=0)[-1], outputs, work)
+        costs = costs.reshape(-1, candidates).cumsum(axis=0)[-1]
+        return Solution(worst, costs, outputs, work, int(jobs[Job.ATTEMPTS].max()))
 
     def run_jobs(
         self, values: Floats, pairs: tuple[Ints, Ints], effort: Effort, outputs: Floats
@@ -138,7 +147,7 @@ class Solver:
         )
         return jobs[Job.STATUS], jobs[Job.SIGNATURE], work
 
-    def record(self, values: Floats, experiments: Ints, tolerance: float) -> Trajectory | None:
+    def record(self, values: Floats, experiments: Ints, effort: Effort) -> Trajectory | None:
         """Integrate one row of slot values and keep the steps. Return None if that fails."""
         while True:
             shape = (len(experiments), self._capacity)
@@ -152,7 +161,7 @@ class Solver:
             jobs, _, work = self._run(
                 values[None],
                 (np.zeros_like(experiments), experiments),
-                Effort(tolerance),
+                effort,
                 record=True,
                 spent=np.zeros(1),
                 capacity=shape[1],
@@ -174,14 +183,21 @@ class Solver:
         system, count = self._system, len(pairs[0])
         jobs, costs = np.zeros((len(Job), count), dtype=np.int64), np.zeros(count)
         jobs[Job.CANDIDATE], jobs[Job.EXPERIMENT] = pairs
-        tolerance = max(effort.tolerance * TIGHTER**self._tightening, _TIGHTEST)
-        steps = STEP_LIMIT * effort.patience * (1e-7 / tolerance) ** 0.25
-        queue, status, attempts, work = np.arange(count), jobs[Job.STATUS], jobs[Job.ATTEMPTS], 0.0
+        tight = max(effort.tolerance * TIGHTER**self._tightening, _TIGHTEST)
+        tolerance = max(effort.tolerance * effort.looser * TIGHTER**self._tightening, _TIGHTEST)
+        steps, seeking = (
+            STEP_LIMIT * effort.patience * (1e-7 / each) ** 0.25 + self._spare_steps
+            for each in (tolerance, tight)
+        )
+        status, work = jobs[Job.STATUS], 0.0
+        status[:] = np.where(self._timetable.settles[pairs[1]], STIFF, -1)
         for stiff, operations in zip((False, True), self._operations, strict=True):
-            jobs[Job.QUEUE, : len(queue)], attempts[:] = queue, 0
-            status[queue] = Status.REJECTED.value
-            lanes = system.lanes(len(queue), stiff)
-            self._kernel(lanes, stiff, record, tolerance)(
+            if not len(queue := np.flatnonzero(status == (STIFF if stiff else -1))):
+                continue
+            jobs[Job.QUEUE, : len(queue)] = queue
+            status[queue], jobs[Job.ATTEMPTS, queue] = Status.REJECTED.value, 0
+            method = self._stiff_method if stiff else Method.EXPLICIT
+            self._kernel(system.lanes(len(queue), stiff), method, record, tolerance)(
                 values=values,
                 jobs=jobs,
                 job_count=count,
@@ -190,25 +206,34 @@ class Solver:
                 cutoff=effort.cutoff,
                 # To halve a state, and to double it again.
                 trough_steps=max(1, int(0.5 * effort.patience * tolerance**-0.2)),
-                step_limit=int(steps) + self._spare_steps,
+                step_limit=int(steps),
+                seeking_limit=int(seeking),
+                seeking_cap=int(min(effort.seeking_steps, sys.maxsize)),
+                seeking_weight=1 / (tight**2 * len(system.states)),
+                radius=_RADIUS * tight**0.5,
+                hasty=int(effort.hasty),
                 **given,
             )
+            attempts = jobs[Job.ATTEMPTS, queue]
             rounds = max(attempts.sum() / 16, attempts.max())
             work += CALL_WORK + float(rounds) * operations / OPERATIONS_PER_WORK
-            if not len(queue := (status == STIFF).nonzero()[0]):
-                break
         return jobs, costs, work
 
-    def _bind(self, lanes: int, stiff: bool, record: bool, tolerance: float) -> Callable[..., None]:
-        options = IntegratorOptions(lanes, stiff, record, tolerance, self._scale)
-        kernel, own = self._system.integrator(options)
+    def _bind(
+        self, lanes: int, method: Method, record: bool, tolerance: float
+    ) -> Callable[..., None]:
+        system = self._system
+        kernel, own = system.integrator(
+            IntegratorOptions(lanes, method, record, tolerance, self._scale)
+        )
         bound = kernel.bind(
             tolerance=tolerance,
-            error_weight=1 / (tolerance**2 * len(self._system.states)),
+            error_weight=1 / (tolerance**2 * len(system.states)),
             first_step=1.5 * tolerance**0.2,
             # The steps that the stiff method is likely to need, counted in explicit ones.
             break_even=3 * tolerance**-0.25 * self._operations[1] / self._operations[0],
-            **self._system.elimination.arguments(),
+            **system.elimination.arguments(),
+            **(system.reduction.arguments() if method == Method.SETTLING else {}),
             **own,
             **self._fixed,
         )

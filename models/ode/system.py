@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.formulas.expression import Expression
+from skerry.models.integrator.stepping import Method
 from skerry.models.kernel.machine import Kernel
+from skerry.models.ode.conservation import Reduction, Total, conserved_totals
 from skerry.models.ode.elimination import Elimination
 from skerry.models.study.description import Experiment, Flux, Study
 
@@ -19,10 +22,14 @@ Settings: TypeAlias = list[tuple[str, bool, Expression]]
 @dataclass(frozen=True, eq=False)
 class IntegratorOptions:
     lanes: int
-    stiff: bool
+    method: Method
     record: bool  # every step's interpolant, in place of the outputs
     tolerance: float
     scale: Floats  # of each state
+
+    @property
+    def stiff(self) -> bool:
+        return self.method >= Method.STIFF
 
 
 def slope_symbol(ramp: str) -> str:
@@ -60,6 +67,19 @@ class System(ABC):
         self.change_flux = np.repeat(np.arange(self.fluxes), [len(f.stoichiometry) for f in fluxes])
         self.change_state = np.array([index[s] for f in fluxes for s in f.stoichiometry], np.int64)
         self.change_weight = np.array([w for f in fluxes for w in f.stoichiometry.values()], float)
+
+    @cached_property
+    def totals(self) -> dict[int, Total]:
+        """What is conserved at a steady state, where no ramp moves."""
+        changes = (
+            {self.index[s]: w for s, w in flux.stoichiometry.items() if s not in self.ramps}
+            for flux in self.reactions
+        )
+        return conserved_totals(len(self.states), changes)
+
+    @cached_property
+    def reduction(self) -> Reduction:
+        return Reduction(self.totals, self.elimination)
 
     @property
     @abstractmethod

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.formulas.expression import Apply, Expression, names, substitute
 from skerry.models.formulas.formula_set import FormulaSet
 from skerry.models.ode.sparse import starts
@@ -79,6 +79,12 @@ class Timetable:
         self.segment_from: Floats = np.array([s.start for s in self.segments], dtype=float)
         self.segment_to: Floats = np.array([s.end for s in self.segments], dtype=float)
         self.experiments: Ints = np.flatnonzero(np.diff(self.segment_start))  # with outputs
+        self.settles: Bools = np.zeros(len(study.experiments), np.bool_)
+        """Which experiments seek a steady state."""
+        self.settles[self.segment_experiment[np.isinf(self.segment_to)]] = True
+        self.timed: Bools = np.zeros(len(study.experiments), np.bool_)
+        """Which have more than that."""
+        self.timed[self.segment_experiment[np.isfinite(self.segment_to)]] = True
         # A row is one output time of one experiment.
         self.row_time: Floats = np.concatenate([s.outputs for s in self.segments])
         self.row_segment: Ints = np.repeat(

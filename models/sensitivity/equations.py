@@ -1,6 +1,8 @@
 """The derivatives of the outputs of some experiments by the parameters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from skerry.models.gma.system import PowerLawSystem
 from skerry.models.kernel.machine import aligned, kernel, register_width
 from skerry.models.kernel.workspace import with_scratch
 from skerry.models.ode.simulation import Simulation
-from skerry.models.ode.solver import CALL_WORK, OPERATIONS_PER_WORK, Solver, Trajectory
+from skerry.models.ode.solver import CALL_WORK, OPERATIONS_PER_WORK, Effort, Solver, Trajectory
 from skerry.models.sensitivity import tangent
 from skerry.models.sensitivity.grid import Grid, cut_steps, lay_out, states_at
 from skerry.models.sensitivity.partials import Partials
@@ -47,12 +49,13 @@ class Sensitivity:
         system = simulation.system
         assert isinstance(system, PowerLawSystem)
         self._solver, self._timetable = solver, simulation.timetable
-        self._experiments, self._width, self._watch = experiments, width, simulation.readout.watch
+        self._experiments, self.width, self._watch = experiments, width, simulation.readout.watch
         self.partials = Partials(system, self._timetable, experiments, simulation.scale)
         self.first_row = int(self._timetable.row_start[experiments[0]])
         lu = system.elimination
         self._states, self._lu_size = len(lu.rank), len(lu.keys)
         self._in_lu = lu.position(self.partials.a_row, self.partials.a_column)
+        self._reduction = reduction = system.reduction if self._timetable.settles.any() else None
         entries, parameters = len(self._in_lu), len(self.partials.parameters)
         self._block = register_width() * (2 if parameters <= 48 else 4)
         self._blocks = -(-parameters // self._block)
@@ -65,6 +68,7 @@ class Sensitivity:
                 entries + forcing,
                 4 * (entries + 4 * self._states) + 2 * forcing,
                 5 * ((1 if width == 1 else 3) * self._lu_size + 9 * self._states + forcing),
+                (1 if width == 1 else 3) * self._lu_size + 4 * self._states + forcing,
             ]
         )
         sweeps = parameters / 16 if width == 1 else 100
@@ -75,6 +79,8 @@ class Sensitivity:
         self._factor_bytes = 8 * width * self._lu_size
         rows = np.diff(self._timetable.row_start)[experiments]
         nodes, factors = _PLANNED_NODES + 2 * rows, _PLANNED_FACTORS + 5 * rows
+        timed = self._timetable.timed[experiments]
+        nodes, factors = np.where(timed, nodes, 2), np.where(timed, factors, 1)
         self.planned_bytes = int(
             (np.sum if width == 1 else np.max)(
                 nodes * self._node_bytes + factors * self._factor_bytes
@@ -83,26 +89,42 @@ class Sensitivity:
         fixed = {
             **self.partials.arguments(),
             **lu.arguments(),
+            **(reduction.arguments() if reduction else {}),
             "watch": self._watch,
             "watched": len(self._watch),
             "blocks": self._blocks,
             "identity": np.eye(self._block),
         }
-        self._factor = with_scratch(kernel(tangent.factor, width).bind(**fixed))
-        if width == 1:
-            self._columns = with_scratch(kernel(tangent.columns, self._block).bind(**fixed))
-        else:
-            self._forward = with_scratch(kernel(tangent.forward, width).bind(**fixed))
-            self._backward = with_scratch(kernel(tangent.backward, width).bind(**fixed))
+        self._factor = with_scratch(kernel(tangent.factor, width, "lu").bind(**fixed))
+        self._fixed = fixed
 
-    def tabulate(self, x: Floats, tolerance: float) -> Tables | None:
+    @cached_property
+    def _factor_reduced(self) -> Callable[..., None]:
+        return with_scratch(kernel(tangent.factor, self.width, "reduced").bind(**self._fixed))
+
+    @cached_property
+    def _columns(self) -> Callable[..., None]:
+        return self._sweep(tangent.columns, self._block)
+
+    @cached_property
+    def _forward(self) -> Callable[..., None]:
+        return self._sweep(tangent.forward, self.width)
+
+    @cached_property
+    def _backward(self) -> Callable[..., None]:
+        return self._sweep(tangent.backward, self.width)
+
+    def _sweep(self, write: Callable[..., None], lanes: int) -> Callable[..., None]:
+        return with_scratch(kernel(write, lanes, bool(self._reduction)).bind(**self._fixed))
+
+    def tabulate(self, x: Floats, effort: Effort) -> Tables | None:
         """Integrate one candidate and tabulate its equations. Return None if either fails.
 
         That includes an extreme candidate whose tables would be far beyond the planned memory.
         """
-        timetable = self._timetable
+        timetable, tolerance = self._timetable, effort.tolerance * effort.looser
         values = timetable.slots(x[None])[0]
-        path = self._solver.record(values, self._experiments, tolerance)
+        path = self._solver.record(values, self._experiments, effort)
         if path is None:
             return None
         with np.errstate(all="ignore"):
@@ -112,7 +134,7 @@ class Sensitivity:
                 return None
             kinds, pieces = cut_steps(path, timetable, middle, rate, tolerance, self._implicit_cost)
             lane = self._experiments.searchsorted(timetable.segment_experiment[path.segment])
-            grid = lay_out(path, kinds, pieces, lane * (self._width > 1), self._width)
+            grid = lay_out(path, kinds, pieces, lane * (self.width > 1), self.width)
             implicit = np.count_nonzero(grid.kinds[grid.node_step] == tangent.IMPLICIT)
             needed = len(grid.node_step) * self._node_bytes + implicit * self._factor_bytes
             if needed > max(_OVERRUN * self.planned_bytes, _ALWAYS_BYTES):
@@ -124,7 +146,7 @@ class Sensitivity:
         rows = arguments["rows"] = np.where(has_output, np.cumsum(has_output) - 1, -1)
         ends = path.curves[path.row >= 0][:, self._watch]
         operations = len(grid.node_step) * self._node_cost
-        operations += len(arguments["factors"]) * self._factor_cost
+        operations += (len(arguments["factors"]) + len(arguments["reduced"])) * self._factor_cost
         return Tables(
             arguments,
             np.maximum(ends[:, :, 0] + ends[:, :, 1], 0.0),
@@ -137,6 +159,7 @@ class Sensitivity:
 
     def columns(self, tables: Tables) -> Floats:
         """Return (rows * watched, parameters), padded on the right with zero columns."""
+        assert self.width == 1
         shape = (tables.height * len(self._watch), self._blocks * self._block)
         outputs = aligned(shape[0] * shape[1])
         self._columns(outputs=outputs, **tables.arguments)
@@ -144,28 +167,29 @@ class Sensitivity:
 
     def forward(self, tables: Tables, direction: Floats) -> Floats:
         """Return the change of the outputs, flat, for a change of the parameters."""
-        outputs = np.empty((tables.height, len(self._watch), self._width))
+        outputs = np.empty((tables.height, len(self._watch), self.width))
         self._forward(direction=direction, outputs=outputs, **tables.arguments)
         return outputs[tables.cells, :, tables.lanes].ravel()
 
     def backward(self, tables: Tables, weights: Floats) -> Floats:
         """Return the gradient of the sum of weight * output."""
-        outputs = np.zeros((tables.height, len(self._watch), self._width))
+        outputs = np.zeros((tables.height, len(self._watch), self.width))
         outputs[tables.cells, :, tables.lanes] = weights.reshape(tables.outputs.shape)
-        gradient = np.zeros((len(self.partials.parameters), self._width))
+        gradient = np.zeros((len(self.partials.parameters), self.width))
         self._backward(gradient=gradient, outputs=outputs, **tables.arguments)
-        return gradient @ np.ones(self._width)
+        return gradient @ np.ones(self.width)
 
     def _tables(
         self, path: Trajectory, grid: Grid, values: Floats, derivatives: Floats
     ) -> dict[str, Any]:
-        partials, width = self.partials, self._width
+        partials, width = self.partials, self.width
         kind = grid.kinds[grid.node_step]
         precision = np.float64 if width == 1 else np.float32
         a_table = np.empty((len(kind), len(partials.a_row), width), precision)
         f_table = np.empty((len(kind), len(partials.f_state), width), precision)
-        implicit = kind == tangent.IMPLICIT
-        factor = np.cumsum(implicit) - implicit
+        implicit, steady = kind == tangent.IMPLICIT, kind == tangent.STEADY
+        factor = np.where(steady, np.cumsum(steady) - 1, np.cumsum(implicit) - implicit)
+        at_rest = np.empty((steady.sum(), len(partials.a_row), width))
         factors = np.zeros((implicit.sum(), self._lu_size, width))
         size = max(1, _CHUNK // a_table[0].size)
         for nodes in (slice(first, first + size) for first in range(0, len(kind), size)):
@@ -180,6 +204,7 @@ class Sensitivity:
             a[:, idle] = f[:, idle] = 0.0
             a, f = (t.reshape(len(t), len(source) // width, width).swapaxes(0, 1) for t in (a, f))
             a_table[nodes], f_table[nodes] = a, f
+            at_rest[factor[nodes][steady[nodes]]] = a[steady[nodes]]
             if len(stiff := np.flatnonzero(implicit[nodes])):
                 h = grid.lengths[grid.node_step[nodes][stiff]]
                 factors[factor[nodes][stiff, None], self._in_lu] = a[stiff] * (
@@ -187,7 +212,12 @@ class Sensitivity:
                 )
         factors[:, self._in_lu[partials.a_diagonal]] += 1.0
         self._factor(factors=factors, count=len(factors))
+        reduced = np.zeros(0)
+        if self._reduction:
+            reduced = self._reduction.matrices(partials.a_row, partials.a_column, at_rest)
+            self._factor_reduced(factors=reduced, count=len(reduced))
         return {
+            "reduced": reduced,
             "steps": len(grid.kinds),
             "kinds": grid.kinds,
             "first_node": grid.first_node,

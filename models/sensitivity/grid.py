@@ -18,13 +18,14 @@ from skerry.models.sensitivity.tangent import (
     IMPLICIT,
     IMPLICIT_NODES,
     JUMP,
+    STEADY,
 )
 
 _STABLE = 1.3
 """The largest explicit step, in units of 1 / max |A_ii|. Eigenvalues reach about twice that
 entry, and the method is stable up to 2.78."""
 
-_NODES = np.zeros((3, len(IMPLICIT_NODES)))
+_NODES = np.zeros((4, len(IMPLICIT_NODES)))
 _NODES[EXPLICIT, : len(EXPLICIT_NODES)], _NODES[IMPLICIT] = EXPLICIT_NODES, IMPLICIT_NODES
 
 
@@ -58,7 +59,8 @@ def cut_steps(
     implicit_cost: float,
 ) -> tuple[Ints, Ints]:
     """Return each step's kind and number of pieces, from the states and max |A_ii| midway."""
-    h = trajectory.length
+    steady = np.isinf(trajectory.length)
+    h = np.where(steady, 0.0, trajectory.length)
     age = trajectory.start - timetable.segment_from[trajectory.segment]
     # Steps that grow with the time since the last event resolve every transient equally well.
     graded = np.ceil(h * rate / (8 * tolerance**0.25 * (1 + age * rate)))
@@ -68,7 +70,8 @@ def cut_steps(
     start, change = trajectory.curves[:, :, 0], trajectory.curves[:, :, 1]
     singular = (np.minimum(start, start + change) < 0.02 * middle.T).any(axis=1)
     implicit = singular | (stable > implicit_cost * graded)
-    return np.where(implicit, IMPLICIT, EXPLICIT), np.where(implicit, graded, stable).astype(int)
+    kinds = np.where(steady, STEADY, np.where(implicit, IMPLICIT, EXPLICIT))
+    return kinds, np.where(implicit, graded, stable).astype(int)
 
 
 def lay_out(trajectory: Trajectory, kinds: Ints, pieces: Ints, lane: Ints, lanes: int) -> Grid:
@@ -79,13 +82,18 @@ def lay_out(trajectory: Trajectory, kinds: Ints, pieces: Ints, lane: Ints, lanes
     leg = np.arange(len(opens)) - np.searchsorted(leg_lane, leg_lane)
     own_size = np.add.reduceat(pieces, opens)
     size = np.zeros(leg.max() + 1, dtype=np.int64)
-    np.maximum.at(size, leg, own_size + 1)
+    # A steady state is its leg's last step, which the other lanes sit out.
+    steady = kinds == STEADY
+    rests = np.add.reduceat(steady, opens)
+    np.maximum.at(size, leg, own_size + 1 - rests)
+    size[np.unique(leg[rests > 0])] += 1
     jumps = np.cumsum(size) - size
 
     source = np.repeat(np.arange(len(pieces)), pieces)
     first_piece = np.cumsum(pieces) - pieces
     piece = np.arange(len(source)) - first_piece[source]
     place = np.arange(len(source)) + np.repeat(jumps[leg] + 1 - first_piece[opens], own_size)
+    place[first_piece[steady]] = (jumps + size - 1)[leg[rests > 0]]
     cell, shape = (place, lane[source]), (size.sum(), lanes)
     sources, output_row = np.zeros(shape, np.int64), np.full(shape, -1)
     begin, width, idle = np.ones(shape), np.zeros(shape), np.ones(shape, bool)
@@ -98,12 +106,12 @@ def lay_out(trajectory: Trajectory, kinds: Ints, pieces: Ints, lane: Ints, lanes
 
     # One explicit step's last node is the next one's first.
     shared = np.concatenate([[False], (step_kinds[1:] == EXPLICIT) & (step_kinds[:-1] == EXPLICIT)])
-    counts = np.array([1, len(EXPLICIT_NODES), len(IMPLICIT_NODES)])[step_kinds] - shared
+    counts = np.array([1, len(EXPLICIT_NODES), len(IMPLICIT_NODES), 1])[step_kinds] - shared
     first_node = np.cumsum(counts) - counts - shared
     step = np.repeat(np.arange(len(counts)), counts)
     along = _NODES[step_kinds[step], np.arange(len(step)) - first_node[step]]
     fraction = begin[step] + along[:, None] * width[step]
-    lengths = trajectory.length[sources] * width
+    lengths = np.where(kinds == STEADY, 1.0, trajectory.length)[sources] * width
     return Grid(
         step_kinds, first_node, lengths, output_row, step, sources[step], fraction, idle[step]
     )

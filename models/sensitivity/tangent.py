@@ -1,9 +1,10 @@
 """Solves the sensitivity equations s' = A(t) s + F(t) p on a given grid, and their adjoint.
 
-A and F come as tables, so these kernels know nothing of the model. A step is one of three kinds:
-a jump at an event, the classical Runge-Kutta step, or an L-stable SDIRK step of order 4 (Hairer
-and Wanner) whose matrices are already factored. The adjoint is the exact transpose of the
-forward sweep, so that products with J^T J are symmetric.
+A and F come as tables, so these kernels know nothing of the model. A step is one of four kinds:
+a jump at an event, the classical Runge-Kutta step, an L-stable SDIRK step of order 4 (Hairer and
+Wanner), or the move to a steady state, where A s + F p = 0 and the totals stay as they were. The
+matrices are already factored. The adjoint is the exact transpose of the forward sweep, so that
+products with J^T J are symmetric.
 
 The lanes serve in one of two ways. Across *parameters*, the tables are scalars and each lane
 yields a column of the Jacobian. Across *experiments*, the tables are vectors and all lanes
@@ -12,12 +13,13 @@ follow one direction p.
 
 from collections.abc import Iterator
 
+from skerry.models.integrator.reduced import Reduced
 from skerry.models.integrator.sparse_lu import SparseLU
 from skerry.models.integrator.steppers import combine
 from skerry.models.kernel.emit import Array, Code, Operand, Value
 from skerry.models.kernel.workspace import Workspace
 
-JUMP, EXPLICIT, IMPLICIT = range(3)
+JUMP, EXPLICIT, IMPLICIT, STEADY = range(4)
 EXPLICIT_NODES = (0.0, 0.5, 1.0)
 IMPLICIT_NODES = (1 / 4, 3 / 4, 11 / 20, 1 / 2, 1.0)
 GAMMA = 0.25
@@ -33,18 +35,18 @@ _IMPLICIT = (
 )
 
 
-def factor(code: Code) -> None:
+def factor(code: Code, name: str) -> None:
     """Write the kernel that factors a table of matrices in place."""
-    lu, matrices = SparseLU(code), code.reals("factors", code.lanes)
+    lu, matrices = SparseLU(code, name), code.reals("factors", code.lanes)
     row = (space := Workspace(code)).take(code.integer("states"))
     with space.granted():
         for index in code.range(0, code.integer("count")):
             lu.factor(matrices.after(index * lu.size), row)
 
 
-def columns(code: Code) -> None:
+def columns(code: Code, settles: bool) -> None:
     """Write the kernel that fills `outputs` (rows, watched states, parameters padded to lanes)."""
-    sweep, blocks = _Forward(code, 1), code.integer("blocks")
+    sweep, blocks = _Forward(code, 1, settles), code.integer("blocks")
     with sweep.space.granted():
         for block in code.range(0, blocks):
             first = block * code.lanes
@@ -53,21 +55,21 @@ def columns(code: Code) -> None:
             sweep.run(first, last, identity, sweep.outputs.after(block), blocks)
 
 
-def forward(code: Code) -> None:
+def forward(code: Code, settles: bool) -> None:
     """Write the kernel that fills `outputs` (rows, watched states, experiments)."""
-    sweep = _Forward(code, code.lanes)
+    sweep = _Forward(code, code.lanes, settles)
     with sweep.space.granted():
         sweep.run(0, code.integer("parameters"), code.reals("direction"), sweep.outputs, 1)
 
 
-def backward(code: Code) -> None:
+def backward(code: Code, settles: bool) -> None:
     """Write the transpose of `forward`: from `outputs` to `gradient` (parameters, experiments)."""
-    with (sweep := _Backward(code, code.lanes)).space.granted():
+    with (sweep := _Backward(code, code.lanes, settles)).space.granted():
         sweep.run()
 
 
 class _Sweep:
-    def __init__(self, code: Code, table_lanes: int) -> None:
+    def __init__(self, code: Code, table_lanes: int, settles: bool) -> None:
         self.code, self.lu, self.states = code, SparseLU(code), code.integer("states")
         self.a_start, self.a_column = code.integers("a_start"), code.integers("a_column")
         self.f_start, self.f_state = code.integers("f_start"), code.integers("f_state")
@@ -75,6 +77,10 @@ class _Sweep:
         table = code.reals if table_lanes == 1 else code.singles
         self._a, self._f = table("a_table", table_lanes), table("f_table", table_lanes)
         self._factors = code.reals("factors", table_lanes)
+        self._methods = [self.jump, self.explicit, self.implicit]
+        if settles:
+            self.reduced, self._reduced_factors = Reduced(code), code.reals("reduced", table_lanes)
+            self._methods.append(self.steady)
         self.lengths, self.outputs = (
             code.reals("lengths", table_lanes),
             code.reals("outputs", code.lanes),
@@ -97,10 +103,14 @@ class _Sweep:
         first = self.code.integers("first_factor")[step]
         return self._factors.after((first + stage) * self.lu.size)
 
+    def reduced_factors(self, step: Value) -> Array:
+        first = self.code.integers("first_factor")[step]
+        return self._reduced_factors.after(first * self.reduced.lu.size)
+
     def take(self, step: Value) -> None:
         code = self.code
         kind, node = code.integers("kinds")[step], code.integers("first_node")[step]
-        for number, method in enumerate((self.jump, self.explicit, self.implicit)):
+        for number, method in enumerate(self._methods):
             with code.when(kind.equals(number)):
                 method(step, node)
 
@@ -114,7 +124,7 @@ class _Sweep:
     def jump(self, step: Value, node: Value) -> None:
         raise NotImplementedError
 
-    explicit = implicit = jump
+    explicit = implicit = steady = jump
 
 
 class _Forward(_Sweep):
@@ -162,6 +172,17 @@ class _Forward(_Sweep):
             self.lu.solve(self.factors(step, stage), point)
             for state in () if last else self.each_state():
                 stages[stage][state] = (point[state] - stages[stage][state]) * (1 / GAMMA)
+
+    def steady(self, step: Value, node: Value) -> None:
+        reduced, moves = self.reduced, self.lengths[step] > 0.0
+        self._find_force(node)
+        for state in self.each_state():
+            self.vector[state] = self.force[state]
+        for total in reduced.each_total():
+            self.vector[reduced.dependent[total]] = reduced.amount(total, self.s)
+        reduced.lu.solve(self.reduced_factors(step), self.vector)
+        for state in self.each_state():
+            self.s[state] = self.code.select(moves, self.vector[state], self.s[state])
 
     def _product(self, node: Value, state: Value, vector: Array, start: Value) -> Value:
         a, total = self.a(node), self.code.variable(start)
@@ -233,6 +254,21 @@ class _Backward(_Sweep):
                 self.force[state] = h * GAMMA * point[state]
                 base = bases[stage][state] = point[state] - bases[stage][state]
                 self.s[state] += base
+
+    def steady(self, step: Value, node: Value) -> None:
+        code, reduced, moves = self.code, self.reduced, self.lengths[step] > 0.0
+        self._gather_for(node)
+        for state in self.each_state():
+            self.vector[state] = self.s[state]
+        reduced.lu.solve_transposed(self.reduced_factors(step), self.vector)
+        for state in self.each_state():
+            self.force[state] = code.select(moves, self.vector[state], 0.0)
+            self.s[state] = code.select(moves, 0.0, self.s[state])
+        for total in reduced.each_total():
+            amount = self.force[reduced.dependent[total]]
+            self.force[reduced.dependent[total]] = 0.0
+            for state, weight in reduced.members(total):
+                self.s[state] = code.fma(weight, amount, self.s[state])
 
     def _spread(self, node: Value, state: Value, amount: Value, vector: Array) -> None:
         a = self.a(node)

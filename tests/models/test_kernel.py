@@ -7,6 +7,7 @@ import pytest
 
 from skerry.models.gma.power_law import integrate
 from skerry.models.integrator.sparse_lu import SparseLU
+from skerry.models.integrator.stepping import Method
 from skerry.models.kernel import machine
 from skerry.models.kernel.elementary import LOG_OF_ZERO, exp2, log2
 from skerry.models.kernel.emit import Code
@@ -81,7 +82,7 @@ def test_narrower_registers_give_the_same_bits(monkeypatch, width):
 
 @pytest.mark.parametrize(
     ("write", "options"),
-    [(integrate, (True, False)), (tangent.backward, ())],
+    [(integrate, (Method.SETTLING, False)), (tangent.backward, (True,))],
     ids=["ode", "adjoint"],
 )
 def test_kernels_compile_for_arm(write, options):
