@@ -32,8 +32,11 @@ class Lab:
     as_sds: bool = False  # the table has each dose's mean and sd
     unequal: float = 0.0  # the sd of ln(noise) among the curves
 
-    def simulate(self, count, share, rng):
-        """Return curves, of which a share fall by 60 to 100, and their true parameters."""
+    def simulate(self, count, share, rng, group=1):
+        """Return curves, of which a share fall by 60 to 100, and their true parameters.
+
+        Each `group` of curves has one shape, and every other one has one EC50 too.
+        """
         dose, shape = series(self.doses), (count, self.days, self.doses, self.replicates)
 
         def normal(sd, *varying):
@@ -42,6 +45,9 @@ class Lab:
         real, each = rng.random(count) < share, (slice(None), None, None, None)
         log_ec50 = rng.uniform(*np.log10(dose[[1, -2]]), count)
         slope, bottom = np.exp(rng.uniform(-0.3, 0.9, count)), rng.uniform(0, 40, count)
+        first = np.arange(count) // group * group
+        slope, bottom = slope[first], bottom[first]
+        log_ec50 = np.where(first // group % 2, log_ec50[first], log_ec50)
         x = np.log10(dose)[:, None] + normal(self.dilution, 0, 1, 2) + normal(self.shift, 0, 1)
         done = expit(np.log(10) * slope[each] * (x - log_ec50[each]))
         exact = (100 - (real * (100 - bottom))[each] * done) * (1 + normal(self.gain / 100, 0, 1))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from skerry.models.core.arrays import Floats, Ints
@@ -21,11 +22,16 @@ FLAGS = {
     "failed_plate": "The controls of its plate failed, so its responses are not to be trusted.",
     "failed_plate_left_out": "Its readings from a plate whose controls failed were left out.",
     "control_outlier": "A control well of its plate was far from the others, and was left out.",
+    "sharing_rejected": "The curves of its group fit far better without their shared parameters.",
+    "repeats_pooled": "A repeat has no potency within its doses, so the pooled fit gives it.",
     "outliers": "The robust loss discounted some points.",
     "ic50_not_reached": "The fitted curve never reaches the IC50 level.",
     "ic50_outside_doses": "The IC50 is outside the tested doses.",
 }
 """Each flag, with its meaning for people."""
+
+RATIO = ("ratio", "ratio_low", "ratio_high", "ratio_p_value")
+"""The columns of a curve's EC50 over its reference's."""
 
 DISCOUNTED = 0.25
 """A point whose robust weight is below this counts as discounted."""
@@ -38,7 +44,9 @@ class Curves:
     Doses are plain concentrations. A point is missing if its dose is negative, or if its dose or
     response is NaN or infinite. A curve may have no points. An sd that is not a positive number
     is replaced by the mean of the curve's others, or by 1 if there are none. `repeat` numbers
-    the independent repeat, such as the day, that each point is from.
+    the independent repeat, such as the day, that each point is from. `group` numbers the curves
+    that are compared or share parameters. They stand together, with any reference first, and a
+    curve that stands alone has a negative number.
     """
 
     offsets: Ints
@@ -46,9 +54,18 @@ class Curves:
     response: Floats
     sd: Floats | None = None
     repeat: Floats | None = None
+    group: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def leaders(self) -> Ints:
+        """Return the first curve of each curve's group."""
+        each = np.arange(len(self))
+        if self.group is None:
+            return each
+        starts = (np.diff(self.group, prepend=-1) != 0) | (self.group < 0)
+        return np.maximum.accumulate(each * starts)
 
 
 @dataclass(frozen=True)
@@ -81,11 +98,15 @@ class Fits:
         p_spike             of the reading at an inner dose that stands out most from the others
         spread              root mean square of the tested responses about their mean
         flags               keys of FLAGS, joined by ";"
-        X_low, X_high       95% interval, for X in ec50, each ECx, slope, emin and emax
+        X_low, X_high       95% interval, for X in ec50, ic50, each ECx, slope, emin and emax
+        bmd, bmdl, bmdu     the dose that changes the response by `bmr`, and one-sided 95% limits
         asymmetry, width, return_slope, beta, rate      the other parameters of `predict`
         min_dose, max_dose  the lowest positive and the highest dose used
         n_discounted        points whose robust weight is below DISCOUNTED (integers)
-        n_repeats           only if the points have repeats
+        n_repeats, ec50_pooled      only with repeats; the fit to all of them has that EC50
+        p_shared            only with `share`: of the hypothesis that those parameters are common
+        reference           only with `compare`: that curve's place in the batch, or -1
+        comparison          "ok", or why the pair has no `RATIO`; "" without a reference
 
     `weights` has one entry per point, in the order given: 1 for a point that counts in full,
     down to 0 for one that the robust loss ignores, and NaN for a missing one.
@@ -93,3 +114,5 @@ class Fits:
 
     columns: dict[str, NDArray[Any]]
     weights: Floats
+    repeats: dict[str, NDArray[Any]] | None = None
+    """The columns of each repeat's own fit, with its `curve` in the batch and its `repeat`."""

@@ -69,6 +69,14 @@ def call_active(columns: Mapping[str, NDArray[Any]], options: CurveOptions) -> t
     return q_value <= options.fdr, q_value
 
 
+def adjusted(p_value: Floats) -> Floats:
+    """Return the q-values of Benjamini and Hochberg, for the p-values that are not NaN."""
+    order = np.argsort(p_value)[: np.count_nonzero(~np.isnan(p_value))]
+    rate, q_value = p_value[order] * len(order) / np.arange(1, len(order) + 1), p_value.copy()
+    q_value[order] = np.minimum.accumulate(rate[::-1])[::-1]
+    return q_value
+
+
 def _strata(spread: Floats) -> Ints:
     """Number strata from the widest spread down. They are finest there, where responses gather."""
     wider = len(spread) - np.searchsorted(np.sort(spread), spread, "right")

@@ -105,6 +105,33 @@ class Estimates:
         fitted: Floats = points.replicates.spread(self.fitted)
         return (points.response - fitted) / points.sd
 
+    @cached_property
+    def squares(self) -> tuple[Floats, Floats, Floats]:
+        """The sum of squared residuals, the sum of their weights, and the residuals' unit.
+
+        That is the span, in which squares can neither overflow nor vanish.
+        """
+        points, trust = self.means.points, self.means.trust
+        curves, least = points.curves, points.curves.min(points.sd)
+        unit = self.means.span / least
+        scaled = np.where(trust > 0, self.residuals, 0.0) / curves.spread(unit)
+        precision = (curves.spread(least) / points.sd) ** 2
+        return curves.sum(trust * scaled**2), curves.sum(trust * precision), unit
+
+    @cached_property
+    def noise(self) -> Floats:
+        """The residual standard deviation."""
+        (squares, weight, _), n = self.squares, self.means.n
+        variance = np.where(n > self.free, squares / weight * n / (n - self.free), np.nan)
+        return np.asarray(self.means.span * np.sqrt(variance))
+
+    @cached_property
+    def effect(self) -> Floats:
+        """The largest fitted change from the lowest dose."""
+        doses = self.means.doses
+        change = self.fitted - doses.spread(self.fitted[doses.first])
+        return np.asarray(change[doses.argmax(np.abs(change))])
+
     def effective_dose(self, share: float) -> Floats:
         """Return the dose that gives this share of the effect."""
         dose = np.empty(len(self.model))

@@ -7,21 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skerry.models.core.arrays import Bools, Floats
-from skerry.models.curves.batch import Curves, Fits
+from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.curves.batch import RATIO, Curves, Fits
 from skerry.models.curves.calls import least_effects
 from skerry.models.curves.candidates import free_parameters
 from skerry.models.curves.choice import choose, poor_fits
+from skerry.models.curves.comparison import REJECTED, Comparison
+from skerry.models.curves.crossings import benchmark_crossing, ic50_crossing
 from skerry.models.curves.estimates import Estimates
-from skerry.models.curves.intervals import intervals
+from skerry.models.curves.intervals import intervals, settled
 from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.outliers import rest_p_value, spike_p_value
 from skerry.models.curves.paper import paper_estimates
 from skerry.models.curves.points import FEWEST_DOSES, DosePoints, Means
+from skerry.models.curves.repeats import Repeats
 from skerry.models.curves.robust import robust_p_value, robust_trust
 from skerry.models.curves.significance import EVIDENCE, ResponseTest, dose_dependence
-from skerry.models.curves.summary import describe
+from skerry.models.curves.summary import describe, with_flags
 from skerry.models.curves.survey import SAMPLE_CURVES, survey
 from skerry.models.curves.untreated import (
     DEPARTED,
@@ -45,33 +48,60 @@ def fit_curves(
     """
     if noise is None:
         noise = survey(replace(curves, offsets=curves.offsets[: SAMPLE_CURVES + 1]), options, seed)
-    columns = _blank_columns(len(curves), options)
+    with np.errstate(all="ignore"):  # numerical failure is data: it ends as NaN, and a status
+        fits = _fit_pooled(curves, options, seed, noise)
+        if curves.repeat is None:
+            return fits
+        columns, repeats = fits.columns, Repeats.of(curves)
+        each = _fit_pooled(repeats.curves, options, seed, noise, compares=False).columns
+        repeats.combine(columns, each, curves.leaders(), options)
+    pooled = {"repeats_pooled": columns.pop("repeats_pooled")}
+    columns["flags"] = with_flags(columns["flags"], pooled)
+    return replace(fits, repeats=each | {"curve": repeats.owner, "repeat": repeats.repeat})
+
+
+def _fit_pooled(
+    curves: Curves, options: CurveOptions, seed: int, noise: Noise, compares: bool = True
+) -> Fits:
+    columns, leader = _blank_columns(len(curves), options), curves.leaders()
+    group = np.full(len(curves), -1) if curves.group is None else curves.group
+    is_reference = (leader == np.arange(len(curves))) & bool(options.compare and compares)
     if curves.repeat is not None:
         columns["n_repeats"] = np.zeros(len(curves), np.int64)
     weights = np.full(len(curves.dose), np.nan)
     counts = [free_parameters(model, options) for model in options.candidates if model != "flat"]
     fewest = max(FEWEST_DOSES, min(counts, default=0))
-    with np.errstate(all="ignore"):  # numerical failure is data: it ends as NaN, and a status
-        for start, stop in _chunks(curves):
-            points, count = DosePoints.gather(curves, start, stop)
-            columns["n"][start:stop], weights[points.row] = count, 1.0
-            enough = points.doses.count >= fewest
-            if not enough.any():
-                continue
-            points, rows = points.select(enough), start + np.flatnonzero(count)[enough]
-            found, weights[points.row] = _fit(points, options, noise, seed)
-            finite = np.isfinite(found["auc"] + found["effect"]) & ~np.isinf(found["ec50"])
-            columns["status"][rows] = np.array(["failed", "ok"], object)[finite.astype(int)]
-            for name, values in found.items():
-                columns[name][rows[finite]] = values[finite]
+    for start, stop in _chunks(curves, leader):
+        points, count = DosePoints.gather(curves, start, stop)
+        columns["n"][start:stop], weights[points.row] = count, 1.0
+        enough = points.doses.count >= fewest
+        if not enough.any():
+            continue
+        points, rows = points.select(enough), start + np.flatnonzero(count)[enough]
+        places = (group[rows], is_reference[rows]) if compares or options.share else None
+        found, weights[points.row] = _fit(points, places, options, noise, seed)
+        finite = np.isfinite(found["auc"] + found["effect"]) & ~np.isinf(found["ec50"])
+        columns["status"][rows] = np.array(["failed", "ok"], object)[finite.astype(int)]
+        for name, values in found.items():
+            columns[name][rows[finite]] = values[finite]
     columns["n_missing"] = np.diff(curves.offsets) - columns["n"]
     columns["flags"][columns["status"] == "too_few_points"] = "few_points"
+    if options.compare:
+        own, has = columns["comparison"], leader < np.arange(len(curves))
+        theirs = own[leader]
+        columns["comparison"] = np.where(theirs == "ok", own, "reference_" + theirs) * has
+        columns["reference"] = np.where(has, leader, -1)
     return Fits(columns, weights)
 
 
 def _fit(
-    points: DosePoints, options: CurveOptions, noise: Noise, seed: int
+    points: DosePoints,
+    places: tuple[Ints, Bools] | None,
+    options: CurveOptions,
+    noise: Noise,
+    seed: int,
 ) -> tuple[dict[str, NDArray[Any]], Floats]:
+    """`places` has each curve's group, and whether it is that group's reference."""
     means, bells = Means(points.moderated(noise.sd_weight)), "bell" in options.candidates
     evidence = dose_dependence(means, bells, noise, seed)
     p_value, hill = evidence.p_value, evidence.hill
@@ -88,31 +118,44 @@ def _fit(
     if points.repeat is not None:
         columns["n_repeats"] = means.repeats
     vehicle_sd = np.nan_to_num(noise.untreated * full_responses(means, noise))
-    shares, ends, trust = _shares(options), {}, means.trust
+    trust, choice, comparison = means.trust, None, None
     poor = offset = np.zeros(len(means), bool)
+    departed = columns["p_untreated"] <= DEPARTED
+    responds = (p_value <= max(EVIDENCE, options.fdr)) | untested | departed
     if options.preset == "paper":
-        estimates = paper_estimates(Means(points), options, seed)
+        separate = paper_estimates(Means(points), options, seed)
     else:
-        departed = columns["p_untreated"] <= DEPARTED
         means, offset = _with_untreated(means, evidence, departed, options, noise)
-        responds = (p_value <= max(EVIDENCE, options.fdr)) | untested | departed
         choice = choose(means, responds, options, noise, seed, evidence.fit_of(means))
-        estimates = Estimates.chosen(means, options, choice)
-        ends = intervals(estimates, choice, responds, shares, noise)
+        separate = Estimates.chosen(means, options, choice)
         poor = poor_fits(choice, noise, evidence.variance, evidence.dof)
-    columns |= describe(estimates, noise.scale, poor, offset) | {"p_rest": rest_p_value(estimates)}
-    # A fit through every point leaves no residual, but the test's simpler one did.
-    columns["noise"] = np.where(
-        np.isnan(columns["noise"]), evidence.variance**0.5, columns["noise"]
-    )
+    if options.is_grouped and places:
+        comparison = Comparison(separate, *places, responds, poor, noise)
+        columns |= comparison.columns()
+    estimates = comparison.estimates() if comparison else separate
+    flags = {"poor_fit": poor, "vehicle_offset": offset}
+    if "p_shared" in columns:
+        flags["sharing_rejected"] = columns["p_shared"] < REJECTED
+    columns |= describe(estimates, noise.scale, flags)
+    # The call is made from each curve's own fit. One through every point leaves no residual, but
+    # the test's simpler one did.
+    columns |= {"effect": separate.effect, "p_rest": rest_p_value(separate)}
+    columns["noise"] = np.where(np.isnan(separate.noise), evidence.variance**0.5, separate.noise)
     columns["threshold"] = least_effects(columns["noise"], vehicle_sd, options)
-    columns |= {name: estimates.effective_dose(share) for name, share in shares.items()}
-    for name, (low, high) in ends.items():
-        columns |= {f"{name}_low": low, f"{name}_high": high}
+    columns |= {name: estimates.effective_dose(share) for name, share in options.shares.items()}
+    crossings = {"ic50": ic50_crossing(estimates, columns["ic50"], columns["ic50_level"], noise)}
+    crossings["bmd"], columns["bmr"] = benchmark_crossing(estimates, columns["noise"])
+    columns["bmd"] = crossings["bmd"].dose
+    if choice:
+        ends = intervals(separate, choice, responds, crossings, noise)
+        if comparison:
+            comparison.add_intervals(ends, crossings)
+        columns |= settled(ends, estimates, crossings)
+        columns["bmdl"], columns["bmdu"] = columns.pop("bmd_low"), columns.pop("bmd_high")
     if not options.models:  # a model that was asked for keeps its numbers, and is only flagged
         columns["threshold"][poor] = np.nan
         for name in columns.keys() - {"ic50_level", "ic50_side"}:
-            if name.startswith(("ec", "ic")):
+            if name.startswith(("ec", "ic", "bm")):
                 columns[name] = np.where(poor, np.nan, columns[name])
     return columns, trust
 
@@ -136,27 +179,24 @@ def _with_untreated(
     return Means(points, np.where(points.row < 0, 1.0, trust[source])), offset
 
 
-def _shares(options: CurveOptions) -> dict[str, float]:
-    """Return the share of the effect for each ECx column."""
-    return {name: x / 100 for x in options.ecx if (name := f"ec{x:g}") != "ec50"}
-
-
-def _chunks(curves: Curves) -> Iterator[tuple[int, int]]:
-    """Divide a batch so that its working arrays stay small."""
+def _chunks(curves: Curves, leader: Ints) -> Iterator[tuple[int, int]]:
+    """Divide a batch between its groups, so that its working arrays stay small."""
     start = 0
     while start < len(curves):
         stop = int(np.searchsorted(curves.offsets, curves.offsets[start] + _CHUNK))
-        yield start, min(stop, len(curves))
+        stop = int(np.searchsorted(leader, stop))
+        yield start, stop
         start = stop
 
 
 def _blank_columns(size: int, options: CurveOptions) -> dict[str, NDArray[Any]]:
-    doses = list(_shares(options))
-    bounded = ("ec50", *doses, "slope", "emin", "emax")
+    doses = list(options.shares)
+    bounded = ("ec50", "ic50", *doses, "slope", "emin", "emax")
     names = [
         *("status", "model", "n", "n_missing", "emin", "emax", "ec50", "slope", "ic50", *doses),
         *("auc", "effect", "noise", "ssr", "r2", "aicc", "p_value", "flags"),
         *(f"{name}_{end}" for name in bounded for end in ("low", "high")),
+        *("bmd", "bmdl", "bmdu", "bmr"),
         *("asymmetry", "width", "return_slope", "beta", "rate", "min_dose", "max_dose"),
         *(
             "n_discounted",
@@ -168,8 +208,10 @@ def _blank_columns(size: int, options: CurveOptions) -> dict[str, NDArray[Any]]:
             "ic50_level",
             "ic50_side",
         ),
+        *["p_shared"] * bool(options.share),
+        *["comparison", *RATIO] * bool(options.compare),
     ]
-    texts = {"status": "too_few_points", "model": "", "flags": ""}
+    texts = {"status": "too_few_points", "model": "", "flags": "", "comparison": "not_fitted"}
     return {
         name: np.array([texts[name]], object).repeat(size)
         if name in texts

@@ -43,6 +43,8 @@ class Noise:
     """The screen's usual s², in full responses, and the degrees of freedom that it is worth."""
     untreated: float = 0.0
     """The sd of the untreated level about inert curves, beyond their noise, in full responses."""
+    normalising: float = 0.0
+    """The error that the means of the controls give to a curve's half-way response."""
 
     def pooled(self, means: Means, variance: Floats, dof: Floats) -> tuple[Floats, Floats]:
         """Moderate each curve's variance, in the units of the data, with the screen's usual one."""
@@ -56,6 +58,7 @@ class Scatter:
     """Sums of squares about a fit. Each is s² times a chi-square, in units of the span."""
 
     variance: Floats  # of each dose's mean, over s²; infinite for a dose that does not count
+    diluted: Floats  # the part of that which comes from errors in the dose
     between: Floats  # the lack of fit to those means
     between_dof: Ints
     replicates: Floats  # what they say of s²: a sum of squares, and its degrees of freedom
@@ -104,9 +107,11 @@ class CurveResiduals:
         total = replicates.sum(precision)
         mean = replicates.sum(precision * self._residual) / np.maximum(total, 1e-300)
         variance = 1 / total + noise.shared * self._heights(noise.shared_proportional, noise.scale)
+        diluted = np.zeros(len(variance))
         if noise.dilution and len(self.jacobian) > 2:
             size = (self.means.span / noise.scale.units(self.means))[self.curves]
-            variance += noise.dilution * (self.jacobian[2] * doses.spread(size)) ** 2
+            diluted = noise.dilution * (self.jacobian[2] * doses.spread(size)) ** 2
+            variance += diluted
         between, rank, log_determinant = self._unexplained(mean, 1 / variance)
         log_determinant += doses.sum(np.log(np.where(total > 0, variance * total, 1)))
         log_determinant += self._readings.sum(np.log(spread) * (self._trust > 0))
@@ -115,7 +120,7 @@ class CurveResiduals:
         dof = 1 / (1 / self._within_dof + 1 / noise.replicate_dof)
         within *= dof / np.maximum(self._within_dof, 1)
         between_dof = self.means.distinct[self.curves] - rank
-        return Scatter(variance, between, between_dof, within, dof, log_determinant)
+        return Scatter(variance, diluted, between, between_dof, within, dof, log_determinant)
 
     def moderated(self, noise: Noise, scatter: Scatter, free: Ints | int) -> tuple[Floats, Floats]:
         """Return s², from the lack of fit, the replicates and the screen, and its freedom."""

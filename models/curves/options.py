@@ -1,6 +1,7 @@
 """What a user can choose about the fitting of curves."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -14,6 +15,9 @@ LOGISTIC = ("emin", "emax", "ec50", "slope", "steepness")
 CONSTRAINABLE = (*LOGISTIC, "asymmetry", "width", "return_slope", "beta", "rate")
 """`slope` is signed, so it also sets the direction. `steepness` is its magnitude alone."""
 
+SHAREABLE = ("emin", "emax", "slope")
+
+_BMR = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?(?P<unit>sd|%|)")
 _POSITIVE = ("ec50", "steepness", "asymmetry", "width", "return_slope")
 
 
@@ -39,12 +43,35 @@ class CurveOptions(BaseModel):
     threshold: float | None = Field(default=None, ge=0)
     """The least effect of an active curve, in response units. By default, 3 times its noise."""
     fdr: float = Field(default=0.05, gt=0, lt=1)
+    bmr: str = "1sd"
+    """The change at the benchmark dose: in sds, in percent of the start, or in response units."""
+    compare: str | None = None
+    """COLUMN=VALUE, which names the reference of each group of curves."""
+    share: tuple[str, ...] = ()
+    """The parameters that the curves of a group have in common."""
+
+    @property
+    def is_grouped(self) -> bool:
+        return bool(self.compare or self.share)
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """The share of the effect for each ECx column."""
+        return {name: x / 100 for x in self.ecx if (name := f"ec{x:g}") != "ec50"}
+
+    @property
+    def benchmark(self) -> tuple[float, str]:
+        """The size of the benchmark response, and its unit: "sd", "%" or none."""
+        number = self.bmr.rstrip("sd%")
+        return float(number), self.bmr[len(number) :]
 
     @property
     def candidates(self) -> tuple[Model, ...]:
         """The models that compete, simplest first."""
         if self.models:
             return tuple(model for model in MODELS if model in self.models)
+        if self.is_grouped:  # so that the curves of a group do not differ by their models
+            return ("flat", "hill", "bell")
         allowed = ("exponential", "hill") if self.preset == "paper" else MODELS
         named = self.constrained
         unable = {
@@ -74,8 +101,33 @@ class CurveOptions(BaseModel):
                 raise ValueError(f"unknown model {quoted(name)}.{suggestion(str(name), MODELS)}")
         return given
 
+    @field_validator("share", mode="before")
+    @classmethod
+    def _read_share(cls, given: Any) -> Any:
+        parts = given if isinstance(given, list | tuple | set) else [given]
+        names = ",".join(map(str, parts)).lower().replace(",", " ").split()
+        for name in set(names).difference(SHAREABLE):
+            raise ValueError(f"{quoted(name)} cannot be shared.{suggestion(name, SHAREABLE)}")
+        return [name for name in SHAREABLE if name in names]
+
+    @field_validator("bmr", mode="before")
+    @classmethod
+    def _read_bmr(cls, given: Any) -> str:
+        text = str(given).lower().replace(" ", "")
+        if not _BMR.fullmatch(text) or not 0 < float(text.rstrip("sd%")) < math.inf:
+            raise ValueError(
+                f"bmr cannot be {quoted(given)}. Give a positive change in the response: 1sd, 10% "
+                "of the response with no drug, or a plain number."
+            )
+        return text
+
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.is_grouped and (self.preset == "paper" or "exponential" in self.models):
+            raise ValueError(
+                "only logistic curves can be compared or share parameters. Leave out the "
+                "exponential model and the paper preset."
+            )
         for name in (*self.fixed, *self.bounds):
             self._check_constraint(name)
         if {"slope", "steepness"} <= self.constrained:

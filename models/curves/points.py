@@ -19,7 +19,7 @@ _GRID = 2.0**36
 
 @dataclass(frozen=True)
 class Runs:
-    """Divides a flat array into consecutive runs, none of which is empty."""
+    """Divides the last axis of an array into consecutive runs, none of which is empty."""
 
     count: Ints
 
@@ -32,17 +32,17 @@ class Runs:
         return self.first + self.count - 1
 
     def sum(self, values: NDArray[Any]) -> NDArray[Any]:
-        return np.add.reduceat(values, self.first)
+        return np.add.reduceat(values, self.first, axis=-1)
 
     def max(self, values: NDArray[Any]) -> NDArray[Any]:
-        return np.maximum.reduceat(values, self.first)
+        return np.maximum.reduceat(values, self.first, axis=-1)
 
     def min(self, values: NDArray[Any]) -> NDArray[Any]:
-        return np.minimum.reduceat(values, self.first)
+        return np.minimum.reduceat(values, self.first, axis=-1)
 
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """Give each entry its run's value."""
-        return np.repeat(values, self.count)
+        return np.repeat(values, self.count, axis=-1)
 
     def part(self, chosen: Ints) -> tuple["Runs", Ints]:
         """Return some of the runs, and the positions of their entries."""

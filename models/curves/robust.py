@@ -4,8 +4,8 @@ import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.curves.choice import choose
+from skerry.models.curves.errors import critical_t
 from skerry.models.curves.estimates import Estimates
-from skerry.models.curves.intervals import critical_t
 from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
 from skerry.models.curves.points import DosePoints, Means, rounded

@@ -25,34 +25,26 @@ _NEAR = 1e-6  # to a bound
 
 
 def describe(
-    estimates: Estimates, scale: Scale, poor: Bools, offset: Bools
+    estimates: Estimates, scale: Scale, found: dict[str, Bools]
 ) -> dict[str, NDArray[Any]]:
     """Return the columns that follow from the estimates, intervals apart.
 
-    `poor` and `offset` mark the curves that have the flags poor_fit and vehicle_offset.
+    `found` has the flags that they do not give, with poor_fit and vehicle_offset among them.
     """
-    means, doses, fitted = estimates.means, estimates.means.doses, estimates.fitted
-    points, trust = means.points, means.trust
-    sum_of = points.curves.sum
-    # Squares are taken in units of the span, where they can neither overflow nor vanish.
-    unit = means.span / points.curves.min(points.sd)
-    scaled = np.where(trust > 0, estimates.residuals, 0.0) / points.curves.spread(unit)
-    squares = sum_of(trust * scaled**2)
-    precision = (points.curves.spread(points.curves.min(points.sd)) / points.sd) ** 2
-    weight, dof = sum_of(trust * precision), means.n - estimates.free
-    change = fitted - doses.spread(fitted[doses.first])
+    means, (squares, weight, unit) = estimates.means, estimates.squares
+    points, poor, offset = means.points, found["poor_fit"], found["vehicle_offset"]
     columns = estimates.values | {
         "model": np.array(MODELS, object)[estimates.model],
         "auc": estimates.area(),
-        "effect": change[doses.argmax(np.abs(change))],
-        "noise": np.where(dof > 0, means.span * np.sqrt(squares / weight * means.n / dof), np.nan),
+        "effect": estimates.effect,
+        "noise": estimates.noise,
         "ssr": squares * unit * unit,
         "r2": np.where(means.total > 0, 1 - squares / weight / means.total, np.nan),
         "aicc": aicc(np.maximum(squares / means.n, EXACT), means.n, estimates.free)
         + 2 * means.n * np.log(unit),
         "min_dose": means.min_dose,
         "max_dose": means.max_dose,
-        "n_discounted": sum_of((trust < DISCOUNTED) & (points.dose > 0)),
+        "n_discounted": points.curves.sum((means.trust < DISCOUNTED) & (points.dose > 0)),
     }
     own_level = (estimates.model == 0) & (means.total > 0) & (columns["emin"] == means.centre)
     columns["r2"][own_level] = 0.0
@@ -60,7 +52,7 @@ def describe(
     flags = _flags(estimates, columns)
     for name in ("ec50_above_doses", "ec50_below_doses", "ic50_not_reached"):
         flags[name] &= ~poor
-    return columns | {"flags": _joined(flags | {"poor_fit": poor, "vehicle_offset": offset})}
+    return columns | {"flags": _joined(flags | found)}
 
 
 def _ic50(
@@ -148,6 +140,13 @@ def _on_bounds(estimates: Estimates) -> dict[str, Bools]:
                 touches = np.minimum(np.abs(value - low), np.abs(high - value)) < near
                 flags[name][curves] = touches & (low < high)
     return flags
+
+
+def with_flags(flags: NDArray[Any], more: dict[str, Bools]) -> NDArray[Any]:
+    """Return the column of flags with others added."""
+    texts, back = np.unique(flags, return_inverse=True)
+    had = {name: np.array([name in text.split(";") for text in texts])[back] for name in FLAGS}
+    return _joined({name: found | more.get(name, False) for name, found in had.items()})
 
 
 def _joined(flags: dict[str, Bools]) -> NDArray[Any]:

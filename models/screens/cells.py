@@ -18,6 +18,43 @@ _WITH_UNIT = (
     r"^(?P<number>[-+\x{2212}]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?)[\s\x{a0}\x{2009}\x{202f}]*"
     r"(?P<unit>\pL[\pL/]*|%)$"
 )
+_PLAIN_SPACES = str.maketrans("\xa0\u2009\u202f", "   ")  # which nobody can tell from a space
+
+Key = tuple[str, ...]
+
+
+def keys_of(table: Table, columns: Sequence[int]) -> tuple[list[Key], Ints]:
+    """Return the columns' distinct combinations as they first appear, and each row's index."""
+    keys: list[Key] = [()]
+    rows = np.zeros(len(table), np.int64)
+    for column in columns:
+        texts, codes = table.labels(column)
+        texts = [text if text.isascii() else text.translate(_PLAIN_SPACES) for text in texts]
+        pairs, first, inverse = np.unique(
+            rows * len(texts) + codes, return_index=True, return_inverse=True
+        )
+        order = np.argsort(first)
+        keys = [(*keys[p // len(texts)], texts[p % len(texts)]) for p in pairs[order].tolist()]
+        rows = np.argsort(order)[inverse]
+    return keys, rows
+
+
+def numbered(keys: list[Key], known: dict[Key, int]) -> Ints:
+    return np.array([known.setdefault(key, len(known)) for key in keys], np.int64)
+
+
+def numbers(table: Table, columns: Sequence[int]) -> list[Floats]:
+    try:
+        return read_numbers(table, columns)
+    except InputError as error:
+        if "empty the cell" in str(error):
+            error.args = (f"{error} --missing TEXT reads such a text as no value.",)
+        raise
+
+
+def floats(values: Floats | Ints) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values, np.float64))
+    return pa.Array.from_buffers(pa.float64(), len(values), [None, buffer])
 
 
 def with_column(table: Table, column: int, cells: pa.Array) -> Table:

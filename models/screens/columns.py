@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import listed, quoted
+from skerry.models.plates.wells import well_columns
 from skerry.models.screens import replicates
 from skerry.models.screens.doses import NUMBER_AND_UNIT, fixed_doses
 from skerry.models.screens.layout import ScreenLayout
 from skerry.models.screens.picker import REMARKS, UNITS, USUAL, Picker
 from skerry.models.screens.side_by_side import doses_beside, other_doses
-from skerry.models.tables.headers import Expected, fold, tidy
+from skerry.models.tables.headers import Expected, Names, fold, tidy
 from skerry.models.tables.table import Table
 
 _LOGARITHM = re.compile(r"(?i)(log|ln)(?![a-z])|(log|ln)(dose|conc)")
@@ -27,7 +28,7 @@ class Columns:
     names: Sequence[str]  # of the responses
     doses: Sequence[int]  # none, one for all the responses, or one for each
     fixed_doses: Floats | None
-    dose_unit: str  # to which the fixed doses were converted, if they were
+    dose_unit: str  # of the fixed doses
     sds: Sequence[int]  # as `doses`
     repeats: Sequence[int]
     plates: Sequence[int]
@@ -59,6 +60,8 @@ def find_columns(table: Table, layout: ScreenLayout, more_ids: Sequence[int] = (
     picker.named("pool", layout.pool)
     if layout.curve is None:
         ids = picker.usual("curve")
+    by = Names(table.headers).find(layout.compared[0])
+    compared = [c for c in picker.named("compare", [by] if by else (), True) if c not in ids]
     if not doses and layout.doses is None:
         doses = picker.usual("dose", several=layout.wide)
     plates = picker.named("plate", layout.plate or (), shared=True)
@@ -76,7 +79,7 @@ def find_columns(table: Table, layout: ScreenLayout, more_ids: Sequence[int] = (
 
     if not responses and (layout.wide or layout.doses is not None):
         responses = picker.remaining(
-            layout, doses + beside, first_is_id=not ids and layout.curve is None
+            layout, doses + beside, first_is_id=not (ids or compared) and layout.curve is None
         )
     responses = responses or picker.usual("response") or picker.replicates()
     names, summaries = _curves(table, layout, responses)
@@ -85,7 +88,8 @@ def find_columns(table: Table, layout: ScreenLayout, more_ids: Sequence[int] = (
     if layout.wide:
         doses = _paired(table, layout, doses, beside, responses)
     if not ids and layout.curve is None and not layout.wide:
-        ids = picker.only_label(by_row=layout.doses is not None)
+        ids = picker.only_label(by_row=layout.doses is not None and not compared)
+    ids += compared
     for option, columns in (("dose", doses), ("sd", sds)):
         if len(columns) not in (0, 1, len(responses)):
             raise InputError(
@@ -151,6 +155,10 @@ def _paired(
 
 
 def _other_layouts(table: Table) -> str:
+    if "1,2,3,4,5,6" in ",".join(h.lstrip("0") for h in table.headers) or well_columns(
+        table.headers
+    ):
+        return " If these are the wells of a plate, say what they hold with --plate-map."
     if sum(bool(NUMBER_AND_UNIT.fullmatch(header)) for header in table.headers) > 2:
         return " If the headers are the doses, give --doses headers."
     if sum(bool(NUMBER_AND_UNIT.fullmatch(tidy(cell))) for cell in table.above) > 2:

@@ -104,6 +104,18 @@ class Controls:
         readings["response"] = (readings["response"] - bottom) / unit
         readings["sd"] /= np.abs(unit)
 
+    def halfway_errors(self, readings: np.ndarray) -> Floats:
+        """Return, for each of these curves, the error that its controls give a half response."""
+        variances = [np.nan_to_num(wells.sd() ** 2 / wells.count()) for wells in self._kept]
+        in_percent = bool(self._reader.layout.positive_control)
+        window = self._means[VEHICLE] - (self._means[POSITIVE] if in_percent else 0)
+        variance = np.nan_to_num(sum(variances) * ((50 if in_percent else 0.5) / window) ** 2)
+        curve = np.unique(readings["curve"], return_inverse=True)[1]
+        place = np.searchsorted(self._places, self._place(readings))
+        pairs, count = np.unique(curve * len(self._places) + place, return_counts=True)
+        owner, place = np.divmod(pairs, len(self._places))
+        return np.sqrt(np.bincount(owner, count**2 * variance[place])) / np.bincount(curve)
+
     def _place(self, readings: np.ndarray) -> Ints:
         first = readings["plate"].astype(np.int64) * len(self._groups)
         return np.asarray(first + self._groups[readings["curve"]])

@@ -39,7 +39,7 @@ def zero_dose(layout: ScreenLayout) -> str:
 
 
 def fixed_doses(table: Table, layout: ScreenLayout, responses: Sequence[int]) -> tuple[Floats, str]:
-    """Return each response column's dose, and their unit if it had to be chosen."""
+    """Return each response column's dose, and the unit to which they were converted, or have."""
     names = [table.headers[column] for column in responses]
     if isinstance(layout.doses, tuple):
         if len(layout.doses) != len(responses):
@@ -64,7 +64,7 @@ def fixed_doses(table: Table, layout: ScreenLayout, responses: Sequence[int]) ->
     units = {part[2] for part in parts if part and part[1].strip("0.,")}
     powers, unit = conversion(table.source, units)
     if not unit and ("" not in units or len(units) == 1):
-        return doses, ""
+        return doses, min(units, default="")
     if zero_dose(layout) != "0" or "" in units:
         raise InputError(
             f"{table.source}: the doses have the units {listed(sorted(units))}. List them in one "

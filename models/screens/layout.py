@@ -5,11 +5,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
+from skerry.models.core.errors import InputError
+
 
 def _names(value: object) -> object:
     if isinstance(value, str | int | float):
         return (str(value),) if value != "" else ()
     return [str(each) for each in value if each != ""] if hasattr(value, "__iter__") else value
+
+
+def _several(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
 
 
 _Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
@@ -34,6 +40,24 @@ class ScreenLayout(BaseModel):
     control: _Names = ()
     positive_control: _Names = ()
     control_column: str | None = None
+    plate_map: Annotated[tuple[Any, ...], BeforeValidator(_several)] = ()  # files or tables
+    dose_unit: str | None = None  # where the table gives none
+    compare: str | None = None  # COLUMN=VALUE
+
+    @property
+    def compared(self) -> tuple[str, str]:
+        """The id column in which compared curves differ, and the value of their reference."""
+        column, _, value = (self.compare or "").partition("=")
+        return column.strip(), value.strip()
+
+    @field_validator("compare", mode="before")
+    @classmethod
+    def _column_and_value(cls, value: Any) -> Any:
+        if isinstance(value, dict) and len(value) == 1:
+            value = "=".join(map(str, *value.items()))
+        if not isinstance(value, str) or not re.fullmatch(r"(?s)\s*[^=\s][^=]*=.*", value):
+            raise ValueError("give an id column and the reference's value, as in cell_line=HeLa")
+        return value
 
     @field_validator("doses", mode="before")
     @classmethod
@@ -50,6 +74,12 @@ class ScreenLayout(BaseModel):
     def _agrees(self) -> Self:
         if self.doses is not None and (self.dose or self.wide):
             raise ValueError("--doses is for a curve in each row, so leave out --dose and --wide")
-        if not self.control and (self.plate or self.positive_control or self.control_column):
-            raise ValueError("normalising needs --control, the name of the vehicle's wells")
+        if self.plate_map and (self.doses is not None or self.wide):
+            raise ValueError("the plate map gives the doses, so leave out --doses and --wide")
+        if not self.plate_map:  # whose controls may yet be known by their names
+            self.check_controls()
         return self
+
+    def check_controls(self) -> None:
+        if not self.control and (self.plate or self.positive_control or self.control_column):
+            raise InputError("normalising needs --control, the name of the vehicle's wells")

@@ -9,15 +9,16 @@ from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.errors import InputError
 from skerry.models.core.wording import listed, quoted
 from skerry.models.screens import cells
+from skerry.models.screens.cells import Key, keys_of, numbered
 from skerry.models.screens.columns import find_columns
 from skerry.models.screens.conditions import Conditions
 from skerry.models.screens.doses import NO_DRUG, zero_dose
 from skerry.models.screens.heading import Heading
 from skerry.models.screens.layout import ScreenLayout
-from skerry.models.screens.units import conversion, unit_in
+from skerry.models.screens.units import any_unit_in, conversion, unit_in
+from skerry.models.screens.well_log import WellLog
 from skerry.models.tables.buffers import take
 from skerry.models.tables.headers import fold
-from skerry.models.tables.numerals import read_numbers
 from skerry.models.tables.table import Table
 
 SAMPLE, VEHICLE, POSITIVE = 0, 1, 2
@@ -29,9 +30,6 @@ READING = np.dtype(
 _MOST_UNITS = 100
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _BASES = {"log10": 10.0, "log2": 2.0, "ln": np.e}
-_PLAIN_SPACES = str.maketrans("\xa0\u2009\u202f", "   ")  # which nobody can tell from a space
-
-Key = tuple[str, ...]
 
 
 class Reader:
@@ -45,6 +43,7 @@ class Reader:
         first = heading.over(first.part(heading.rows))
         self.columns = columns = find_columns(first, layout, more_ids)
         self.conditions = Conditions(columns.watched)
+        self.well_log = WellLog(first, list(columns.plates))
         self.curves: dict[Key, int] = {}
         self.plates: dict[Key, int] = {}
         self.repeats: dict[Key, int] = {}
@@ -90,21 +89,21 @@ class Reader:
         table, self._rows_of_heading = self._filled_down(table), 0
         readings = np.zeros((len(table), len(columns.responses)), READING)
         self._read_numbers(table, readings)
-        keys, rows = _keys(table, columns.ids)
+        keys, rows = keys_of(table, columns.ids)
         if self.layout.wide:
             names = columns.names
             keys = [(*key, name) for key in keys for name in names]
             index = rows[:, None] * len(names) + np.arange(len(names))
         else:
             index = rows[:, None]
-        readings["curve"] = _numbered(keys, self.curves)[index]
+        readings["curve"] = numbered(keys, self.curves)[index]
         if self.layout.control:
-            plates, on_plate = _keys(table, columns.plates)
-            readings["plate"] = _numbered(plates, self.plates)[on_plate, None]
+            plates, on_plate = keys_of(table, columns.plates)
+            readings["plate"] = numbered(plates, self.plates)[on_plate, None]
             readings["role"] = self._roles(table, readings["dose"], keys, index)
         if columns.repeats:
-            repeats, in_repeat = _keys(table, columns.repeats)
-            readings["repeat"] = _numbered(repeats, self.repeats)[in_repeat, None]
+            repeats, in_repeat = keys_of(table, columns.repeats)
+            readings["repeat"] = numbered(repeats, self.repeats)[in_repeat, None]
         samples = readings["role"] == SAMPLE
         if columns.ids and not self.layout.wide:
             unnamed = samples & np.array([not any(key) for key in keys], bool)[index]
@@ -120,6 +119,7 @@ class Reader:
         if columns.watched:
             found = readings[dosed]
             self.conditions.add(table, np.nonzero(dosed)[0], found["curve"], found["dose"])
+        self.well_log.add(table, readings)
         return readings.ravel()
 
     def dose_powers(self) -> tuple[Ints, str]:
@@ -136,6 +136,22 @@ class Reader:
                 f"{'have none' if unclear else 'are logarithms'}. Give every dose in one unit."
             )
         return np.array([powers.get(unit, 0) for unit in units], np.int64), target
+
+    def dose_unit(self) -> str:
+        """Return the unit that the table gives all its doses, after any conversion."""
+        units = [unit for (unit,) in self._units]
+        used = {units[number] for number in self._units_used} - {""}
+        unit = self.dose_powers()[1] or self.columns.dose_unit or min(used, default="")
+        return unit or self._unit_of(self.columns.doses)
+
+    def response_unit(self) -> str:
+        return self._unit_of(self.columns.responses)
+
+    def _unit_of(self, columns: Sequence[int]) -> str:
+        units = {
+            self._heading.units[c].strip("()[]") or any_unit_in(self.headers[c]) for c in columns
+        }
+        return units.pop() if len(units) == 1 else ""
 
     def _filled_down(self, table: Table) -> Table:
         """Controls that another column names have no id, and are given none."""
@@ -167,12 +183,7 @@ class Reader:
         table, excluded = cells.without_marks(table, columns.responses)
         table = cells.without_marks(table, list({*columns.sds, *columns.doses}))[0]
         table, self.excluded = self._read_units(table, readings), self.excluded + excluded
-        try:
-            numbers = dict(zip(wanted, read_numbers(table, wanted), strict=True))
-        except InputError as error:
-            if "empty the cell" in str(error):
-                error.args = (f"{error} --missing TEXT reads such a text as no value.",)
-            raise
+        numbers = dict(zip(wanted, cells.numbers(table, wanted), strict=True))
 
         def block(chosen: Sequence[int]) -> Floats:
             return np.stack([numbers[column] for column in chosen], axis=1)
@@ -199,7 +210,7 @@ class Reader:
                 conversion(table.source, {*own, *texts} - {""})
             units: list[Key] = [(first or second or usual,) for first in own for second in texts]
             places = np.resize(columns.doses, len(columns.responses)) == column
-            readings["unit"][:, places] = _numbered(units, self._units)[
+            readings["unit"][:, places] = numbered(units, self._units)[
                 rows * len(texts) + beside, None
             ]
         return table
@@ -216,7 +227,7 @@ class Reader:
                 ) from None
             return np.select(found, list(named), SAMPLE)
         if self.columns.control is not None:
-            keys, rows = _keys(table, [self.columns.control])
+            keys, rows = keys_of(table, [self.columns.control])
             index = rows[:, None]
         roles = {fold(name): role for role, names in named.items() for name in names}
         of_key = [max((roles.get(fold(part), SAMPLE) for part in key), default=0) for key in keys]
@@ -243,26 +254,6 @@ class Reader:
                 f"an sd cannot be {sds[row, place]:g}. Correct it, or empty the cell.",
                 columns.sds[place % len(columns.sds)],
             )
-
-
-def _keys(table: Table, columns: Sequence[int]) -> tuple[list[Key], Ints]:
-    """Return the columns' distinct combinations as they first appear, and each row's index."""
-    keys: list[Key] = [()]
-    rows = np.zeros(len(table), np.int64)
-    for column in columns:
-        texts, codes = table.labels(column)
-        texts = [text if text.isascii() else text.translate(_PLAIN_SPACES) for text in texts]
-        pairs, first, inverse = np.unique(
-            rows * len(texts) + codes, return_index=True, return_inverse=True
-        )
-        order = np.argsort(first)
-        keys = [(*keys[p // len(texts)], texts[p % len(texts)]) for p in pairs[order].tolist()]
-        rows = np.argsort(order)[inverse]
-    return keys, rows
-
-
-def _numbered(keys: list[Key], known: dict[Key, int]) -> Ints:
-    return np.array([known.setdefault(key, len(known)) for key in keys], np.int64)
 
 
 def _first(found: Bools) -> tuple[int, int]:

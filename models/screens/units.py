@@ -39,6 +39,29 @@ def unit_in(header: str) -> str:
     return found[1] if found and fold(found[1]) in _KNOWN and found[1] != "m" else ""
 
 
+def any_unit_in(header: str) -> str:
+    """Return a unit of any kind that a header has in brackets at its end, or its percent sign."""
+    inside = re.search(r"[(\[]([^()\[\]]+)[)\]]$", header)
+    if inside and (is_unit(inside[1]) or re.fullmatch(r"[^\W\d]+( [^\W\d]+)?/\w+", inside[1])):
+        return "" if fold(inside[1]).startswith("log") else inside[1].strip()
+    return "%" * ("%" in header)
+
+
+def as_printed(unit: str) -> str:
+    """Return uM or um as µM, and other units of concentration likewise."""
+    parts = re.fullmatch(r"(mc|[mu\u03bcnpf]?)(m|mol/l|g/ml|g/l)", fold(unit))
+    if not parts:
+        return unit
+    prefix = "µ" if _PREFIXES[parts[1]] == -6 else parts[1]
+    return prefix + ("M" if parts[2] == "m" else parts[2][:-1] + "L")
+
+
+def molar_power(unit: str) -> int | None:
+    """Return the power of ten that makes doses in this unit molar, if there is one."""
+    kind, power = _KNOWN.get(fold(unit), ("", 0))
+    return power - 6 if kind == "µM" else None
+
+
 def conversion(source: str, units: Collection[str], target: str = "") -> tuple[dict[str, int], str]:
     """Return each unit's power of ten over one unit, and that unit if there was a choice."""
     kinds = {unit: _KNOWN.get(fold(unit), (fold(unit), 0)) for unit in {*units, target} - {""}}

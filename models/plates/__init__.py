@@ -1,0 +1,1 @@
+"""Microplates: what plate readers export, and maps of what each well holds."""
