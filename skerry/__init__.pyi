@@ -21,9 +21,10 @@ from .models.core.errors import InputError as InputError
 from .models.core.errors import SimulationError as SimulationError
 from .models.problem import Problem as Problem
 from .one_curve import curve_problem as curve_problem
-from .results.report import report as report
+from .reports import report as report
 from .results.result import Result as Result
 from .results.uncertainty import Uncertainty as Uncertainty
 from .runner import FitError as FitError
 from .screening.api import screen as screen
+from .screening.figures import plot_screen as plot_screen
 from .screening.running import ScreenError as ScreenError

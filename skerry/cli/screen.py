@@ -17,8 +17,12 @@ Texts = list[str] | None
 
 
 def screen(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV, TSV, xlsx or Parquet table.")],
+    data: Annotated[
+        list[str],
+        typer.Argument(metavar="DATA...", help="Tables or plates, as CSV, Excel or Parquet files."),
+    ],
     out: Annotated[str, typer.Option(metavar="DIR", help="A new folder, or its URI.")],
+    plate_map: Annotated[Texts, option("FILE", "What each well holds: grids or a table.")] = None,
     curve: Annotated[Texts, option("COLUMN", "An id column. Repeat for several.")] = None,
     dose: Annotated[Texts, option("COLUMN", "The doses, or a column for each response.")] = None,
     response: Annotated[
@@ -33,6 +37,7 @@ def screen(
         option("LIST", "Each row is a curve, with doses such as 0,0.1,1, `headers` or `above`."),
     ] = None,
     dose_scale: Annotated[str | None, option("SCALE", "linear, log10, log2 or ln.")] = None,
+    dose_unit: Annotated[str | None, option("UNIT", "Such as nM, if the table has none.")] = None,
     missing: Annotated[Texts, option("TEXT", "Also read this text as no value.")] = None,
     control: Annotated[Texts, option("NAME", "Normalise to the vehicle of this name.")] = None,
     positive_control: Annotated[
@@ -53,6 +58,15 @@ def screen(
     bound: Annotated[
         Texts, option("NAME=LOW:HIGH", "Bound a parameter, as in emax=80:120 or emin=0:.")
     ] = None,
+    compare: Annotated[
+        str | None, option("COLUMN=VALUE", "Compare each EC50 with that of the curve of this id.")
+    ] = None,
+    share: Annotated[
+        Texts, option("NAMES", "Of emin,emax,slope: fit these in common to the compared curves.")
+    ] = None,
+    bmr: Annotated[
+        str | None, option("CHANGE", "At the benchmark dose, such as 10% or 15. Default: 1sd.")
+    ] = None,
     loss: Annotated[str | None, option("NAME", "squares, or robust to discount outliers.")] = None,
     ecx: Annotated[str | None, option("LIST", "Percentages of effect. Default: 10,90.")] = None,
     ic50_level: Annotated[
@@ -71,9 +85,14 @@ def screen(
     ] = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Fit every dose-response curve in a table. The plain table is curve,dose,response."""
+    """Fit every dose-response curve in a table such as curve,dose,response, or on plates."""
     how: dict[str, Any] = {
         "seed": seed,
+        "plate_map": plate_map,
+        "dose_unit": dose_unit,
+        "compare": compare,
+        "share": share,
+        "bmr": bmr,
         "curve": curve,
         "dose": dose,
         "response": response,
@@ -135,7 +154,8 @@ def conclude_screen(out: str, read: Callable[[], dict[str, bytes]] | None, **how
         stop(INTERRUPTED, f"Interrupted. {again if is_stored else 'Repeat it with --resume.'}")
     except ScreenError as error:
         stop(FAILED, f"error: {error}\n{again}")
-    print(f"{summary}\nResults     {out}: curves.html, curves.xlsx, curves.csv, curves.parquet")
+    names = ["curves.html", "curves.xlsx", "curves.csv", "curves.parquet", *summary.files()]
+    print(f"{summary}\nResults     {out}: {', '.join(names)}")
 
 
 def _settings(flag: str, given: Texts, example: str, read: Callable[[str], Any]) -> dict[str, Any]:

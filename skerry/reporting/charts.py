@@ -22,6 +22,9 @@ Kind = Literal[
     "line", "faint", "dashed",  # broken at NaN
     "points", "below", "above", "levels",  # dots, the limits of censored values, and short dashes
     "bars", "band", "halo",  # from y to z; a halo is a paler band
+    "means",  # with error bars of z either way, and the symbol that goes with the colour
+    "crosses", "frame",  # points that were left out; places that the axes reach, but do not show
+    "wells", "outlines",  # of a plate, with readings z; squares round some of them
     "cells",  # of a matrix, with values z from -1 to 1
 ]  # fmt: skip
 
@@ -43,6 +46,7 @@ class Axis:
     least: float = 0.0  # if positive, a log scale is linear below it, so that 0 stays in view
     names: tuple[str, ...] = ()  # of the places 0, 1, 2..., which run downwards on a y axis
     whole: bool = False  # whether only whole numbers are ticks
+    of_doses: bool = False  # a log scale with every tick, on which 0 stands before a break
 
     @classmethod
     def spanning(cls, label: str, values: Floats, ratio: float) -> "Axis":
@@ -62,6 +66,7 @@ class Chart:
     marks: Sequence[Mark]
     subtitle: str = ""
     legend: Legend = ()
+    notes: Sequence[str] = ()  # one for each entry of the legend, which then stands beside it
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +76,9 @@ class ChartGrid:
     title: str
     charts: Sequence[Chart]
     legend: Legend = ()
+    columns: int = 0  # at most; by default the grid is about square
+    size: tuple[float, float] | None = None  # of each chart's axes, in inches
+    shares_labels: bool = False  # whether only the outer charts name their axes
 
 
 def guide(x: ArrayLike, y: ArrayLike, colour: str = GREY) -> Mark:

@@ -31,13 +31,15 @@ def screen(
 ) -> pa.Table:
     """Fit every dose-response curve in a table, and return a row for each.
 
-    `data` is a path, a data frame, an Arrow table or a mapping of headers to columns. The keywords
-    are the options of `skerry screen`. Without `out`, nothing is kept. `options` are
+    `data` is a path, a data frame, an Arrow table, a mapping of headers to columns, or a list of
+    those. The keywords are the options of `skerry screen`. Without `out`, nothing is kept.
+    `options` are
 
-    - for reading the table: curve, dose, response, sd, repeat, pool, wide, doses, dose_scale,
-      missing;
+    - for reading the table: plate_map, curve, dose, response, sd, repeat, pool, wide, doses,
+      dose_scale, dose_unit, missing;
     - for normalising: plate, control, positive_control, control_column, untreated;
-    - for fitting: models, preset, fixed, bounds, loss, ecx, ic50_level, threshold, fdr.
+    - for fitting: models, preset, fixed, bounds, loss, ecx, ic50_level, bmr, threshold, fdr;
+    - for comparing: compare, share.
     """
     if out is not None:
         SCREEN.refuse_occupied(RunStore(out), resume)  # before the work of reading

@@ -1,6 +1,7 @@
 """The first pass over a screen, which learns its scale and its noise."""
 
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +35,8 @@ def learn_noise(points: pq.ParquetFile, recipe: ScreenRecipe) -> Noise:
     sample = pa.concat_tables(parts).sort_by("mark").slice(0, SAMPLE_CURVES)
     sizes = to_numpy(pc.list_value_length(sample["dose"].combine_chunks()), np.int64)
     sample = sample.slice(0, int(np.searchsorted(np.cumsum(sizes), SAMPLE_POINTS)) + 1)
-    return survey(as_curves(sample), recipe.options, recipe.seed, recipe.readout)
+    noise = survey(as_curves(sample), recipe.options, recipe.seed, recipe.readout)
+    return replace(noise, normalising=recipe.normalising)
 
 
 def _marks(rows: pa.Table) -> Ints:

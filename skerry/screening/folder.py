@@ -14,7 +14,15 @@ from skerry.cluster.storage.store import RunStore
 from skerry.cluster.storage.tables import from_parquet
 from skerry.models.core.errors import InputError
 from skerry.runs.claiming import FolderKind
-from skerry.screening.inputs import LISTS, POINTS, RECIPE, ScreenRecipe, check_files, open_points
+from skerry.screening.inputs import (
+    LISTS,
+    POINTS,
+    RECIPE,
+    WELLS,
+    ScreenRecipe,
+    check_files,
+    open_points,
+)
 from skerry.screening.worker import as_curves
 
 BATCHES = "batches"
@@ -35,7 +43,7 @@ def claimed(store: RunStore, resume: bool) -> Iterator[None]:
             yield
         except InputError:
             if is_new and not store.names(BATCHES):
-                for name in (STATUS, POINTS, RECIPE):
+                for name in (STATUS, POINTS, WELLS, RECIPE):
                     store.delete(name)
             raise
 
@@ -59,7 +67,7 @@ def install(store: RunStore, files: Mapping[str, bytes]) -> None:
                 "another folder, or continue that screen with `skerry resume`."
             )
     if not store.exists(POINTS):
-        for name in (RECIPE, POINTS):
+        for name in (name for name in (RECIPE, WELLS, POINTS) if name in files):
             store.write(name, files[name])
 
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from skerry.models.core.wording import quoted
 from skerry.models.curves.noise import Noise
 from skerry.models.screens.plates import MOST_CV, Plate
 from skerry.screening.inputs import ScreenRecipe
-from skerry.screening.rows import numbers
+from skerry.screening.rows import comparison_rows, interval_text, numbers
 
 SUMMARY = "summary.json"
 LISTED_CURVES = 20  # a screen of no more than this has its rows printed
@@ -42,6 +42,9 @@ class ScreenSummary(BaseModel):
     models: dict[str, int] = {}
     flags: dict[str, int] = {}
     listing: list[list[str]] = []
+    comparisons: dict[str, int] = {}  # pairs, by their status
+    shifted: int = 0  # pairs whose EC50s differ
+    pair_listing: list[list[str]] = []
 
     @classmethod
     def begin(cls, recipe: ScreenRecipe, noise: Noise, shown: int) -> Self:
@@ -51,7 +54,7 @@ class ScreenSummary(BaseModel):
             "Scale": _scale(noise),
             "Noise": _noise(noise, recipe),
         }
-        recipe = recipe.model_copy(update={"plates": []})  # which screen.json and plates.csv hold
+        recipe = recipe.model_copy(update={"plates": [], "repeats": []})  # screen.json has them
         return cls(format=2, version=__version__, recipe=recipe, shown=shown, learnt=learnt)
 
     def add(self, rows: pa.Table) -> None:
@@ -70,13 +73,28 @@ class ScreenSummary(BaseModel):
         self.flags = _tallied(self.flags, ";".join(rows["flags"].to_pylist()).split(";"))
         if self.recipe.curves <= LISTED_CURVES:
             self.listing += map(_listed, rows.to_pylist())
+        if self.recipe.options.compare:
+            self.comparisons = _tallied(self.comparisons, rows["comparison"].to_pylist())
+            self.shifted += int((numbers(rows, "ratio_q_value") <= self.recipe.options.fdr).sum())
+            if self.listing:
+                self.pair_listing += map(_listed_pair, comparison_rows(rows).to_pylist())
+
+    def files(self) -> list[str]:
+        """Return the names of the results that are there only for some screens."""
+        reading = self.recipe.reading
+        there = {
+            "comparisons.csv": self.comparisons,
+            "repeats.csv": "Repeats" in reading,
+            "plates.csv": self.learnt.get("Plates"),
+        }
+        return [name for name, is_there in there.items() if is_there]
 
     def ic50_title(self) -> str:
         given = self.recipe.options.ic50_level
-        levels = self.ic50_levels if given is None else [given]
+        levels, unit = self.ic50_levels if given is None else [given], self.recipe.labels.dose_unit
         if len({abs(level) for level in levels}) != 1:
-            return "IC50"
-        return f"IC50 (at {'±' * (len(levels) > 1)}{levels[-1]:.4g})"
+            return self.recipe.labels.in_dose_unit("IC50")
+        return f"IC50 ({unit}{', ' * bool(unit)}at {'±' * (len(levels) > 1)}{levels[-1]:.4g})"
 
     def facts(self) -> dict[str, str]:
         options = self.recipe.options
@@ -88,6 +106,8 @@ class ScreenSummary(BaseModel):
                 "Curves": f"{self.curves:,}: {_counts(self.statuses)}",
                 "Points": f"{self.points:,}{missing}",
                 "Active": f"{self.active:,}, at a false-discovery rate of {options.fdr * 100:g}%",
+                "Shared": ", ".join(options.share),
+                "Compared": self._compared(),
                 "Models": _counts(self.models),
                 "Flags": _counts(self.flags),
                 "Seed": str(self.recipe.seed),
@@ -111,12 +131,25 @@ class ScreenSummary(BaseModel):
             )
         return {label: text for label, text in facts.items() if text}
 
+    def _compared(self) -> str:
+        if not self.comparisons:
+            return ""
+        return (
+            f"{count(sum(self.comparisons.values()), 'pair')} with {self.recipe.options.compare}: "
+            f"{_counts(self.comparisons)}. The EC50s of {self.shifted:,} differ, at that rate"
+        )
+
     def __str__(self) -> str:
         lines = []
         if self.listing:
-            level = self.ic50_title()
-            header = ["Curve", "Model", "Active", "EC50", level, "Emin", "Emax", "Slope", "R2"]
+            ec50, ic50 = self.recipe.labels.in_dose_unit("EC50"), self.ic50_title()
+            header = ["Curve", "Model", "Active", ec50, ic50, "95%", "Emin", "Emax", "Slope", "R2"]
+            if self.format == 1:
+                header.remove("95%")
             lines = [*aligned([[*header, "Flags"], *self.listing]), ""]
+        if self.pair_listing:
+            header = ["Curve", "Reference", "EC50 ratio", "95%", "p"]
+            lines += [*aligned([header, *self.pair_listing]), ""]
         lines += [f"{label:<12}{text}" for label, text in self.facts().items()]
         return printable("\n".join(lines))
 
@@ -169,14 +202,28 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.items())
 
 
-def _listed(row: dict[str, str]) -> list[str]:
+def _listed(row: dict[str, Any]) -> list[str]:
     figures = (row[name] for name in ("emin", "emax", "slope", "r2"))
     return [
-        printable(" ".join(row["curve"].splitlines())[:60]),
+        _one_line(row["curve"]),
         row["model"] or row["status"],
         "yes" if row["active"] else "no",
         row["ec50_text"],
         row["ic50_text"],
+        interval_text(row, "ic50"),
         *("" if figure is None else f"{figure:.4g}" for figure in figures),
         row["flags"].replace(";", ", "),
     ]
+
+
+def _listed_pair(row: dict[str, Any]) -> list[str]:
+    return [
+        *map(_one_line, (row["curve"], row["reference"])),
+        row["ratio_text"] or row["status"],
+        interval_text(row, "ratio"),
+        "" if row["p_value"] is None else f"{row['p_value']:.2g}",
+    ]
+
+
+def _one_line(name: str) -> str:
+    return printable(" ".join(name.splitlines())[:60])

@@ -8,11 +8,16 @@ from skerry.models.core.arrays import Floats
 from skerry.models.curves.batch import DISCOUNTED, FLAGS, Curves, Fits
 from skerry.models.curves.noise import Noise
 from skerry.models.curves.options import CurveOptions
-from skerry.models.screens.gathering import PLATE_FLAGS
+from skerry.models.screens.gathering import GROUP, PLATE_FLAGS
 from skerry.models.tables.buffers import text_column, to_numpy
 from skerry.screening.inputs import LISTS
 
 WEIGHTS = "weights"  # of each point; a batch's fits have them if the loss is robust
+EACH = "each:"  # before the columns of a batch's fits that list a value for each repeat
+OF_REPEATS = (
+    *("repeat", "n", "ec50", "ec50_low", "ec50_high", "ic50", "ic50_low", "ic50_high", "ic50_side"),
+    *("emin", "emax", "slope", "r2", "min_dose", "max_dose"),
+)
 
 
 def pack(points: pa.Table) -> bytes:
@@ -29,7 +34,10 @@ def as_curves(points: pa.Table) -> Curves:
     if any(not np.array_equal(each, offsets[0]) for each in offsets):
         raise ValueError("a curve's doses and responses differ in number")
     values = {name: to_numpy(each.flatten(), np.float64, np.nan) for name, each in lists.items()}
-    return Curves(offsets[0] - offsets[0][0], **values)
+    group = (
+        to_numpy(points[GROUP].combine_chunks(), np.int64) if GROUP in points.column_names else None
+    )
+    return Curves(offsets[0] - offsets[0][0], **values, group=group)
 
 
 def fit_batch(options: CurveOptions, seed: int, noise: Noise, batch: bytes) -> bytes:
@@ -39,6 +47,9 @@ def fit_batch(options: CurveOptions, seed: int, noise: Noise, batch: bytes) -> b
     fits = fit_curves(curves, options, seed, noise)
     if PLATE_FLAGS in points.column_names:
         _add_plate_flags(fits, points[PLATE_FLAGS].to_pylist())
+    if options.compare:  # as a distance, which still holds when batches are joined
+        reference = fits.columns["reference"]
+        fits.columns["reference"] = np.where(reference < 0, 0, np.arange(len(curves)) - reference)
     columns = {
         name: text_column(values.tolist()) if values.dtype == object else column(values)
         for name, values in fits.columns.items()
@@ -47,6 +58,12 @@ def fit_batch(options: CurveOptions, seed: int, noise: Noise, batch: bytes) -> b
         columns["discounted"] = _discounted(curves, fits.weights)
         offsets = column(curves.offsets)
         columns[WEIGHTS] = pa.LargeListArray.from_arrays(offsets, column(fits.weights))
+    if each := fits.repeats:
+        order = np.argsort(each["curve"], kind="stable")
+        offsets = column(np.searchsorted(each["curve"][order], np.arange(len(curves) + 1)))
+        for name in OF_REPEATS:
+            values = column(each[name][order].astype(np.float64))
+            columns[EACH + name] = pa.LargeListArray.from_arrays(offsets, values)
     return to_parquet(pa.Table.from_arrays(list(columns.values()), list(columns)))
 
 

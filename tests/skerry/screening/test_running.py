@@ -153,9 +153,11 @@ def test_the_code_in_the_manual_runs(root, here, monkeypatch):
     os.symlink(root / "examples", "examples")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     manual = (root / "docs/screens.md").read_text()
-    command, program = (
-        re.search(rf"```{kind}\n(.*?)```", manual, re.S)[1] for kind in ("sh", "python")
+    commands, programs = (
+        "".join(re.findall(rf"```{kind}\n(.*?)```", manual, re.S)) for kind in ("sh", "python")
     )
-    subprocess.run(["sh", "-ec", command], check=True)
-    exec(program, names := {})
+    subprocess.run(["sh", "-ec", commands], check=True)
+    exec(programs, names := {})
     assert names["table"].equals(pq.read_table("runs/plates/curves.parquet"))
+    assert Path("runs/plates/figures/overlay.pdf").read_bytes().startswith(b"%PDF")
+    assert names["table"]["ic50"].to_pylist()[:2] == pytest.approx([0.02, 0.31], rel=0.1)
