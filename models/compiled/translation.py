@@ -8,6 +8,7 @@ from functools import reduce
 from skerry.models.compiled.graph import Graph
 from skerry.models.compiled.law import SAME_TIME, Cell
 from skerry.models.compiled.switches import STEPS, Switch
+from skerry.models.formulas.algebra import operands
 from skerry.models.formulas.expression import TIME, Apply, Expression
 
 _LOGARITHMS = {"log": math.log(2), "log2": 1.0, "log10": math.log10(2)}
@@ -86,6 +87,8 @@ class Translation:
         return self.on_clock(switch)[0] if switch.line else self._plain(switch.formula)
 
     def _plain(self, formula: Apply) -> int:
+        if (exact := _cancelled(formula)) is not formula:
+            return self(exact)
         formula = _saturating(
             formula, ("exp", "^") if self._reading == Reading.BOUNDED else ("exp",)
         )
@@ -112,6 +115,17 @@ class Translation:
             case "if":
                 return graph.choose(*arguments)
         return graph.apply(formula.operator, *arguments)
+
+
+def _cancelled(formula: Apply) -> Expression:
+    """Write (1 + a) - 1 as a. Rounding would make a small a so noisy that no step is accepted."""
+    first, last = formula.arguments[0], formula.arguments[-1]
+    if formula.operator in ("+", "-") and len(formula.arguments) == 2 and isinstance(last, float):
+        taken, terms = (last if formula.operator == "-" else -last), list(operands(first, "+"))
+        if len(terms) > 1 and taken in terms:
+            terms.remove(taken)
+            return terms[0] if len(terms) == 1 else Apply("+", tuple(terms))
+    return formula
 
 
 def _saturating(formula: Apply, operators: tuple[str, ...]) -> Apply:

@@ -90,7 +90,8 @@ def measured_symbols(
         experiment = np.concatenate([experiment, experiment[noisy]])
         formulas += likelihood.formulas
     uses = [tuple(names(formula)) for formula in formulas]
-    place, formula = np.divmod(np.unique(experiment * len(formulas) + used), len(formulas))
+    pairs = np.sort(experiment * len(formulas) + used, kind="stable")
+    place, formula = np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], len(formulas))
 
     @cache
     def named(own: tuple[int, ...]) -> frozenset[str]:

@@ -74,6 +74,11 @@ def test_a_state_with_a_derivative_may_be_negative():
     assert courses(problem, times)["v"] == close(exact.y[0])
 
 
+def test_a_tiny_rate_survives_the_addition_and_subtraction_of_one():
+    problem = Problem(states={"a": 1e-20, "b": 0}, derivatives={"b": "((1 + a) - 1) / (1 + a)"})
+    assert courses(problem, [2.0])["b"] == pytest.approx([2e-20], rel=1e-6, abs=0)
+
+
 def test_an_s_system_written_as_derivatives_takes_the_fast_path():
     problem = Problem(states={"X": 4}, derivatives={"X": "2 * k - k * X^0.5"}, parameters=K)
     assert is_gma(problem.study)
