@@ -14,9 +14,8 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import ray
-from ray.exceptions import RayTaskError
 
-from skerry.cluster.ray.actor import Actor
+from skerry.cluster.ray.actor import Started, actor_class
 from skerry.cluster.ray.wire import Dismiss, Launch, Resize, Submit
 from skerry.cluster.workers.cores import idle_cores_notice
 from skerry.cluster.workers.executor import Broken, Done, Helping, Joined, Leaving, Lost, Notice
@@ -52,17 +51,19 @@ class ActorGroup:
         self._inbox = inbox
         self._wanted = launch.workers
         self._job = ray.put(launch.job)
-        self._class = ray.remote(Actor).options(
-            num_cpus=1 if launch.address else 0,  # an embedded Ray has room for any number
-            scheduling_strategy="SPREAD",
-            enable_task_events=False,
-        )
+        self._class: Any = ray.remote(actor_class())
+        self._options: dict[str, Any] = {
+            "num_cpus": 1 if launch.address else 0,  # an embedded Ray has room for any number
+            "scheduling_strategy": "SPREAD",
+            "enable_task_events": False,
+        }
         self._members: dict[int, _Member] = {}
         self._numbers = count(1)
         self._changed = True
         self._started = self._was_full = False
         self._balanced = 0.0
         self._failed_starts = 0
+        self._left_out: set[str] = set()  # nodes
         self._last_served = time.monotonic()
 
     def run(self) -> None:
@@ -153,27 +154,47 @@ class ActorGroup:
         self._send(Helping(len(helpers), frozenset(str(h.platform) for h in helpers)))
 
     def _spawn(self) -> None:
-        member = _Member(next(self._numbers), self._class.remote())
+        member = _Member(next(self._numbers), self._class.options(**self._options).remote())
         self._members[member.number] = member
         launch = self._launch
         reply = member.handle.start.remote(launch.version, launch.folder, launch.path, self._job)
         self._when(reply, member, self._ready)
 
-    def _ready(self, member: _Member, future: Future[tuple[str, str]]) -> None:
-        if not (error := future.exception()):
-            member.platform, member.node = future.result()
-            self._started, self._changed, self._failed_starts = True, True, 0
-            return
-        self._failed_starts += 1
-        unfit = isinstance(error, RayTaskError) or getattr(error, "actor_init_failed", False)
-        if unfit or self._failed_starts > FAILED_STARTS * self._wanted:
-            text = (
-                f"A worker could not start: {_summary(error)} Install skerry "
-                f"{self._launch.version}, and any module that the problem uses, on every node. "
-                "If skerry has changed since this process began, start it again."
-            )
-            self._send(Broken(text, refused=not self._started))
+    def _ready(self, member: _Member, future: Future[Started]) -> None:
+        if error := future.exception():
+            self._failed_starts += 1
+            if self._failed_starts > FAILED_STARTS * self._wanted:
+                self._give_up(_summary(error))
+        else:
+            member.node, member.platform, fault = future.result()
+            if member.platform:
+                self._started, self._changed, self._failed_starts = True, True, 0
+                return
+            if member.node not in self._left_out:
+                self._leave_out(member.node, fault)
         self._remove(member)
+
+    def _leave_out(self, node: str, fault: str) -> None:
+        """Place no more actors on a node. Work that has begun can wait for a cluster's others."""
+        self._left_out.add(node)
+        self._options["label_selector"] = {"ray.io/node-id": f"!in({','.join(self._left_out)})"}
+        nodes = {each["NodeID"]: each for each in ray.nodes()}  # type: ignore[no-untyped-call]
+        text = f"{nodes[node]['NodeManagerHostname']} {fault[:300]}."
+        usable = {
+            id for id, each in nodes.items() if each["Alive"] and each["Resources"].get("CPU")
+        }
+        if (self._started and self._launch.address) or usable - self._left_out:
+            self._send(Notice(f"A node is left out: {text} This is skerry {self._launch.version}."))
+        else:
+            self._give_up(text)
+
+    def _give_up(self, cause: str) -> None:
+        text = (
+            f"A worker could not start: {cause} Install skerry {self._launch.version}, and any "
+            "module that the problem uses, on every node. If skerry has changed since this process "
+            "began, start it again."
+        )
+        self._send(Broken(text, refused=not self._started))
 
     def _ran(self, ticket: int, member: _Member, future: Future[tuple[bytes, list[int]]]) -> None:
         if error := future.exception():

@@ -1,6 +1,8 @@
 """A real Ray cluster on loopback. It obeys lines of input, and ends when its input does."""
 
+import os
 import sys
+from unittest.mock import patch
 
 import ray._private.services
 from ray.cluster_utils import Cluster
@@ -20,10 +22,12 @@ if __name__ == "__main__":
         nodes = [cluster.add_node(**size) for _ in range(2)]
         print(cluster.address, flush=True)
         for line in sys.stdin:
-            if line.strip() == "add":
-                nodes.append(node := cluster.add_node(**size))
-            else:
-                cluster.remove_node(node := nodes.pop(0), allow_graceful=False)
+            match line.split():
+                case ["add", *path]:  # which is searched first for modules
+                    with patch.dict(os.environ, {"PYTHONPATH": path[0]} if path else {}):
+                        nodes.append(node := cluster.add_node(**size))
+                case ["kill", *newest]:
+                    cluster.remove_node(node := nodes.pop(-len(newest)), allow_graceful=False)
             print(node.node_id, flush=True)
     finally:
         cluster.shutdown()

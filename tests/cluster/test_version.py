@@ -2,7 +2,6 @@
 
 import json
 import os
-import pickle
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,6 @@ import sys
 import pytest
 
 import skerry
-from skerry.cluster.ray.wire import Launch
 from tests.cluster.runs import ROOT
 
 
@@ -67,11 +65,3 @@ def test_a_run_resumed_by_other_code_is_not_repeatable(copy, tmp_path, edited):
     second = json.loads((run / "result.json").read_text())
     assert (first.repeatable, second["repeatable"]) == (True, not edited)
     assert (second["versions"]["skerry"] != first.versions["skerry"]) == edited
-
-
-def test_a_worker_with_other_code_refuses_to_start(copy):
-    launch = Launch(pickle.dumps(None), None, 1, 1, None)
-    edit(copy)
-    start = f"Actor().start({launch.version!r}, '.', [], {launch.job!r})"
-    answer = python_with(copy, "-c", f"from skerry.cluster.ray.actor import Actor; {start}")
-    assert f"has skerry {version_of(copy)}" in answer.stderr.decode()
