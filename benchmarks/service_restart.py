@@ -30,7 +30,7 @@ def open_routes(service, id):
             f"{method} {path}"
             for path in paths
             for method in ("GET", "PUT", "POST", "DELETE")
-            if http.request(method, path.format(id=id)).status_code != 401
+            if http.request(method, path.format(id=id, name=id)).status_code != 401
         ]
 
 

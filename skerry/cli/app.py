@@ -25,6 +25,7 @@ from skerry.cli.screen import screen
 from skerry.cli.serve import serve
 from skerry.cli.slurm import SLURM_SETTINGS, slurm
 from skerry.cli.status import status
+from skerry.cli.users import users
 
 COMMANDS = (
     fit,
@@ -43,6 +44,7 @@ COMMANDS = (
     wait,
     cancel,
     fetch,
+    users,
 )
 
 app = typer.Typer(

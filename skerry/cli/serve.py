@@ -24,12 +24,15 @@ def serve(
         int | None, option("N", "CPUs for runs to share. Default: the machine's or the cluster's.")
     ] = None,
     max_running: Annotated[
-        int | None, option("N", "Runs at a time. Default: one a CPU, or 16 on a cluster.")
+        int | None,
+        option("N", "Runs at a time. Default: one a CPU, and one that shares them."),
     ] = None,
-    max_queued: Annotated[int, option("N", "Runs that may wait. Default: 10,000.")] = 10_000,
+    max_queued: Annotated[
+        int, option("N", "Runs that may wait, for each user. Default: 10,000.")
+    ] = 10_000,
     max_upload_mb: Annotated[float, option("MB", "The largest upload. Default: 256.")] = 256,
 ) -> None:
-    """Run the service, and print its URL. Its token is SKERRY_TOKEN, or else in DIR/token."""
+    """Run the service, and print its URL. Its first token is SKERRY_TOKEN, or else in DIR/token."""
     from skerry.service import serving
     from skerry.service.port import Port
 

@@ -64,6 +64,9 @@ def _show(facts: Mapping[str, Any], as_json: bool) -> None:
         return
     forms: dict[str, Callable[[Any], str]] = {
         "state": str,
+        "user": printable,
+        "queue_position": "{:,}".format,
+        "queue_reason": printable,
         "slurm_job": str,
         "stop_reason": printable,
         "error": printable,

@@ -13,7 +13,16 @@ from skerry import __version__
 from skerry.client.connection import Busy, Connection, ServiceError
 from skerry.client.run import Run
 from skerry.models.core.errors import InputError
-from skerry.service.protocol import API, RunStatus, ServiceInfo, check_id, too_large
+from skerry.models.core.wording import quoted, suggestion
+from skerry.service.protocol import (
+    API,
+    Account,
+    RunStatus,
+    ServiceInfo,
+    check_id,
+    check_user,
+    too_large,
+)
 
 if TYPE_CHECKING:  # following a run needs none of the numerical libraries
     from skerry.client.uploads import Upload
@@ -107,8 +116,23 @@ class Client:
         return run
 
     def runs(self) -> list[RunStatus]:
-        """List the service's runs, oldest first."""
+        """List your runs, oldest first. The administrator gets everyone's."""
         return self._connection.ask("GET", "/runs", TypeAdapter(list[RunStatus]).validate_json)
+
+    def users(self) -> list[str]:
+        """List the named users. This and the next two take the administrator's token."""
+        return self._connection.ask("GET", "/users", TypeAdapter(list[str]).validate_json)
+
+    def add_user(self, name: str) -> str:
+        """Return a new token for a user, who may be new. Any earlier one stops working."""
+        path = f"/users/{check_user(name)}"
+        return self._connection.ask("PUT", path, Account.model_validate_json).token
+
+    def remove_user(self, name: str) -> None:
+        """End a user's token. The user's runs stay, and go on."""
+        if name not in (names := self.users()):  # so that a slip leaves no token working
+            raise InputError(f"There is no user {quoted(name)}.{suggestion(str(name), names)}")
+        self._connection.ask("DELETE", f"/users/{name}", bytes)
 
     @cached_property
     def _service(self) -> ServiceInfo:

@@ -48,8 +48,8 @@ class Connection:
         token = check_token(token, "token") if token else token_from_environment()
         if not token:
             raise InputError(
-                f"There is no token for {self.url}. Set {TOKEN_VARIABLE} to the service's: if it "
-                "was given none, that is in the file `token` of its root."
+                f"There is no token for {self.url}. Set {TOKEN_VARIABLE} to yours. If the service "
+                "was given none, the administrator's is in the file `token` of its root."
             )
         self._patience = patience
         self._has_answered = False

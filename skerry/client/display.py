@@ -21,11 +21,8 @@ class Ticker:
         if now < self._due and status.state == self._state:
             return
         self._state, self._due = status.state, now + log_gap(now - self._began)
-        parts: list[object] = [
-            status.state,
-            status.error,
-            status.cpus and count(status.cpus, "CPU"),
-        ]
+        parts: list[object] = [_state(status), status.queue_reason or status.error]
+        parts += [status.cpus and count(status.cpus, "CPU")]
         parts += [status.seconds and duration(status.seconds), _extent(status)]
         if status.cost is not None:
             parts.append(f"best cost {status.cost:.7g}")
@@ -33,12 +30,19 @@ class Ticker:
 
 
 def listing(runs: Sequence[RunStatus]) -> str:
-    rows = [("Id", "Kind", "State", "Submitted", "Progress", "Cost")]
+    """The users and the reasons have columns only if there are any."""
+    rows = [("Id", "User", "Kind", "State", "Submitted", "Progress", "Cost", "Reason")]
     for run in runs:
         submitted = f"{run.submitted.astimezone():%Y-%m-%d %H:%M}"
         cost = "" if run.cost is None else f"{run.cost:.7g}"
-        rows.append((run.id, run.kind, run.state, submitted, _extent(run), cost))
-    return printable("\n".join(aligned(rows)))
+        known = (run.kind, _state(run), submitted, _extent(run), cost)
+        rows.append((run.id, run.user or "", *known, run.queue_reason or ""))
+    columns = [c for c in zip(*rows, strict=True) if c[0] not in ("User", "Reason") or any(c[1:])]
+    return printable("\n".join(aligned(list(zip(*columns, strict=True)))))
+
+
+def _state(status: RunStatus) -> str:
+    return status.state + (f" (place {status.queue_position:,})" if status.queue_position else "")
 
 
 def _extent(status: RunStatus) -> str:

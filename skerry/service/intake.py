@@ -13,6 +13,7 @@ from skerry.models.core.errors import InputError
 from skerry.service.checkers import Checkers
 from skerry.service.child import Prepare
 from skerry.service.kinds import kind_named
+from skerry.service.protocol import User
 from skerry.service.scheduler import Conflict, Scheduler, UnknownRun
 from skerry.service.tickets import Ticket
 
@@ -30,7 +31,9 @@ class Intake:
         self._checkers = Checkers()
         self._admitting = threading.Lock()
 
-    def submit(self, id: str, kind: str, options: str, files: Mapping[str, bytes]) -> bool:
+    def submit(
+        self, id: str, user: User, kind: str, options: str, files: Mapping[str, bytes]
+    ) -> bool:
         """Queue a run, and say whether it is new."""
         kind_named(kind)
         sums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
@@ -42,7 +45,9 @@ class Intake:
             return Prepare(kind, str(draft), scheduler.address, options, files)
 
         with suppress(UnknownRun):
-            if (known := scheduler.ticket(id)).digest == digest:
+            if (known := scheduler.ticket(id)).user != user:
+                raise Conflict(f"{id} is another user's run. Choose another id.")
+            if known.digest == digest:
                 return False
             if not known.digest and known.kind == kind:
                 with root.draft() as draft:
@@ -51,13 +56,15 @@ class Intake:
                         return False
         if root.holds(id):
             raise Conflict(f"{id} is a run of other files or settings. Choose another id.")
-        self._check_queue()
+        self._check_queue(user)
         with root.draft() as draft:
             needs = self._checkers.prepare(order(draft))
             with self._admitting:
-                self._check_queue()
+                self._check_queue(user)
                 now = datetime.now(UTC)
-                ticket = Ticket(format=1, kind=kind, digest=digest, needs=needs, submitted=now)
+                ticket = Ticket(
+                    format=1, kind=kind, digest=digest, needs=needs, submitted=now, user=user
+                )
                 root.admit(id, ticket, draft)
                 scheduler.add(id, ticket)
         return True
@@ -65,11 +72,11 @@ class Intake:
     def close(self) -> None:
         self._checkers.close()
 
-    def _check_queue(self) -> None:
-        if self._scheduler.counts()[0] >= self.max_queued:
+    def _check_queue(self, user: User) -> None:
+        if self._scheduler.waiting(user) >= self.max_queued:
             raise QueueFull(
-                f"The service's queue is full, at {self.max_queued:,}. Try again when some runs "
-                "have started."
+                f"The service's queue is full, at {self.max_queued:,} for each user. Try again "
+                "when some of your runs have started."
             )
 
 

@@ -16,6 +16,7 @@ TOKEN_VARIABLE = "SKERRY_TOKEN"
 ID = re.compile(r"[a-z0-9][a-z0-9_.-]{0,63}")  # lower case, as some file systems ignore case
 
 State = Literal["queued", "running", "finished", "failed", "cancelled"]
+User = str | None  # a name, or None for the administrator
 
 
 class RunStatus(BaseModel):
@@ -25,7 +26,10 @@ class RunStatus(BaseModel):
 
     id: str
     kind: str
+    user: User = Field(None, description="Who submitted it; null for the administrator.")
     state: State
+    queue_position: int | None = Field(None, description="Of a queued run; 1 is the next.")
+    queue_reason: str | None = Field(None, description="What a queued run waits for.")
     submitted: datetime
     ended: datetime | None = None
     error: str | None = Field(None, description="Why it failed, or why it is queued again.")
@@ -67,13 +71,24 @@ class ServiceInfo(BaseModel):
     max_upload_bytes: int
 
 
-def check_id(text: str) -> str:
+class Account(BaseModel):
+    """A user's new token. The service cannot show it again."""
+
+    name: str
+    token: str
+
+
+def check_id(text: str, what: str = "a run's id") -> str:
     if not (isinstance(text, str) and ID.fullmatch(text)):
         raise InputError(
-            f"{brief(text)} is not a run's id. An id has up to 64 lower-case letters, digits, "
-            "dots, hyphens and underscores, and starts with a letter or a digit."
+            f"{brief(text)} is not {what}. That has up to 64 lower-case letters, digits, dots, "
+            "hyphens and underscores, and starts with a letter or a digit."
         )
     return text
+
+
+def check_user(text: str) -> str:
+    return check_id(text, "a user's name")
 
 
 def check_token(text: str, source: str) -> str:

@@ -1,8 +1,10 @@
 """The folder that holds all that a service knows.
 
 service.json           the layout's format
-token                  unless SKERRY_TOKEN is set
+token                  the administrator's, unless SKERRY_TOKEN is set
+users.json             the named users, once there is one
 runs/ID/ticket.json    what was asked, and whether it has ended
+runs/ID/user           its user's name, to outlast a damaged ticket
 runs/ID/STATE          empty; the run's state, while a full disk keeps it out of the ticket
 runs/ID/run/           the run folder
 scratch/               entries of runs/ on their way in or out, each moved in one step
@@ -26,7 +28,8 @@ from skerry.cluster.storage.store import RunStore
 from skerry.models.core.errors import InputError
 from skerry.runs.stored import read_record
 from skerry.service.protocol import ID, TOKEN_VARIABLE, check_id, check_token
-from skerry.service.tickets import RUN, Ticket, read_ticket
+from skerry.service.tickets import OWNER, RUN, Ticket, read_ticket
+from skerry.service.users import USERS
 
 LAYOUT, TOKEN = "service.json", "token"
 
@@ -82,6 +85,8 @@ class Root:
             shutil.rmtree(entry, ignore_errors=True)
 
     def admit(self, id: str, ticket: Ticket, draft: Path) -> None:
+        if ticket.user:
+            RunStore(draft.parent).write(OWNER, ticket.user.encode())
         ticket.write(draft.parent)
         draft.parent.rename(self._entry(id))
         sync_folder(self.path / "runs")
@@ -114,7 +119,7 @@ def open_root(location: str) -> Iterator[Root]:
     if foreign and not store.exists(LAYOUT):
         raise InputError(f"{location} is not empty, and is no service's root. Give a new folder.")
     with store.lock(even_if_full=True):  # so that runs can be collected, and deleted to make room
-        if foreign <= {LAYOUT, TOKEN, "runs", "scratch"} and not _is_json(path / LAYOUT):
+        if foreign <= {LAYOUT, TOKEN, USERS, "runs", "scratch"} and not _is_json(path / LAYOUT):
             store.write(LAYOUT, ServiceLayout(format=1).model_dump_json().encode() + b"\n")
         read_record(store, LAYOUT, ServiceLayout)
         root = Root(path, store)

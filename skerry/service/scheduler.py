@@ -1,4 +1,4 @@
-"""The queue: start runs in the order that they came, share CPUs, and try again after a fault."""
+"""The queue: start runs as `queueing` says, share CPUs, and try again after a fault."""
 
 import logging
 import math
@@ -20,7 +20,8 @@ from skerry.service.child import Execute, Failure
 from skerry.service.disk import Disk
 from skerry.service.kinds import kind_named
 from skerry.service.process import Process
-from skerry.service.protocol import RunStatus, check_id
+from skerry.service.protocol import RunStatus, User, check_id
+from skerry.service.queueing import Entry, Queue
 from skerry.service.root import Root
 from skerry.service.shares import Needs, divide
 from skerry.service.tickets import Ticket
@@ -51,40 +52,44 @@ class _Stint:
     """One attempt at a run."""
 
     process: Process
-    began: float
     share: int = 1
     shrunk: float = -math.inf
     stop_by: float = math.inf
-
-
-@dataclass
-class _Setbacks:
-    count: int = 0
-    saved: int = 0
-    retry_at: float = 0.0
-    cause: str | None = None
+    is_yielding: bool = False  # a guest that makes way for another
 
 
 class Scheduler:
-    """Any thread may call it. `cpus` says how many there are to share at present."""
+    """Any thread may call it. `cpus` says how many there are to share at present.
+
+    A guest may run beside `max_running` others, unless that limit `is_strict`.
+    """
 
     def __init__(
-        self, root: Root, address: str | None, cpus: Callable[[], int], max_running: int
+        self,
+        root: Root,
+        address: str | None,
+        cpus: Callable[[], int],
+        max_running: int,
+        is_strict: bool = True,
     ) -> None:
         self.root = root
         self.address = address
         self.cpus = cpus
         self.max_running = max_running
         self.retries = 0
+        self._is_strict = is_strict
         self._memory = machine_bytes()
         self._changed = threading.Condition()
         self._tickets = root.tickets()
         self._unfinished = {
-            id: _Setbacks() for id, ticket in self._tickets.items() if ticket.state == "queued"
+            id: Entry(id, ticket.user, ticket.needs)
+            for id, ticket in self._tickets.items()
+            if ticket.state == "queued"
         }
         self._unsaved: set[str] = set()  # the tickets that wait for room on the disk
         self._disk = Disk(root.scratch)
         self._stints: dict[str, _Stint] = {}
+        self._last_slots: dict[User, float] = {}
         self._idle = [(time.monotonic(), Process())]
         self._stopping = False
 
@@ -100,7 +105,7 @@ class Scheduler:
                         for id in list(self._unsaved):
                             self._record(id, self._tickets[id])
                     if (cpus := self.cpus()) and not self._stopping:
-                        self._start_runs(now, cpus)
+                        self._start_runs(now)
                         self._share(now, cpus)
                     self._end_processes(now)
                     self._changed.wait(TICK_SECONDS)
@@ -121,6 +126,11 @@ class Scheduler:
         with self._changed:
             return len(self._unfinished) - len(self._stints), len(self._stints)
 
+    def waiting(self, user: User) -> int:
+        """Count a user's queued runs."""
+        with self._changed:
+            return sum(e.user == user and e.began is None for e in self._unfinished.values())
+
     def ticket(self, id: str) -> Ticket:
         if (ticket := self._tickets.get(check_id(id))) is None:
             raise UnknownRun(f"There is no run {id}. `skerry status` lists the runs.")
@@ -128,35 +138,21 @@ class Scheduler:
 
     def status(self, id: str) -> RunStatus:
         with self._changed:
-            ticket, stint, setbacks = (
-                self.ticket(id),
-                self._stints.get(id),
-                self._unfinished.get(id),
-            )
-        fields = dict(ticket) | (ticket.progress or self._progress(id, ticket))
-        if stint:
-            fields |= {"state": "running", "cpus": stint.share, "ended": None, "stop_reason": None}
-        elif setbacks:
-            fields |= {"workers": 0, "error": setbacks.cause, "stop_reason": None}
-            if not self.cpus():
-                fields["error"] = "The Ray cluster cannot be reached, or has no CPUs."
-            elif fault := self._disk.fault:
-                fields["error"] = f"It waits for space on the service's disk ({fault})."
-        else:
-            fields["workers"] = 0
-        return RunStatus(id=id, **fields)
+            facts = self._facts(id, self._queue())
+        return self._status(id, *facts)
 
-    def statuses(self) -> list[RunStatus]:
-        found = []
-        for id in list(self._tickets):
-            with suppress(UnknownRun):
-                found.append(self.status(id))
-        return found
+    def statuses(self, user: User = None) -> list[RunStatus]:
+        """List a user's runs, or for the administrator everyone's."""
+        with self._changed:
+            queue = self._queue()
+            ids = [id for id, ticket in self._tickets.items() if user in (None, ticket.user)]
+            found = {id: self._facts(id, queue) for id in ids}
+        return [self._status(id, *facts) for id, facts in found.items()]
 
     def add(self, id: str, ticket: Ticket) -> None:
         """Queue a run that the root holds."""
         with self._changed:
-            self._tickets[id], self._unfinished[id] = ticket, _Setbacks()
+            self._tickets[id], self._unfinished[id] = ticket, Entry(id, ticket.user, ticket.needs)
             self._changed.notify()
         log.info("%s: queued", id)
 
@@ -195,35 +191,66 @@ class Scheduler:
         with self._changed:
             self._disk.try_again()
 
-    def _start_runs(self, now: float, cpus: int) -> None:
-        if len(self._stints) == len(self._unfinished) or not self._disk.has_room():
+    def _queue(self) -> Queue:
+        limits = self.cpus(), self.max_running, self._is_strict, self._memory
+        entries = list(self._unfinished.values())
+        return Queue(entries, self._last_slots, time.monotonic(), *limits, bool(self.address))
+
+    def _facts(self, id: str, queue: Queue) -> tuple[Ticket, dict[str, Any]]:
+        """Return a run's ticket, and what overrules that and its folder."""
+        ticket, unended = self.ticket(id), {"ended": None, "stop_reason": None}
+        if stint := self._stints.get(id):
+            return ticket, {"state": "running", "cpus": stint.share, **unended}
+        if not (entry := self._unfinished.get(id)):
+            return ticket, {"workers": 0}
+        outage = None
+        if not queue.cpus:
+            outage = "The Ray cluster cannot be reached, or has no CPUs."
+        elif fault := self._disk.fault:
+            outage = f"It waits for space on the service's disk ({fault})."
+        why = {"queue_reason": outage or queue.reason(entry), "error": outage or entry.cause}
+        return ticket, {"queue_position": queue.places[entry], "workers": 0, **why, **unended}
+
+    def _status(self, id: str, ticket: Ticket, facts: dict[str, Any]) -> RunStatus:
+        fields = dict(ticket) | (ticket.progress or self._progress(id, ticket)) | facts
+        return RunStatus(id=id, **fields)
+
+    def _start_runs(self, now: float) -> None:
+        if all(entry.has_slot for entry in self._unfinished.values()) or not self._disk.has_room():
             return
-        for id, setbacks in self._unfinished.items():
-            if len(self._stints) >= min(cpus, self.max_running):
+        for entry in self._queue().next_holders():
+            if not (entry.is_guest or self._start(entry, now)):
                 return
-            if id in self._stints or now < setbacks.retry_at:
-                continue
-            needs = [self._tickets[each].needs for each in (*self._stints, id)]
-            if self._stints and sum(n.memory(1, bool(self.address)) for n in needs) > self._memory:
-                return
-            try:
-                process = self._idle.pop()[1] if self._idle else Process()
-            except OSError as error:
-                setbacks.cause = f"No process could be started: {error}."
-                return
-            ticket, folder = self._tickets[id], str(self.root.run_folder(id))
-            self._stints[id] = stint = _Stint(process, now)
-            process.send(stint.share)
-            process.send(Execute(ticket.kind, folder, self.address, ticket.needs, id))
-            threading.Thread(target=self._attend, args=(id, stint), daemon=True).start()
-            log.info("%s: running", id)
+            entry.is_guest, self._last_slots[entry.user] = False, now
+        queue = self._queue()
+        if (chosen := queue.next_guest()) and chosen is not queue.guest:
+            if queue.guest:
+                self._stints[queue.guest.id].is_yielding = True
+            else:
+                chosen.is_guest = self._start(chosen, now)
+
+    def _start(self, entry: Entry, now: float) -> bool:
+        try:
+            process = self._idle.pop()[1] if self._idle else Process()
+        except OSError as error:
+            entry.cause = f"No process could be started: {error}."
+            return False
+        id, entry.began = entry.id, now
+        self._stints[id] = stint = _Stint(process)
+        process.send(stint.share)
+        folder = str(self.root.run_folder(id))
+        process.send(Execute(self._tickets[id].kind, folder, self.address, entry.needs, id))
+        threading.Thread(target=self._attend, args=(id, stint), daemon=True).start()
+        log.info("%s: running", id)
+        return True
 
     def _share(self, now: float, cpus: int) -> None:
         def needs(id: str) -> Needs:
-            is_young = now < self._stints[id].began + YOUNG_SECONDS
+            is_young = self._unfinished[id].age(now) < YOUNG_SECONDS
             return self._tickets[id].needs.model_copy(update={"cpus": 1} if is_young else {})
 
-        shares = divide([*map(needs, self._stints)], cpus, self._memory, bool(self.address))
+        users = [self._tickets[id].user for id in self._stints]
+        shares = divide([*map(needs, self._stints)], cpus, self._memory, bool(self.address), users)
         for stint, share in zip(self._stints.values(), shares, strict=True):
             if share < stint.share:
                 stint.shrunk = now
@@ -234,7 +261,7 @@ class Scheduler:
 
     def _end_processes(self, now: float) -> None:
         for id, stint in self._stints.items():
-            if self._stopping or self._tickets[id].state == "cancelled":
+            if self._stopping or stint.is_yielding or self._tickets[id].state == "cancelled":
                 stint.stop_by = min(stint.stop_by, now + STOP_SECONDS)
                 (stint.process.interrupt if now < stint.stop_by else stint.process.kill)()
         while len(self._idle) > 1 and now > self._idle[0][0] + IDLE_SECONDS:
@@ -246,8 +273,10 @@ class Scheduler:
         progress, saved = self._progress(id, self._tickets[id]), self._saved(id)
         with self._changed:
             del self._stints[id]
-            now = time.monotonic()
-            if answer is True and now < stint.began + REUSE_SECONDS and not self._stopping:
+            now, entry = time.monotonic(), self._unfinished[id]
+            is_fresh = entry.age(now) - entry.served < REUSE_SECONDS
+            entry.served, entry.began, entry.is_guest = entry.age(now), None, False
+            if answer is True and is_fresh and not self._stopping:
                 self._idle.append((now, stint.process))
             else:
                 stint.process.close()
@@ -256,23 +285,23 @@ class Scheduler:
                 self._disk.try_again()
             elif self._tickets[id].state == "cancelled":
                 self._end(id, state="cancelled", progress=progress)
-            elif isinstance(answer, Failure) and not self._stopping:
+            elif isinstance(answer, Failure) and not (self._stopping or stint.is_yielding):
                 log.warning("%s: %s", id, printable(answer.cause))
                 if not self._disk.is_to_blame(answer.cause) and (
-                    answer.final or not self._may_retry(self._unfinished[id], answer.cause, saved)
+                    answer.final or not self._may_retry(entry, answer.cause, saved)
                 ):
                     self._end(id, state="failed", progress=progress, error=answer.cause)
             self._changed.notify()
 
-    def _may_retry(self, setbacks: _Setbacks, cause: str, saved: int) -> bool:
-        if saved > setbacks.saved:
-            setbacks.count, setbacks.saved = 0, saved
-        setbacks.count += bool(self.cpus())  # a cluster that is down is no fault of the run's
-        setbacks.cause = cause
+    def _may_retry(self, entry: Entry, cause: str, saved: int) -> bool:
+        if saved > entry.saved:
+            entry.setbacks, entry.saved = 0, saved
+        entry.setbacks += bool(self.cpus())  # a cluster that is down is no fault of the run's
+        entry.cause = cause
         pause = CLUSTER_RETRY_SECONDS if self.address else RETRY_SECONDS
-        setbacks.retry_at = time.monotonic() + pause
-        self.retries += setbacks.count < ATTEMPTS
-        return setbacks.count < ATTEMPTS
+        entry.retry_at = time.monotonic() + pause
+        self.retries += entry.setbacks < ATTEMPTS
+        return entry.setbacks < ATTEMPTS
 
     def _end(self, id: str, **ending: Any) -> None:
         del self._unfinished[id]

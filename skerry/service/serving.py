@@ -21,6 +21,7 @@ from skerry.service.port import Port
 from skerry.service.protocol import TOKEN_VARIABLE, token_from_environment
 from skerry.service.root import TOKEN, open_root
 from skerry.service.scheduler import Scheduler
+from skerry.service.users import Users
 
 CLUSTER_RUNS = 16  # a run on a cluster asks little of the service's own machine
 OPEN_FILES = 65_536  # an archive holds its files open, and a screen has one per 1,000 curves
@@ -49,15 +50,16 @@ def serve(
     with ExitStack() as stack:
         root = stack.enter_context(open_root(folder))
         source = TOKEN_VARIABLE if token else root.path / TOKEN
-        token = token or root.token()
+        users = Users(root.store, token or root.token())
         listener, url = port.listen()
         stack.enter_context(listener)
         census = stack.enter_context(closing(Census(address, log.warning))) if address else None
         usual = max(usable_cores(), CLUSTER_RUNS) if address else cpus or usable_cores()
-        scheduler = Scheduler(root, address, _capacity(census, cpus), max_running or usual)
+        capacity = _capacity(census, cpus)
+        scheduler = Scheduler(root, address, capacity, max_running or usual, bool(max_running))
         intake = stack.enter_context(closing(Intake(scheduler, max_queued)))
         config = uvicorn.Config(
-            application(scheduler, intake, token, round(max_upload_mb * 1e6)),
+            application(scheduler, intake, users, round(max_upload_mb * 1e6)),
             ssl_certfile=port.certificate,
             ssl_keyfile=port.key,
             lifespan="off",
@@ -79,7 +81,7 @@ def serve(
             signal.signal(signal.SIGHUP, stop)
         work = stack.enter_context(ThreadPoolExecutor(1)).submit(scheduler.run)
         work.add_done_callback(stop)
-        log.info("Serving %s with the token in %s", root.path, source)
+        log.info("Serving %s with the administrator's token in %s", root.path, source)
         print(url, flush=True)
         try:
             server.run([listener])

@@ -1,10 +1,12 @@
 """Divide CPUs among runs, within the memory of the service's machine."""
 
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict
 
 from skerry.memory import PROCESS_BYTES, MemoryPlan
+from skerry.service.protocol import User
 
 SMALL_WORKER_BYTES = 1_000_000_000
 
@@ -30,18 +32,24 @@ class Needs(BaseModel):
         return plan.total(cpus if cpus > 1 else 0)
 
 
-def divide(runs: Sequence[Needs], cpus: int, memory: int, on_cluster: bool) -> list[int]:
-    """Give each run one CPU, and deal the rest out in turn to those that can use more."""
-    shares = [1] * len(runs)
+def divide(
+    runs: Sequence[Needs], cpus: int, memory: int, on_cluster: bool, users: Sequence[User] = ()
+) -> list[int]:
+    """Give each run one CPU, and the rest in turn to the users, and then the runs, with fewest."""
+    shares, users = [1] * len(runs), users or [None] * len(runs)
     cpus -= len(runs)
     memory -= sum(run.memory(1, on_cluster) for run in runs)
-    hungry = list(range(len(runs)))
+    held, hungry = Counter(users), defaultdict[User, deque[int]](deque)
+    for i, user in enumerate(users):
+        hungry[user].append(i)
     while hungry and cpus > 0:
-        for i in hungry.copy():
-            run, share = runs[i], shares[i]
-            extra = run.memory(share + 1, on_cluster) - run.memory(share, on_cluster)
-            if cpus and share < run.cpus and extra <= max(memory, 0):
-                shares[i], cpus, memory = share + 1, cpus - 1, memory - extra
-            else:
-                hungry.remove(i)
+        user = min(hungry, key=held.__getitem__)
+        run, share = runs[i := hungry[user].popleft()], shares[i]
+        extra = run.memory(share + 1, on_cluster) - run.memory(share, on_cluster)
+        if share < run.cpus and extra <= max(memory, 0):
+            shares[i], cpus, memory = share + 1, cpus - 1, memory - extra
+            held[user] += 1
+            hungry[user].append(i)
+        elif not hungry[user]:
+            del hungry[user]
     return shares

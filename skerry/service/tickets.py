@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -12,9 +13,10 @@ from skerry.cluster.storage.store import RunStore
 from skerry.models.core.errors import InputError
 from skerry.runs.stored import encoded, read_record
 from skerry.service.kinds import kind_named, kind_of
+from skerry.service.protocol import User, check_user
 from skerry.service.shares import Needs
 
-TICKET, RUN = "ticket.json", "run"
+TICKET, OWNER, RUN = "ticket.json", "user", "run"
 StoredState = Literal["queued", "finished", "failed", "cancelled"]
 _NO_NEEDS = Needs(cpus=1, worker_bytes=0, held_bytes=0)
 
@@ -31,6 +33,7 @@ class Ticket(BaseModel):
     digest: str  # of the upload, to tell a retry from another submission; empty if it was lost
     needs: Needs
     submitted: datetime
+    user: User = None
     state: StoredState = "queued"
     ended: datetime | None = None
     error: str | None = None
@@ -68,6 +71,8 @@ def _rebuilt(entry: Path) -> Ticket:
     """Queue what is not done: a cancellation is easier to repeat than lost work is to notice."""
     store, times = RunStore(entry / RUN), [_changed(entry), *map(_changed, entry.glob(f"{RUN}/*"))]
     known: dict[str, Any] = {"kind": "unknown", "needs": _NO_NEEDS, "submitted": min(times)}
+    with suppress(InputError, OSError):  # then it is the administrator's
+        known["user"] = check_user((entry / OWNER).read_text(errors="replace"))
     try:
         known["kind"] = kind_of(store)
         kind = kind_named(known["kind"])

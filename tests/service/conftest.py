@@ -32,7 +32,7 @@ def files():
 @pytest.fixture(scope="package")
 def service(tmp_path_factory):
     """One CPU, and room for three runs to wait."""
-    limits = ("--cpus", 1, "--max-queued", 3, "--max-upload-mb", 0.1)
+    limits = ("--cpus", 1, "--max-running", 1, "--max-queued", 3, "--max-upload-mb", 0.1)
     with Service(tmp_path_factory.mktemp("service"), *limits) as running:
         yield running
 

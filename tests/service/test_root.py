@@ -62,6 +62,8 @@ def test_a_root_of_the_first_release_opens_and_carries_on(root):
     with serving(root) as client:
         assert [(run.id, run.kind) for run in client.runs()] == list(KINDS.items())
         check_results(client)
+        with skerry.Client(client._connection.url, client.add_user("ana")) as user:
+            assert user.runs() == []  # they are the administrator's
         cancelled = client.attach("cancelled")
         assert cancelled.status().state == "cancelled"
         cancelled.resume()

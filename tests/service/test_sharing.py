@@ -1,5 +1,6 @@
 """How runs share CPUs, and what becomes of them when the service or its cluster is lost."""
 
+import json
 import random
 import signal
 import socket
@@ -42,6 +43,23 @@ def test_a_long_run_takes_the_cluster_and_gives_way_to_another(tmp_path, nodes, 
         second = client.submit(problem, **ENDLESS)
         until(lambda: [run.workers for run in client.runs()] == [2, 1])
         assert second.cancel().state == "cancelled"
+
+
+def test_a_short_run_passes_long_ones_and_a_guest_that_made_way_keeps_its_bits(tmp_path, problem):
+    with Service(tmp_path, "--cpus", 1) as service:
+        client = service.client()
+        holder, guest = (client.submit(problem, seed=1, **ENDLESS) for _ in range(2))
+        until(lambda: guest.status().epoch)
+        short = client.submit(problem, seed=2, islands=4, max_epochs=2)
+        assert short.wait(90).state == "finished"
+        stopped = json.loads((service.root / "runs" / guest.id / "run/result.json").read_text())
+        until(lambda: guest.status().epoch > stopped["epochs"] + 1)
+        assert [run.error for run in client.runs()] == [None] * 3
+        epochs = guest.cancel().epoch
+        until(lambda: holder.status().epoch >= epochs)
+        holder.cancel()
+        ours, theirs = (run.history().drop_columns("seconds") for run in (guest, holder))
+    assert ours == theirs.slice(0, epochs)
 
 
 def test_runs_wait_while_the_cluster_cannot_be_reached(tmp_path, problem):
