@@ -123,7 +123,9 @@ def _beats(
         p = _f_test(gain, max(free - held, 1), variance, dof)
         # With few doses no F test can say so, but a bell is then all that the response can be.
         rescues = _misses_much(holder, theirs[asked]) & (new.between < _POOR_SHARE * old.between)
-        wins[asked] = ((p < _LEVELS[rival.model]) | rescues) & (gain > exact)
+        # Curves that are compared should not differ in their models by chance.
+        level = min(_LEVELS.values()) if options.is_grouped else _LEVELS[rival.model]
+        wins[asked] = ((p < level) | rescues) & (gain > exact)
         return wins
     variance, dof = fits[1].moderated(noise, old, held)
     if adequate:

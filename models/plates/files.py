@@ -27,7 +27,11 @@ FIRST_LINES = 1000  # of a text file, in which a grid must start
 MOST_LINES = 1_000_000
 
 _SEPARATORS = "\t;,| "  # of equally good ones, the first
-_HEADERS = "well,well id,row,col,column,well row,well col,plate,barcode,file,compound,dose,content"
+_HEADERS = (
+    *("well", "well id", "well positions", "<>", "row", "col", "column", "well row", "well col"),
+    *("plate", "barcode", "file", "compound", "dose", "content", "value"),
+)
+_QUOTED_LINES = 3  # that one cell may span
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ def open_plates(data: object, name: str, headers: Iterable[str] = ()) -> PlateFi
         data = File(name, file.content)
     if blocks:
         return PlateFile(name, separator, blocks, None)
-    expected = Expected([*_HEADERS.split(","), *headers])
+    expected = Expected([*_HEADERS, *headers])
     table = read_table(data, expected, name=name, headerless=True)
     return PlateFile(name, table.separator, [], table)
 
@@ -105,12 +109,19 @@ def _text_rows(file: File) -> tuple[str, Rows]:
 
 
 def _split(lines: Sequence[str], separator: str) -> Rows:
-    """Each line is read alone, so that a stray quote in a preamble takes in no other."""
+    """A quoted cell may span a few lines, but a stray quote in a preamble takes in no grid."""
     if separator == " ":  # where an empty corner leaves no mark
         rows = [line.split() for line in lines]
         return [["", *row] if row[:2] in (["1", "2"], ["01", "02"]) else row for row in rows]
-    lines = [line[:100_000] for line in lines]
-    readers = (csv.reader([line], delimiter=separator, skipinitialspace=True) for line in lines)
+    whole: list[str] = []
+    for line in reversed(lines):
+        line = line[:100_000]
+        for more in range(min(_QUOTED_LINES, len(whole)) * (line.count('"') % 2)):
+            if whole[-1 - more].count('"') % 2 and f'{separator}"' in separator + line:
+                line = " ".join([line, *(whole.pop() for _ in range(more + 1))])
+                break
+        whole.append(line)
+    readers = (csv.reader([x], delimiter=separator, skipinitialspace=True) for x in whole[::-1])
     return [list(map(tidy, next(reader, []))) for reader in readers]
 
 

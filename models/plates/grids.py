@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from skerry.models.plates.wells import WIDTH, row_number
+from skerry.models.plates.wells import WIDTH, row_number, well_number
 
 Rows = Sequence[Sequence[str]]
 
@@ -40,7 +40,7 @@ def find_grids(rows: Rows) -> Iterator[list[Grid]]:
     while place < len(rows):
         runs = _numbered(rows[place])
         found = [grid for left, columns in runs for grid in _under(rows, place, left, columns)]
-        if found := found or _without_numbers(rows, place):
+        if found := found or _in_one_row(rows, place) or _without_numbers(rows, place):
             yield found
         place = max([place + 1, *(grid.bottom for grid in found)])
 
@@ -82,7 +82,8 @@ def _under(rows: Rows, top: int, left: int, columns: range) -> list[Grid]:
             return grids
         grid = Grid(top, first, left, left + len(columns), _cell(rows, top, left - 1))
         for row, cells in enumerate(rows[first : first + height]):
-            if (left, columns) in _numbered(cells) or any(cells[: left * bool(row)][:-1]):
+            is_note = row and left and not (_cell([cells], 0, 0) or "0").isdecimal()
+            if is_note or (left, columns) in _numbered(cells):
                 break
             grid.fill(row, columns, cells)
             grid.bottom += 1
@@ -124,6 +125,21 @@ def _lettered(
         for row, place in own.items():
             grid.fill(row, columns, rows[place])
         grids.append(grid)
+    return grids
+
+
+def _in_one_row(rows: Rows, top: int) -> list[Grid]:
+    """Return a grid for each row of readings under a row of wells, from A1 onwards."""
+    if len(rows[top]) < _WIDTHS[0]:
+        return []
+    wells = {c: well for c, x in enumerate(rows[top]) if (well := well_number(x)) is not None}
+    grids: list[Grid] = []
+    for place in range(top + 1, len(rows) * (len(set(wells.values())) == len(wells) >= _WIDTHS[0])):
+        cells = {well: cell for c, well in wells.items() if (cell := _cell(rows, place, c))}
+        if not _is_numeric(list(cells.values())):
+            break
+        grids.append(Grid(top, place + 1, min(wells), max(wells) + 1, "", f"read {place - top}"))
+        grids[-1].cells = cells
     return grids
 
 

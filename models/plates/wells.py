@@ -17,7 +17,7 @@ FORMATS = ((2, 3), (3, 4), (4, 6), (6, 8), (8, 12), (16, 24), (32, 48))  # rows 
 
 # Folded headers. Dispensers' logs name a source well too, which is not the one that was read.
 _TARGET = r"(dest(ination)?|dispensed|assay)?"
-_WELL = re.compile(rf"{_TARGET}(wells?(id|name|pos(ition)?|location|address)?|position)")
+_WELL = re.compile(rf"{_TARGET}(wells?(id|name|pos(itions?)?|location|address)?|position)|<>")
 _ROW, _COLUMN = (re.compile(rf"{_TARGET}(well)?{name}") for name in ("row", r"col(umn|\.)?"))
 _PLATES = (rf"{_TARGET}(plate)?barcode", rf"{_TARGET}plate(id|name|number|no\.?|#)?")
 

@@ -146,6 +146,14 @@ EXPORTS = {
     "no letters, as text named xls": lambda: write(
         "d.xls", "##BLOCKS= 2", unlettered(0), unlettered(1), mark="\t", encoding="utf-16"
     ),
+    "a column for each well": lambda: write(
+        "d.txt",
+        *(
+            [["Plate:", f"P{n + 1}"], ["", "Temperature", *by_well().well[:96]], ["", 24, *values]]
+            for n, values in enumerate(np.reshape(READINGS, (2, 96)))
+        ),
+        mark="\t",
+    ),
     "bare numbers": lambda: write("d.csv", "Counts", READINGS[0], "", READINGS[1]),
     "no column numbers": lambda: write("d.txt", *(grid(x)[1:] for x in READINGS), mark="\t"),
     "spaces": lambda: write("d.txt", grid(READINGS[0]), "", grid(READINGS[1]), mark="   "),
@@ -192,6 +200,15 @@ def test_of_several_reads_one_must_be_named(plate_map, expected):
             *([*unlettered(n)[:-1], *unlettered(1 - n)[2:]] for n in (0, 1)),
             mark="\t",
         ),
+        "read 2": [
+            write(
+                f"w{n}.txt",
+                unlettered(n)[:1],
+                [[*unlettered(1 - n)[r], "", *unlettered(n)[r][2:]] for r in range(1, 10)],
+                mark="\t",
+            )
+            for n in (0, 1)
+        ],
         "cycle 2": [
             write(f"k{n}.csv", "Cycle Nr.,1", grid(OTHER), "Cycle Nr.,2", grid(READINGS[n]))
             for n in (0, 1)
@@ -257,6 +274,7 @@ MAPS = {
         *(grid(DOSES, f"Dose: plate {n}") for n in (1, 2)),
     ),
     "decimal commas": lambda: write("m.csv", grid(COMPOUNDS), grid(commas(DOSES)), mark=";"),
+    "a wrapped title": lambda: write("m.csv", grid(COMPOUNDS), grid(DOSES, '"dose\n(uM)"')),
     "names with doses": lambda: write("m.csv", grid(joined_cells())),
     "blocks of wells": lambda: write("m.csv", "Made on Monday", blocks()),
     "a frame": lambda: by_well().drop(columns="response").assign(volume=lambda x: x.dose * 9),
