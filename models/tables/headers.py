@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 HEADER_ROWS = 200
@@ -26,7 +26,10 @@ def fold(text: str) -> str:
 class Names:
     """Looks names up exactly, or else in any letter case and spacing that fits just one."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], aliases: Mapping[str, str] | None = None) -> None:
+        """`aliases` lead from other texts to names, and count only where no name fits."""
+        self._aliases = aliases or {}
+        self._others = Names(aliases) if aliases else None
         self._exact = {tidy(name): name for name in names}
         self._folded: dict[str, str | None] = {}
         for name in self._exact.values():
@@ -35,7 +38,9 @@ class Names:
 
     def find(self, text: str) -> str | None:
         """Return the name that the text stands for."""
-        return self._exact.get(tidy(text)) or self._folded.get(fold(text))
+        if name := self._exact.get(tidy(text)) or self._folded.get(fold(text)):
+            return name
+        return self._aliases.get(self._others.find(text) or "") if self._others else None
 
     def spelt(self, headers: Sequence[str]) -> list[str]:
         """Return the name that each header stands for, or else the header.

@@ -1,7 +1,7 @@
 """An SBML model as plain data. Its formulas speak of the model's own ids and `TIME`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from skerry.models.core.errors import InputError
 from skerry.models.formulas.expression import TIME, Expression
@@ -32,6 +32,8 @@ class SbmlModel:
     reactions: tuple[Reaction, ...]
     events: tuple[Event, ...]
     constraints: int = 0  # how many it has; they change no equation
+    labels: Mapping[str, str] = field(default_factory=dict)  # for each name that one id has, the id
+    seconds: float | None = None  # in its unit of time, if it declares one
 
     def __contains__(self, name: str) -> bool:
         return name in self.initial or name in self.formulas

@@ -1,5 +1,6 @@
 """Reads an SBML file, and refuses by name what cannot be simulated."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -65,7 +66,32 @@ class _Reader:
                 raise InputError(
                     f"{place}: {quoted(name)} is not defined.{suggestion(name, self.initial)}"
                 )
-        return replace(model, constraints=sbml.getNumConstraints())
+        return replace(
+            model,
+            constraints=sbml.getNumConstraints(),
+            labels=self.labels(model),
+            seconds=self.seconds(),
+        )
+
+    def labels(self, model: SbmlModel) -> dict[str, str]:
+        sbml, ids = self.sbml, defaultdict(list)
+        for each in (
+            *sbml.getListOfSpecies(),
+            *sbml.getListOfParameters(),
+            *sbml.getListOfReactions(),
+        ):
+            if each.getName() and each.getName() not in model:
+                ids[each.getName()].append(each.getId())
+        return {name: own[0] for name, own in ids.items() if len(own) == 1}
+
+    def seconds(self) -> float | None:
+        """Return the unit of time. SBML's default says nothing of what the author meant."""
+        name = self.sbml.getTimeUnits() if self.sbml.getLevel() > 2 else "time"
+        if (definition := self.sbml.getUnitDefinition(name)) is None:
+            return 1.0 if name == "second" else None
+        if definition.getNumUnits() != 1 or not (unit := definition.getUnit(0)).isSecond():
+            return None
+        return float(unit.getMultiplier() * 10.0 ** min(unit.getScale(), 300))
 
     def declare(self, name: str, value: Expression | None) -> None:
         if name in self.initial or name in self.formulas:

@@ -1,5 +1,6 @@
 """Reads what the header of a data column says beside its name: a unit, a replicate, an sd."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -23,8 +24,9 @@ _TIME_UNITS = {
     "h": "h|hrs?|hours?",
     "d": "d|days?",
 }
+_SECONDS = dict(zip(_TIME_UNITS, (1e-3, 1.0, 60.0, 3600.0, 86400.0), strict=True))
 _TIME = re.compile(rf"(?:time(?:point|[/,:.-]|in)?|t(?:[/,]|$))({'|'.join(_TIME_UNITS.values())})?")
-_BRACKETED = re.compile(r"(.+?)\s*[(\[](.*)[)\]]")
+_BRACKETED = re.compile(r"(.+?)\s*[(\[\uff08](.*)[)\]\uff09]")
 _REPLICATE = r"(?:r|rep|replicate)?[ ._#]?\d+"
 _NUMBERED = re.compile(rf"(?i)(.+?)[ _.#-]+{_REPLICATE}")
 _SD = re.compile(r"(?i)(.+?)[ _.(-]+sd\)?|sd[ _.(-]+(.+?)\)?")
@@ -73,21 +75,16 @@ def heading(header: str, observables: Names) -> Heading | None:
     """Say what a header of a wide table stands for, if anything."""
     for text, unit in dict.fromkeys([(header, ""), with_unit(header)]):
         is_counted = bool(re.fullmatch(f"(?i){_REPLICATE}", unit)) and not unit.isdigit()
-        if name := _named(text, observables):
+        if name := observables.find(text):
             return Heading(name, "" if is_counted else unit)
         for pattern in _SUFFIXES:
             if parts := pattern.fullmatch(text):
                 stem = parts[parts.lastindex or 1]
                 for bare, inner in ((stem, ""), with_unit(stem)):
-                    if name := _named(bare, observables):
+                    if name := observables.find(bare):
                         kinds = (pattern is each for each in _SUFFIXES)
                         return Heading(name, unit or inner, *kinds)
     return None
-
-
-def _named(text: str, observables: Names) -> str | None:
-    """Square brackets round a name mean its concentration."""
-    return observables.find(text) or observables.find(re.sub(r"^\[(.*)\]$", r"\1", text))
 
 
 class Units:
@@ -95,6 +92,16 @@ class Units:
 
     def __init__(self) -> None:
         self._first: dict[str, tuple[str, str, str]] = {}
+
+    def doubts(self, seconds: float | None) -> list[str]:
+        """Compare the unit of time with the model's, which published models often get wrong."""
+        unit, header, _ = self._first.get("the time", ("", "", ""))
+        if seconds is None or math.isclose(_SECONDS.get(unit, seconds), seconds):
+            return []
+        return [
+            f"The data have the column {quoted(header)}, and the model declares a time unit of "
+            f"{seconds:g} s. Times are not converted, so check which of the two is right."
+        ]
 
     def note(self, quantity: str, unit: str, table: Table, column: int) -> None:
         if not unit:

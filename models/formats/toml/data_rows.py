@@ -9,9 +9,9 @@ from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.errors import InputError, within
 from skerry.models.core.wording import quoted, suggestion
 from skerry.models.formats.toml.censoring import read_censored
-from skerry.models.formats.toml.layout import Series, TableLayout
+from skerry.models.formats.toml.layout import ColumnRoles, Series, TableLayout
 from skerry.models.study.description import Observable
-from skerry.models.tables.headers import Names, fold, tidy
+from skerry.models.tables.headers import fold, tidy
 from skerry.models.tables.table import Table
 
 _SUMMARIES = ("total", "sum", "grandtotal")
@@ -33,12 +33,12 @@ class Part(NamedTuple):
 
 class MeasurementReader:
     def __init__(
-        self, declared: Names | None, names: Sequence[str], observables: Mapping[str, Observable]
+        self, columns: ColumnRoles, names: Sequence[str], observables: Mapping[str, Observable]
     ) -> None:
-        self.declared = declared
+        self.declared = columns.declared
         self.experiments = {name: index for index, name in enumerate(names)}
         self.spellings: dict[str, str] = {}
-        self.observable_names = Names(observables)
+        self.observable_names = columns.names
         self.observables = {name: index for index, name in enumerate(observables)}
         self.logarithmic = np.array([each.transform != "linear" for each in observables.values()])
 

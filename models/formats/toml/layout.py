@@ -87,7 +87,15 @@ class ColumnRoles:
         self.inputs = Names(name for name in self.settable if kinds[name] == "inputs")
         self.units, self.has_several = Units(), len(experiments) > 1
         self.observables = observables
-        self.names = Names(observables)
+        labels = symbols.model.labels if symbols.model else {}
+        measured = {label: name for label, name in labels.items() if name in observables}
+        species = symbols.model.species if symbols.model else {}
+        amounts = {name for name, each in species.items() if each.compartment is None}
+        # Square brackets round a name mean its concentration.
+        pairs = (*zip(observables, observables, strict=True), *measured.items())
+        bracketed = {f"[{label}]": name for label, name in pairs if name not in amounts}
+        self.names = Names(observables, bracketed | measured)
+        self._labels = {label: name for label, name in labels.items() if name in self.settable}
         self.declared = Names(experiments) if experiments else None
         self.renamed: dict[str, str] = dict(table.model_extra or {})
         self.naming = table.experiment
@@ -111,7 +119,7 @@ class ColumnRoles:
                     f"header for {quoted(self.keys[header])}. Give each its own column."
                 )
         self._own_headers = Names(h for h, key in self.keys.items() if key in observables)
-        self.expected = DataHeaders([*ROLES, *self.keys, *observables, *tables.inputs])
+        self.expected = DataHeaders([*ROLES, *self.keys, *observables, *measured, *tables.inputs])
         """Every header that would mean something."""
 
     def layout(self, table: Table) -> TableLayout:
@@ -229,6 +237,7 @@ class ColumnRoles:
     def input(self, header: str) -> str | None:
         """Return the input that a header names. A parameter of SBML must be spelt exactly."""
         bare = re.sub(r"^\[(.*)\]$", r"\1", with_unit(header)[0])
+        bare = self._labels.get(bare, bare)
         is_role = fold(bare) in (*ROLES, *_EXCLUDE)
         if (
             is_role

@@ -63,7 +63,7 @@ def read_measurements(
     implied, variants = bases(declared)
     known = {**declared, **implied}
     columns = ColumnRoles(tables, symbols, observables, list(filter(None, known)), source)
-    reader = MeasurementReader(columns.declared, list(known), observables)
+    reader = MeasurementReader(columns, list(known), observables)
     found: list[tuple[Table, TableLayout, list[Part]]] = []
     notes, count = [], 0
     for name, item, title in named_tables(data, columns, spent):
@@ -85,6 +85,7 @@ def read_measurements(
                 f"{whole.source}: every value is missing or excluded. Fill in the measurements."
             )
     columns.check_all_found()
+    notes += columns.units.doubts(symbols.model.seconds if symbols.model else None)
     every = [part for _, _, own in found for part in own]
     with_values = any(layout.settings for _, layout, _ in found)
     names = list(reader.experiments)

@@ -10,8 +10,9 @@ from skerry.models.formats.toml.dynamics import Dynamics, written_dynamics
 from skerry.models.formats.toml.sbml_dynamics import sbml_dynamics
 from skerry.models.formats.toml.schema import ProblemTables, key_path
 from skerry.models.formats.toml.symbols import RUNNING, NamedFormulas, Symbols
+from skerry.models.formulas.algebra import nodes
 from skerry.models.formulas.algebra import symbols as names_in
-from skerry.models.formulas.expression import Expression
+from skerry.models.formulas.expression import Apply, Expression
 from skerry.models.study.description import Observable
 
 
@@ -46,6 +47,7 @@ def build_network(tables: ProblemTables, symbols: Symbols) -> Network:
     else:
         observed = names_in(*formulas.values(), *noise.values(), *assigned.values())
         dynamics = sbml_dynamics(tables, symbols, symbols.model, observed)
+    _refuse_equality(tables, dynamics)
     observables = {
         name: Observable(name, dynamics.running(formulas[name]), table.transform)
         for name, table in tables.observables.items()
@@ -55,6 +57,20 @@ def build_network(tables: ProblemTables, symbols: Symbols) -> Network:
     for name, formula in (*others.items(), *dynamics.shown.items(), *zip(own, own, strict=True)):
         observables.setdefault(name, Observable(name, formula, "linear"))
     return Network(dynamics, observables, {n: dynamics.running(f) for n, f in noise.items()})
+
+
+def _refuse_equality(tables: ProblemTables, dynamics: Dynamics) -> None:
+    """A state that flows is equal to a value only for an instant, which no step would land on."""
+    flowing = {state for flux in dynamics.fluxes for state in flux.stoichiometry}
+    for event in dynamics.events[len(dynamics.events) - len(tables.events) :]:
+        parts = nodes([event.trigger])
+        sides = {p.arguments for p in parts if isinstance(p, Apply) and p.operator == "<="}
+        for pair in sides:
+            if pair[::-1] in sides and (moving := flowing.intersection(names_in(*pair))):
+                raise InputError(
+                    f"{key_path('events', event.name)}.when: {quoted(min(moving))} changes "
+                    "smoothly, so == would never be seen to hold. Use >= or <=."
+                )
 
 
 def _observable_formulas(

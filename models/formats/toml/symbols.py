@@ -93,7 +93,10 @@ class Symbols:
 
     def parse_constant(self, text: float | str, key: str) -> Expression:
         """Parse an amount. An id of an SBML model stands for its value at the start."""
-        return self.parse(text, key, *(RUNNING if self.model else ("parameters",)))
+        tree = self.parse(text, key, *(RUNNING if self.model else ("parameters",)))
+        if self.model and TIME in names(tree):
+            raise InputError(f"{key}: this cannot use the time. Give a schedule, or use an event.")
+        return tree
 
     def _tree(self, text: float | str, key: str, *allowed: str) -> Expression:
         tree = parse_formula(text, key) if isinstance(text, str) else text
@@ -140,14 +143,18 @@ class Symbols:
         fix = f"Did you mean {quoted(near)}? If not, declare" if near else "Declare"
         raise InputError(f"{key}: unknown name {quoted(name)}. {fix} it under {where}.")
 
-    @staticmethod
-    def nearest(name: str, choices: list[str]) -> str | None:
-        """Return a reaction's local parameter of this name, or else the likeliest slip."""
+    def nearest(self, name: str, choices: list[str]) -> str | None:
+        """Return the id or local parameter that has this name in SBML, or the likeliest slip."""
+        if self.model and self.model.labels.get(name) in choices:
+            return self.model.labels[name]
         return next((c for c in choices if c.endswith(f".{name}")), None) or closest(name, choices)
 
     def _check_name(self, table: str, name: str) -> None:
         if table in ("fluxes", "observables"):
             check_label(table, name)
+        elif self.model and name in self.model.labels and not re.fullmatch(NAME, name):
+            meant = quoted(self.model.labels[name])
+            raise InputError(f"{key_path(table, name)}: this is a name. Give its id, {meant}.")
         elif self.model and "." in name:
             near = closest(name, self.model.initial)
             raise InputError(

@@ -187,6 +187,7 @@ def dose(**keys):
         ({"derivatives": {"B": "1"}}, "unknown name 'B'"),
         ({"events": {"e": {"when": "A", "set": {"A": 1}}}}, "is no condition"),
         ({"events": {"e": {"when": "A = 1", "set": {"A": 1}}}}, "compare with =="),
+        ({"events": {"e": {"when": "A == 1", "set": {"A": 2}}}}, "Use >= or <="),
         ({"events": {"e": {"trigger": "A > 1", "set": {"A": 1}}}}, "Did you mean 'when'"),
         ({"assignments": {"a": "piecewise(1, A > 2)"}}, "and the value otherwise"),
         ({"assignments": {"a": "piecewise(A > 2, 1, 0.5)"}}, "the condition under which"),

@@ -122,6 +122,31 @@ def test_a_power_law_model_takes_the_fast_path(problem, law):
     assert courses(found, [0.0])["r"] == close([2 * rate])
 
 
+def test_data_may_use_the_names_of_ids_and_another_unit_of_time_is_noted(problem):
+    def edit(model):
+        local(model)
+        model.getSpecies("A").setName("Glucose 6-P")
+        model.getParameter("k").setName("feed rate")
+        model.setTimeUnits("second")
+
+    species, parameters = {"A": 3}, {"k": 0.25}
+    reactions = {"loss": ("A ->", "k * A"), "feed": ("-> A", "k")}
+    model = sbml(species=species, parameters=parameters, reactions=reactions, edit=edit)
+    data = {"Time (min)": 2, "feed rate": [0, 1], "glucose 6-P (mM)": 1}
+    found = problem(model, data=data)
+    assert found.experiment_names == ["k=0", "k=1"]
+    assert found.predict([]) == close([3 / np.e, 2 + 1 / np.e])
+    assert "a time unit of 1 s" in found.study.notes[0]
+    with pytest.raises(InputError, match="Give its id, 'k'"):
+        problem(model, parameters={"feed rate": BOUNDS})
+
+
+def test_a_concentration_is_not_taken_for_a_species_that_is_an_amount(problem):
+    model = sbml(species={"A": ("cell", 1, "only")}, reactions={"r": ("A ->", "A")})
+    with pytest.raises(InputError, match=r"column '\[A\]' is no state"):
+        problem(model, data={"time": [1], "[A]": 1})
+
+
 def test_a_model_whose_species_turn_negative_is_followed_there(problem):
     model = sbml(species={"A": 1}, parameters={"k": 1}, reactions={"r": ("A ->", "k")})
     assert courses(problem(model), [3.0])["A"] == close([-2])
@@ -137,6 +162,7 @@ def test_a_model_whose_species_turn_negative_is_followed_there(problem):
         ({"experiments": {"e": {"loss": 0}}}, "'loss' is a flux"),
         ({"experiments": {"e": {"A": -1}}}, "the initial value of 'A' is negative"),
         ({"experiments": {"e": {"A": {"times": [0], "values": [1]}}}}, "only an input"),
+        ({"experiments": {"e": {"k": "sin(time)"}}}, "cannot use the time"),
         ({"derivatives": {"A": 1}}, "'loss' changes 'A' too"),
         ({"model": sbml(parameters={"x": 1, "z": None}, rates={"x": "z"})}, "'z' has no value"),
     ],
