@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from skerry.models.formulas.expression import TIME, Expression
 from skerry.models.formulas.intervals import Interval, interval
-from skerry.models.study.description import Experiment, Study
+from skerry.models.study.description import Study
+from skerry.models.study.mentions import settings
 
 _POSITIVE, _ANY = (0.0, math.inf), (-math.inf, math.inf)
 
@@ -14,7 +15,8 @@ _POSITIVE, _ANY = (0.0, math.inf), (-math.inf, math.inf)
 def symbol_ranges(study: Study) -> dict[str, Interval]:
     """Enclose each input and parameter, over all experiments and the whole of the bounds."""
     bounds, known = _bounds(study), dict[str, Interval]()
-    for name, value in {pair for each in study.experiments for pair in _settings(each)}:
+    states = set(study.states)
+    for name, value in {pair for pair in settings(study.experiments) if pair[0] not in states}:
         (low, high), (least, most) = interval(value, bounds), known.get(name, (math.inf, -math.inf))
         known[name] = min(low, least), max(high, most)
     return known
@@ -36,12 +38,6 @@ def _bounds(study: Study) -> dict[str, Interval]:
     box = study.box
     limits = zip(box.lower.tolist(), box.upper.tolist(), strict=True)
     return dict(zip(box.names, limits, strict=True))
-
-
-def _settings(experiment: Experiment) -> Iterator[tuple[str, Expression]]:
-    yield from experiment.values.items()
-    for name, schedule in experiment.schedules.items():
-        yield from ((name, value) for value in schedule.values)
 
 
 def _negative_states(

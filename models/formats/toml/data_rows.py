@@ -44,23 +44,19 @@ class MeasurementReader:
 
     def named(self, table: Table, layout: TableLayout, title: str, label: str) -> int:
         """Return the experiment that a sheet's title and a block's label name, or else -1."""
-        if layout.experiment and label:
-            raise InputError(
-                f"{table.source}: the row above the header tells columns apart as {quoted(label)}, "
-                "and a column names experiments too. Name them in that column alone, or else "
-                "remove that row."
-            )
-        choices = [
-            each
-            for each in ("/".join((title, label)) * bool(title and label), label, title)
-            if each
-        ]
-        if layout.experiment or not choices:
+        if layout.experiment or not (title or label):
             return -1
-        if self.declared:
-            choices = [name for name in choices[:2] if self.declared.find(name)] or [label or title]
+        joined = "/".join(filter(None, (title, label)))
+        if self.declared and not self.declared.find(joined):
+            meant = {self.declared.find(each) for each in (title, label) if each} - {None}
+            if len(meant) > 1:
+                raise InputError(
+                    f"{table.source}: it is named after the experiment {quoted(title)}, and the "
+                    f"row above its header says {quoted(label)}. Correct one of them."
+                )
+            joined = label or title
         with within(table.source):
-            return self.experiment(tidy(choices[0]))
+            return self.experiment(tidy(joined))
 
     def parts(self, table: Table, layout: TableLayout, named: int) -> Iterator[Part]:
         """Yield each column's measurements. A row without a value is not looked at further."""

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -11,12 +12,13 @@ import pyarrow.compute as pc
 from skerry.models.core.arrays import Ints
 from skerry.models.core.errors import InputError
 from skerry.models.core.files import File
-from skerry.models.core.wording import quoted
+from skerry.models.core.wording import listed, quoted
 from skerry.models.formats.toml.blocks import Block, blocks, with_second_row
+from skerry.models.formats.toml.data_headers import time_unit, with_unit
 from skerry.models.formats.toml.experiments import MAX_EXPERIMENTS, too_many_experiments
 from skerry.models.formats.toml.layout import ColumnRoles, TableLayout
 from skerry.models.tables.buffers import text_column, truths
-from skerry.models.tables.headers import fold
+from skerry.models.tables.headers import Names, fold
 from skerry.models.tables.numerals import MISSING, count_filled
 from skerry.models.tables.pieces import read_pieces
 from skerry.models.tables.reading import refuse_headerless, sheets_of
@@ -28,21 +30,54 @@ _YES = re.compile(r"y|yes|t|true|1([.,]0)?|x|excluded?|omit(ted)?|ja|wahr|oui|vr
 _NO = re.compile(r"n|no|f|false|0([.,]0)?|included?|keep|ok|nein|falsch|non|faux|falso")
 
 
+class Titled(NamedTuple):
+    name: str  # of a table in memory
+    item: object
+    title: str  # of its sheet or file, where that may name its experiment
+    is_one_of_several: bool = False  # among the sheets of a workbook that was named whole
+
+
 def named_tables(
-    data: Iterable[tuple[str, object]], columns: ColumnRoles, spent: Container[str]
-) -> Iterator[tuple[str, object, str]]:
-    """Yield each table, and the name of its sheet or file where that names its experiment."""
-    declared = columns.declared
+    data: Iterable[tuple[str, object]],
+    columns: ColumnRoles,
+    spent: Container[str],
+    notes: list[str],
+) -> Iterator[Titled]:
+    """Yield each table of the data, and add a note on the sheets that are passed over."""
+
+    def is_declared(title: str) -> bool:
+        return bool(columns.declared and columns.declared.find(title))
+
     for name, item in data:
-        sheets = sheets_of(item, columns.expected, LIMITS, declared)
-        sheets = [each for each in sheets if each.source not in spent and len(each)] or sheets
-        for sheet in sheets:
-            is_named = len(sheets) > 1 or (declared and declared.find(sheet.sheet))
-            yield name, sheet, sheet.sheet if is_named else ""
-        if not sheets:
+        if not (found := sheets_of(item, columns.expected, LIMITS, columns.declared)):
             path = item.name if isinstance(item, File) else item
             stem = Path(path).stem if isinstance(path, str | os.PathLike) else ""
-            yield name, item, stem if declared and declared.find(stem) else ""
+            yield Titled(name, item, stem if is_declared(stem) else "")
+            continue
+        found = [each for each in found if each.source not in spent and len(each)] or found
+        sheets = [s for s in found if is_declared(s.sheet) or _has_data(s, columns)] or found
+        if others := [each.sheet for each in found if each not in sheets]:
+            notes.append(
+                f"Sheets without both times and measurements are not used: {listed(others)}."
+            )
+        for sheet in sheets:
+            is_named = len(sheets) > 1 or is_declared(sheet.sheet)
+            yield Titled(name, sheet, sheet.sheet if is_named else "", len(sheets) > 1)
+
+
+def _has_data(sheet: Table, columns: ColumnRoles) -> bool:
+    """Say whether either row of a sheet's header has the time, and something measured."""
+    sheet = with_second_row(sheet, columns)
+    headers = [*sheet.headers, *sheet.above]
+    own = Names(columns.keys)
+    roles = {columns.keys.get(own.find(h) or "") or fold(with_unit(h)[0]) for h in headers}
+    has_time = roles & {"time", fold(columns.variable)} or any(
+        time_unit(h) is not None for h in headers
+    )
+    has_values = (
+        "value" in roles or roles & set(columns.observables) or any(map(columns.heading, headers))
+    )
+    return bool(has_time and has_values)
 
 
 def read_within_limit(

@@ -14,7 +14,7 @@ from skerry.models.core.wording import listed, quoted
 from skerry.models.formats.toml.data_rows import MeasurementReader, Part
 from skerry.models.formats.toml.data_tables import excluded_rows, named_tables, read_within_limit
 from skerry.models.formats.toml.layout import ColumnRoles, TableLayout
-from skerry.models.formats.toml.pooling import Measured, check_pooling
+from skerry.models.formats.toml.pooling import Measured, check_pooling, refuse_repeated_sheets
 from skerry.models.formats.toml.schema import ProblemTables
 from skerry.models.formats.toml.symbols import Symbols
 from skerry.models.formats.toml.variants import (
@@ -65,8 +65,8 @@ def read_measurements(
     columns = ColumnRoles(tables, symbols, observables, list(filter(None, known)), source)
     reader = MeasurementReader(columns, list(known), observables)
     found: list[tuple[Table, TableLayout, list[Part]]] = []
-    notes, count = [], 0
-    for name, item, title in named_tables(data, columns, spent):
+    notes, count, unlisted = list[str](), 0, set()
+    for name, item, title, is_one_of_several in named_tables(data, columns, spent, notes):
         whole, parts, count = read_within_limit(item, name, columns, count)
         before = len(found)
         for block in parts:
@@ -77,6 +77,13 @@ def read_measurements(
                     f"of the {len(table):,} rows of {table.source}."
                 )
                 table = table.without(rows)
+            if layout.experiment and len(parts) > 1 and block.label:
+                raise InputError(
+                    f"{table.source}: the row above the header tells columns apart as "
+                    f"{quoted(block.label)}, and a column names experiments too. Name them in "
+                    "that column alone, or else remove that row."
+                )
+            unlisted |= {table.source} if layout.experiment and is_one_of_several else set()
             named = reader.named(table, layout, title, block.label)
             if len(table) and (new := list(reader.parts(table, layout, named))):
                 found.append((table, layout, new))
@@ -105,6 +112,7 @@ def read_measurements(
         _measured(*each, own)
         for each, own in zip(found, np.split(experiment, ends[:-1]), strict=True)
     ]
+    refuse_repeated_sheets([each for each in measured if each.table.source in unlisted])
     notes += check_pooling(measured, list(observables))
     assembled = _assemble(every, names, experiment, tables, list(observables.values()))
     return replace(assembled, notes=tuple(dict.fromkeys(notes)), conditions=conditions)

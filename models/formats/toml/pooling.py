@@ -238,19 +238,34 @@ def _check_headings(measured: Measured) -> None:
         )
 
 
-def _pooled_tables(tables: Sequence[Measured]) -> Iterator[str]:
-    """Look at the tables that name no experiment, and measure the same thing at the same time."""
-    unnamed = [each for each in tables if not each.is_named]
-    if len(unnamed) < 2:
-        return
-    table = np.repeat(np.arange(len(unnamed)), [len(each.rows) for each in unnamed])
-    curve = np.concatenate([each.curve for each in unnamed])
-    time = np.concatenate([each.time for each in unnamed])
+def refuse_repeated_sheets(sheets: Sequence[Measured]) -> None:
+    """Refuse sheets that name the same experiments, as raw and normalised copies of data do."""
+    names = list(dict.fromkeys(each.table.sheet for each in _overlapping(sheets)))
+    if len(names) > 1 and not name_replicates(names):
+        raise InputError(
+            f"{sheets[0].table.source.partition(', sheet')[0]}: the sheets {listed(names)} measure "
+            "the same things in the same experiments. List those that should be fitted, as in "
+            f"data = [{quoted('data.xlsx#' + names[0])}]."
+        )
+
+
+def _overlapping(tables: Sequence[Measured]) -> list[Measured]:
+    """Return the tables that measure the same thing at the same time as another."""
+    if len(tables) < 2:
+        return []
+    table = np.repeat(np.arange(len(tables)), [len(each.rows) for each in tables])
+    curve = np.concatenate([each.curve for each in tables])
+    time = np.concatenate([each.time for each in tables])
     order = np.lexsort((time, curve))
     table, curve, time = table[order], curve[order], time[order]
     meet = (curve[1:] == curve[:-1]) & (time[1:] == time[:-1]) & (table[1:] != table[:-1])
-    pooled = [unnamed[index] for index in np.union1d(table[1:][meet], table[:-1][meet])]
-    if not pooled:
+    return [tables[index] for index in np.union1d(table[1:][meet], table[:-1][meet])]
+
+
+def _pooled_tables(tables: Sequence[Measured]) -> Iterator[str]:
+    """Look at the tables that name no experiment, and measure the same thing at the same time."""
+    unnamed = [each for each in tables if not each.is_named]
+    if not (pooled := _overlapping(unnamed)):
         return
     names = [each.name for each in pooled]
     in_files = [each for each in pooled if each.table.unit != "row index" or "." in each.name]

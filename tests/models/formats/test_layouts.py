@@ -93,6 +93,14 @@ def test_one_workbook_may_hold_the_conditions_too(tmp_path):
     assert identity(path, conditions=f"{path}#strains") == identity(LONG, experiments=DECLARED)
 
 
+def test_sheets_of_a_protocol_or_a_summary_and_a_title_are_passed_over(tmp_path):
+    rows = [["WT"], list(LONG), *zip(*LONG.values(), strict=True)]
+    others = {"protocol": [["Time (min)", "dose"], [0, 1]], "means": [["S (mM)", "P (mM)"], [1, 2]]}
+    path = book(tmp_path, others | {"data": rows})
+    assert identity(path, experiments=DECLARED) == identity(LONG, experiments=DECLARED)
+    assert "not used: 'protocol', 'means'" in Problem(**MODEL, data=path).study.notes[0]
+
+
 def test_the_reference_workbooks_hold_the_same_data(reference_data):
     states = dict.fromkeys(["STAT5A", "pApB", "nucpApA"], 1)
     model = MODEL | {"states": states, "fluxes": {"v": {"reaction": "pApB ->", "rate": "k"}}}
@@ -122,6 +130,8 @@ def test_the_reference_workbooks_hold_the_same_data(reference_data):
         ({"WT": [["time", "S (mM)", "S (SEM)"], *WT]}, r"'S \(SEM\)' is no state"),
         ({"WT": [["time", "S (log10)", "P"], *WT]}, r"'S \(log10\)' is no state"),
         ({"a": [[None, "WT", "KO2"], ["time", "S", "S"], *WT]}, "unknown experiment 'KO2'"),
+        ({"KO": [["WT"], HEADER, *WT]}, "the row above its header says 'WT'"),
+        ({n: [["strain", *HEADER], ["WT", *WT[0]]] for n in ("raw", "scaled")}, "List those"),
         ({"WT": [["time", "S", "k"], *WT]}, "would not set 'k'"),
         ({"WT": [["time", "S", "dose"], *WT]}, "give it a schedule"),
     ],
