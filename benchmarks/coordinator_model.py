@@ -5,13 +5,16 @@ the CPU time that the coordinator really takes, pickling included.
 """
 
 import heapq
+import math
 import pickle
 import time
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
 
+from skerry.cluster.ray.wire import Forwarding
 from skerry.cluster.search.coordinator import Coordinator
 from skerry.cluster.search.job import EpochHost, EpochTask, SearchJob
 from skerry.cluster.search.recorder import Recorder
@@ -44,6 +47,8 @@ class Costs:
     call: float = 0.0  # seconds of Ray's driver, which serves one call at a time
     latency: float = 0.0  # seconds each way
     bandwidth: float = np.inf  # bytes a second, of the coordinator's link
+    forwarding: Forwarding | None = None
+    forwarded: float = 0.0  # seconds of the driver for a task that it bundles
 
 
 class Modelled:
@@ -64,6 +69,10 @@ class Modelled:
         self._events = [(0.0, next(self._order), Joined(w, "model")) for w in range(workers)]
         self._free = [0.0] * workers
         self._driver_free = self._link_free = self._time = 0.0
+        self._plan = plan = costs.forwarding
+        if plan and min(islands, workers) <= plan.above_workers:
+            self._plan = None
+        self._forwarder_free, self._direct_from = defaultdict(float), -math.inf
         self._mark = time.process_time()
 
     def search(self, store=None, on_progress=lambda progress: None):
@@ -78,12 +87,14 @@ class Modelled:
     def submit(self, worker, ticket, tasks):
         size = len(pickle.dumps(tasks))
         costs, now = self._costs, self.now()
-        self._driver_free = max(self._driver_free, now) + costs.call
-        at = max(self._driver_free + size / costs.bandwidth + costs.latency, self._free[worker])
+        sent, is_forwarded = self._sent(worker, now)
+        at = max(sent + size / costs.bandwidth + costs.latency, self._free[worker])
         results = [self._result(task) for task in tasks]
         self._free[worker] = at + sum(result.seconds for result in results)
         done = Done(worker, ticket, pickle.dumps(results))
-        heapq.heappush(self._events, (self._free[worker] + costs.latency, next(self._order), done))
+        back = self._free[worker] + costs.latency
+        back = self._exchange(worker, back) if is_forwarded else back
+        heapq.heappush(self._events, (back, next(self._order), done))
         self._mark = time.process_time()  # the workers' part is not the coordinator's
 
     def poll(self, timeout):
@@ -101,6 +112,27 @@ class Modelled:
 
     def dismiss(self, worker):
         raise AssertionError("no modelled worker fails")
+
+    def _sent(self, worker, now):
+        """Return when the call to the worker has been made, and whether a forwarder made it."""
+        costs, plan = self._costs, self._plan
+        is_forwarded = plan and now < self._direct_from
+        spare = 1 - plan.forwarders * costs.call / plan.period if plan else 1  # beside exchanges
+        cost = costs.forwarded if is_forwarded else costs.call
+        self._driver_free = max(self._driver_free, now) + cost / spare
+        if not is_forwarded:
+            if plan:
+                self._direct_from = max(self._direct_from, now - 1) + 1 / plan.direct_calls
+            return self._driver_free, False
+        free, place = self._forwarder_free, worker % plan.forwarders
+        free[place] = max(free[place], self._exchange(worker, self._driver_free)) + costs.call
+        return free[place], True
+
+    def _exchange(self, worker, after):
+        """Return when the next exchange with a worker's forwarder has been made."""
+        plan = self._plan
+        phase = worker % plan.forwarders / plan.forwarders
+        return (math.ceil(after / plan.period - phase) + phase) * plan.period + self._costs.call
 
     def _result(self, task):
         costs, recorded = self._costs, self._recorded

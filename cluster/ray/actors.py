@@ -16,6 +16,7 @@ from typing import Any
 import ray
 
 from skerry.cluster.ray.actor import Started, actor_class
+from skerry.cluster.ray.forwarders import Forwarders, summary
 from skerry.cluster.ray.wire import Dismiss, Launch, Resize, Submit
 from skerry.cluster.workers.cores import idle_cores_notice
 from skerry.cluster.workers.executor import Broken, Done, Helping, Joined, Leaving, Lost, Notice
@@ -58,6 +59,8 @@ class ActorGroup:
             "enable_task_events": False,
         }
         self._members: dict[int, _Member] = {}
+        wake = partial(inbox.put, "a forwarder has replied")
+        self._forwarders = Forwarders(launch.forwarding, self._ran, self._submit, wake)
         self._numbers = count(1)
         self._changed = True
         self._started = self._was_full = False
@@ -78,7 +81,7 @@ class ActorGroup:
                 if self._changed and (self._inbox.empty() or time.monotonic() > self._balanced + 1):
                     self._balance()
                 try:
-                    message = self._inbox.get(timeout=1.0)
+                    message = self._inbox.get(timeout=min(1.0, self._forwarders.attend()))
                 except Empty:
                     self._check_waiting()
                     continue
@@ -86,9 +89,8 @@ class ActorGroup:
                 match message:
                     case None:
                         return
-                    case Submit() if member := self._members.get(message.worker):
-                        reply = member.handle.run.remote(message.tasks)
-                        self._when(reply, member, partial(self._ran, message.ticket))
+                    case Submit():
+                        self._submit(message)
                     case Dismiss() if member := self._members.get(message.worker):
                         self._remove(member)
                     case Resize():
@@ -96,6 +98,7 @@ class ActorGroup:
                     case (member, then, future) if member.number in self._members:
                         then(member, future)
         finally:
+            self._forwarders.close()
             for member in self._members.values():
                 ray.kill(member.handle)
 
@@ -142,6 +145,7 @@ class ActorGroup:
             self._spawn()
         ready = [member for member in staying[: self._wanted] if member.platform]
         hosts, helpers = ready[: self._launch.leaders], ready[self._launch.leaders :]
+        self._forwarders.prepare_for(len(hosts))
         for host in hosts:
             if not host.hosting:
                 host.hosting = True
@@ -164,7 +168,7 @@ class ActorGroup:
         if error := future.exception():
             self._failed_starts += 1
             if self._failed_starts > FAILED_STARTS * self._wanted:
-                self._give_up(_summary(error))
+                self._give_up(summary(error))
         else:
             member.node, member.platform, fault = future.result()
             if member.platform:
@@ -196,13 +200,24 @@ class ActorGroup:
         )
         self._send(Broken(text, refused=not self._started))
 
-    def _ran(self, ticket: int, member: _Member, future: Future[tuple[bytes, list[int]]]) -> None:
-        if error := future.exception():
-            self._send(Lost(member.number, _summary(error)))
+    def _submit(self, submit: Submit) -> None:
+        def ran(member: _Member, future: Future[Any]) -> None:
+            error = future.exception()
+            self._ran(member.number, submit.ticket, summary(error) if error else future.result())
+
+        member = self._members.get(submit.worker)
+        if member and not self._forwarders.take(submit, member.handle):
+            self._when(member.handle.run.remote(submit.tasks), member, ran)
+
+    def _ran(self, worker: int, ticket: int, reply: tuple[bytes, list[int]] | str) -> None:
+        if not (member := self._members.get(worker)):
+            return
+        if isinstance(reply, str):
+            self._send(Lost(worker, reply))
             self._remove(member)
             return
-        results, failed_helpers = future.result()
-        self._send(Done(member.number, ticket, results))
+        results, failed_helpers = reply
+        self._send(Done(worker, ticket, results))
         for number in failed_helpers:
             if helper := self._members.get(number):
                 self._remove(helper)
@@ -241,10 +256,4 @@ def serve(connection: Connection) -> None:
             if launch := inbox.get():
                 ActorGroup(launch, connection, inbox).run()
         except Exception as error:
-            connection.send(Broken(f"Ray failed: {_summary(error)}"))
-
-
-def _summary(error: BaseException) -> str:
-    """Shorten Ray's many-line messages to the line that holds the cause."""
-    lines = str(getattr(error, "cause", None) or error).strip().splitlines() or [repr(error)]
-    return lines[-1].strip()[:300].rstrip(".") + "."
+            connection.send(Broken(f"Ray failed: {summary(error)}"))

@@ -4,9 +4,12 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
+from benchmarks.service_process import descendants
 from skerry.cluster.ray import wire
 from skerry.models.core.errors import InputError
 from tests.cluster.runs import (
@@ -118,6 +121,49 @@ def test_a_cluster_with_no_node_of_this_version_is_refused(nodes, monkeypatch):
     with pytest.raises(InputError, match=f"has skerry {installed}. Install skerry 99.0"):
         run(small(2), workers=None, address=nodes.address, on_notice=notices.append)
     assert "only 2 of its 3 cores" in notices[0]
+
+
+def test_forwarded_tasks_give_the_same_bits_when_a_forwarder_and_a_worker_die(
+    nodes, monkeypatch, tmp_path
+):
+    plan = wire.Forwarding(above_workers=2, direct_calls=0.01, forwarders=1, period=0.02)
+    monkeypatch.setattr(wire, "FORWARDING", plan)
+    notices, reports = [], []
+
+    def forwarders():
+        for pid in descendants(nodes.process.pid):
+            with suppress(OSError):
+                if Path(f"/proc/{pid}/cmdline").read_text().startswith("ray::Forwarder"):
+                    yield pid
+
+    def epochs(count):
+        first = reports[-1].epoch
+        while reports[-1].epoch < first + count:
+            yield
+
+    def mishaps():
+        killed = set()
+        for is_forwarder in (True, False):
+            while not (new := set(forwarders()) - killed):
+                yield
+            yield from epochs(10)
+            killed.add(pid := min(new if is_forwarder else registered(tmp_path)))
+            os.kill(pid, signal.SIGKILL)
+        yield from epochs(5)
+        signal.raise_signal(signal.SIGTERM)
+
+    def follow(progress):
+        reports.append(progress)
+        next(script, None)
+
+    script = mishaps()
+    options = {"address": nodes.address, "on_progress": follow, "on_notice": notices.append}
+    objective = Troubled(pause=0.02, register=str(tmp_path))
+    outcome = run(small(max_seconds=180, max_epochs=10**6), objective, workers=3, **options)
+    assert outcome.stop_reason == "interrupted"
+    assert [text[:13] for text in notices] == ["Lost a worker"]  # none for the forwarder
+    expected = fingerprint(run(small(max_epochs=outcome.epochs)))
+    assert fingerprint(outcome)["history"] == expected["history"]
 
 
 def test_an_address_that_nobody_answers_is_reported():
