@@ -156,7 +156,7 @@ def checked_wells(content: bytes, recipe: ScreenRecipe, name: str) -> pa.Table:
         if hashlib.sha256(content).hexdigest() == recipe.wells_sha256:
             file = pq.ParquetFile(pa.BufferReader(content))
             if file.schema_arrow.names == _OF_WELLS and file.metadata.num_rows <= _MOST_WELLS:
-                return file.read()
+                return file.read(use_threads=False)
     raise InputError(f"{name} is damaged, or is not this screen's. Screen the table again.")
 
 
