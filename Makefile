@@ -17,8 +17,9 @@ demo: install
 
 install: .venv/installed
 
+# Each file's tests stay in one process, since they share browsers, services and Ray clusters.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 # The same tests, with each library at the lowest version that pyproject.toml allows.
 # Those versions have wheels for Python 3.11. OPTIONS go to pytest.
