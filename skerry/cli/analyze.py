@@ -9,7 +9,7 @@ import typer
 import skerry
 from skerry.cli import options
 from skerry.cli.options import option
-from skerry.cli.process import FAILED, INTERRUPTED, skip_pandas, stop
+from skerry.cli.process import FAILED, INTERRUPTED, stop
 from skerry.cli.remote import analyze_on
 from skerry.models.core.errors import InputError
 
@@ -43,7 +43,6 @@ def analyze(
             "since the service places its runs."
         )
     try:
-        skip_pandas()
         if server:
             analyze_on(server, run, asked, quiet)
             found = skerry.Uncertainty.load(run)

@@ -78,9 +78,18 @@ def _skerry(
     """
 
 
+class _NoPandas:
+    """No command uses pandas, which pyarrow would load, in a quarter of a second, to test types."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    sys.meta_path.insert(0, _NoPandas())
     # Imports make many objects and little garbage, and at exit there is no use in collecting.
     gc.set_threshold(100_000)
     try:

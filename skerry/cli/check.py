@@ -6,7 +6,6 @@ import typer
 
 import skerry
 from skerry.cli import options
-from skerry.cli.process import skip_pandas
 
 
 def check(
@@ -18,5 +17,4 @@ def check(
     config: options.Config = None,
 ) -> None:
     """Validate a problem, and advise on islands and memory."""
-    skip_pandas()
     print(skerry.check(problem, cores=cores, config=config))

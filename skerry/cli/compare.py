@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import skerry
-from skerry.cli.process import print_json, skip_pandas
+from skerry.cli.process import print_json
 
 
 def compare(
@@ -13,7 +13,6 @@ def compare(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Rank fits of the same data by AIC and BIC."""
-    skip_pandas()
     found = skerry.compare(runs)
     if as_json:
         print_json(found.to_dict())

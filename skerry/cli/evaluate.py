@@ -7,7 +7,7 @@ import typer
 
 import skerry
 from skerry.cli import options
-from skerry.cli.process import print_json, skip_pandas
+from skerry.cli.process import print_json
 from skerry.console.wording import count
 from skerry.models.core.errors import InputError
 
@@ -16,7 +16,6 @@ def evaluate(
     problem: options.Source, parameters: options.ParametersFile = None, set: options.Set = None
 ) -> None:
     """Print the cost at given parameters, as JSON."""
-    skip_pandas()
     from skerry.diagnosis import first_failure
     from skerry.parameters import problem_at
 
@@ -44,7 +43,6 @@ def simulate(
     ] = False,
 ) -> None:
     """Write the time courses of every state, flux and observable."""
-    skip_pandas()
     grid = None if times is None else _times(times)
     table = skerry.simulate(
         problem, parameters, times=grid, set=options.settings(set), measured=measured, out=out

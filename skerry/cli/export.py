@@ -5,7 +5,6 @@ from typing import Annotated
 import skerry
 from skerry.cli import options
 from skerry.cli.options import option
-from skerry.cli.process import skip_pandas
 
 
 def export(
@@ -24,5 +23,4 @@ def export(
     ] = None,
 ) -> None:
     """Write a problem or a result as SBML or PEtab."""
-    skip_pandas()
     print(f"Wrote {skerry.export(source, out, parameters, experiment=experiment)}")

@@ -8,7 +8,7 @@ import typer
 
 import skerry
 from skerry.cli import options
-from skerry.cli.process import BAD_INPUT, FAILED, INTERRUPTED, skip_pandas, stop
+from skerry.cli.process import BAD_INPUT, FAILED, INTERRUPTED, stop
 from skerry.cli.screen import conclude_screen
 from skerry.cli.search_options import LIMITS, SEARCH, taking
 
@@ -54,7 +54,6 @@ def _conclude(run: str, work: Callable[[], "skerry.Result"]) -> None:
     """Do the work, print its summary, and exit with the code that says how it ended."""
     again = f"Continue with: skerry resume {shlex.quote(run)}"
     try:
-        skip_pandas()
         from skerry.reporting.summary import summarise
 
         result = work()

@@ -36,22 +36,3 @@ def print_json(fields: Mapping[str, Any]) -> None:
         for key, value in fields.items()
     }
     print(json.dumps(valid, indent=2, allow_nan=False))
-
-
-def skip_pandas() -> None:
-    """Keep pyarrow from importing pandas, a quarter of a second, to see if arrays are its own.
-
-    pyarrow looks once and remembers. pandas can still be imported and used afterwards.
-    """
-    import pyarrow as pa
-
-    class NoPandas:
-        def find_spec(self, name: str, path: object, target: object = None) -> None:
-            if name == "pandas":
-                raise ModuleNotFoundError(name)
-
-    sys.meta_path.insert(0, finder := NoPandas())
-    try:
-        pa.array([])
-    finally:
-        sys.meta_path.remove(finder)

@@ -10,7 +10,7 @@ import typer
 import skerry
 from skerry.cli import options
 from skerry.cli.options import option
-from skerry.cli.process import INTERRUPTED, skip_pandas, stop
+from skerry.cli.process import INTERRUPTED, stop
 from skerry.cli.search_options import LIMITS, SEARCH, taking
 
 if TYPE_CHECKING:
@@ -30,7 +30,6 @@ def submit(
 ) -> None:
     """Queue a fit on a service, and print its id."""
     with skerry.Client(server) as client:
-        skip_pandas()
         print(client.submit(problem, id=id, **search).id)
 
 
@@ -71,7 +70,6 @@ def screen_on(server: str, data: object, out: str, how: dict[str, Any], quiet: b
 
     check_vacant(RunStore(out))
     with skerry.Client(server) as client:
-        skip_pandas()
         run = client.screen(data, **how)
         print(f"Submitted as {run.id}", file=sys.stderr)
         _follow(run, math.inf, quiet)
@@ -101,7 +99,6 @@ def _follow(run: "Run", timeout: float, quiet: bool) -> None:
         stop(INTERRUPTED, str(error))
     except KeyboardInterrupt:
         stop(INTERRUPTED, f"Run {run.id} goes on. `skerry wait`, `fetch` and `cancel` take its id.")
-    skip_pandas()
     if summary := run.summary():
         print(summary)
     if status.state != "finished":

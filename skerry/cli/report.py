@@ -6,7 +6,6 @@ from typing import Annotated
 import skerry
 from skerry.cli import options
 from skerry.cli.options import option
-from skerry.cli.process import skip_pandas
 
 
 def report(
@@ -20,7 +19,6 @@ def report(
     out: Annotated[str | None, option("DIR", "Write into this folder. Default: RUN.")] = None,
 ) -> None:
     """Write report.html, one offline page on a run, even in progress. Draw a run or a screen."""
-    skip_pandas()
     page = skerry.report(run, out=out, figures=figures, curves=curve or ())
     if figures:
         print(f"Figures: {os.path.join(os.path.dirname(page), 'figures')}")

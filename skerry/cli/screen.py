@@ -9,7 +9,7 @@ import typer
 
 from skerry.cli import options
 from skerry.cli.options import option
-from skerry.cli.process import FAILED, INTERRUPTED, skip_pandas, stop
+from skerry.cli.process import FAILED, INTERRUPTED, stop
 from skerry.cli.remote import screen_on
 from skerry.models.core.errors import InputError
 
@@ -144,7 +144,6 @@ def conclude_screen(out: str, read: Callable[[], dict[str, bytes]] | None, **how
     again = f"Continue with: skerry resume {shlex.quote(out)}"
     files = None
     try:
-        skip_pandas()
         from skerry.screening.running import ScreenError, run_screen
 
         files = read() if read else None
