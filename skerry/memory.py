@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from skerry.cluster.search.archipelago import slack
 from skerry.cluster.workers.cgroups import cgroup_folders
 from skerry.cluster.workers.cores import usable_cores
 from skerry.console.wording import count, size
@@ -36,7 +37,7 @@ class MemoryPlan:
             held, batch = algorithm_for(island).rows(n)
             kept, largest = kept + held, max(largest, held, batch)
         worker = problem.worker_bytes() + WORKING_COPIES * largest * 8 * n
-        return cls(worker, KEPT_COPIES * kept * 8 * n)
+        return cls(worker, (KEPT_COPIES + slack(settings.islands or 1)) * kept * 8 * n)
 
     def total(self, workers: int) -> int:
         """The memory of a run on one machine. With no workers it stays in one process."""

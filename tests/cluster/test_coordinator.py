@@ -13,6 +13,7 @@ from skerry.islands.policy.topology import sources
 from tests.cluster.runs import fingerprint, rugged, run, small
 from tests.cluster.simulated import Simulated, Weather
 
+MANY = "skerry.cluster.search.archipelago.MANY"
 HUGE = 10**10  # bytes: such a state travels only when it must
 STORM = Weather(drop=0.02, duplicate=0.2, delay=0.1, die=0.03, leave=0.03, bunch=0.5)
 
@@ -54,14 +55,16 @@ def test_a_search_equals_a_plain_loop_over_epochs(topology, lag):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_dropped_duplicated_and_reordered_results_change_nothing(seed):
+def test_dropped_duplicated_and_reordered_results_change_nothing(seed, monkeypatch):
+    monkeypatch.setattr(MANY, 0 if seed % 3 else 64)
     settings, cluster = random_case(seed)
     stormy = Simulated(weather=STORM, seed=seed, **cluster).search(settings)
     assert fingerprint(stormy) == fingerprint(run(settings))
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_interruptions_in_a_storm_change_nothing(seed, tmp_path):
+def test_interruptions_in_a_storm_change_nothing(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(MANY, 0 if seed % 3 else 64)
     settings, cluster = random_case(seed)
     for attempt in range(3):
         executor = Simulated(weather=STORM, seed=seed + attempt, **cluster)
@@ -127,14 +130,16 @@ def test_workers_stay_busy_when_epochs_differ_a_thousandfold():
     assert needed / (4 * outcome.seconds) > 0.85
 
 
-def test_no_island_runs_further_ahead_than_the_lag():
+@pytest.mark.parametrize(("many", "lead"), [(64, 2), (3, 4)])
+def test_no_island_runs_further_ahead_than_the_lag_and_the_slack(monkeypatch, many, lead):
+    monkeypatch.setattr(MANY, many)
     executor = Simulated(4, seconds=lambda worker, task: 1.0 if task.island else 2.0)
     executor.search(small(4, {"topology": "none", "lag": 2}, max_epochs=12))
     slow, leads = 0, Counter()
     for _, task in executor.tasks:
         slow = slow if task.island else task.epoch
         leads[task.epoch - slow] += 1
-    assert max(leads) in (2, 3)  # 3 when it is sent just before the slow island's next epoch
+    assert max(leads) in (lead, lead + 1)  # if sent just before the slow island's next epoch
 
 
 def test_an_epoch_that_kills_every_worker_ends_the_run():
