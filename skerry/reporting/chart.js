@@ -1,10 +1,8 @@
 
 // Draws a chart as SVG. It is styled by attributes alone, so that it can be saved as it is.
 
-const LETTER = 6.6, ROW = 17; // the width of a character, and the height of a named row
+const LETTER = 6.2, ROW = 17; // the width of a character, and the height of a named row
 const paint = (colour) => (colour === "ink" ? "currentColor" : colour);
-const clipped = (text, size) =>
-  text.length <= size ? text : `${text.slice(0, Math.ceil(size / 2))}…${text.slice(text.length + 1 - Math.floor(size / 2))}`;
 const tickText = (value) => {
   const [plain, power] = [figure(value, 12), Number(value.toPrecision(12)).toExponential()];
   return (plain.length > 5 && power.length < plain.length ? power : plain).replace("e+", "e");
@@ -28,14 +26,16 @@ function axis([label, log, linearBelow, names, whole], values, from, to, isAcros
     ticks = [0, ...logTicks(floor - 1e-9, floor + high - 0.5).filter((v) => v >= linearBelow * 0.999)];
   } else ticks = log ? logTicks(low, high) : roundTicks(low, high).filter((v) => !whole || Number.isInteger(v));
   const text = (v) => (names.length ? names[v] : tickText(v));
-  const needs = isAcross ? (Math.min(8, most(ticks.map((v) => text(v).length))) + 1) * LETTER : 13;
+  const longest = most(ticks.map((v) => text(v).length));
+  const isSlanted = isAcross && names.length > 0 && (longest + 1) * LETTER * names.length > to - from;
+  const needs = isAcross && !isSlanted ? (longest + 1) * LETTER : 13;
   const fits = (step) => ticks.every((v, i) => i % step || i < step || Math.abs(at(v) - at(ticks[i - step])) >= needs);
   let step = 1;
   while (!fits(step)) step++;
-  return { label, names, at, text, ticks: ticks.filter((_, i) => i % step === 0) };
+  return { label, names, at, text, isSlanted, ticks: ticks.filter((_, i) => i % step === 0) };
 }
 
-function drawMark(svg, { kind, colour, x, y, z }, across, up) {
+function drawMark(svg, { kind, colour, x, y, z, names }, across, up) {
   const [X, Y] = [across.at, up.at].map((at) => (v) => Math.max(-1e5, Math.min(1e5, at(v))).toFixed(1));
   const isKnown = (i) => [x, y, z ?? y].every((v) => v[i] !== null) && !isNaN(X(x[i]) - Y(y[i]) - Y((z ?? y)[i]));
   const runs = [[]];
@@ -51,6 +51,11 @@ function drawMark(svg, { kind, colour, x, y, z }, across, up) {
     class: kind, fill: paint(colour), opacity,
     d: joined((run) => [...run.map((i) => spot(i)), ...run.toReversed().map((i) => spot(i, z))]),
   });
+  const dots = () => known.forEach((i) => {
+    const r = known.length > 400 ? 1.4 : 2.4;
+    const point = shape(svg, "circle", { cx: X(x[i]), cy: Y(y[i]), r, fill: paint(colour), opacity: 0.85 });
+    shape(point, "title", {}, `${names ? `${names[i]}: ` : ""}${across.text(x[i])}, ${up.text(y[i])}`);
+  });
   const [wide, high] = [across.at(1) - across.at(0), up.at(1) - up.at(0)];
   ({
     line: () => stroke(line(), 1.7),
@@ -62,11 +67,9 @@ function drawMark(svg, { kind, colour, x, y, z }, across, up) {
     above: () => stroke(each(() => "m-4 3h8l-4 -7z"), 1.2),
     band: () => area(0.32),
     halo: () => area(0.14),
-    points: () => known.forEach((i) => {
-      const r = known.length > 400 ? 1.4 : 2.4;
-      const point = shape(svg, "circle", { cx: X(x[i]), cy: Y(y[i]), r, fill: paint(colour), opacity: 0.85 });
-      shape(point, "title", {}, `${across.text(x[i])}, ${up.text(y[i])}`);
-    }),
+    points: dots,
+    named: dots,
+    frame: () => {},
     cells: () => known.forEach((i) => {
       const cell = shape(svg, "rect", {
         x: X(x[i] - 0.5), y: Y(y[i] - 0.5), width: wide - 1, height: high - 1,
@@ -79,60 +82,66 @@ function drawMark(svg, { kind, colour, x, y, z }, across, up) {
   })[kind]();
 }
 
-function drawChart([title, subtitle, xScale, yScale, stored, legend], arrays, isWide, note = "") {
-  const marks = stored.map(([kind, colour, framed, x, y, z]) =>
-    ({ kind, colour, framed, x: arrays[x], y: arrays[y], z: arrays[z] }));
+// `room` is the width in pixels. The chart is drawn at that size, so that its text keeps its own.
+function drawChart([title, subtitle, xScale, yScale, stored, legend], arrays, block, room, note = "") {
+  const marks = stored.map(([kind, colour, framed, x, y, z]) => ({
+    kind, colour, framed, x: arrays[x], y: arrays[y],
+    ...(kind === "named" ? { names: arrays[z].map((place) => block.names[place]) } : { z: arrays[z] }),
+  }));
+  const shorter = new Map(block.short), short = (text) => shorter.get(text) ?? text;
+  const longest = (texts) => LETTER * most([0, ...texts.map((text) => short(text).length)]);
   const rows = yScale[3], isMatrix = marks.some((mark) => mark.kind === "cells");
-  const left = rows.length ? 14 + LETTER * Math.min(32, most(rows.map((name) => name.length))) : yScale[0] ? 62 : 48;
-  const pitch = isMatrix ? Math.min(40, Math.max(ROW, 640 / rows.length)) : ROW;
-  const width = isMatrix ? Math.max(300, left + pitch * rows.length + 12) : isWide ? 600 : 300;
-  const top = subtitle || note || !isWide ? 38 : 26, right = isMatrix ? left + pitch * rows.length : width - 12;
-  const bottom = top + (rows.length ? pitch * rows.length : isWide ? 250 : 150);
+  const lines = subtitle ? subtitle.split("\n") : [], pitch = isMatrix ? Math.min(40, Math.max(ROW, 640 / rows.length)) : ROW;
+  const top = 25 + 13 * Math.max(lines.length, block.wide ? 0 : 1);
+  const bottom = top + (rows.length ? pitch * rows.length : block.wide ? Math.min(250, room * 0.6) : 150);
   const framed = marks.filter((mark) => mark.framed);
-  const across = axis(xScale, framed.flatMap((mark) => mark.x), left, right, true);
   const heights = framed.flatMap((mark) => mark.y.concat(mark.z ?? []));
   const up = axis(yScale, heights, ...(rows.length ? [top, bottom] : [bottom, top]), false);
+  const left = Math.max(rows.length ? 0 : 46, longest(up.ticks.map(up.text)) + (up.label ? 26 : 12));
+  const width = isMatrix ? Math.max(300, left + pitch * rows.length + 12) : Math.max(room, left + 100);
+  const right = isMatrix ? left + pitch * rows.length : width - 14;
+  const across = axis(xScale, framed.flatMap((mark) => mark.x), left, right, true);
+  const isSlanted = isMatrix || across.isSlanted, foot = bottom + (isSlanted ? 8 + longest(across.names) : 16);
 
   const svg = shape(null, "svg", {
     class: isMatrix ? "matrix" : "", role: "img", "aria-label": `${title} ${subtitle}`.trim(),
     fill: "currentColor", "font-family": "Helvetica, Arial, sans-serif", "font-size": 11,
   });
   const rule = (d, opacity) => shape(svg, "path", { d, stroke: "currentColor", fill: "none", opacity });
-  const write = (x, y, anchor, text, size, more) => {
-    const node = shape(svg, "text", { x, y, "text-anchor": anchor, ...more }, clipped(text, Math.floor(size)));
-    if (text.length > size) shape(node, "title", {}, text);
+  const write = (x, y, anchor, text, more) => {
+    const node = shape(svg, "text", { x, y, "text-anchor": anchor, ...more }, short(text));
+    if (short(text) !== text) shape(node, "title", {}, text);
   };
-  const start = rows.length ? 4 : left, letters = (width - start) / LETTER;
-  write(start, 15, "start", title, letters * 0.92, { "font-size": 12.5, "font-weight": "bold" });
-  if (subtitle) write(start, 30, "start", subtitle, letters - note.length, { opacity: 0.75 });
-  if (note) write(right, 30, "end", note, 99, note.endsWith("poor") ? { fill: "#d62728" } : { opacity: 0.75 });
+  const start = Math.max(2, Math.min(rows.length ? 4 : left, width - 1.1 * longest([title, ...lines])));
+  write(start, 15, "start", title, { "font-size": 12.5, "font-weight": "bold" });
+  lines.forEach((line, place) => write(start, 30 + 13 * place, "start", line, { opacity: 0.75 }));
   for (const tick of up.ticks) {
     if (!isMatrix) rule(`M${left} ${up.at(tick)}H${right}`, 0.08);
-    write(left - 6, up.at(tick) + 4, "end", up.text(tick), 32);
+    write(left - 6, up.at(tick) + 4, "end", up.text(tick));
   }
-  if (isMatrix) rows.forEach((name, place) =>
-    write(0, 0, "end", name, 32, { transform: `translate(${across.at(place) + 4} ${bottom + 8}) rotate(-50)` }));
-  else for (const tick of across.ticks) {
-    rule(`M${across.at(tick)} ${bottom}v4`, 0.6);
-    const size = across.names.length ? (right - left) / across.ticks.length / LETTER : 99;
-    write(across.at(tick), bottom + 16, "middle", across.text(tick), size);
+  for (const tick of isMatrix ? rows.keys() : across.ticks) {
+    if (!isMatrix) rule(`M${across.at(tick)} ${bottom}v4`, 0.6);
+    if (!isSlanted) write(across.at(tick), bottom + 16, "middle", across.text(tick));
+    else write(0, 0, "end", across.text(tick), { transform: `translate(${across.at(tick) + 4} ${bottom + 8}) rotate(-${longest(across.names) > 2 * left ? 90 : 60})` });
   }
   if (!isMatrix) rule(`M${left} ${top}V${bottom}H${right}`, 0.6);
-  write((left + right) / 2, bottom + 31, "middle", across.label, 34);
-  write(0, 0, "middle", up.label, 40, { transform: `translate(11 ${(top + bottom) / 2}) rotate(-90)` });
+  const middle = Math.min((left + right) / 2, width - longest([across.label]) / 2);
+  write(middle, foot + 15, "middle", across.label);
+  write(0, 0, "middle", up.label, { transform: `translate(11 ${(top + bottom) / 2}) rotate(-90)` });
+  if (note) write(width - 2, foot + 29, "end", note, note.endsWith("poor") ? { fill: "#d62728" } : { opacity: 0.75 });
 
   const clip = shape(svg, "clipPath", { id: `clip${++clips}` });
   shape(clip, "rect", { x: left, y: top, width: right - left, height: bottom - top });
   const inside = shape(svg, "g", { "clip-path": `url(#${clip.id})` });
   for (const mark of marks) drawMark(inside, mark, across, up);
 
-  let [x, y] = [Infinity, bottom + (isMatrix ? 0.75 * left + 10 : 32)];
+  let [x, y] = [Infinity, foot + (note ? 29 : 16)];
   const keys = isMatrix ? [["+1", "#d6604d"], ["−1", "#4393c3"]] : legend;
   for (const [label, colour] of keys) {
-    const size = 22 + Math.min(label.length, 36) * LETTER * 0.9;
+    const size = 22 + longest([label]);
     if (x + size > right - 24) [x, y] = [Math.max(48, Math.min(left, 62)), y + 15];
     shape(svg, "rect", { x, y: y - 8, width: 9, height: 9, rx: 2, fill: paint(colour) });
-    write(x + 13, y, "start", label, 36);
+    write(x + 13, y, "start", label);
     x += size;
   }
   for (const [name, value] of [["width", width], ["height", y + 6], ["viewBox", `0 0 ${width} ${y + 6}`]]) {

@@ -22,6 +22,7 @@ Kind = Literal[
     "line", "faint", "dashed",  # broken at NaN
     "points", "below", "above", "levels",  # dots, the limits of censored values, and short dashes
     "bars", "band", "halo",  # from y to z; a halo is a paler band
+    "named",  # dots, of which z numbers the experiments or the observables
     "means",  # with error bars of z either way, and the symbol that goes with the colour
     "crosses", "frame",  # points that were left out; places that the axes reach, but do not show
     "wells", "outlines",  # of a plate, with readings z; squares round some of them
@@ -64,7 +65,7 @@ class Chart:
     x: Axis
     y: Axis
     marks: Sequence[Mark]
-    subtitle: str = ""
+    subtitle: str = ""  # of one line or more
     legend: Legend = ()
     notes: Sequence[str] = ()  # one for each entry of the legend, which then stands beside it
 
@@ -79,6 +80,11 @@ class ChartGrid:
     columns: int = 0  # at most; by default the grid is about square
     size: tuple[float, float] | None = None  # of each chart's axes, in inches
     shares_labels: bool = False  # whether only the outer charts name their axes
+
+
+def frame(x: ArrayLike, y: ArrayLike) -> Mark:
+    """Places that the axes must reach."""
+    return Mark("frame", GREY, np.asarray(x, np.float64), np.asarray(y, np.float64))
 
 
 def guide(x: ArrayLike, y: ArrayLike, colour: str = GREY) -> Mark:

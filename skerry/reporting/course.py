@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from skerry.cluster.search.tally import STALL_TOLERANCE
+from skerry.console.wording import count
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.reporting.charts import (
     BLUE,
@@ -20,6 +21,7 @@ from skerry.reporting.charts import (
     Chart,
     Legend,
     Mark,
+    frame,
     spaced,
 )
 
@@ -93,7 +95,20 @@ class Course:
             arrival = migrants["epoch"][helped].astype(np.float64), migrants["cost"][helped] - floor
             marks.append(Mark("points", INK if total <= len(COLOURS) else ORANGE, *arrival))
             legend.append(("migrants that helped", marks[-1].colour))
-        return Chart("Convergence by island", _EPOCHS, y, marks, legend=tuple(legend))
+        subtitle = ""
+        if np.isfinite(lowest):
+            # Differences that are mere rounding must not fill the chart.
+            reach = [0, 1] if is_likelihood else [0.99 * lowest, 1.01 * lowest]
+            marks.append(frame([1, max(x[-1], 2)], reach))
+            subtitle = f"best cost {lowest:.6g}, reached on\n{self._outcome(float(lowest))}"
+        return Chart("Convergence by island", _EPOCHS, y, marks, subtitle, tuple(legend))
+
+    def _outcome(self, lowest: float) -> str:
+        """Say who reached the best cost, since their lines may lie on one another."""
+        reached = ~_beats(np.full(self.costs.shape, lowest), self.costs) & ~np.isnan(self.costs)
+        islands, total = int(reached[-1].sum()), self.costs.shape[1]
+        epoch = int(reached.sum(axis=1).argmax()) + 1
+        return f"{islands:,} of {count(total, 'island')} by epoch {epoch:,}"
 
     def migration_chart(self) -> Chart:
         epoch, total = self.migrants["epoch"].astype(np.int64), len(self.costs)

@@ -15,8 +15,18 @@ from skerry.reporting.parameter_charts import (
     profile_chart,
 )
 from skerry.reporting.residual_charts import residual_sheet
+from skerry.reporting.steady_charts import MOST_NAMED
 
-KINDS = ("fit", "residuals", "convergence", "migration", "parameters", "correlations", "profiles")
+KINDS = (
+    "fit",
+    "experiments",
+    "residuals",
+    "convergence",
+    "migration",
+    "parameters",
+    "correlations",
+    "profiles",
+)
 MOST_PARAMETERS, MOST_PROFILES = 4 * ROWS, 36
 
 
@@ -60,6 +70,13 @@ def sheet(
 
     if kind == "fit":
         return FitCharts(subject, found.bands if found else ()).overview(experiments, observables)
+    if kind == "experiments":
+        if not (grid := FitCharts(subject).by_experiment(experiments)).charts:
+            raise Undrawable(
+                f"This figure is for the steady states of over {MOST_NAMED} experiments or "
+                "observables. Use the figure 'fit'."
+            )
+        return grid
     if kind == "residuals":
         return residual_sheet(subject)
     if kind == "parameters":

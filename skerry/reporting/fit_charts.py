@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -14,8 +13,10 @@ from skerry.models.formulas.expression import Expression
 from skerry.models.ode.readout import Points
 from skerry.models.ode.time_courses import time_grid
 from skerry.reporting.charts import BLUE, COLOURS, INK, Axis, Chart, ChartGrid, Kind, Mark, spaced
+from skerry.reporting.misfit import Misfit
 from skerry.reporting.panels import Panel, Trace, formula_numbers, panels
 from skerry.reporting.residual_charts import parity_chart
+from skerry.reporting.steady_charts import experiment_charts, is_crowded, observable_chart
 from skerry.runs.findings import Band
 
 MOST_PANELS, MOST_ASKED = 12, 64  # of a figure: by default, and when observables are named
@@ -30,11 +31,8 @@ class FitCharts:
     def __init__(self, subject: Subject, bands: Sequence[Band] = ()) -> None:
         self.subject, self.panels = subject, panels(subject)
         self._bands = {(band.experiment, band.observable): band for band in bands}
+        self.misfit = Misfit(subject)
         self._formula = formula_numbers(subject)
-
-    def rms(self, rows: Ints) -> float:
-        """Return the size of these residuals, leaving out censored values."""
-        return float(np.sqrt(self._squares[rows].sum() / max(1, self.subject.observed[rows].sum())))
 
     def apart(self, chosen: Sequence[Panel]) -> list[Chart]:
         """Give each panel a chart."""
@@ -68,21 +66,37 @@ class FitCharts:
         present = sorted({panel.experiment for panel in shown if panel.experiment is not None})
         colours, lines = dict(zip(present, COLOURS, strict=False)), self._lines(shown)
         charts = [self._overlay(group, colours, lines) for group in groups]
-        title = f"Fit (lines) and data (points), cost {subject.cost:.6g}"
+        kind = (
+            "Measured against fitted"
+            if all(map(is_crowded, shown))
+            else "Fit (lines) and data (points)"
+        )
+        title = f"{kind}, cost {subject.cost:.6g}"
         if is_partial:
             charts.append(parity_chart(subject))
             title += f"\n{len(shown):,} of {len(wanted):,} curves, from the worst fit to the best"
         legend = tuple((subject.experiments[e], colour) for e, colour in colours.items())
         return ChartGrid(title, charts, legend if len(subject.experiments) > 1 else ())
 
-    @cached_property
-    def _squares(self) -> Floats:
-        return np.where(self.subject.observed, self.subject.residuals, 0.0) ** 2
+    def by_experiment(self, named: Collection[str]) -> ChartGrid:
+        """The experiments that are named, or else a sample from the worst fit to the best."""
+        every = experiment_charts(self.subject, self.panels)
+        every = [each for each in every if not named or each[0].title in named]
+        every.sort(key=lambda each: -self.misfit.of(each[1]))
+        charts = [every[i][0] for i in spaced(len(every), MOST_ASKED if named else MOST_PANELS)]
+        title = "Each observable's change from its median over the experiments"
+        if len(charts) < len(every):
+            title += (
+                f"\n{len(charts)} of {len(every):,} experiments, from the worst fit to the best"
+            )
+        return ChartGrid(title, charts)
 
     def _sample(self, groups: list[list[Panel]], most: int) -> list[list[Panel]]:
         if len(groups) <= most:
             return groups
-        groups.sort(key=lambda group: -self.rms(np.concatenate([each.rows for each in group])))
+        groups.sort(
+            key=lambda group: -self.misfit.of(np.concatenate([each.rows for each in group]))
+        )
         return [groups[place] for place in spaced(len(groups), most)]
 
     def _lines(self, chosen: Sequence[Panel]) -> Lines:
@@ -118,6 +132,8 @@ class FitCharts:
         return {}
 
     def _chart(self, panel: Panel, lines: Lines, plain: str) -> Chart:
+        if is_crowded(panel):
+            return observable_chart(self.subject, panel)
         labelled = len(panel.series) > 1 and panel.experiment is None
         marks: list[Mark] = []
         legend = []

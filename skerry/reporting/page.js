@@ -4,7 +4,7 @@
 const [arrays, blocks] = JSON.parse(byId("data").textContent);
 const PRINTED_CHARTS = 120;
 const grouped = (number) => number.toLocaleString("en");
-const redraws = [];
+const redraws = [], finders = []; // a gallery's finder shows the charts of a name, if it has any
 let isPrinting = false;
 
 // Adds a search, filters and pages. `draw` shows some items, and `view.update` follows `view.order`.
@@ -32,16 +32,25 @@ function pager(node, { title, filters, orders = [] }, words, size, printed, draw
     [back.disabled, on.disabled] = [!page, first + size >= listed.length];
     draw(shown);
   };
-  view.update = () => {
+  view.update = (isWhole) => {
     const wanted = search.value.toLowerCase().split(/\s+/), kept = filter();
     listed = (order() ?? view.order).filter((i) => (!kept || kept.has(i)) && wanted.every((word) => texts[i].includes(word)));
     // A search for X1 lists X1 before X10.
     const isExact = (i) => wanted.every((word) => !word || ` ${texts[i]} `.includes(` ${word} `));
-    listed = [...listed.filter(isExact), ...listed.filter((i) => !isExact(i))];
+    listed = [...listed.filter(isExact), ...(isWhole ? [] : listed.filter((i) => !isExact(i)))];
+    if (search.value) search.hidden = count.hidden = false;
     page = 0;
     show();
   };
-  bar.oninput = view.update;
+  view.find = (name) => {
+    if (!texts.some((text) => ` ${text} `.includes(` ${name.toLowerCase()} `))) return false;
+    search.value = name;
+    bar.querySelector("select").selectedIndex = 0;
+    view.update(true);
+    node.scrollIntoView();
+    return true;
+  };
+  bar.oninput = () => view.update();
   back.onclick = () => show(page--);
   on.onclick = () => show(page++);
   redraws.push(show);
@@ -67,6 +76,10 @@ function table(node, block) {
       columns.forEach(([name, cells], place) => {
         const cell = add(line, "td", isText[place] ? cells[row] : cellText(name, cells[row]));
         cell.className = !isText[place] ? "number" : name === "Note" ? "remark" : "";
+        if (place || !block.galleries.length) return;
+        cell.textContent = "";
+        Object.assign(add(cell, "button", cells[row]), { className: "link", title: "Show its charts" })
+          .onclick = () => block.galleries.some((gallery) => finders[gallery](cells[row]));
       });
     }
   });
@@ -74,7 +87,10 @@ function table(node, block) {
   const head = add(add(grid, "thead"), "tr"), body = add(grid, "tbody");
   columns.forEach(([name, cells], place) => {
     const header = Object.assign(add(head, "th"), { className: isText[place] ? "" : "number" });
-    add(header, "button", name).onclick = () => view.update(sortRows(view.order, header, cells, isText[place]));
+    add(header, "button", name).onclick = () => {
+      sortRows(view.order, header, cells, isText[place]);
+      view.update();
+    };
   });
   view.update();
 }
@@ -88,22 +104,30 @@ function save(svg) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
 }
 
-function gallery(node, block) {
+function gallery(node, block, place) {
   const { charts, wide, notes, keywords } = block;
-  const words = charts.map(([title, subtitle, , y], index) => [title, subtitle, keywords[index], ...y[3]].join(" "));
+  const words = charts.map(([title, subtitle, , y], index) =>
+    [title, subtitle.replace(/^furthest: .*/m, ""), keywords[index], ...y[3]].join(" "));
   const view = pager(node, block, words, wide ? 4 : 12, wide ? PRINTED_CHARTS / 15 : PRINTED_CHARTS, (shown) => {
     grid.replaceChildren();
-    for (const index of shown) {
-      const frame = add(grid, "figure"), draw = (note) => drawChart(charts[index], arrays, wide, note);
-      frame.append(draw(notes[index]));
-      Object.assign(add(frame, "button", "SVG"), { title: "Save as a vector figure", onclick: () => save(draw()) });
-    }
+    const frames = shown.map(() => add(grid, "figure"));
+    const room = isPrinting ? (wide ? 480 : 300) : frames[0]?.clientWidth;
+    shown.forEach((index, i) => {
+      const draw = (width, note) => drawChart(charts[index], arrays, block, width, note);
+      frames[i].append(draw(room, notes[index]));
+      Object.assign(add(frames[i], "button", "SVG"), { title: "Save as a vector figure", onclick: () => save(draw(wide ? 600 : 300)) });
+    });
   });
+  finders[place] = view.find;
   const grid = Object.assign(add(node, "div"), { className: wide ? "gallery wide" : "gallery" });
   view.update();
 }
 
-document.querySelectorAll(".block").forEach((node, place) => (blocks[place].charts ? gallery : table)(node, blocks[place]));
+document.querySelectorAll(".block").forEach((node, place) => (blocks[place].charts ? gallery : table)(node, blocks[place], place));
+let drawnWidth = innerWidth;
+window.onresize = () => {
+  if (drawnWidth !== (drawnWidth = innerWidth)) for (const redraw of redraws) redraw();
+};
 window.onbeforeprint = window.onafterprint = (event) => {
   isPrinting = event.type === "beforeprint";
   for (const folded of document.querySelectorAll("details")) folded.open = isPrinting;

@@ -12,7 +12,10 @@ from skerry.analysis.judgement import Claim
 from skerry.models.core.arrays import Floats
 from skerry.models.markup import facts_html
 from skerry.pages.assembly import assemble, compact, rounded
+from skerry.pages.names import shortened
 from skerry.reporting.charts import Chart
+
+_LETTERS = 36  # of a name, that the narrowest chart has room for
 
 Filters = Mapping[str, Iterable[bool]]  # a label, and which rows it keeps
 Orders = Mapping[str, Sequence[float]]  # a label, and the keys that it sorts by
@@ -59,11 +62,22 @@ class ReportPage:
         columns: Mapping[str, Sequence[Any] | Floats],
         filters: Filters | None = None,
         is_main: bool = False,
+        galleries: Sequence[int] = (),
     ) -> None:
-        """Add a table. The main one shows more rows at a time, and prints more."""
+        """Add a table. The main one shows more rows at a time, and prints more.
+
+        A name in its first column leads to the first of the `galleries` that has charts of it.
+        """
         size, printed = (25, 200) if is_main else (10, 40)
         cells = [[name, _cells(values)] for name, values in columns.items()]
-        self._block(title=title, columns=cells, filters=_kept(filters), size=size, printed=printed)
+        self._block(
+            title=title,
+            columns=cells,
+            filters=_kept(filters),
+            size=size,
+            printed=printed,
+            galleries=galleries,
+        )
 
     def charts(
         self,
@@ -74,8 +88,19 @@ class ReportPage:
         keywords: Sequence[str] = (),
         filters: Filters | None = None,
         orders: Orders | None = None,
-    ) -> None:
+        point_names: Sequence[str] = (),
+    ) -> int:
+        """Add a gallery, and return its number. Marks of named points number the `point_names`."""
+        texts = (
+            text
+            for c in charts
+            for text in (c.title, *c.subtitle.split("\n"), *c.x.names, *c.y.names, *dict(c.legend))
+        )
+        long = [text for text in dict.fromkeys(texts) if len(text) > _LETTERS]
+        has_named = any(mark.kind == "named" for chart in charts for mark in chart.marks)
         self._block(
+            short=list(shortened(long, _LETTERS).items()),
+            names=point_names if has_named else (),
             charts=[self._chart(chart) for chart in charts],
             wide=wide,
             notes=notes,
@@ -83,6 +108,7 @@ class ReportPage:
             filters=_kept(filters),
             orders=[[k, np.argsort(v, kind="stable").tolist()] for k, v in (orders or {}).items()],
         )
+        return len(self._blocks) - 1
 
     def render(self) -> bytes:
         return assemble(
@@ -119,6 +145,8 @@ class ReportPage:
             # Four digits of the range, however far that is from zero.
             size, span = max(map(abs, finite)), max(finite) - min(finite)
             digits = min(15, 4 + round(math.log10(max(1.0, size / span)))) if span else 10
+            if all(value % 1 == 0 for value in finite):  # which may number names
+                digits = 15
             self._arrays[key] = len(self._array_texts)
             self._array_texts.append(compact(rounded(values, digits)))
         return self._arrays[key]

@@ -59,7 +59,7 @@ def panels(subject: Subject) -> list[Panel]:
     data, formula = subject.data, formula_numbers(subject)
     steady = np.isinf(data.time)
     courses, once = [], defaultdict(list)
-    for rows in _groups(subject.curve, formula, steady):
+    for rows in groups_of(subject.curve, formula, steady):
         first = rows[0]
         if data.time[first] == data.time[rows[-1]]:
             once[data.observable[first], data.time[first], formula[first]].append(rows)
@@ -94,7 +94,7 @@ def panels(subject: Subject) -> list[Panel]:
     return found
 
 
-def _groups(*keys: Ints) -> list[Ints]:
+def groups_of(*keys: Ints) -> list[Ints]:
     order = np.lexsort(keys[::-1])
     return np.split(order, np.flatnonzero(np.diff(np.array(keys)[:, order]).any(axis=0)) + 1)
 

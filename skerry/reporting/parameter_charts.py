@@ -1,6 +1,8 @@
 """Charts of the parameters: their intervals, correlations and profiles."""
 
+import re
 from collections.abc import Mapping, Sequence
+from textwrap import wrap
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from skerry.reporting.charts import BLUE, GREY, INK, ORANGE, Axis, Chart, Mark, 
 from skerry.runs.findings import Correlations, Estimate, Profile
 
 ROWS = 30  # of one chart
+_LINE = 36  # letters, of a line above one
 
 
 def interval_charts(
@@ -67,6 +70,23 @@ def profile_chart(name: str, profile: Profile, value: float, cost: float, log: b
         Mark("points", BLUE, x[near], y[near]),
         Mark("points", ORANGE, np.array([value]), np.zeros(1)),
     ]
-    open_ends = ("open at both ends", "open at one end", "")[len(ends)]
     scale = Axis(log=log and bool(x[-1] > 10 * x[0]))
-    return Chart(name, scale, Axis("rise in cost"), marks, open_ends)
+    why = "\n".join(wrap(" ".join(_open_ends(profile, value)), _LINE))
+    return Chart(name, scale, Axis("rise in cost"), marks, why)
+
+
+def _open_ends(profile: Profile, value: float) -> list[str]:
+    """Say why each open end is open. A remark tells its side by the value that it names."""
+    reasons: dict[str, list[str]] = {}
+    sides = [s for s, end in (("lower", profile.lower), ("upper", profile.upper)) if end is None]
+    remarks = dict(zip(sides, profile.remarks, strict=False))
+    if len(profile.remarks) < len(sides) and profile.remarks:
+        place = re.search(r"(?:beyond|than) ([-+.\de]*\d)", profile.remarks[0])
+        remarks = {sides[bool(place and float(place[1]) > value)]: profile.remarks[0]}
+    for side in sides:
+        reason = remarks.get(side, "the cost stays under the line as far as the bounds")
+        if held := re.search("only the bounds of (.*) hold it", reason):
+            names = held[1] if len(held[1]) < 2 * _LINE else f"{held[1].count(',') + 1} parameters"
+            reason = f"the cost rises only because the bounds of {names} stop the refit"
+        reasons.setdefault(reason, []).append(side)
+    return [f"No {' or '.join(own)} limit: {reason}." for reason, own in reasons.items()]

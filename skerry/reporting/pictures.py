@@ -51,6 +51,7 @@ _LINES: dict[str, Any] = {
     "below": {"ls": "", "marker": "v", "ms": 5, "mfc": "none"},
     "above": {"ls": "", "marker": "^", "ms": 5, "mfc": "none"},
     "crosses": {"ls": "", "marker": "x", "ms": 4.5},
+    "named": {**_DOT, "marker": "o", "ms": 3.5},
     "frame": {"ls": ""},
     "levels": {"ls": "", "marker": "_", "ms": 12, "mew": 1.5},
 }
@@ -84,7 +85,7 @@ def draw(sheet: ChartGrid) -> Picture:
     beside = [len(text) for chart in charts for text in _noted(chart)]
     right = 0.2 + (0.45 + 0.88 * _LETTER * max(beside) if beside else 0.9 * ("wells" in kinds))
     below = 0.75 * left if "cells" in kinds else 0.3 if sheet.shares_labels else 0.5
-    above = 0.5 if any(chart.subtitle for chart in charts) else 0.35
+    above = 0.35 + 0.15 * max((len(chart.subtitle.splitlines()) for chart in charts), default=0)
     columns = min(math.ceil(math.sqrt(len(charts))), 2 if rows_named else 6) or 1
     columns = 3 if len(charts) == 3 and not rows_named else columns
     columns = min(sheet.columns, len(charts)) or columns
@@ -128,16 +129,17 @@ def draw(sheet: ChartGrid) -> Picture:
 
 
 def _with_short_names(charts: Sequence[Chart], wide: float) -> list[Chart]:
-    """`wide` is the width of their axes in inches, if that is known to be other than the least."""
-    letters = int((wide or 2.3) / _LETTER) + 4
-    titles = shortened(
-        (_plain(chart.title) for chart in charts), letters * (1 + (len(charts) < 2 and not wide))
-    )
+    """`wide` is the width of their axes in inches, or 0 if the grid decides it."""
+    letters = int((wide or (2.3 if len(charts) > 1 else 7)) / _LETTER) + 4
+    titles = shortened((_plain(chart.title) for chart in charts), letters)
+    lines = (_plain(line) for chart in charts for line in chart.subtitle.splitlines())
+    subtitles = shortened(lines, letters + 4)
     rows = shortened((_plain(name) for chart in charts for name in chart.y.names), _NAME)
     return [
         replace(
             chart,
             title=titles[_plain(chart.title)],
+            subtitle="\n".join(subtitles[_plain(line)] for line in chart.subtitle.splitlines()),
             y=replace(chart.y, names=tuple(rows[_plain(name)] for name in chart.y.names)),
             legend=_short(chart.legend),
         )
@@ -168,7 +170,7 @@ def _chart(axes: Axes, chart: Chart, wide: float, high: float) -> None:
         else:
             _mark(axes, mark)
     axes.autoscale_view()
-    lines = filter(None, (chart.title, _label(chart.subtitle, int(wide / _LETTER) + 6)))
+    lines = filter(None, (chart.title, chart.subtitle))
     size = matplotlib.rcParams["font.size"] + (not chart.subtitle)
     axes.set_title("\n".join(lines), fontsize=size)
     axes.set_xlabel(_label(chart.x.label, max(_NAME, int(wide / _LETTER))))
@@ -251,7 +253,7 @@ def _mark(axes: Axes, mark: Mark) -> None:
         edges = np.arange(side + 1) - 0.5
         cells = axes.pcolormesh(edges, edges, mark.z.reshape(side, -1), cmap="RdBu_r", clim=(-1, 1))
         axes.figure.colorbar(cells, ax=axes, fraction=0.12, ticks=[-1, -0.5, 0, 0.5, 1])
-    elif mark.z is not None and mark.kind != "bars":
+    elif mark.z is not None and mark.kind in ("band", "halo"):
         known = np.flatnonzero(np.isfinite(y) & np.isfinite(mark.z))
         runs = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1) if len(known) else []
         shapes = [np.c_[np.r_[x[r], x[r][::-1]], np.r_[y[r], mark.z[r][::-1]]] for r in runs]
@@ -260,7 +262,7 @@ def _mark(axes: Axes, mark: Mark) -> None:
         if mark.framed and shapes:
             axes.update_datalim(np.concatenate(shapes))
     else:
-        if mark.z is not None:
+        if mark.z is not None and mark.kind == "bars":
             x, y = np.repeat(x, 3), np.ravel([y, mark.z, np.full(len(y), np.nan)], "F")
         style = _LINES[mark.kind] | ({"ms": 2} if len(x) > 500 else {})
         line = Line2D(x, y, color=colour, **style)

@@ -57,13 +57,13 @@ def parity_chart(subject: Subject) -> Chart:
     both = np.r_[measured, fitted]
     ends = [both.min(), both.max()] if len(rows) else []
     log = len(rows) > 0 and bool(ends[1] > 100 * ends[0] > 0)
-    marks = [guide(ends, ends), Mark("points", INK, measured, fitted)]
-    title = (
-        f"All {count(total, 'point')}"
-        if len(rows) == total
-        else f"{len(rows):,} of {total:,} points"
-    )
-    return Chart(title, Axis("measured", log), Axis("fitted", log), marks)
+    marks = [guide(ends, ends), Mark("points", INK, fitted, measured)]
+    censored = len(subject.observed) - total
+    title = f"{len(rows):,} of {total:,} points"
+    if len(rows) == total:
+        title = "All " * (not censored) + count(total, "point")
+    subtitle = f"without {count(censored, 'censored value')}" * bool(censored)
+    return Chart(title, Axis("fitted", log), Axis("measured", log), marks, subtitle)
 
 
 def _sample(subject: Subject) -> Ints:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from skerry.models.core.arrays import Floats
 from skerry.models.plates.wells import ROW_NAMES, WIDTH, plate_format, well_number
 from skerry.models.screens.plates import Plate
-from skerry.reporting.charts import BLUE, COLOURS, GREY, INK, Axis, Chart, Mark, guide
+from skerry.reporting.charts import BLUE, COLOURS, GREY, INK, Axis, Chart, Mark, frame, guide
 from skerry.screening.finished import FittedCurve
 from skerry.screening.inputs import Labels
 from skerry.screening.rows import interval_text, numbers
@@ -63,8 +63,8 @@ def overlay_chart(
 def reaching(chart: Chart, *heights: float) -> Chart:
     """Return the chart with these responses on its axis."""
     doses = np.concatenate([mark.x[mark.x > 0] for mark in chart.marks if mark.framed])
-    frame = Mark("frame", GREY, np.full(len(heights), doses.max(initial=0) or 1), np.array(heights))
-    return replace(chart, marks=[*chart.marks, frame])
+    places = frame([doses.max(initial=0) or 1] * len(heights), heights)
+    return replace(chart, marks=[*chart.marks, places])
 
 
 def _from_zero(chart: Chart, labels: Labels) -> Chart:

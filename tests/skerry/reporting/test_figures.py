@@ -122,7 +122,10 @@ def test_a_large_problem_shows_a_sample_from_the_worst_fit_or_what_is_asked_for(
 def test_every_figure_saves_as_a_vector_with_names_as_text(analysed):
     result, settings = skerry.Result.load(analysed), dict(matplotlib.rcParams.copy())
     across = turnover({"time": np.inf, "X": [1, 2]}, **{"$^$": {}, "$_$": {}})
-    for figure in [*map(result.plot, KINDS), skerry.fit(across, **SHORT).plot()]:
+    for figure in [
+        *map(result.plot, set(KINDS) - {"experiments"}),
+        skerry.fit(across, **SHORT).plot(),
+    ]:
         figure.savefig(saved := io.BytesIO(), format="svg")
         assert ElementTree.fromstring(saved.getvalue()).tag.endswith("svg")
     assert [text.get_text() for text in result.plot().legends[0].texts][1:] == list(NAMES[1:])
