@@ -166,10 +166,10 @@ class Coordinator:
             self._early = Checkpoint(tally, Saved(1, states, {}), None)
 
     def _commit(self) -> None:
-        tally, archipelago = self._tally, self._archipelago
+        tally, archipelago, box = self._tally, self._archipelago, self._job.objective.box
         while reports := archipelago.completed():
             tally.seconds = self._executor.now() - self._origin
-            tally.add(reports)
+            tally.add(reports, box.upper - box.lower)
             self._recorder.log(reports, archipelago, tally.seconds)
             archipelago.commit()
             self._decide()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skerry.islands.core.minima import LocalMinimum, lowest_distinct
 from skerry.islands.core.report import EpochReport
@@ -52,8 +53,8 @@ class RunTotals:
     landmark_epoch: int = 0
     tightening: int = 0  # how often the objective has given way to a more exact one
 
-    def add(self, reports: Sequence[EpochReport]) -> None:
-        """Count an epoch, given each island's report in island order."""
+    def add(self, reports: Sequence[EpochReport], widths: ArrayLike = math.inf) -> None:
+        """Count an epoch, given each island's report in island order, and the bounds' widths."""
         self.epochs += 1
         self.island_costs = [float(report.best.cost[0]) for report in reports]
         leader = int(np.argmin(self.island_costs))
@@ -70,7 +71,7 @@ class RunTotals:
         if self.convergence.record != record:
             self.landmark, self.landmark_epoch = self.x, self.epochs
         if ends := [end for report in reports for end in report.found.ends]:
-            self.minima = lowest_distinct(self.minima + ends)
+            self.minima = lowest_distinct(self.minima + ends, widths=widths)
         known = self.own_minima or [math.inf] * len(reports)
         self.own_minima = [
             min([earlier, *(cost for cost, independent in report.found.runs if independent)])
