@@ -1,5 +1,6 @@
 """How findings read on a terminal."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from skerry.analysis.judgement import (
@@ -62,7 +63,8 @@ def parameter_table(
             marks.append(_MARKS[estimate.verdict])
         if bootstrap:
             cells.append(_span(bootstrap[name]))
-        rows.append([_line(name), f"{values[name]:.6g}", *cells, ", ".join(filter(None, marks))])
+        value = _beside(values[name], estimate.se if estimate else None)
+        rows.append([_line(name), value, *cells, ", ".join(filter(None, marks))])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "  ".join(
@@ -113,7 +115,7 @@ def caveats(found: Appraisal) -> Iterator[Fact]:
 def _optimum_facts(found: Appraisal) -> Iterator[Fact]:
     for each in found.other_optima[:LISTED]:
         differing = [
-            f"{name} = {value:.4g}"
+            f"{name} = {_beside(value, found.parameters[name].se, 4)}"
             for name, value in each.parameters.items()
             if found.parameters[name].excludes(value)
         ] or [f"{name} = {value:.4g}" for name, value in each.parameters.items()]
@@ -194,6 +196,13 @@ def _refit_facts(found: Findings) -> Iterator[Fact]:
             f"{found.cost:.7g}, so the above is not about the best fit. Fit again with "
             f"`--start-from RUN/{BETTER}`, or `start_from=uncertainty.better.parameters`",
         )
+
+
+def _beside(value: float, error: float | None, digits: int = 6) -> str:
+    """Give more digits where the standard error would otherwise be lost in rounding."""
+    if error and 1e-14 < (ratio := error / abs(value or 1)) < 1:
+        digits = max(digits, 1 - math.floor(math.log10(ratio)))
+    return f"{value:.{digits}g}"
 
 
 def _span(interval: Interval) -> str:

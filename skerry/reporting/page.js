@@ -58,13 +58,15 @@ function pager(node, { title, filters, orders = [] }, words, size, printed, draw
 }
 
 // Costs and parameters keep more digits than other figures, and counts keep all.
-function cellText(name, cell) {
-  const digits = /cost|best|later/.test(name) ? 8 : /Value|from$|to$|est$|Median/.test(name) ? 6 : /χ|Corr/.test(name) ? 4 : 3;
+// `sure` is how many digits of a parameter its standard error leaves.
+function cellText(name, cell, sure) {
+  const digits = /cost|best|later/.test(name) ? 8 : /Value|from$|to$|est$|Median/.test(name) ? Math.min(15, Math.max(6, sure || 0)) : /χ|Corr/.test(name) ? 4 : 3;
   return digits === 3 && Number.isInteger(cell) && cell < 1e12 ? grouped(cell) : figure(cell, digits);
 }
 
 function table(node, block) {
   const columns = block.columns.filter(([, cells]) => cells.some((cell) => cell !== null && cell !== ""));
+  const { Value: values, "Std. error": errors } = Object.fromEntries(columns);
   const isText = columns.map(([, cells]) => cells.some((cell) => typeof cell === "string" && !/^-?Infinity$/.test(cell)));
   const words = columns[0][1].map((_, row) =>
     columns.filter((_, place) => isText[place] || !place).map(([, cells]) => cells[row]).join(" "));
@@ -73,8 +75,9 @@ function table(node, block) {
     body.replaceChildren();
     for (const row of shown) {
       const line = add(body, "tr");
+      const sure = errors?.[row] && 1 + Math.ceil(Math.log10(Math.abs(values[row] / errors[row])));
       columns.forEach(([name, cells], place) => {
-        const cell = add(line, "td", isText[place] ? cells[row] : cellText(name, cells[row]));
+        const cell = add(line, "td", isText[place] ? cells[row] : cellText(name, cells[row], sure));
         cell.className = !isText[place] ? "number" : name === "Note" ? "remark" : "";
         if (place || !block.galleries.length) return;
         cell.textContent = "";
