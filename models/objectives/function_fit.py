@@ -27,6 +27,7 @@ from skerry.models.study.description import Likelihood, Measurements
 # The step of central differences is the cube root of the precision.
 _NUDGING = Nudging(6e-6, faint=1e-9, thorough=False)
 _THOROUGH = Nudging(6e-6, faint=1e-8, thorough=True)  # for standard errors
+_BENT = 1e-3  # a second difference, over the first and the data's variation, that is too large
 _ROUNDING = 1e-12  # the relative error of a fit that counts as perfect
 
 
@@ -168,18 +169,26 @@ class FunctionFit:
             calls += 1
             return self._residuals(x + step * np.eye(1, len(x), index)[0]) - centre
 
-        def across(index: int, step: float) -> Floats:
+        def across(index: int, step: float) -> tuple[float, Floats]:
+            """Return the length of the step that was taken, and the change."""
+            least = np.spacing(abs(x[index]))
+            step = (abs(x[index]) + max(step, least)) - abs(x[index])  # which x can hold exactly
             ahead, behind = change(index, step), change(index, -step)
             if not np.isfinite(ahead).all():
-                return change(index, -2 * step) - 4 * behind
+                return 2 * step, change(index, -2 * step) - 4 * behind
             if not np.isfinite(behind).all():
-                return 4 * ahead - change(index, 2 * step)
-            return ahead - behind
+                return 2 * step, 4 * ahead - change(index, 2 * step)
+            # A share of the value can span a whole feature, as for a narrow peak far from zero.
+            bend = _square(ahead + behind)
+            if step > least and bend > _BENT**2 * max(_square(ahead - behind), self._variation):
+                return across(index, step * _BENT)
+            return 2 * step, ahead - behind
 
         def changes(chosen: Ints, steps: Floats) -> tuple[Floats, Floats]:
             steps = np.minimum(steps, (box.upper - box.lower)[chosen] / 4)
             with np.errstate(all="ignore"):
-                return 2 * steps, np.array([*map(across, chosen.tolist(), steps.tolist())])
+                taken, found = zip(*map(across, chosen.tolist(), steps.tolist()), strict=True)
+            return np.array(taken), np.array(found)
 
         sizes = centre + self._measured, self._measured
         matrix = nudging.slopes(box, x, changes, lambda: sizes).T
@@ -202,6 +211,11 @@ class FunctionFit:
     @cached_property
     def _measured(self) -> Floats:
         return self.y.ravel() * self._weight
+
+    @cached_property
+    def _variation(self) -> float:
+        """The data's sum of squares about their mean, or what rounding alone would give."""
+        return max(_square((self.y.ravel() - self.y.mean()) * self._weight), 1e6 * self.exact_cost)
 
     @cached_property
     def _noise(self) -> float:

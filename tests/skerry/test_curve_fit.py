@@ -32,6 +32,23 @@ def test_with_no_start_it_finds_what_scipy_finds_from_the_truth():
     assert result.fitted["simulated"].to_numpy() == pytest.approx(wave(X, *result.x))
 
 
+def peak(x, height, centre, width):
+    return height * np.exp(-(((x - centre) / width) ** 2))
+
+
+@pytest.mark.parametrize("origin", [1e7, 1.7e9])
+def test_peaks_far_from_zero_are_fitted_and_told_apart_as_they_are_near_it(origin):
+    x = np.linspace(-50, 50, 101)
+    y = peak(x, 3, -20.25, 4) + peak(x, 3, 20.25, 4)
+    near, far = (
+        quick(peak, x + at, y, bounds=([0, at - 50, 1], [10, at + 50, 6])) for at in (0, origin)
+    )
+    assert far.cost == pytest.approx(near.cost, rel=1e-9)
+    assert far.evaluations < 2 * near.evaluations
+    assert all(f"{origin + centre:.1f}"[:-3] in str(far) for centre in (-20.25, 20.25))
+    assert "Other optimum" in str(far)
+
+
 def test_sigma_gives_the_weighted_mean_and_a_negative_bound_is_named_rightly():
     def level(x, value):
         return value
