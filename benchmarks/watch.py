@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,12 +20,13 @@ def memory(pid: int) -> int:
     return total
 
 
-def watch(command: list[str]) -> tuple[float, int]:
-    """Run a command that must succeed. Return its seconds and its peak bytes."""
+def watch(command: list[str], look: Callable[[], None] = lambda: None) -> tuple[float, int]:
+    """Run a command that must succeed, with a `look` at each sample. Return seconds, peak bytes."""
     began, peak = time.monotonic(), 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.returncode is None:
             peak = max(peak, memory(process.pid))
+            look()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(SAMPLE_SECONDS)
     if process.returncode:
