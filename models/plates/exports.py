@@ -50,12 +50,13 @@ def read_export(file: PlateFile, wanted: Sequence[str], plate: Sequence[str]) ->
     """`wanted` names the read, where a plate has several. `plate` names a table's column."""
     if file.table is not None:
         return _from_table(file, file.table, plate)
-    blocks = [block for block in file.blocks if _has_readings(block)]
-    blocks = [b for b in blocks if not _OF_A_MAP.search(f"{b.sheet} {b.caption.title}")] or blocks
-    if not blocks:
+    grids, lists = (list(filter(_has_readings, each)) for each in (file.blocks, file.lists))
+    # A title such as "Dose response" may also stand over readings, if nothing else holds any.
+    blocks = [b for b in grids if not _OF_A_MAP.search(f"{b.sheet} {b.caption.title}")]
+    if not (blocks := blocks or lists or grids):
         raise InputError(
-            f"{file.name}: its grids hold no numbers. Give the readings as DATA, and what the "
-            "wells hold with --plate-map."
+            f"{file.name}: its grids hold no numbers that are readings. Give the readings as "
+            "DATA, and what the wells hold with --plate-map."
         )
     used, labels = zip(*(_chosen(reads, wanted) for reads in _by_plate(blocks)), strict=True)
     plates = [
@@ -72,7 +73,8 @@ def read_export(file: PlateFile, wanted: Sequence[str], plate: Sequence[str]) ->
 
 def _has_readings(block: Block) -> bool:
     cells = [cell for cell in block.grid.cells.values() if cell.strip("-")]
-    return 3 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
+    is_numeric = 3 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
+    return is_numeric and not _OF_A_MAP.search(block.grid.margin)
 
 
 def _by_plate(blocks: Sequence[Block]) -> list[list[tuple[Block, str]]]:
@@ -91,6 +93,9 @@ def _by_plate(blocks: Sequence[Block]) -> list[list[tuple[Block, str]]]:
                 joins &= are_reads or block.sheet == last.sheet
             else:
                 joins &= are_reads and not recurs
+            # Labelled rows or columns under one header are always of one plate.
+            is_beside = (block.place, block.grid.left) == (last.place, last.grid.left)
+            joins |= is_beside and bool(block.grid.margin)
         plates += [[]] * (not joins)
         plates[-1].append((block, label))
     return plates

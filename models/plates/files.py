@@ -10,7 +10,7 @@ from skerry.models.core.errors import InputError
 from skerry.models.core.files import File, read_file
 from skerry.models.core.wording import listed
 from skerry.models.plates.captions import Caption, caption_of
-from skerry.models.plates.grids import Grid, Rows, find_grids
+from skerry.models.plates.grids import Grid, Rows, find_grids, find_lists
 from skerry.models.tables.delimited import line_count
 from skerry.models.tables.headers import Expected, tidy
 from skerry.models.tables.reading import (
@@ -51,15 +51,18 @@ class PlateFile:
     separator: str  # of a text file
     blocks: Sequence[Block]
     table: Table | None  # if there are no grids
+    lists: Sequence[Block] = ()  # readings by well that stand beside grids, or one below another
 
     @property
     def stem(self) -> str:
         return PurePath(split_sheet(self.name)[0]).stem
 
 
-def open_plates(data: object, name: str, headers: Iterable[str] = ()) -> PlateFile:
+def open_plates(
+    data: object, name: str, headers: Iterable[str] = (), is_map: bool = False
+) -> PlateFile:
     """`name` is how messages name a table in memory. `headers` are some that a table may have."""
-    blocks, separator = list[Block](), ""
+    blocks, lists, separator = list[Block](), list[Block](), ""
     if isinstance(data, str | os.PathLike | File):
         path, sheet = split_sheet(name := data.name if isinstance(data, File) else os.fspath(data))
         limit = DEFAULT_LIMITS.file_bytes
@@ -72,10 +75,12 @@ def open_plates(data: object, name: str, headers: Iterable[str] = ()) -> PlateFi
             sheets = {key: [list(map(tidy, row)) for row in rows] for key, rows in found.items()}
         elif not is_parquet(file.content):
             separator, sheets[""] = _text_rows(file)
-        blocks = [block for pair in sheets.items() for block in _blocks(path, *pair)]
+        for title, rows in sheets.items():
+            blocks += _blocks(path, title, rows, find_grids(rows))
+            lists += _blocks(path, title, rows, () if is_map else find_lists(rows))
         data = File(name, file.content)
-    if blocks:
-        return PlateFile(name, separator, blocks, None)
+    if blocks or len({b.place for b in lists}) > len({b.sheet for b in lists}):
+        return PlateFile(name, separator, blocks, None, lists)
     expected = Expected([*_HEADERS, *headers])
     table = read_table(data, expected, name=name, headerless=True)
     return PlateFile(name, table.separator, [], table)
@@ -92,11 +97,8 @@ def _text_rows(file: File) -> tuple[str, Rows]:
     """Return the separator that gives the fullest grids and the rows, or no rows if none does."""
     text = file.text()
     first = text[: 1 << 20].splitlines()[:FIRST_LINES]
-    sizes = {
-        mark: sum(len(grid.cells) for band in find_grids(_split(first, mark)) for grid in band)
-        for mark in _SEPARATORS
-        if any(mark in line for line in first)
-    }
+    marks = (mark for mark in _SEPARATORS if any(mark in line for line in first))
+    sizes = {mark: _wells_found(_split(first, mark)) for mark in marks}
     if not any(sizes.values()):
         return "", []
     if line_count(file.content) > MOST_LINES:
@@ -106,6 +108,13 @@ def _text_rows(file: File) -> tuple[str, Rows]:
     # Spaces also divide the words of a cell, so they separate cells only if nothing else does.
     separator = max(sizes, key=lambda mark: (bool(sizes[mark]), mark != " ", sizes[mark]))
     return separator, _split(text.splitlines(), separator)
+
+
+def _wells_found(rows: Rows) -> int:
+    """One list alone is an ordinary table."""
+    lists = list(find_lists(rows))
+    bands = [*find_grids(rows), *lists * (len(lists) > 1)]
+    return sum(len(grid.cells) for band in bands for grid in band)
 
 
 def _split(lines: Sequence[str], separator: str) -> Rows:
@@ -125,9 +134,9 @@ def _split(lines: Sequence[str], separator: str) -> Rows:
     return [list(map(tidy, next(reader, []))) for reader in readers]
 
 
-def _blocks(path: str, sheet: str, rows: Rows) -> Iterator[Block]:
+def _blocks(path: str, sheet: str, rows: Rows, bands: Iterable[list[Grid]]) -> Iterator[Block]:
     start, last = 0, Caption()
-    for band in find_grids(rows):
+    for band in bands:
         lefts = sorted({max(grid.left - 1, 0) for grid in band})
         for place, grid in enumerate(band):
             # Grids that stand side by side have the cells above their own columns.

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from skerry.models.plates.wells import WIDTH, row_number, well_number
+from skerry.models.plates.wells import WIDTH, names_plates, row_number, well_number
 
 Rows = Sequence[Sequence[str]]
 
 NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,' \xa0]*([eE][-+]?\d+)?%?")
 _COLUMN = re.compile(r"(?i)(?:col(?:umn)?\.?\s*|x)?0*([1-9]\d?)")
+_OVER_WELLS = re.compile(r"(?i)well( pos\w*)?|time|wavelength")  # the last two name the rest
 _WIDTHS = (12, 24, 48)  # of the blocks that are known without both their letters and their numbers
 _MOST_LAYERS = 30
 
@@ -43,6 +44,31 @@ def find_grids(rows: Rows) -> Iterator[list[Grid]]:
         if found := found or _in_one_row(rows, place) or _without_numbers(rows, place):
             yield found
         place = max([place + 1, *(grid.bottom for grid in found)])
+
+
+def find_lists(rows: Rows) -> Iterator[list[Grid]]:
+    """Yield each list of one plate's wells, as a grid for each of its columns of numbers."""
+    top = 0
+    while top + 1 < len(rows):
+        names = (c for c, x in enumerate(rows[top + 1]) if well_number(x) is not None)
+        left = next((c for c in names if _OVER_WELLS.fullmatch(_cell(rows, top, c))), None)
+        wells: list[int] = []
+        while (
+            left is not None
+            and (well := well_number(_cell(rows, top + 1 + len(wells), left))) is not None
+        ):
+            wells.append(well)
+        bottom, grids = top + 1 + len(wells), []
+        is_plate = len(set(wells)) == len(wells) >= _WIDTHS[0]
+        if left is not None and is_plate and not any(map(names_plates, rows[top])):
+            for column, header in enumerate(rows[top]):
+                texts = (_cell(rows, place, column) for place in range(top + 1, bottom))
+                cells = {well: text for well, text in zip(wells, texts, strict=True) if text}
+                if header and column > left and _is_numeric(list(cells.values())):
+                    grids.append(Grid(top, bottom, left, column + 1, "", header, cells))
+        if grids:
+            yield grids
+        top = bottom
 
 
 def _cell(rows: Rows, row: int, column: int) -> str:
@@ -133,13 +159,17 @@ def _in_one_row(rows: Rows, top: int) -> list[Grid]:
     if len(rows[top]) < _WIDTHS[0]:
         return []
     wells = {c: well for c, x in enumerate(rows[top]) if (well := well_number(x)) is not None}
-    grids: list[Grid] = []
-    for place in range(top + 1, len(rows) * (len(set(wells.values())) == len(wells) >= _WIDTHS[0])):
+    if not len(set(wells.values())) == len(wells) >= _WIDTHS[0]:
+        return []
+    grids, is_labelled = list[Grid](), _cell(rows, top, min(wells) - 1).lower() == "well"
+    for place in range(top + 1, len(rows)):
         cells = {well: cell for c, well in wells.items() if (cell := _cell(rows, place, c))}
-        if not _is_numeric(list(cells.values())):
+        label = _cell(rows, place, min(wells) - 1) * is_labelled
+        if _is_numeric(list(cells.values())):
+            margin = label or f"read {place - top}"
+            grids.append(Grid(top, place + 1, min(wells), max(wells) + 1, "", margin, cells))
+        elif cells or not label:
             break
-        grids.append(Grid(top, place + 1, min(wells), max(wells) + 1, "", f"read {place - top}"))
-        grids[-1].cells = cells
     return grids
 
 

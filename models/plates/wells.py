@@ -62,6 +62,10 @@ def well_columns(headers: Sequence[str]) -> list[int]:
     return wells[:1] or ([rows[0], columns[0]] if rows and columns else [])
 
 
+def names_plates(header: str) -> bool:
+    return any(re.fullmatch(pattern, fold(header)) for pattern in _PLATES)
+
+
 def plate_columns(table: Table) -> list[int]:
     """Return the columns that name plates, barcodes first."""
     return [

@@ -53,7 +53,7 @@ def join(data: Sequence[object], layout: ScreenLayout, finds_controls: bool) -> 
     named = [*layout.response, *layout.dose, *(layout.curve or ())]
     files = [open_plates(each, "data", named) for each in data]
     exports = [read_export(file, layout.response, layout.plate or ()) for file in files]
-    maps = [open_plates(each, "plate_map", named) for each in layout.plate_map]
+    maps = [open_plates(each, "plate_map", named, is_map=True) for each in layout.plate_map]
     plate_map = PlateMap(maps, [block for export in exports for block in export.used])
     plates = [plate for export in exports for plate in export.plates]
     names = plate_names(plates)

@@ -126,6 +126,16 @@ def with_settings(number):
     return [*top, *grid(READINGS[number], "<>"), [], ["End Time:", "9:02"]]
 
 
+def listed(number, corner="Well", **reads):
+    """A layout with its doses, and then the readings by well."""
+    layout = grid(COMPOUNDS, margin=["Well ID"])
+    for row in range(8, 0, -1):
+        layout.insert(row + 1, ["", *DOSES[0], "Conc/Dil"])
+    columns = [by_well().well[:96], *map(np.ravel, reads.values())]
+    rows = [[corner, *reads], *zip(*columns, strict=True)]
+    return [["Plate Number", f"Plate {number + 1}"], [], *layout, []], [*rows, []]
+
+
 def commas(cells):
     return [[str(cell).replace(".", ",") for cell in row] for row in cells]
 
@@ -153,6 +163,12 @@ EXPORTS = {
             for n, values in enumerate(np.reshape(READINGS, (2, 96)))
         ),
         mark="\t",
+    ),
+    "lists under layouts": lambda: write(
+        "d.txt", *(part for n in (0, 1) for part in listed(n, Lum=READINGS[n])), mark="\t"
+    ),
+    "lists one below another": lambda: write(
+        "d.csv", *([[f"Plate {n + 1}"], *listed(n, Lum=READINGS[n])[1]] for n in (0, 1))
     ),
     "bare numbers": lambda: write("d.csv", "Counts", READINGS[0], "", READINGS[1]),
     "no column numbers": lambda: write("d.txt", *(grid(x)[1:] for x in READINGS), mark="\t"),
@@ -184,6 +200,11 @@ def test_an_export_is_read_as_the_plain_table_is(name, plate_map, expected):
         assert len(points(data, plate_map=wells, **CONTROLS)["D"]) == 20
 
 
+def test_the_doses_of_a_layout_are_never_taken_for_readings(plate_map):
+    with pytest.raises(skerry.InputError, match="no numbers that are readings"):
+        points(write("d.csv", listed(0)[0]), plate_map=plate_map, **CONTROLS)
+
+
 def test_of_several_reads_one_must_be_named(plate_map, expected):
     rows = []
     for plate in READINGS:
@@ -207,6 +228,14 @@ def test_of_several_reads_one_must_be_named(plate_map, expected):
                 [[*unlettered(1 - n)[r], "", *unlettered(n)[r][2:]] for r in range(1, 10)],
                 mark="\t",
             )
+            for n in (0, 1)
+        ],
+        "0:10": [
+            write(f"t{n}.csv", *listed(n, "Time", **{"0:05": OTHER, "0:10": READINGS[n]}))
+            for n in (0, 1)
+        ],
+        "Hoechst": [
+            write(f"r{n}.csv", zip(*listed(n, Dye=OTHER, Hoechst=READINGS[n])[1][:-1], strict=True))
             for n in (0, 1)
         ],
         "cycle 2": [
