@@ -17,6 +17,7 @@ CONSTRAINABLE = (*LOGISTIC, "asymmetry", "width", "return_slope", "beta", "rate"
 
 SHAREABLE = ("emin", "emax", "slope")
 
+_PRISM = {"bottom": "emin", "top": "emax", "hillslope": "slope"}  # its names for the same
 _BMR = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?(?P<unit>sd|%|)")
 _POSITIVE = ("ec50", "steepness", "asymmetry", "width", "return_slope")
 
@@ -106,9 +107,20 @@ class CurveOptions(BaseModel):
     def _read_share(cls, given: Any) -> Any:
         parts = given if isinstance(given, list | tuple | set) else [given]
         names = ",".join(map(str, parts)).lower().replace(",", " ").split()
+        names = [_PRISM.get(name, name) for name in names]
         for name in set(names).difference(SHAREABLE):
             raise ValueError(f"{quoted(name)} cannot be shared.{suggestion(name, SHAREABLE)}")
         return [name for name in SHAREABLE if name in names]
+
+    @field_validator("fixed", "bounds", mode="before")
+    @classmethod
+    def _read_names(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        named = {_PRISM.get(str(name).lower(), name): value for name, value in given.items()}
+        if len(named) < len(given):
+            raise ValueError("top, bottom and hillslope are emax, emin and slope. Give each once.")
+        return named
 
     @field_validator("bmr", mode="before")
     @classmethod

@@ -177,7 +177,7 @@ class Gathered:
         facts = self._source.facts | {
             "Ids": ", ".join(ids) or "none, so the table is one curve",
             "Doses": doses,
-            "Responses": listed(columns.names),
+            "Responses": listed(list(dict.fromkeys(columns.names))),
             "Repeats": listed(reader.names(columns.repeats)),
             "Excluded": f"{reader.excluded:,} marked with *" if reader.excluded else "",
             "Weights": listed(reader.names(columns.sds)),

@@ -26,6 +26,8 @@ _OTHERS = re.compile(
     r"%.*|percent.*|r[lf]u|a\.?u\.?|od\d*|abs|cp[ms]|counts?|fold|ratio|fraction|mfi|pp[mb]"
     r"|.?g/(kg|ha)|i?u/m?l|log(10|2)?[(\[]?.?m[)\]]?|[(\[].*[)\]]|units?:?"
 )
+_A_FACTOR = re.compile(r"(?i)(10\s*[\^*]*\s*[-\u2212\u207b]|\de-)\S+\s*(m|mol/l)[)\]]?$")
+_WIDE_BRACKETS = str.maketrans("\uff08\uff09", "()")
 
 
 def is_unit(text: str) -> bool:
@@ -35,7 +37,12 @@ def is_unit(text: str) -> bool:
 
 def unit_in(header: str) -> str:
     """Return the unit of concentration that ends a header, as in Conc (nM) and dose_uM."""
-    found = re.search(r"(?:^|[\s_(\[,])([^\s_(\[,)\]]+)[)\]]?$", header)
+    header = header.translate(_WIDE_BRACKETS)
+    if _A_FACTOR.search(header):  # in 10^-6 M, the unit is not M
+        return ""
+    found = re.search(
+        r"(?:^|[\s_(\[,])((?i:[mu\u00b5\u03bcnpf] (?=m\b))?[^\s_(\[,)\]]+)[)\]]?$", header
+    )
     return found[1] if found and fold(found[1]) in _KNOWN and found[1] != "m" else ""
 
 

@@ -146,7 +146,14 @@ class ScreenSummary(BaseModel):
             header = ["Curve", "Model", "Active", ec50, ic50, "95%", "Emin", "Emax", "Slope", "R2"]
             if self.format == 1:
                 header.remove("95%")
-            lines = [*aligned([[*header, "Flags"], *self.listing]), ""]
+            table = [[*header, "Flags"], *map(list, self.listing)]
+            has_ic50 = any(row[4] for row in self.listing)
+            for row in table if self.format > 1 else ():
+                if not has_ic50:  # the intervals are then those of the EC50s
+                    del row[4]
+                elif not row[4]:
+                    row[5] = ""
+            lines = [*aligned(table), ""]
         if self.pair_listing:
             header = ["Curve", "Reference", "EC50 ratio", "95%", "p"]
             lines += [*aligned([header, *self.pair_listing]), ""]
@@ -210,7 +217,7 @@ def _listed(row: dict[str, Any]) -> list[str]:
         "yes" if row["active"] else "no",
         row["ec50_text"],
         row["ic50_text"],
-        interval_text(row, "ic50"),
+        interval_text(row, "ic50" if row["ic50_text"] else "ec50"),
         *("" if figure is None else f"{figure:.4g}" for figure in figures),
         row["flags"].replace(";", ", "),
     ]

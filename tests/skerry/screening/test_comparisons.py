@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from scipy import stats
 
@@ -110,6 +111,8 @@ def test_each_repeat_is_listed_beside_the_geometric_mean(here):
         ("dose_uM", {}, "µM", 6),
         ("dose", {"dose_unit": "mmol/l"}, "mmol/L", 3),
         ("log[drug], M", {"dose_scale": "log10"}, "M", 0),
+        ("Dose (U M)", {}, "µM", 6),
+        ("Dose (10^-6 M)", {}, None, None),
         ("Dose (g/ha)", {}, "g/ha", None),
         ("dose (ug/ml)", {}, "µg/mL", None),
         ("dose", {}, None, None),
@@ -125,6 +128,15 @@ def test_units_reach_the_table_and_molar_ones_give_pic50(here, header, given, un
         assert row["pic50_low"] == pytest.approx(pec50 - np.log10(row["ic50_high"]))
     labels = json.loads(Path("out/screen.json").read_text())["labels"]
     assert labels["response"] == "Viability (%)"
+
+
+def test_prisms_names_are_taken_and_a_table_without_ic50s_has_the_ec50s_intervals(here, cli):
+    pd.concat([curve(n, start=20, end=350, ec50=n) for n in (1, 3)]).to_csv("d.csv", index=False)
+    shown = cli("screen d.csv --out a --share Top,HillSlope --fix Bottom=20").out
+    rows = skerry.screen("d.csv", share="emax,slope", fixed={"emin": 20})
+    assert pq.read_table("a/curves.parquet").equals(rows)
+    assert "IC50" not in shown.splitlines()[0]
+    assert f"{rows['ec50_low'][0].as_py():.3g} to" in shown.splitlines()[1]
 
 
 def test_a_unit_that_the_table_contradicts_is_refused():
