@@ -73,29 +73,39 @@ class BatchMap:
     def remote_workers(self) -> int:
         return len(self._held) - (WORKER in self._held)
 
-    def run(self, numbers: Iterable[int]) -> Generator[list[tuple[int, bytes]], None, None]:
-        """Yield the batches that have finished, perhaps none, several times a second."""
+    def run(
+        self, numbers: Iterable[int], stride: int = 0
+    ) -> Generator[list[tuple[int, bytes]], None, None]:
+        """Yield the batches that have finished, perhaps none, several times a second.
+
+        With a `stride`, a batch is loaded only after the one that many before it was yielded.
+        """
         self._waiting.extend(numbers)
         total = left = len(self._waiting)
+        unseen = set(self._waiting) if stride else set()
         began = time.monotonic()
         with closing(self._pool) as pool:
             while left:
-                pool.tasks_left = left
+                pool.tasks_left = min(left, stride or left)
                 pool.is_long = _is_long(time.monotonic() - began, total - left - 1, left)
                 finished = [done for event in pool.poll(0.2) if (done := self._handle(event))]
                 if finished and left == total:  # the first batch may have had to compile
                     began = time.monotonic()
                 left -= len(finished)
-                self._deal()
+                self._deal(lambda number: number - stride not in unseen)
                 yield finished
+                if stride:
+                    unseen.difference_update(number for number, _ in finished)
+                    self._deal(lambda number: number - stride not in unseen)
 
-    def _deal(self) -> None:
+    def _deal(self, is_ready: Callable[[int], bool]) -> None:
         for worker in [worker for worker, number in self._held.items() if number is None]:
             if worker in self._leaving:
                 del self._held[worker]
                 self._pool.dismiss(worker)
-            elif self._waiting:
-                number = self._held[worker] = self._waiting.popleft()
+            elif (number := next(filter(is_ready, self._waiting), None)) is not None:
+                self._waiting.remove(number)
+                self._held[worker] = number
                 self._pool.submit(worker, number, [self._load(number)])
 
     def _handle(self, event: Event) -> tuple[int, bytes] | None:
