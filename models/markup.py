@@ -20,15 +20,17 @@ def facts_html(facts: Iterable[tuple[str, str]]) -> str:
     return f'<table class="facts">{"".join(rows)}</table>'
 
 
-def table_html(headers: Sequence[str], rows: Sequence[Sequence[object]], rest_in: str) -> str:
-    """Show the first rows, and say where the rest are."""
+def table_html(
+    headers: Sequence[str], rows: Sequence[Sequence[object]], rest_in: str, total: int = 0
+) -> str:
+    """Show the first rows, and say where the rest are. `total` counts any that are not given."""
 
     def line(tag: str, cells: Iterable[object]) -> str:
         texts = (f"{c:.6g}".replace("nan", "") if isinstance(c, float) else str(c) for c in cells)
         return f"<tr>{''.join(f'<{tag}>{escape(text)}</{tag}>' for text in texts)}</tr>"
 
     body = "".join(line("td", row) for row in rows[:MOST_ROWS])
-    rest = len(rows) - MOST_ROWS
+    rest = max(total, len(rows)) - MOST_ROWS
     more = f"<p>… and {rest:,} more in <code>{rest_in}</code></p>" if rest > 0 else ""
     return f"<table><thead>{line('th', headers)}</thead><tbody>{body}</tbody></table>{more}"
 

@@ -186,6 +186,12 @@ class Problem(OdeObjective):
 
         return values_at(self.study, self._system, x, points, TOLERANCE)
 
+    def values_of_each(self, x: Floats, points: Points, pause: Pause) -> Floats:
+        """Do so for each row of parameters, with NaN in any experiment that fails."""
+        from skerry.models.ode.time_courses import values_of_each
+
+        return values_of_each(self.study, self._system, x, points, TOLERANCE, pause)
+
     def whole_jacobian(self, x: Floats, pause: Pause) -> Floats | None:
         return assembled(self, x, pause)
 

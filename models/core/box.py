@@ -7,6 +7,9 @@ import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 
+UNIFORM_PRECISION = 12.0
+"""One over the variance of a point that is drawn evenly from a side of the unit cube."""
+
 
 @dataclass(frozen=True, eq=False)
 class Box:

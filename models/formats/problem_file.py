@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ from skerry.models.tables.reading import split_sheet
 from skerry.models.tables.writing import Cell, table_file
 
 PROBLEM_FILE = "problem.toml"
+_FILES = frozenset({"model", "conditions"})  # the keys that name a study's own files
 
 
 def load_study(path: str | os.PathLike[str]) -> Study:
@@ -121,6 +123,47 @@ def varied_study(study: Study, values: Mapping[str, float]) -> Study:
     return replace(new, measurements=old if is_same else own, tightening=study.tightening)
 
 
+def extended_study(study: Study, data: Sequence[object], conditions: Sequence[object]) -> Study:
+    """Return the study with these measurements in place of its own, and these experiments too.
+
+    Its box begins with the old one, and goes on with what only the fitted data left out.
+    """
+    if study.petab:
+        given = {"measurement": data, "condition": conditions}
+        more = {kind: [_petab_table(each) for each in own] for kind, own in given.items()}
+        files = study.petab.files
+        fetch = partial(_fetched, files, study.source)
+        new = petab_study(File(study.source, files[PETAB_FILE]), fetch, more=more)
+        return replace(new, tightening=study.tightening)
+    document: dict[str, Any] = dict(study.document)
+    own = {key: File(document[key], study.files[document[key]]) for key in _FILES & {*document}}
+    if conditions and "conditions" not in own and not document.get("experiments"):
+        document["experiments"] = {each.name: {} for each in study.experiments}
+    document, tables = _validated(document | {"conditions": None})
+    earlier = [own["conditions"]] if "conditions" in own else []
+    sources = Sources(own.get("model"), data or _data_files(study), [*earlier, *conditions])
+    new = assemble(document, tables, sources, study.source, Variation({}, study.box, grows=True))
+    return replace(new, tightening=study.tightening)
+
+
+def _petab_table(given: object) -> File:
+    if isinstance(given, str | os.PathLike):
+        return read_file(Path(given), MAX_FILE_BYTES)
+    if not isinstance(given, File):
+        raise InputError("A PEtab problem takes its new tables as files. Give a path.")
+    return given
+
+
+def _fetched(files: Mapping[str, bytes], source: str, name: str) -> File:
+    key = name if name in files else posixpath.normpath(name)
+    if key not in files:
+        raise InputError(
+            f"{source}: {quoted(name)} is not among the files given."
+            f"{suggestion(name, files)} Send the problem together with its tables."
+        )
+    return File(name, files[key])
+
+
 def revised_study(study: Study, changes: Mapping[str, Any]) -> Study:
     """Return the study of its problem file with some entries replaced, or removed by None.
 
@@ -129,7 +172,7 @@ def revised_study(study: Study, changes: Mapping[str, Any]) -> Study:
     if study.petab:
         raise InputError(f"{study.source}: a PEtab problem is changed in its own tables.")
     document: dict[str, Any] = {**study.document, "data": _data_files(study) or None}
-    for key in document.keys() & ("model", "conditions"):
+    for key in document.keys() & _FILES:
         document[key] = File(document[key], study.files[document[key]])
     for key, table in changes.items():
         is_merged = key not in ("data", "conditions") and hasattr(table, "items")
@@ -139,15 +182,7 @@ def revised_study(study: Study, changes: Mapping[str, Any]) -> Study:
 
 
 def _from_files(files: Mapping[str, bytes], source: str, variation: Variation | None) -> Study:
-    def fetch(name: str) -> File:
-        key = name if name in files else posixpath.normpath(name)
-        if key not in files:
-            raise InputError(
-                f"{source}: {quoted(name)} is not among the files given."
-                f"{suggestion(name, files)} Send the problem together with its tables."
-            )
-        return File(name, files[key])
-
+    fetch = partial(_fetched, files, source)
     if main_file(files) == PETAB_FILE:
         values = variation.values if variation else {}
         return petab_study(File(source, files[PETAB_FILE]), fetch, values)

@@ -24,6 +24,9 @@ class Points:
     formula: Ints
     time: Floats
 
+    def only(self, some: slice) -> "Points":
+        return Points(self.formulas, self.experiment[some], self.formula[some], self.time[some])
+
     def times(self, experiments: int) -> list[Floats]:
         """Return each experiment's distinct times, rising."""
         return [np.unique(self.time[own]) for own in self.by_experiment(experiments)]

@@ -78,6 +78,17 @@ def sheets_of(data: object, expected: Expected, limits: Limits, named: Names | N
     return [each.trimmed() for each in read_tables(file, sheet, expected, limits, named)]
 
 
+def table_bytes(data: object, limits: Limits = DEFAULT_LIMITS) -> bytes:
+    """Return a file's content, or a table in memory as Parquet, to be read somewhere else."""
+    if isinstance(data, str | os.PathLike):
+        return read_file(Path(split_sheet(os.fspath(data))[0]), limits.file_bytes).content
+    from pyarrow.parquet import write_table
+
+    table, sink = _from_memory(data, "data", limits), pa.BufferOutputStream()
+    write_table(pa.Table.from_arrays(list(table.columns), list(table.headers)), sink)
+    return bytes(sink.getvalue())
+
+
 def empty_table(source: str) -> InputError:
     return InputError(f"{source}: the table is empty. Give a header and rows of data.")
 

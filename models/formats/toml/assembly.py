@@ -28,7 +28,12 @@ from skerry.models.formats.toml.noise_and_priors import (
     noise_model,
     with_relative_sd,
 )
-from skerry.models.formats.toml.parameters import lay_out_parameters, localised, measured_symbols
+from skerry.models.formats.toml.parameters import (
+    lay_out_parameters,
+    localised,
+    measured_symbols,
+    with_missing,
+)
 from skerry.models.formats.toml.sbml_dynamics import stated_values
 from skerry.models.formats.toml.schema import ProblemTables, validate_document
 from skerry.models.formats.toml.signs import check_signs, may_turn_negative
@@ -55,6 +60,7 @@ class Variation:
 
     values: Mapping[str, float]
     box: Box
+    grows: bool = False  # whether the box gains what any state, flux or observable depends on
 
 
 def assemble(
@@ -73,7 +79,7 @@ def assemble(
         named = _named(sources.conditions, source, "conditions")
         conditions, notes, spent = read_conditions(named, tables, symbols)
     with within(source):
-        if variation:
+        if variation and variation.values:
             document, conditions = with_values(document, conditions, variation.values, symbols)
             tables = validate_document(document)
         tables = with_conditions(tables, conditions)
@@ -105,6 +111,9 @@ def assemble(
         else:
             measured = [frozenset(symbols_in(*network.formulas()))] * count
         box = variation.box if variation else lay_out_parameters(tables, network, design, measured)
+        if variation and variation.grows:
+            everything = [frozenset(symbols_in(*network.formulas()))] * count
+            box = with_missing(box, tables, network, design, everything)
         if likelihood is not None:
             likelihood = replace(likelihood, priors=declared_priors(tables.estimates, box))
     if stated and not variation:

@@ -26,6 +26,8 @@ from skerry.models.study.description import (
 )
 from skerry.models.study.mentions import Mentions
 
+_COLUMNS = ("lower", "upper", "log", "start")
+
 
 def lay_out_parameters(
     tables: ProblemTables,
@@ -34,29 +36,52 @@ def lay_out_parameters(
     measured: Sequence[frozenset[str]],
 ) -> Box:
     """Return the box. `measured` is the outcome of `measured_symbols`."""
+    events = (part for each in design.events for part in each.formulas())
+    _refuse_unused(tables.estimates, set(symbols(*network.formulas(), *events)), design.experiments)
+    copies = _copies(tables, network, design, measured)
+    for name in (name for name, own in copies.items() if not own):
+        raise InputError(
+            f"parameters.{name}: no measurement depends on it in any experiment, so it "
+            "cannot be estimated. Fix it at a number, or add data."
+        )
+    return _box({copy: tables.estimates[name] for name, own in copies.items() for copy in own})
+
+
+def with_missing(
+    box: Box,
+    tables: ProblemTables,
+    network: Network,
+    design: Design,
+    measured: Sequence[frozenset[str]],
+) -> Box:
+    """Return the box, followed by the parameters that it lacks for such measurements."""
+    copies, known = _copies(tables, network, design, measured), set(box.names)
+    more = _box(
+        {c: tables.estimates[n] for n, own in copies.items() for c in own if c not in known}
+    )
+    columns = (np.append(getattr(box, key), getattr(more, key)) for key in _COLUMNS)
+    return Box(box.names + more.names, *columns)
+
+
+def _copies(
+    tables: ProblemTables, network: Network, design: Design, measured: Sequence[frozenset[str]]
+) -> dict[str, list[str]]:
+    """Return the names under which each parameter is estimated."""
     estimates, experiments = tables.estimates, design.experiments
-    formulas = [*network.formulas(), *(part for each in design.events for part in each.formulas())]
-    _refuse_unused(estimates, set(symbols(*formulas)), experiments)
     local = {name: table for name, table in estimates.items() if table.per_experiment}
     if not local:
-        return _box(estimates)
+        return {name: [name] for name in estimates}
     mentions, model = Mentions(local), (network.dynamics.fluxes, design.events, network.variables)
     felt = {
         experiment.name: mentions.behind(reached, experiment)
         for experiment, reached in _upstream(*model, experiments, measured, tables.bounds)
     }
-    entries: dict[str, EstimateTable] = {}
-    for name, table in estimates.items():
-        if name not in local:
-            entries[name] = table
-        elif owners := [each.name for each in experiments if name in felt[each.name]]:
-            entries.update({f"{name}[{owner}]": table for owner in owners})
-        else:
-            raise InputError(
-                f"parameters.{name}: no measurement depends on it in any experiment, so it "
-                "cannot be estimated. Fix it at a number, or add data."
-            )
-    return _box(entries)
+    return {
+        name: [f"{name}[{e.name}]" for e in experiments if name in felt[e.name]]
+        if name in local
+        else [name]
+        for name in estimates
+    }
 
 
 def localised(tables: ProblemTables, design: Design, box: Box) -> tuple[Experiment, ...]:
