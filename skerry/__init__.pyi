@@ -21,10 +21,14 @@ from .models.core.errors import InputError as InputError
 from .models.core.errors import SimulationError as SimulationError
 from .models.problem import Problem as Problem
 from .one_curve import curve_problem as curve_problem
+from .predicting import predict as predict
 from .reports import report as report
+from .results.posterior import Posterior as Posterior
+from .results.prediction import Prediction as Prediction
 from .results.result import Result as Result
 from .results.uncertainty import Uncertainty as Uncertainty
 from .runner import FitError as FitError
+from .sampling import sample as sample
 from .screening.api import screen as screen
 from .screening.figures import plot_screen as plot_screen
 from .screening.running import ScreenError as ScreenError

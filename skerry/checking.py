@@ -12,11 +12,10 @@ from skerry.console.wording import count, printable, size
 from skerry.diagnosis import doubts, first_failure
 from skerry.islands.core.settings import merge_settings
 from skerry.islands.plan import resolve, useful_workers
-from skerry.loading import Location, as_problem, search_layers
+from skerry.loading import Location, ProblemSource, as_problem, search_layers
 from skerry.memory import MemoryPlan, machine_bytes
 from skerry.models.core.errors import InputError
 from skerry.models.core.objective import Status
-from skerry.models.problem import Problem
 from skerry.reporting.summary import failure_causes
 
 TRIALS = 32
@@ -72,7 +71,7 @@ class Check:
 
 
 def check(
-    problem: Problem | Location,
+    problem: ProblemSource,
     *,
     cores: int | None = None,
     config: Location | None = None,

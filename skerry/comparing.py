@@ -16,10 +16,10 @@ from skerry.loading import Location
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import InputError
 from skerry.results.full_record import FullRecord
+from skerry.results.opening import OpenFit
 from skerry.results.standing import present_record
 from skerry.runs.findings import Criteria
 from skerry.runs.record import Record
-from skerry.runs.run_folder import Recipe
 
 Fit = FullRecord | Location
 
@@ -113,12 +113,11 @@ def _opened(name: str, fit: Fit) -> tuple[Record, Subject]:
     if not isinstance(fit, FullRecord | str | PathLike):
         raise InputError(f"{name} is a {type(fit).__name__}. Give results or run folders.")
     record: Record
-    if isinstance(fit, FullRecord) and fit.origin:
+    if not isinstance(fit, FullRecord):
+        run = OpenFit.of_run(store := RunStore(fit), present_record(store))
+        record, objective, settings = run.record, run.objective, run.settings
+    elif fit.origin:
         record, (objective, settings) = fit, fit.origin
-    elif folder := fit._origin.folder if isinstance(fit, FullRecord) else fit:
-        recipe = Recipe.read(store := RunStore(folder))
-        record = fit if isinstance(fit, FullRecord) else present_record(store)
-        objective, settings = record.as_fitted(recipe.problem(store)), recipe.search
     else:
         raise InputError(f"{name} does not hold its problem. Give its run folder.")
     if not record.parameters:

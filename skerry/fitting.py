@@ -10,7 +10,7 @@ from skerry.cluster.search.outcome import Progress
 from skerry.cluster.storage.store import RunStore
 from skerry.islands.core.settings import merge_settings
 from skerry.islands.plan import resolve
-from skerry.loading import Layer, Location, as_problem, given, search_layers
+from skerry.loading import Layer, Location, ProblemSource, as_problem, given, search_layers
 from skerry.models.core.errors import InputError
 from skerry.models.problem import Problem
 from skerry.parameters import Named, starting_point
@@ -22,7 +22,7 @@ from skerry.supervisor import Supervisor
 
 
 def fit(
-    problem: Problem | Location,
+    problem: ProblemSource,
     *,
     out: Location | None = None,
     seed: int | None = None,

@@ -4,7 +4,10 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from reprlib import repr as brief
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from skerry.models.core.errors import InputError, within
 from skerry.models.core.files import read_file
@@ -15,6 +18,17 @@ from skerry.models.problem import Problem
 
 Location: TypeAlias = str | PathLike[str]
 Layer: TypeAlias = tuple[str, Mapping[str, Any]]  # a raw [search] table and where it came from
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Fitted(Protocol):
+    """A result."""
+
+    @property
+    def problem(self) -> Problem: ...
+
+
+ProblemSource: TypeAlias = Problem | Location | Fitted
 
 
 def load(path: Location) -> Problem:
@@ -29,9 +43,10 @@ def _path(given: object, keyword: str) -> Path:
     return Path(given)
 
 
-def as_problem(problem: Problem | Location) -> Problem:
+def as_problem(problem: ProblemSource) -> Problem:
     """Return a problem that has data."""
-    loaded = problem if isinstance(problem, Problem) else load(problem)
+    given: Any = getattr(problem, "problem", problem)
+    loaded = given if isinstance(given, Problem) else load(given)
     require_data(loaded.study)
     return loaded
 
@@ -70,6 +85,17 @@ def check_keywords(keywords: Iterable[str], *takers: Callable[..., object]) -> N
     ]
     if unknown := [key for key in keywords if key not in known]:
         raise InputError(f"unknown option {quoted(unknown[0])}.{suggestion(unknown[0], known)}")
+
+
+def validated(model: type[Model], keywords: Mapping[str, Any]) -> Model:
+    """Make a request of a function's keywords, or refuse the first that is wrong."""
+    try:
+        return model.model_validate(keywords)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "It should")
+        what = f"{fault['loc'][0]} cannot be {brief(fault['input'])}. " if fault["loc"] else ""
+        raise InputError(f"{what}{cause}.") from None
 
 
 def _read_config(path: Path) -> Mapping[str, Any]:

@@ -83,8 +83,6 @@ def problem_of(result: FullRecord) -> Problem:
     """Return the problem that a result is the fit of."""
     if result.origin and isinstance(problem := result.origin[0], Problem):
         return problem
-    if result.origin is None and (folder := result._origin.folder):
-        return Recipe.read(store := RunStore(folder)).problem(store)
     raise InputError(
         "this result does not hold its problem, as one from curve_fit or from a pickle does not. "
         "Give the problem, and the result as its parameters."

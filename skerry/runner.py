@@ -80,6 +80,7 @@ class Runner:
             result = self._noted(result)
             if store:
                 result, cause = self._save(store, earlier, outcome, result, cause)
+        result = result if result.store.folder else result.made_by(recipe, self.problem)
         if cause:
             raise FitError(cause, Result.around(result))
         return Result.around(result)
@@ -179,7 +180,7 @@ class Runner:
         from skerry.results.report import report  # which a run with no report need not load
 
         try:
-            report(store.location)
+            report(store, store)
         except InputError as error:
             self.supervisor.notify(f"{REPORT} could not be renewed: {error}")
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skerry.islands.core.tolerances import CostTolerances
-from skerry.islands.local.stages import Stage, StagedLM
+from skerry.islands.local.levenberg_marquardt import Point, Region
+from skerry.islands.local.stages import Iterate, Stage, StagedLM
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import LeastSquares
@@ -13,6 +14,8 @@ from skerry.models.objectives.calibration import Pause
 
 _STINT = 0.2  # work between pauses
 _PRECISION = 1e-3  # of the noise's variance; a profile must resolve a rise of 4
+_LOOSE = 0.005  # of that variance, for each parameter: enough for one member of an ensemble
+_ANCHORED_STEPS = 100
 
 
 class _PinnedBox(Box):
@@ -45,8 +48,7 @@ def refit(
     box, cost = objective.box, float(objective.assess(x[None]).costs[0])
     if held.all() or not np.isfinite(cost):
         return x, cost
-    lower, upper = np.where(held, x, box.lower), np.where(held, x, box.upper)
-    search = StagedLM.alone(objective, box=_PinnedBox(box.names, lower, upper, box.log, x))
+    search = StagedLM.alone(objective, box=_pinned(box, x, held))
     precision = min(search.tolerances.precision, _PRECISION / objective.layout.measurements)
     search = replace(search, tolerances=replace(search.tolerances, precision=precision))
     evaluator = search.evaluator
@@ -60,6 +62,42 @@ def refit(
     minimum = search.position(iterate.unit)
     lowest = float(objective.assess(minimum[None]).costs[0])
     return (minimum, lowest) if lowest < cost else (x, cost)
+
+
+def anchored_refit(
+    objective: LeastSquares, x: Floats, held: Bools, anchor: Floats, pull: float
+) -> tuple[Floats, float]:
+    """Minimise the squared residuals plus `pull` times the squared distance from an anchor.
+
+    That is a point of the unit cube. Return the parameters and that sum, which may be inf.
+    """
+    search = _AnchoredLM.alone(objective, box=_pinned(objective.box, x, held))
+    precision = _LOOSE * len(x) / objective.layout.measurements
+    search = replace(search, tolerances=replace(search.tolerances, precision=precision))
+    unit = np.clip(search.evaluator.box.to_unit(x), 0.0, 1.0)
+    iterate = replace(
+        search.begin(x, np.random.default_rng(0)),
+        stage=Stage.ROUGH,
+        anchor=np.where(held, unit, anchor),
+        penalty=pull,
+    )
+    while iterate.stage != Stage.DONE and iterate.steps < _ANCHORED_STEPS:
+        iterate = search.advance(iterate, np.inf, search.evaluator.counts.work + _STINT)
+    end = search.position(iterate.unit)
+    squares = search.tolerances.squares_per_cost * float(objective.assess(end[None]).costs[0])
+    return end, squares + pull * float(np.sum((iterate.unit - anchor)[~held] ** 2))
+
+
+class _AnchoredLM(StagedLM):
+    def _region(self, iterate: Iterate, point: Point, pull: Floats) -> Region:
+        none = np.zeros(len(pull))
+        assert iterate.anchor is not None
+        return Region(none, none + 1.0, none, iterate.penalty, iterate.anchor)
+
+
+def _pinned(box: Box, x: Floats, held: Bools) -> Box:
+    lower, upper = np.where(held, x, box.lower), np.where(held, x, box.upper)
+    return _PinnedBox(box.names, lower, upper, box.log, x)
 
 
 def beats(objective: LeastSquares, cost: float, other: float) -> bool:

@@ -41,14 +41,15 @@ class Refits(Finding):
     replicates: dict[int, LocalMinimum | None] = Field(default_factory=dict)
     searches: dict[int, LocalMinimum | None] = Field(default_factory=dict)
     left_out: dict[int, LeftOut] = Field(default_factory=dict)  # by the experiment's index
+    members: dict[int, LocalMinimum | None] = Field(default_factory=dict)  # of the ensemble
 
     def __len__(self) -> int:
         return sum(len(getattr(self, kind)) for kind in KINDS)
 
     @classmethod
-    def read(cls, store: RunStore | None, fit: str) -> Self:
+    def read(cls, store: RunStore, fit: str) -> Self:
         """Return what a folder holds about this very result."""
-        kept = read_record(store, REFITS, cls) if store and store.exists(REFITS) else None
+        kept = read_record(store, REFITS, cls) if store.exists(REFITS) else None
         return kept if kept is not None and kept.fit == fit else cls(fit=fit)
 
     def write(self, store: RunStore) -> None:
@@ -59,5 +60,5 @@ class Refits(Finding):
             getattr(self, kind).update(getattr(other, kind))
 
 
-Kind = Literal["branches", "replicates", "searches", "left_out"]
-KINDS: tuple[Kind, ...] = ("branches", "replicates", "searches", "left_out")
+Kind = Literal["branches", "replicates", "searches", "left_out", "members"]
+KINDS: tuple[Kind, ...] = ("branches", "replicates", "searches", "left_out", "members")

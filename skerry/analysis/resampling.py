@@ -10,6 +10,7 @@ from skerry.analysis.refit import refit
 from skerry.analysis.refits import LocalMinimum
 from skerry.analysis.subject import Subject, displaced
 from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.objectives.calibration import Calibration
 from skerry.models.study.description import Measurements, Prior, rows_of
 from skerry.runs.findings import LeftOut
 
@@ -23,7 +24,11 @@ _SHIFTED = {
 
 
 def replicate(subject: Subject, scatter: Floats, rng: np.random.Generator) -> LocalMinimum | None:
-    """Refit to the fit plus new noise, whose variances in units of sd are `scatter`."""
+    return LocalMinimum.of(*refit(resampled(subject, scatter, rng), subject.x, subject.pruned))
+
+
+def resampled(subject: Subject, scatter: Floats, rng: np.random.Generator) -> Calibration:
+    """Replace the data by the fit plus new noise, whose variances in units of sd are `scatter`."""
     data, likelihood = subject.data, subject.likelihood
     noise = rng.standard_normal(len(scatter))
     if likelihood:
@@ -34,8 +39,7 @@ def replicate(subject: Subject, scatter: Floats, rng: np.random.Generator) -> Lo
         value, censored = _censor(value, data, likelihood.censored)
         priors = tuple(_redrawn(prior, subject, rng) for prior in likelihood.priors)
         likelihood = replace(likelihood, censored=censored, priors=priors)
-    fit = subject.objective.with_data(replace(data, value=value), likelihood)
-    return LocalMinimum.of(*refit(fit, subject.x, subject.pruned))
+    return subject.objective.with_data(replace(data, value=value), likelihood)
 
 
 def _censor(value: Floats, data: Measurements, censored: Ints) -> tuple[Floats, Ints]:

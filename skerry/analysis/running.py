@@ -1,14 +1,13 @@
 """Runs or resumes an analysis."""
 
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-
-import numpy as np
 
 from skerry.analysis.covariance import Covariance
 from skerry.analysis.gathering import linear_part, with_refits
+from skerry.analysis.noise_level import NoiseLevel
 from skerry.analysis.refits import Kind, Refits
 from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import AnalysisRequest, AnalysisTask, Worker
@@ -36,9 +35,10 @@ class AnalysisProgress:
     tasks_done: int
     seconds: float
     workers: int
+    noun: str = "task"
 
     def __str__(self) -> str:
-        work = f"{self.tasks_done:,} of {count(self.tasks, 'task')}"
+        work = f"{self.tasks_done:,} of {count(self.tasks, self.noun)}"
         parts = [duration(self.seconds), work if self.tasks else "working out the intervals"]
         return " | ".join(parts + [count(self.workers, "Ray worker")] * bool(self.workers))
 
@@ -50,16 +50,18 @@ class Analysis:
     subject: Subject
     record: Record
     settings: SearchSettings
-    store: RunStore | None
+    store: RunStore
     workers: Workers
     address: str | None
 
     def run(
-        self, request: AnalysisRequest, progress: bool | Callable[[AnalysisProgress], None]
+        self,
+        request: AnalysisRequest,
+        refits: Refits,
+        progress: bool | Callable[[AnalysisProgress], None],
     ) -> Findings:
         """SIGINT and SIGTERM raise `KeyboardInterrupt`, with the finished tasks saved."""
         wanted = request.tasks(self.subject)
-        refits = Refits.read(self.store, self.record.identity)
         left = [(kind, number) for kind, number in wanted if number not in getattr(refits, kind)]
         with supervised(progress, AnalysisError) as show:
 
@@ -77,6 +79,7 @@ class Analysis:
                     left,
                     refits,
                     covariance,
+                    NoiseLevel.of(covariance) if covariance else None,
                     lambda workers: report(
                         len(wanted), len(wanted) - complete + len(refits), workers
                     ),
@@ -92,17 +95,25 @@ class Analysis:
                     self.settings.sparsity,
                     unfinished,
                 )
-                if self.store:
-                    if left:
-                        refits.write(self.store)
-                    found.write(self.store)
+                found.write(self.store)
         return found
+
+    def fit_members(
+        self, size: int, refits: Refits, noise: NoiseLevel, report: Callable[[int, int], None]
+    ) -> None:
+        """Complete an ensemble. `report` takes the members that are done, and the Ray workers."""
+        left: list[tuple[Kind, int]] = [
+            ("members", n) for n in range(size) if n not in refits.members
+        ]
+        others = len(refits) - size + len(left)
+        self._work(left, refits, None, noise, lambda workers: report(len(refits) - others, workers))
 
     def _work(
         self,
         left: list[tuple[Kind, int]],
         refits: Refits,
         covariance: Covariance | None,
+        noise: NoiseLevel | None,
         report: Callable[[int], None],
     ) -> None:
         worker = Worker(
@@ -110,8 +121,9 @@ class Analysis:
             self.record.identity,
             self.record.seed,
             _repeatable(self.settings, self.record),
-            covariance.scatter * covariance.shortfall if covariance else np.ones(0),
+            noise,
             covariance.information.redundant if covariance else self.subject.pruned,
+            [each.x for each in self.record.other_optima],
         )
         batches = BatchMap(
             worker,
@@ -120,17 +132,33 @@ class Analysis:
             self.address,
             warn,
         )
-        due, saved = time.monotonic() + SAVE_SECONDS, len(refits)
-        with closing(batches.run(range(len(left)))) as rounds:
+        rounds = batches.run(range(len(left)))
+        with saving(lambda: refits.write(self.store)) as changed, closing(rounds):
             for finished in rounds:
                 for _, answer in finished:
                     refits.add(Refits.model_validate_json(answer))
-                if self.store and len(refits) > saved and (now := time.monotonic()) >= due:
-                    refits.write(self.store)
-                    due = now + max(SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE)
-                    saved = len(refits)
+                changed(bool(finished))
                 report(batches.remote_workers)
         report(0)
+
+
+@contextmanager
+def saving(save: Callable[[], None]) -> Iterator[Callable[[bool], None]]:
+    """Yield a function to tell whether there is more to save. It saves now and then, and last."""
+    due, is_unsaved = time.monotonic() + SAVE_SECONDS, False
+
+    def changed(is_changed: bool) -> None:
+        nonlocal due, is_unsaved
+        is_unsaved |= is_changed
+        if is_unsaved and (now := time.monotonic()) >= due:
+            save()
+            due, is_unsaved = now + max(SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE), False
+
+    try:
+        yield changed
+    finally:
+        if is_unsaved:
+            save()
 
 
 def _repeatable(settings: SearchSettings, record: Record) -> SearchSettings:

@@ -8,6 +8,8 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from skerry.analysis.covariance import Covariance
+from skerry.analysis.ensemble import member
+from skerry.analysis.noise_level import NoiseLevel
 from skerry.analysis.profiles import Walk
 from skerry.analysis.refits import KINDS, Kind, LocalMinimum, Refits
 from skerry.analysis.resampling import leave_out, replicate
@@ -110,8 +112,9 @@ class Worker:
     fit: str
     seed: int
     settings: SearchSettings
-    scatter: Floats
+    noise: NoiseLevel | None
     redundant: Bools
+    optima: Sequence[Floats]  # beside the best
 
     def __call__(self, order: bytes) -> bytes:
         task = AnalysisTask.model_validate_json(order)
@@ -125,8 +128,11 @@ class Worker:
                 guide = np.array(task.guide)
                 return Walk(subject, task.number // 2, task.rise, guide).branch()
             case "replicates":
-                rng = np.random.default_rng(seed)
-                return replicate(subject, self.scatter, rng)
+                assert self.noise
+                return replicate(subject, self.noise.scatter, np.random.default_rng(seed))
+            case "members":
+                assert self.noise
+                return member(subject, self.optima, self.noise, task.number, seed)
             case "left_out":
                 return leave_out(subject, task.number, self.redundant)
             case "searches":

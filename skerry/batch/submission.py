@@ -15,9 +15,8 @@ from skerry.console.terminal import warn
 from skerry.console.wording import count
 from skerry.fitting import check_counts, continued, new_recipe, option_layers, started
 from skerry.islands.plan import useful_workers
-from skerry.loading import Location, as_problem, check_keywords
+from skerry.loading import Location, ProblemSource, as_problem, check_keywords
 from skerry.models.core.errors import InputError
-from skerry.models.problem import Problem
 from skerry.parameters import Named
 from skerry.results.result import Result
 from skerry.runs.run_folder import claim
@@ -76,7 +75,7 @@ class SlurmJob:
 
 
 def slurm(
-    problem: Problem | Location,
+    problem: ProblemSource,
     *,
     out: Location,
     nodes: int,

@@ -2,6 +2,8 @@
 
 import os
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
@@ -10,7 +12,7 @@ import skerry
 from skerry.cli import options
 from skerry.cli.options import option
 from skerry.cli.process import FAILED, INTERRUPTED, stop
-from skerry.cli.remote import analyze_on
+from skerry.cli.remote import work_on
 from skerry.models.core.errors import InputError
 
 
@@ -27,7 +29,7 @@ def analyze(
     ] = False,
     workers: options.Workers = None,
     address: options.Address = None,
-    server: Annotated[str | None, option("URL", "Run on this service, and fetch into RUN.")] = None,
+    server: options.ServerFor = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Say how far a fit can be trusted. A second call adds to the first, or resumes it."""
@@ -37,25 +39,32 @@ def analyze(
         "seeds": seeds,
         "leave_out": leave_out,
     }
+    with resumable(server, workers, address):
+        if server:
+            work_on(server, "analyze", run, asked, quiet)
+            found = skerry.Uncertainty.load(run)
+        else:
+            found = skerry.analyze(
+                run, **asked, workers=workers, address=address, progress=not quiet
+            )
+    print(found)
+    print(f"Results: {os.path.join(run, 'uncertainty.json')}")
+    if found.better:
+        start = shlex.quote(os.path.join(run, "better.json"))
+        print(f"Go on with: skerry fit PROBLEM --start-from {start} --out NEW")
+
+
+@contextmanager
+def resumable(server: str | None, workers: int | None, address: str | None) -> Iterator[None]:
+    """Attend work on a fit, which the same command takes up again if it is stopped."""
     if server and (workers is not None or address):
         raise InputError(
             "--workers and --address are for a local analysis. Leave them out with --server, "
             "since the service places its runs."
         )
     try:
-        if server:
-            analyze_on(server, run, asked, quiet)
-            found = skerry.Uncertainty.load(run)
-        else:
-            found = skerry.analyze(
-                run, **asked, workers=workers, address=address, progress=not quiet
-            )
-            print(found)
+        yield
     except KeyboardInterrupt:
         stop(INTERRUPTED, "Interrupted. The same command goes on from here.")
     except skerry.AnalysisError as error:
         stop(FAILED, f"error: {error}\nThe same command goes on from here.")
-    print(f"Results: {os.path.join(run, 'uncertainty.json')}")
-    if found.better:
-        start = shlex.quote(os.path.join(run, "better.json"))
-        print(f"Go on with: skerry fit PROBLEM --start-from {start} --out NEW")

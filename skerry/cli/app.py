@@ -18,9 +18,11 @@ from skerry.cli.compare import compare
 from skerry.cli.evaluate import evaluate, simulate
 from skerry.cli.export import export
 from skerry.cli.fit import fit, resume
+from skerry.cli.predict import predict
 from skerry.cli.process import run
 from skerry.cli.remote import cancel, fetch, submit, wait
 from skerry.cli.report import report
+from skerry.cli.sample import sample
 from skerry.cli.screen import screen
 from skerry.cli.serve import serve
 from skerry.cli.slurm import SLURM_SETTINGS, slurm
@@ -31,6 +33,8 @@ COMMANDS = (
     fit,
     resume,
     analyze,
+    predict,
+    sample,
     compare,
     report,
     screen,

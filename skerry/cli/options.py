@@ -32,6 +32,10 @@ Set = Annotated[
     list[str] | None,
     option("NAME=VALUE", "Change an input, an initial value or a parameter. May be repeated."),
 ]
+Times = Annotated[
+    str | None,
+    option("LIST", "Such as 0,0.5,2,inf or FIRST:LAST:COUNT. Default: a fine grid over the data."),
+]
 
 Config = Annotated[str | None, option("FILE", "A TOML file of [search] tables. Flags beat it.")]
 
@@ -43,6 +47,7 @@ Address = Annotated[
     str | None, option("HOST:PORT", "Join this Ray cluster. Default: a private, local Ray.")
 ]
 Server = Annotated[str | None, option("URL", "A running `skerry serve`. Default: SKERRY_SERVER.")]
+ServerFor = Annotated[str | None, option("URL", "Run on this service, and fetch into RUN.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
 
 
@@ -61,3 +66,23 @@ def settings(texts: list[str] | None) -> dict[str, float]:
                 "and repeat the option for each name."
             ) from None
     return values
+
+
+def times(text: str | None) -> list[float] | None:
+    """Read the value of `Times`."""
+    import numpy as np
+
+    if text is None:
+        return None
+    try:
+        if ":" not in text:
+            return [float(time) for time in text.split(",")]
+        first, last, number = text.split(":")
+        if 2 <= int(number) <= 1_000_000:
+            return list(np.linspace(float(first), float(last), int(number)))
+    except ValueError:
+        pass
+    raise InputError(
+        f"--times cannot be {text!r}. Give a list such as 0,0.5,2, or FIRST:LAST:COUNT such as "
+        "0:10:101, with a count from 2 to 1,000,000."
+    )

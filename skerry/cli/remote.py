@@ -81,17 +81,17 @@ def screen_on(server: str, data: object, out: str, how: dict[str, Any], quiet: b
     print(f"Results     {out}")
 
 
-def analyze_on(server: str, folder: str, asked: dict[str, Any], quiet: bool) -> None:
-    """Analyse a run folder on a service, and fetch the findings into it."""
+def work_on(server: str, command: str, folder: str, asked: dict[str, Any], quiet: bool) -> None:
+    """Have a service analyse, predict or sample, and fetch the findings into the run folder."""
     with skerry.Client(server) as client:
-        run = client.analyze(folder, **asked)
+        run = getattr(client, command)(folder, **asked)
         again = f"skerry fetch {run.id} --out {shlex.quote(folder)}"
         print(f"Submitted as {run.id}. If you stop waiting: {again}", file=sys.stderr)
-        _follow(run, math.inf, quiet)
+        _follow(run, math.inf, quiet, is_shown=False)
         run.fetch(folder)
 
 
-def _follow(run: "Run", timeout: float, quiet: bool) -> None:
+def _follow(run: "Run", timeout: float, quiet: bool, is_shown: bool = True) -> None:
     """Wait for a run, print its summary, and exit unless it finished."""
     try:
         status = run.wait(timeout, progress=not quiet)
@@ -99,7 +99,7 @@ def _follow(run: "Run", timeout: float, quiet: bool) -> None:
         stop(INTERRUPTED, str(error))
     except KeyboardInterrupt:
         stop(INTERRUPTED, f"Run {run.id} goes on. `skerry wait`, `fetch` and `cancel` take its id.")
-    if summary := run.summary():
+    if (is_shown or status.state != "finished") and (summary := run.summary()):
         print(summary)
     if status.state != "finished":
         raise skerry.RunError(status)

@@ -28,6 +28,9 @@ if TYPE_CHECKING:  # following a run needs none of the numerical libraries
     from skerry.client.uploads import Upload
     from skerry.loading import Location
     from skerry.models.problem import Problem
+    from skerry.results.result import Result
+
+    Fit = Location | Result | Run
 
 BUSY_SECONDS = 1.0  # between offers to a full queue
 
@@ -103,11 +106,26 @@ class Client:
 
         return self._put(_new_id(id), screen_upload(data, **options))
 
-    def analyze(self, run: "Location", *, id: str | None = None, **options: Any) -> Run:
-        """Queue an analysis of a run folder, with the options of `skerry.analyze` that say what."""
+    def analyze(self, run: "Fit", *, id: str | None = None, **options: Any) -> Run:
+        """Queue an analysis, with the options of `skerry.analyze` that say what.
+
+        Here and in the next two, `run` is a run folder, a `Result` or a `Run`, which is waited for.
+        """
         from skerry.client.uploads import analysis_upload
 
-        return self._put(_new_id(id), analysis_upload(run, **options))
+        return self._put(_new_id(id), analysis_upload(_ended(run), **options))
+
+    def predict(self, run: "Fit", *, id: str | None = None, **options: Any) -> Run:
+        """Queue a prediction, with the options of `skerry.predict` that say what."""
+        from skerry.client.uploads import prediction_upload
+
+        return self._put(_new_id(id), prediction_upload(_ended(run), **options))
+
+    def sample(self, run: "Fit", *, id: str | None = None, **options: Any) -> Run:
+        """Queue the sampling of a posterior, with `draws`, `chains` and `seed`."""
+        from skerry.client.uploads import posterior_upload
+
+        return self._put(_new_id(id), posterior_upload(_ended(run), **options))
 
     def attach(self, id: str) -> Run:
         """Return the run with this id, or raise `InputError` if there is none."""
@@ -165,6 +183,12 @@ class Client:
                 return self._put(id, upload)
             except Busy:
                 time.sleep(BUSY_SECONDS)
+
+
+def _ended(fit: object) -> object:
+    if isinstance(fit, Run) and (kind := fit.status().kind) != "fit":
+        raise InputError(f"Run {fit.id} is of the kind {kind!r}. Give the run of a fit.")
+    return fit.result() if isinstance(fit, Run) else fit
 
 
 def _new_id(chosen: str | None) -> str:

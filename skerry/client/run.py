@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from skerry.results.result import Result
 
 SPOOL_BYTES = 2**28  # an archive up to this size can be fetched while the temporary folder is full
+_OF_A_FIT = ("analysis", "prediction", "posterior")
 
 
 class RunError(ServiceError):
@@ -81,7 +82,7 @@ class Run:
     def result(
         self, timeout: float | None = None, progress: bool | Callable[[RunStatus], None] = False
     ) -> Any:
-        """Wait, and return what `skerry.fit`, `screen` or `analyze` would, or raise `RunError`."""
+        """Wait, and return what the local function would, or raise `RunError`."""
         from skerry.client.outputs import RESULTS
 
         status = self.wait(timeout, progress)
@@ -100,15 +101,15 @@ class Run:
     def fetch(self, out: str | PathLike[str]) -> None:
         """Copy the run folder, as it is now, to a new or empty folder or its URI.
 
-        An analysis can also be fetched into the folder of its fit.
+        An analysis, a prediction or a posterior can also be fetched into the folder of its fit.
         """
         store = RunStore(out)
-        if not store.is_empty() and self.status().kind == "analysis":
+        if not store.is_empty() and (kind := self.status().kind) in _OF_A_FIT:
             from skerry.results.adoption import adopt
 
             with tempfile.TemporaryDirectory() as folder:
                 self._download(theirs := RunStore(folder), ())
-                return adopt(theirs, store)
+                return adopt(theirs, store, kind)
         check_vacant(store)
         self._download(store, ())
 
@@ -130,12 +131,19 @@ class Run:
         return self._connection.ask(method, self._path + action, parse, deadline)
 
     def _read(self, outputs: Mapping[str, "Output"], status: RunStatus) -> Any:
+        from skerry.runs.memory_store import copy_files
+        from skerry.runs.stored import SETTINGS
+
         if not (output := outputs.get(status.kind)):
             raise InputError(f"This skerry cannot read a {status.kind!r}. Use `fetch` instead.")
         is_finished = status.state == "finished"
         only = output.files if is_finished or not output.has_checkpoints else ()
         with tempfile.TemporaryDirectory() as folder:
             self._download(store := RunStore(Path(folder, self.id)), only)
+            if SETTINGS in only:  # which names the files of the problem
+                names = json.loads(store.read(SETTINGS))["files"]
+                self._download(problem := RunStore(Path(folder, f"{self.id}.problem")), names)
+                copy_files(problem.names(), problem, store)
             try:
                 return output.read(store)
             except InputError:

@@ -1,18 +1,17 @@
 """Turn what a user names into data that a service can be sent. Paths are read here, not there."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from skerry.cluster.storage.store import RunStore
 from skerry.console.terminal import warn
 from skerry.fitting import check_counts, option_layers
 from skerry.islands.core.settings import merge_settings
-from skerry.loading import Location, as_problem, check_keywords
+from skerry.loading import ProblemSource, as_problem, check_keywords
 from skerry.models.core.errors import InputError
 from skerry.models.formats.problem_file import study_files
-from skerry.models.problem import Problem
+from skerry.models.tables.reading import table_bytes
 from skerry.parameters import Named, named_values, starting_point
 from skerry.results.standing import present_record
 from skerry.runs.findings import REFITS
@@ -22,6 +21,7 @@ from skerry.runs.stored import SETTINGS, encoded, read_file
 from skerry.screening.inputs import screen_files
 
 _THE_SERVICES = ("out", "workers", "address", "resume", "progress")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Upload:
 
 
 def fit_upload(
-    problem: Problem | Location,
+    problem: ProblemSource,
     seed: int | None = None,
     start_from: Named | None = None,
     checkpoint_epochs: int | None = None,
@@ -61,20 +61,47 @@ def screen_upload(data: object, **options: Any) -> Upload:
     return Upload("screen", "{}", screen_files(data, **options))
 
 
-def analysis_upload(run: Location, **options: Any) -> Upload:
+def analysis_upload(fit: object, **options: Any) -> Upload:
     from skerry.analysis.tasks import AnalysisRequest  # loads SciPy
 
+    request = _requested(AnalysisRequest.of, options)
+    return Upload("analysis", request.model_dump_json(), _fit_files(fit))
+
+
+def prediction_upload(fit: object, **options: Any) -> Upload:
+    from skerry.predicting import prediction_request
+
+    request, tables = _requested(prediction_request, options)
+    files = _fit_files(fit)
+    for key, names in request.attachments().items():
+        files |= zip(names, map(table_bytes, tables[key]), strict=True)
+    return Upload("prediction", request.model_dump_json(), files)
+
+
+def posterior_upload(fit: object, **options: Any) -> Upload:
+    from skerry.sampling import sample_request
+
+    request = _requested(sample_request, options)
+    return Upload("posterior", request.model_dump_json(), _fit_files(fit))
+
+
+def _requested(request: Callable[..., T], options: Mapping[str, Any]) -> T:
     _refuse_placement(options)
-    check_keywords(options, AnalysisRequest.of)
-    request, store = AnalysisRequest.of(**options), RunStore(run)
-    recipe = Recipe.read(store)
+    check_keywords(options, request)
+    return request(**options)
+
+
+def _fit_files(fit: object) -> dict[str, bytes]:
+    from skerry.results.opening import run_store
+
+    recipe = Recipe.read(store := run_store(fit))
     if store.is_locked():
         raise InputError(f"{store.location} is still being written. Wait for that to end.")
     recipe.problem(store)  # which refuses files that have been edited
     names = [*recipe.files, SETTINGS] + [REFITS] * store.exists(REFITS)
-    files = {name: read_file(store, name) for name in names}
-    files[RESULT] = encoded(present_record(store))
-    return Upload("analysis", request.model_dump_json(), files)
+    return {name: read_file(store, name) for name in names} | {
+        RESULT: encoded(present_record(store))
+    }
 
 
 def _refuse_placement(options: Mapping[str, Any]) -> None:

@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import pyarrow as pa
+
 from skerry.analysis.goodness import Goodness
 from skerry.analysis.subject import Subject
 from skerry.models.core.errors import InputError
 from skerry.models.problem import Problem
 from skerry.reporting.course import Course
 from skerry.runs.findings import Appraisal, Estimate, Findings
+from skerry.runs.posterior import PosteriorSummary
+from skerry.runs.predictions import PredictionSummary
 from skerry.runs.record import Record
 from skerry.runs.run_folder import Recipe
 
@@ -53,3 +57,5 @@ class ReportedRun:
     problem: Problem
     account: Account
     from_checkpoint: bool  # and not from result.json
+    prediction: tuple[PredictionSummary, pa.Table] | None = None
+    posterior: tuple[PosteriorSummary, pa.Table] | None = None

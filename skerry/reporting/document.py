@@ -15,6 +15,8 @@ from skerry.reporting.figures import KINDS, Undrawable, sheet
 from skerry.reporting.fit_sections import fit_sections
 from skerry.reporting.page import ReportPage
 from skerry.reporting.parameter_sections import parameter_sections
+from skerry.reporting.posterior import posterior_section
+from skerry.reporting.predictions import prediction_section
 from skerry.reporting.search_sections import repeat_section, search_sections
 from skerry.reporting.summary import run_facts
 from skerry.reporting.verdict import verdict
@@ -51,6 +53,10 @@ def report_page(store: RunStore, run: ReportedRun) -> ReportPage:
     if subject:
         fit_sections(page, subject, account.appraisal)
         parameter_sections(page, account, subject)
+    if run.prediction:
+        prediction_section(page, *run.prediction)
+    if run.posterior:
+        posterior_section(page, *run.posterior)
     search_sections(page, run)
     repeat_section(page, run)
     return page

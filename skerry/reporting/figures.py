@@ -58,9 +58,9 @@ def sheet(
     if not subject:
         raise Undrawable("This result was copied, so it does not know its problem. Give `problem`.")
     box = subject.box
-    _check("experiment", experiments, subject.experiments)
-    _check("observable", observables, subject.observables)
-    _check("estimated parameter", parameters, box.names)
+    check_names("experiment", experiments, subject.experiments)
+    check_names("observable", observables, subject.observables)
+    check_names("estimated parameter", parameters, box.names)
 
     def chosen(names: Sequence[str], what: str, option: str) -> list[int]:
         places = [j for j, name in enumerate(names) if not parameters or name in parameters]
@@ -82,7 +82,7 @@ def sheet(
     if kind == "parameters":
         places = chosen(box.names, kind, "result")
         charts = interval_charts(box, subject.x, account.estimates, places[:MOST_PARAMETERS])
-        return ChartGrid(_first(MOST_PARAMETERS, len(places), kind), charts)
+        return ChartGrid(first_of(MOST_PARAMETERS, len(places), kind), charts)
     if kind == "correlations":
         correlations = found.correlations if found else None
         places = chosen(correlations.names if correlations else (), kind, "result")
@@ -97,13 +97,13 @@ def sheet(
         for name, each in (profiles[place] for place in places[:MOST_PROFILES])
     ]
     title = "Profiles: the 95% interval is where the cost stays below the dashed line"
-    return ChartGrid(f"{title}\n{_first(MOST_PROFILES, len(places), kind)}".strip(), charts)
+    return ChartGrid(f"{title}\n{first_of(MOST_PROFILES, len(places), kind)}".strip(), charts)
 
 
-def _check(noun: str, asked: Collection[str], known: Sequence[str]) -> None:
+def check_names(noun: str, asked: Collection[str], known: Sequence[str]) -> None:
     for name in set(asked).difference(known):
         raise InputError(f"There is no {noun} {quoted(name)}.{suggestion(str(name), known)}")
 
 
-def _first(most: int, total: int, nouns: str) -> str:
+def first_of(most: int, total: int, nouns: str) -> str:
     return f"The first {most} of {total:,} {nouns}" if total > most else ""

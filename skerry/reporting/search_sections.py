@@ -112,6 +112,9 @@ def commands(run: ReportedRun) -> str:
     lines = [["mkdir", AGAIN], ["cp", SETTINGS, *recipe.files, AGAIN], again]
     if found:
         lines.append(["skerry", "analyze", AGAIN, *_analysis_options(found)])
+    if run.posterior:
+        asked = run.posterior[0].model_dump(include={"draws", "chains", "seed"})
+        lines.append(["skerry", "sample", AGAIN, *(f"--{k}={v}" for k, v in asked.items())])
     return " &&\n".join(map(shlex.join, lines))  # so that nothing is copied over another run
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, PrivateAttr
 
 from skerry import __version__
 from skerry.analysis.subject import Subject, displacement
@@ -20,24 +20,31 @@ from skerry.cluster.storage.tables import to_parquet
 from skerry.islands.core.settings import SearchSettings
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
+from skerry.models.core.errors import InputError
 from skerry.models.objectives.calibration import Calibration, Score
 from skerry.models.problem import Problem
 from skerry.models.study.unstated_noise import likeliest_noise
-from skerry.runs.findings import Findings
+from skerry.runs.findings import Findings, findings_about
+from skerry.runs.memory_store import MemoryStore, copy_files
 from skerry.runs.record import RESULT, Record, Side
-from skerry.runs.stored import encoded, read_record, read_table
+from skerry.runs.run_folder import Recipe
+from skerry.runs.stored import SETTINGS, encoded, read_record, read_table
 from skerry.runs.weighting import Weighting
 
 if TYPE_CHECKING:
     from skerry.reporting.account import Account
 
 
-@dataclass(frozen=True)
+TABLES = ("history", "migrations", "fitted")
+
+
+@dataclass
 class _Origin:
     """It is no part of a result's value, and is not pickled, since a user's function may not be."""
 
     search: tuple[Calibration, SearchSettings] | None = field(default=None, compare=False)
-    folder: str | None = field(default=None, compare=False)  # that it was loaded from
+    recipe: tuple[Recipe, Problem] | None = field(default=None, compare=False)  # of a fit made here
+    store: MemoryStore = field(default_factory=MemoryStore, compare=False)
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()
@@ -51,27 +58,75 @@ class FullRecord(Record):
     history: pa.Table = Field(exclude=True, repr=False)
     migrations: pa.Table = Field(exclude=True, repr=False)
     fitted: pa.Table = Field(exclude=True, repr=False)
-    _origin: _Origin = _Origin()
+    _origin: _Origin = PrivateAttr(default_factory=_Origin)
 
     @property
     def origin(self) -> tuple[Calibration, SearchSettings] | None:
-        """What was fitted and how, unless this result was loaded from a folder or a pickle."""
+        """What was fitted and how, unless this result came from a pickle."""
+        if self._origin.search is None and self.store.exists(SETTINGS):
+            recipe = Recipe.read(self.store)
+            self._origin.search = self.as_fitted(recipe.problem(self.store)), recipe.search
         return self._origin.search
+
+    @property
+    def problem(self) -> Problem:
+        """The problem that was fitted, as it was given."""
+        if self._origin.recipe:
+            return self._origin.recipe[1]
+        return Recipe.read(store := self.as_run()).problem(store)
+
+    @property
+    def store(self) -> MemoryStore:
+        """What has been found about this result, here or in the folder that it was loaded from."""
+        return self._origin.store
+
+    def as_run(self) -> MemoryStore:
+        """Return `store`, with all that a run folder says of its problem and its result."""
+        store = self.store
+        if self._origin.recipe and not store.exists(SETTINGS):
+            recipe, problem = self._origin.recipe
+            recipe, files = recipe.describing(problem)
+            recipe.write(store, files)
+        if not store.exists(SETTINGS):
+            raise InputError(
+                "This result does not hold its problem, as one from curve_fit or from a pickle "
+                "does not. Use its run folder, or its `plot` and `to_pandas`."
+            )
+        for name in TABLES:
+            store.write(f"{name}.parquet", to_parquet(getattr(self, name)))
+        store.write(RESULT, encoded(self))
+        return store
+
+    def copy_to(self, target: RunStore) -> None:
+        """Write those files, and what has been found about this very result."""
+        store = self.as_run()
+        files = [SETTINGS, *Recipe.read(store).files, *(f"{name}.parquet" for name in TABLES)]
+        copy_files([*files, *findings_about(store, self.identity), RESULT], store, target)
+
+    def made_by(self, recipe: Recipe, problem: Problem) -> Self:
+        """Return this result as one that can write the run folder which it lacks."""
+        result = self.model_copy()
+        result._origin = _Origin(self._origin.search, (recipe, copy(problem)))
+        return result
+
+    def detached(self) -> Self:
+        """Return a loaded result as one that no longer needs its folder."""
+        result = self.model_copy()
+        result._origin = _Origin()
+        self.copy_to(result.store)
+        return result
 
     @classmethod
     def read(cls, store: RunStore) -> Self:
         """Read the result of a run's last stop."""
         record = read_record(store, RESULT, Record)
-        tables = {
-            name: read_table(store, f"{name}.parquet")
-            for name in ("history", "migrations", "fitted")
-        }
+        tables = {name: read_table(store, f"{name}.parquet") for name in TABLES}
         return cls(**dict(record), **tables).kept_in(store)
 
     def kept_in(self, store: RunStore) -> Self:
         """Return this result as one that finds its problem and its analysis in a folder."""
         result = self.model_copy()
-        result._origin = _Origin(folder=store.location)
+        result._origin = _Origin(store=MemoryStore(store))
         return result
 
     def account(self, analysis: Findings | None, fit: Calibration | None) -> "Account":

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from skerry.models.problem import Problem
 from skerry.reporting.figures import KINDS, sheet
 from skerry.reporting.outputs import REPORT
 from skerry.results.full_record import FullRecord
-from skerry.runs.findings import BETTER, REFITS, UNCERTAINTY
+from skerry.runs.findings import CHAINS, FINDINGS, findings_about
 from skerry.runs.record import RESULT, Record
 
 EARLIER = "earlier"
@@ -27,7 +26,7 @@ def inheriting(
     store: RunStore, problem: Problem, earlier: Record | None, result: FullRecord
 ) -> FullRecord:
     """Give a result the identity of the earlier one, if what describes that holds for it too."""
-    is_described = any(map(store.exists, (UNCERTAINTY, REFITS, REPORT)))
+    is_described = any(map(store.exists, (*FINDINGS, REPORT)))
     if earlier and is_described and _is_same_fit(problem, earlier, result):
         return result.model_copy(update={"same_as": earlier.identity})
     return result
@@ -37,8 +36,9 @@ def set_aside(
     store: RunStore, earlier: Record | None, result: Record, notify: Callable[[str], None]
 ) -> None:
     """Move an analysis and a report that do not hold for `result`, with a copy of their own."""
-    names = [name for name in (UNCERTAINTY, REFITS) if _subject(store, name) != result.identity]
-    names += [BETTER] * (UNCERTAINTY in names)
+    current = findings_about(store, result.identity)
+    current.append(CHAINS)  # which says for itself whose it is
+    names = [n for name, others in FINDINGS.items() for n in (name, *others) if n not in current]
     if not (earlier and earlier.identity == result.identity):
         figures = [name for name in store.names("figures") if name.partition(".")[0] in KINDS]
         names += [REPORT, *(f"figures/{name}" for name in figures if name.count(".") == 1)]
@@ -56,10 +56,14 @@ def set_aside(
 
 
 def publish(store: RunStore, problem: Problem, outcome: Outcome, result: FullRecord) -> None:
-    from skerry.reporting.pictures import draw  # matplotlib is slow to load
-
     write_tables(store, outcome, problem.searched.box.names)
     result.write(store)
+    write_pictures(store, result)
+
+
+def write_pictures(store: RunStore, result: FullRecord) -> None:
+    from skerry.reporting.pictures import draw  # matplotlib is slow to load
+
     account = result.account(None, result.origin[0] if result.origin else None)
     for kind in ("fit", "convergence") if result.parameters else ():
         store.write(f"{kind}.png", draw(sheet(account, kind)).saved("png"))
@@ -98,10 +102,3 @@ def _is_same_fit(problem: Problem, earlier: Record, later: Record) -> bool:
     costs = [earlier.cost, later.cost, *problem.costs([middle, later.x])]
     variance = 0.5 if problem.is_likelihood else later.cost / later.measurements
     return bool(max(costs) - min(costs) <= _SLIGHT * variance + problem.exact_cost)
-
-
-def _subject(store: RunStore, name: str) -> object:
-    """Return the identity of the result that a file of an analysis is about."""
-    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-        return json.loads(store.read(name))["fit"]
-    return None

@@ -11,6 +11,8 @@ from skerry.cluster.storage.store import RunStore
 from skerry.reporting.account import Account, ReportedRun
 from skerry.reporting.course import Course
 from skerry.results.full_record import FullRecord
+from skerry.results.posterior import Posterior
+from skerry.results.prediction import Prediction
 from skerry.results.recovery import result_at
 from skerry.results.uncertainty import Uncertainty
 from skerry.runs.last_stop import checkpoint_ahead
@@ -41,4 +43,13 @@ def read_run(store: RunStore) -> ReportedRun:
     account = Account(
         result.model_copy(update=changes), course, subject, Uncertainty.current(store, result)
     )
-    return ReportedRun(recipe, problem, account, bool(checkpoint))
+    prediction = Prediction.current(store, result.identity)
+    posterior = Posterior.current(store, result.identity)
+    return ReportedRun(
+        recipe,
+        problem,
+        account,
+        bool(checkpoint),
+        None if prediction is None else (prediction.summary, prediction.table),
+        None if posterior is None else (posterior.summary, posterior.table),
+    )

@@ -4,16 +4,15 @@ import os
 from collections.abc import Mapping
 
 from skerry.cluster.storage.store import RunStore
-from skerry.loading import Location
 from skerry.models.core.errors import InputError
 from skerry.reporting.document import figure_files, report_page
 from skerry.reporting.outputs import REPORT, write_outputs
 from skerry.results.reading import read_run
+from skerry.runs.memory_store import MemoryStore
 
 
-def report(run: Location, out: Location | None = None, figures: str | None = None) -> str:
+def report(store: RunStore, target: RunStore, figures: str | None = None) -> str:
     """Return the path of the page."""
-    store, target = RunStore(run), RunStore(run if out is None else out)
     found = read_run(store)
     files: dict[str, bytes | None] = {REPORT: report_page(store, found).render()}
     files |= figure_files(found, figures) if figures else {}
@@ -34,6 +33,8 @@ def write_report(
 
 
 def is_same(store: RunStore, other: RunStore) -> bool:
+    if isinstance(store, MemoryStore):
+        return False
     if store.path and other.path:
         return store.path.resolve() == other.path.resolve()
     return store.location.rstrip("/") == other.location.rstrip("/")

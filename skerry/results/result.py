@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from skerry.cluster.storage.store import RunStore
 from skerry.loading import Location, as_problem
+from skerry.models.core.errors import InputError
 from skerry.models.problem import Problem
 from skerry.reporting.notebook import result_html
 from skerry.reporting.summary import summarise
@@ -14,8 +15,7 @@ from skerry.results.full_record import FullRecord
 from skerry.results.standing import newer_result
 from skerry.results.uncertainty import Uncertainty
 from skerry.runs.findings import Findings
-from skerry.runs.run_folder import Recipe
-from skerry.runs.stored import SETTINGS
+from skerry.runs.run_folder import claim
 
 if TYPE_CHECKING:
     from skerry.reporting.pictures import Picture
@@ -39,6 +39,21 @@ class Result(FullRecord):
         store = RunStore(run)
         return cls.around(newer_result(store) or FullRecord.read(store))
 
+    def save(self, out: Location) -> None:
+        """Write a run folder, with whatever `analyze`, `predict` and `sample` found of this result.
+
+        It has no checkpoints, so `resume` searches again from the start.
+        """
+        from skerry.results.publishing import announce, write_pictures
+
+        self.as_run()  # which may refuse
+        if not (store := RunStore(out)).is_empty():
+            raise InputError(f"{store.location} is not empty. Choose a new or empty folder.")
+        with claim(out, resume=False) as store:
+            self.copy_to(store)
+            write_pictures(store, self)
+            announce(store, self)
+
     def to_pandas(self, analysis: Findings | None = None) -> Any:
         """Return a data frame with a row per parameter, and the intervals of any `analysis`."""
         from skerry.reporting.parameter_table import parameter_columns
@@ -60,26 +75,20 @@ class Result(FullRecord):
         """Return a matplotlib figure, of the named things or else of as many as can be read.
 
         The kinds are fit, residuals, convergence, migration, parameters, correlations and profiles.
-        The last two need an `analysis`, which also adds bands to the fit. A loaded result finds
-        its analysis and its problem in its folder.
+        The last two need an `analysis`, which also adds bands to the fit. By default it is the
+        latest `skerry.analyze` of this result, or that of the folder which it was loaded from.
         """
         from skerry.reporting.figures import sheet
         from skerry.reporting.pictures import draw  # matplotlib is slow to load
 
-        store = RunStore(folder) if (folder := self._origin.folder) else None
-        objective = self.origin[0] if self.origin else None
-        if problem:
-            objective = self.as_fitted(as_problem(problem))
-        elif store and store.exists(SETTINGS):
-            objective = self.as_fitted(Recipe.read(store).problem(store))
+        objective = self.as_fitted(as_problem(problem)) if problem else (self.origin or [None])[0]
         named = [
             [n] if isinstance(n, str) else list(n) for n in (experiments, observables, parameters)
         ]
         return draw(sheet(self.account(self._analysis(analysis), objective), kind, *named))
 
     def _analysis(self, given: Findings | None) -> Findings | None:
-        folder = self._origin.folder
-        return Uncertainty.current(RunStore(folder), self) if folder and given is None else given
+        return Uncertainty.current(self.store, self) if given is None else given
 
     def _repr_html_(self) -> str:
         return result_html(self)

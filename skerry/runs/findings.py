@@ -3,6 +3,8 @@
 Parameters are on the linear scale, and intervals hold 95%. None is an open end or an unknown.
 """
 
+import json
+from contextlib import suppress
 from typing import Literal, Self
 
 import numpy as np
@@ -18,6 +20,15 @@ FEWEST_REPLICATES = 39  # of which the lowest and the highest enclose 95%
 UNCERTAINTY = "uncertainty.json"
 BETTER = "better.json"
 REFITS = "refits.json"
+PREDICTIONS, PREDICTED = "predictions.json", "predictions.parquet"
+POSTERIOR, DRAWS, CHAINS = "posterior.json", "posterior.parquet", "chains.npz"
+# Each file that names the result which it is about, and those that go with it.
+FINDINGS = {
+    UNCERTAINTY: (BETTER,),
+    REFITS: (),
+    PREDICTIONS: (PREDICTED,),
+    POSTERIOR: (DRAWS, CHAINS),
+}
 
 Noise = Literal[
     "stated",  # by the data's sd
@@ -226,3 +237,12 @@ class Findings(Appraisal):
         if self.better:
             store.write(BETTER, encoded(self.better))
         store.write(UNCERTAINTY, encoded(self))
+
+
+def findings_about(store: RunStore, fit: str) -> list[str]:
+    """Name the files that may describe the result with this identity."""
+    names = list[str]()
+    for name, others in FINDINGS.items():
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            names += [*others, name] * (json.loads(store.read(name))["fit"] == fit)
+    return names

@@ -1,108 +1,93 @@
-"""Analyses of finished fits as a kind of work: see `kinds.WorkKind`."""
+"""Analyses, predictions and posteriors of finished fits, as kinds of work."""
 
-import json
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
-from typing import Any
-
-from pydantic import BaseModel, ValidationError
 
 from skerry.analysis.appraisal import planned_bytes
-from skerry.analysis.refits import Refits
-from skerry.analysis.running import AnalysisProgress
+from skerry.analysis.mcmc.sampler import saved_blocks
 from skerry.analysis.tasks import AnalysisRequest
-from skerry.analyzing import analyze_folder, subject_of
+from skerry.analyzing import analyze_fit
 from skerry.cluster.storage.store import RunStore
 from skerry.memory import MemoryPlan
 from skerry.models.core.errors import InputError
-from skerry.models.formats.problem_file import main_file, study_from_files
-from skerry.models.problem import Problem
+from skerry.models.core.files import File
+from skerry.predicting import Question
+from skerry.results.opening import OpenFit
 from skerry.results.uncertainty import Uncertainty
-from skerry.runs.findings import REFITS, UNCERTAINTY
-from skerry.runs.record import RESULT, Record
-from skerry.runs.run_folder import Recipe
-from skerry.runs.stored import SETTINGS, Model, read_record
-from skerry.service.kinds import REQUEST
-from skerry.service.options import parse_options
+from skerry.runs.findings import POSTERIOR, PREDICTIONS, UNCERTAINTY
+from skerry.runs.posterior import SampleRequest
+from skerry.runs.predictions import PredictionRequest
+from skerry.runs.stored import read_record
+from skerry.sampling import density_for, sample_fit
+from skerry.service.after_fit import AfterFit, Watch
 from skerry.service.shares import Needs
 
-PROGRESS = "progress.json"
-PROGRESS_SECONDS = 1.0
+Share = Callable[[], int]
 
 
-def prepare(
-    options: str, files: Mapping[str, bytes], store: RunStore, address: str | None
-) -> Needs:
-    request = parse_options(options, AnalysisRequest)
-    recipe, record = _uploaded(files, SETTINGS, Recipe), _uploaded(files, RESULT, Record)
-    own = {name: files[name] for name in files.keys() - {SETTINGS, RESULT, REFITS}}
-    problem = Problem.from_study(study_from_files(own, main_file(own)))
-    needed = _needs(problem, recipe, record, request)
-    recipe, canonical = recipe.describing(problem)  # so the upload names no file that is written
-    recipe.write(store, canonical)
-    kept: dict[str, BaseModel] = {RESULT: record, REQUEST: request}
-    if REFITS in files:
-        kept[REFITS] = _uploaded(files, REFITS, Refits)
-    for name, content in kept.items():
-        store.write(name, content.model_dump_json().encode())
-    return needed
+class _Analyses(AfterFit[AnalysisRequest]):
+    def work(
+        self,
+        fit: OpenFit,
+        request: AnalysisRequest,
+        share: Share,
+        address: str | None,
+        watch: Watch,
+    ) -> None:
+        analyze_fit(fit, request, share, address, watch)
 
+    def planned(self, fit: OpenFit, request: AnalysisRequest, plan: MemoryPlan) -> Needs:
+        tasks, held = request.tasks(fit.subject), planned_bytes(fit.subject)
+        worker = plan.worker + plan.populations * bool(request.seeds) + held * request.leave_out
+        return Needs(cpus=max(1, len(tasks)), worker_bytes=worker, held_bytes=held)
 
-def run(store: RunStore, share: Callable[[], int], address: str | None, needs: Needs) -> bool:
-    due = -math.inf
-
-    def note(now: AnalysisProgress) -> None:
-        nonlocal due
-        if now.tasks and (now.seconds >= due or now.tasks_done == now.tasks):
-            due = now.seconds + PROGRESS_SECONDS
-            store.write(PROGRESS, json.dumps({"format": 1, **asdict(now)}).encode())
-
-    try:
-        analyze_folder(store, read_record(store, REQUEST, AnalysisRequest), share, address, note)
-    except KeyboardInterrupt:
+    def is_done(self, store: RunStore) -> bool:
+        with suppress(InputError):
+            return not read_record(store, UNCERTAINTY, Uncertainty).unfinished
         return False
-    return True
 
 
-def progress(store: RunStore) -> dict[str, Any]:
-    status = json.loads(store.read(PROGRESS)) if store.exists(PROGRESS) else {}
-    return {key: value for key, value in status.items() if key != "format"}
+class _Predictions(AfterFit[PredictionRequest]):
+    def work(
+        self,
+        fit: OpenFit,
+        request: PredictionRequest,
+        share: Share,
+        address: str | None,
+        watch: Watch,
+    ) -> None:
+        self._question(fit, request).answer(share, address, watch)
+
+    def planned(self, fit: OpenFit, request: PredictionRequest, plan: MemoryPlan) -> Needs:
+        held = planned_bytes(fit.subject) + self._question(fit, request).planned_bytes
+        return Needs(cpus=request.members, worker_bytes=plan.worker, held_bytes=held)
+
+    def attachments(self, request: PredictionRequest) -> list[str]:
+        return [name for names in request.attachments().values() for name in names]
+
+    def _question(self, fit: OpenFit, request: PredictionRequest) -> Question:
+        tables = {
+            key: [File(given, fit.store.read(name)) for name, given in names.items()]
+            for key, names in request.attachments().items()
+        }
+        return Question(fit, request, tables)
 
 
-def saved(store: RunStore) -> int:
-    return len(read_record(store, REFITS, Refits)) if store.exists(REFITS) else 0
+class _Posteriors(AfterFit[SampleRequest]):
+    def work(
+        self, fit: OpenFit, request: SampleRequest, share: Share, address: str | None, watch: Watch
+    ) -> None:
+        sample_fit(fit, request, share, address, watch)
+
+    def planned(self, fit: OpenFit, request: SampleRequest, plan: MemoryPlan) -> Needs:
+        size, linear = len(density_for(fit.subject, request).box), planned_bytes(fit.subject)
+        held = linear * (1 + request.chains) + 8 * 6 * size * request.draws
+        return Needs(cpus=request.chains, worker_bytes=plan.worker + linear, held_bytes=held)
+
+    def saved(self, store: RunStore) -> int:
+        return saved_blocks(store)
 
 
-def is_done(store: RunStore) -> bool:
-    with suppress(InputError):
-        return not read_record(store, UNCERTAINTY, Uncertainty).unfinished
-    return False
-
-
-def needs(store: RunStore) -> Needs:
-    recipe, record = Recipe.read(store), read_record(store, RESULT, Record)
-    return _needs(
-        recipe.problem(store), recipe, record, read_record(store, REQUEST, AnalysisRequest)
-    )
-
-
-def inputs(options: str, store: RunStore) -> object:
-    fit = read_record(store, RESULT, Record).identity
-    return Recipe.read(store), fit, read_record(store, REQUEST, AnalysisRequest)
-
-
-def _needs(problem: Problem, recipe: Recipe, record: Record, request: AnalysisRequest) -> Needs:
-    subject = subject_of(record.as_fitted(problem), record, recipe.search)
-    tasks, plan = request.tasks(subject), MemoryPlan.of(problem, recipe.search)
-    held = planned_bytes(subject)
-    worker = plan.worker + plan.populations * bool(request.seeds) + held * request.leave_out
-    return Needs(cpus=max(1, len(tasks)), worker_bytes=worker, held_bytes=held)
-
-
-def _uploaded(files: Mapping[str, bytes], name: str, model: type[Model]) -> Model:
-    try:
-        return model.model_validate_json(files[name])
-    except (KeyError, ValidationError):
-        raise InputError(f"An analysis needs {name}, as it is in the fit's run folder.") from None
+ANALYSES = _Analyses("analysis", AnalysisRequest, UNCERTAINTY)
+PREDICTING = _Predictions("prediction", PredictionRequest, PREDICTIONS)
+SAMPLING = _Posteriors("posterior", SampleRequest, POSTERIOR)

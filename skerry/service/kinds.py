@@ -1,7 +1,7 @@
 """The kinds of work that the service does. The rest of it knows them only as `WorkKind`."""
 
 from collections.abc import Callable, Mapping
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any, Protocol
 
 from skerry.cluster.storage.store import RunStore
@@ -12,13 +12,15 @@ from skerry.service.shares import Needs
 MODULES = {
     "fit": "skerry.service.fits",
     "screen": "skerry.service.screens",
-    "analysis": "skerry.service.analyses",
+    "analysis": "skerry.service.analyses:ANALYSES",
+    "prediction": "skerry.service.analyses:PREDICTING",
+    "posterior": "skerry.service.analyses:SAMPLING",
 }
-REQUEST = "analysis.json"
+REQUESTS = {"analysis": "analysis.json", "prediction": "predict.json", "posterior": "sample.json"}
 
 
 class WorkKind(Protocol):
-    """A module of these functions. The first two run outside the service's own process."""
+    """A module or an object. The first two functions run outside the service's own process."""
 
     def prepare(
         self, options: str, files: Mapping[str, bytes], store: RunStore, address: str | None
@@ -55,12 +57,13 @@ class WorkKind(Protocol):
 def kind_named(name: str) -> WorkKind:
     if name not in MODULES:
         raise InputError(f"kind cannot be {name[:40]!r}. Use one of: {', '.join(MODULES)}.")
-    return import_module(MODULES[name])
+    kind: WorkKind = resolve_name(MODULES[name])
+    return kind
 
 
 def kind_of(store: RunStore) -> str:
-    """Name the kind that prepared a store. An analysis also has its fit's files."""
-    for name, file in {"analysis": REQUEST, "screen": SCREEN, "fit": SETTINGS}.items():
+    """Name the kind that prepared a store. Work on a fit also has that fit's files."""
+    for name, file in {**REQUESTS, "screen": SCREEN, "fit": SETTINGS}.items():
         if store.exists(file):
             return name
     raise InputError(f"it has neither {SETTINGS} nor {SCREEN}.")

@@ -44,7 +44,7 @@ class RunStatus(BaseModel):
     curves: int | None = None
     fitted: int | None = Field(None, description="Of a screen's curves.")
     tasks: int | None = None
-    tasks_done: int | None = Field(None, description="Of an analysis's tasks.")
+    tasks_done: int | None = Field(None, description="Of the refits, or the blocks of draws.")
 
     @property
     def has_ended(self) -> bool:

@@ -42,3 +42,32 @@ def test_a_request_that_does_not_suit_the_fit_is_refused_at_once(run, client):
     with pytest.raises(skerry.InputError, match="cannot be profiled"):
         client.analyze(run, profiles=["nothing"])
     assert client.runs() == []
+
+
+def test_a_served_result_does_all_that_a_local_one_does(client, problem, here):
+    options = {"seed": 1, "islands": 2, "max_epochs": 2}
+    run, local = client.submit(problem, **options), skerry.fit(problem, **options)
+    found, served = client.analyze(run, profiles="k_clear").result(), run.result()
+    assert found == skerry.analyze(served, profiles="k_clear")
+    assert found == skerry.analyze(local, profiles="k_clear")
+    assert served.plot("profiles").axes
+    assert skerry.evaluate(served).cost == local.cost
+    assert [fit.weight for fit in skerry.compare(served, local).fits] == [0.5, 0.5]
+    served.save("saved")
+    assert skerry.Uncertainty.load("saved") == found
+
+
+def test_a_service_predicts_and_samples_what_this_process_would(
+    run, service, client, cli, monkeypatch
+):
+    monkeypatch.setenv("SKERRY_TOKEN", service.token)
+    result = skerry.Result.load(run)
+    asked = {"members": 39, "times": [1, float("inf")], "data": {"time": [3], "gut": [0.3]}}
+    local = skerry.predict(result, **asked)
+    assert client.predict(result, **asked).result() == local
+    drawn = skerry.sample(result, draws=20, chains=1)
+    answer = cli(f"sample run --draws 20 --chains 1 --server {service.url}")
+    assert "Not converged" in answer.out
+    assert skerry.Posterior.load(run) == drawn
+    with pytest.raises(skerry.InputError, match="no experiment 'nothing'"):
+        client.predict(run, experiment="nothing")

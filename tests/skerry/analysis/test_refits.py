@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import signal
 
@@ -225,12 +226,12 @@ def test_a_bad_request_is_refused_and_writes_nothing(run, cli, contents, line, m
     assert message in answer.err
 
 
-def test_a_result_is_analysed_with_no_problem_but_its_own(finished):
+def test_a_result_is_analysed_with_no_problem_but_its_own():
     result = fitted(line())
     with pytest.raises(skerry.InputError, match="not a fit of this problem"):
         skerry.analyze(line(sd=0.2), result)
     with pytest.raises(skerry.InputError, match="Give its run folder"):
-        skerry.analyze(skerry.Result.load(finished))
+        skerry.analyze(pickle.loads(pickle.dumps(result)))
 
 
 @pytest.mark.parametrize("is_pruned", [True, False])

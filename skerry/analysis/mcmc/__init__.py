@@ -1,0 +1,1 @@
+"""Samples the posterior of a fit by Markov chains."""
