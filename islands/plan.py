@@ -33,6 +33,11 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
     if uses_lm and count <= 100 and (settings.islands or 0) <= CIRCLE and settings.preset is None:
         # Independent runs keep such islands apart, so all can afford to hear of the best minimum.
         defaults["migration"] = {"topology": "full", "pass_on": True}
+    if uses_lm and uses_lm.balances and settings.preset is None:
+        # An epoch holds a few steps, since each pause costs a simulation of every strain.
+        entries = count * uses_lm.layout.measurements
+        defaults["islands"] = 4 if entries < 1e7 else 2
+        defaults = overlay(defaults, {"migration": {"interval": int(10 + entries // 4e5)}})
     defaults["fit_noise"] = bool(uses_lm)  # which takes Levenberg-Marquardt
     given = settings.model_dump(exclude_unset=True)
     if settings.islands is None:

@@ -250,9 +250,9 @@ class Problem(OdeObjective):
 
     @cached_property
     def _profiled(self) -> ProfiledObjective | None:
-        if self.is_likelihood and (profiled := ProfiledObjective(self._misfit)).is_worthwhile:
-            return profiled
-        return None
+        if not self.is_likelihood or self.balances:
+            return None
+        return profiled if (profiled := ProfiledObjective(self._misfit)).is_worthwhile else None
 
     def _tighter(self) -> Self:
         return self.from_study(replace(self.study, tightening=self.study.tightening + 1))

@@ -38,7 +38,9 @@ class Evaluator:
         counts: EvaluationCounts | None = None,
         best: Population | None = None,
     ) -> None:
-        self.assess: Callable[[Floats, float], Assessment] = objective.assess
+        self._exact = objective.assess
+        self.assess: Callable[[Floats, float], Assessment] = objective.assess  # perhaps in haste
+        self.repair: Callable[[Floats], Floats] = lambda x: x  # of founders and children
         self.box = objective.box
         self.counts = counts or EvaluationCounts()
         self.best = best or Population.of(self.box.nominal()[None], np.array([np.inf]))
@@ -55,7 +57,29 @@ class Evaluator:
         A cost above `cutoff` becomes infinite even if the objective worked it out, so the search
         does not depend on which candidates were dropped early.
         """
+        x = self.repair(x)
         batch = self.assess(x, cutoff)
+        if batch.provisional:
+            batch = self._confirmed(x, batch)
+        return self._adopt(parents, x, batch, cutoff)
+
+    def score(self, x: Floats, parents: Residents | None = None) -> Residents:
+        """Evaluate points as they are, and as exactly and patiently as a result."""
+        parents = parents or Residents.of(x, np.full(len(x), np.inf))
+        return self._adopt(parents, x, self._exact(x), np.inf)
+
+    def _confirmed(self, x: Floats, batch: Assessment) -> Assessment:
+        """Assess each in turn exactly, until the lowest cost is sure or is no new best."""
+        costs, status, work = batch.costs.copy(), batch.status.copy(), batch.work
+        bar = float(self.best.cost[0])
+        for row in np.argsort(batch.costs, kind="stable"):
+            if batch.costs[row] < bar:
+                exact = self._exact(x[row : row + 1])
+                costs[row], status[row], work = exact.costs[0], exact.status[0], work + exact.work
+                bar = min(bar, costs[row])
+        return Assessment(costs, status, work)
+
+    def _adopt(self, parents: Residents, x: Floats, batch: Assessment, cutoff: float) -> Residents:
         self.count(batch)
         kept = np.isfinite(batch.costs) & (batch.costs <= cutoff)
         children = replace(parents, x=x, cost=np.where(kept, batch.costs, np.inf))

@@ -32,6 +32,7 @@ class CostTolerances:
         count, variance = len(problem.box), 1 / problem.layout.measurements
         agreement = variance * max(0.05, count * min(0.05, 4e-4 * count))
         precision = variance * count * min(0.02, 2e-6 * count * (1 + count / 125))
+        precision = min(precision, 2e-3)  # where parameters are nearly as many as measurements
         typical = problem.layout.measurements / 2 if problem.is_likelihood else None
         limits = problem.exact_cost, problem.plausible_cost
         return cls(max(agreement, 1e-5), precision, *limits, typical, min(200.0, count**2 / 10))

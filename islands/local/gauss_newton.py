@@ -7,9 +7,10 @@ order, so the bits do not depend on how many workers there are. Coordinates are 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from scipy.linalg.blas import dsymv
 from scipy.linalg.lapack import dpotrf, dpotrs, dsyevd
 
 from skerry.islands.core.team import Team
@@ -29,6 +30,14 @@ _MAX_PRODUCTS, _MIN_PRODUCTS = 150, 25
 # each part pays for the most products on a smooth problem.
 _SOLUTION_WORK = 2e-4
 _FORCING = 0.3  # conjugate gradients stop when their gains fall this far below their average
+
+
+class Quadratic(Protocol):
+    """The curvature H of a model of the cost."""
+
+    def times(self, step: Floats) -> Floats: ...
+
+    def solver(self, ridge: float, free: Bools) -> Solver | None: ...
 
 
 class BreakdownError(ArithmeticError):
@@ -140,15 +149,34 @@ class GaussNewton:
         return total * self._slope
 
 
-class Stored(GaussNewton):
-    """Forms H, and solves by Cholesky factorisation."""
+class Dense:
+    """A matrix H that is held whole, and solved by Cholesky. Only its upper triangle is read."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self._matrix = self._plain = matrix
+        self.work = 0.0
+
+    def times(self, step: Floats, plain: bool = False) -> Floats:
+        return np.asarray(dsymv(1.0, (self._plain if plain else self._matrix).T, step, lower=True))
+
+    def solver(self, ridge: float, free: Bools) -> Solver | None:
+        matrix = self._matrix.copy()
+        matrix[~free] = matrix[:, ~free] = 0.0
+        matrix.flat[:: len(free) + 1] += np.where(free, ridge, 1.0)
+        self.work += 1e-4 + len(matrix) ** 3 / _FLOPS_PER_WORK
+        factor, fault = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+        return None if fault else lambda b: np.asarray(dpotrs(factor, b * free, lower=True)[0])
+
+
+class Stored(Dense, GaussNewton):
+    """Forms H."""
 
     corrections = 2
 
     def __init__(
         self, layout: JacobianLayout, box: Box, team: Team, x: Floats, accuracy: Accuracy
     ) -> None:
-        super().__init__(layout, box, team, x, accuracy)
+        GaussNewton.__init__(self, layout, box, team, x, accuracy)
         self.is_small = len(x) <= _SMALL and self._layout.parts[-1].rows.stop <= _SMALL_ROWS
         if self.is_small:
             self._whole = np.zeros((self._layout.parts[-1].rows.stop, len(x)))
@@ -169,18 +197,8 @@ class Stored(GaussNewton):
     def pull(self, residuals: Floats) -> Floats:
         return np.asarray(residuals @ self._whole) if self.is_small else super().pull(residuals)
 
-    def times(self, step: Floats, plain: bool = False) -> Floats:
-        return np.asarray((self._plain if plain else self._matrix) @ step)
-
     def augment(self, matrix: Floats) -> None:
         self._matrix = self._plain + matrix
-
-    def solver(self, ridge: float, free: Bools) -> Solver | None:
-        matrix = self._matrix * (free[:, None] & free)
-        matrix.flat[:: len(free) + 1] += np.where(free, ridge, 1.0)
-        self.work += 1e-4 + len(matrix) ** 3 / _FLOPS_PER_WORK
-        factor, fault = dpotrf(matrix.T, overwrite_a=True)
-        return None if fault else lambda right: np.asarray(dpotrs(factor, right * free)[0])
 
     def ridge_for(
         self, length: float, gradient: Floats, free: Bools, least: float

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skerry.islands.local.gauss_newton import GaussNewton, Solver
+from skerry.islands.local.fence import Fence
+from skerry.islands.local.gauss_newton import GaussNewton, Quadratic, Solver
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.least_squares import Residuals
 
@@ -63,10 +64,12 @@ def step(
     pull: Floats,
     region: Region,
     measure: Callable[[Floats], Point],
+    edges: Callable[[Floats], Floats] | None = None,
 ) -> tuple[Point, float, Stride]:
     """Return a better point, or the start if none is found, the gain and the next stride.
 
-    `pull` is J^T r at the start.
+    `pull` is J^T r at the start. Given a point that lies beyond edges at which the cost jumps,
+    `edges` returns their normals. The next trial then runs along them.
     """
     unit, (damping, reach) = start.unit, stride
     gradient = pull + region.slope / 2 + region.pull * (unit - region.anchor)
@@ -75,12 +78,16 @@ def step(
     def gain_at(point: Point) -> float:
         return start.residuals.cost - point.residuals.cost - region.rise(unit, point.unit)
 
+    fence, loss = Fence(model, np.zeros((0, len(unit))), 0.0), np.inf
     for trial in range(_TRIALS):
         if reach and model.is_small:
             ridge, reach = model.ridge_for(reach, gradient, free, region.pull)
             damping = ridge - region.pull
-        if found := _bounded(unit, gradient, free, damping + region.pull, model, region):
+        if found := bounded_move(
+            unit, gradient + fence.slope, damping + region.pull, fence, region
+        ):
             move, curved, solve = found
+            curved = curved - fence.own(move)
             promised = -float(move @ (2 * gradient + curved + region.pull * move))
             if 0 <= promised <= 1e-12 * start.residuals.size:
                 break
@@ -103,6 +110,12 @@ def step(
                     reach *= 2 if kept > 0.6 else 1 if kept > 0.25 else 0.5
                     damping *= max(0.2, 1 - (2 * kept - 1) ** 3)
                     return best, gain, Stride(damping, min(reach, 1.0))
+                # A loss that a shorter step hardly lessens is a jump.
+                jumped, loss = -gain > 0.5 * loss or gain == -np.inf, -gain
+                if edges and jumped and (wider := fence.beyond(edges(best.unit), move, promised)):
+                    fence, loss, damping = wider, np.inf, damping * 1.5
+                    continue
+        fence = fence.eased()
         damping, reach = damping * 2.0 ** (trial + 2), reach / 4
     return start, 0.0, Stride(damping, reach)
 
@@ -113,8 +126,8 @@ def _free(unit: Floats, gradient: Floats, region: Region) -> Bools:
     )
 
 
-def _bounded(
-    unit: Floats, gradient: Floats, free: Bools, ridge: float, model: GaussNewton, region: Region
+def bounded_move(
+    unit: Floats, gradient: Floats, ridge: float, model: Quadratic, region: Region
 ) -> tuple[Floats, Floats, Solver] | None:
     """Minimise the damped model. Return the move, H times the move, and the last solver.
 
@@ -122,6 +135,7 @@ def _bounded(
     the others solved for again.
     """
     move, slope, gain = np.zeros(len(unit)), gradient, 0.0
+    free = _free(unit, gradient, region)
     for _ in range(_BOUND_ROUNDS):
         if (solve := model.solver(ridge, free)) is None:
             return None

@@ -1,5 +1,6 @@
 """Levenberg-Marquardt in stages of rising accuracy, which can pause between any two steps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache, cached_property, partial
@@ -15,6 +16,7 @@ from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.local.gauss_newton import BreakdownError, linearise
 from skerry.islands.local.levenberg_marquardt import Point, Region, Stride, step
 from skerry.islands.local.secant import Secant
+from skerry.islands.local.simultaneous import SEEKING_STEPS, Simultaneous, Unbalanced
 from skerry.islands.local.sparsity import Orders, Priced
 from skerry.models.core.arrays import Floats
 from skerry.models.core.box import Box
@@ -24,6 +26,8 @@ from skerry.models.core.least_squares import Accuracy, LeastSquares
 class Stage(IntEnum):
     """A search goes through these in order, leaving out those that it does not need."""
 
+    SIMULTANEOUS = -2  # parameters and steady states at once, where the objective has balances
+    USUAL = -1  # and then, if most states are not measured, with those pulled to their usual sizes
     SOFT = 0  # softened residuals, far from any fit
     ROUGH = 1
     SHRINK = 2  # these three only where a sparse model is wanted
@@ -36,7 +40,11 @@ class Stage(IntEnum):
 # The thresholds are choices. benchmarks.solve_times and petab_fits measure them only together.
 _FIRST_REACH = 0.03  # the first trust radius, in the unit cube
 _LEAST_PROXIMAL = 3.0  # a weaker proximal penalty is dropped
-_TOLERANCES: dict[int, tuple[float, float]] = {Stage.SOFT: (1e-3, 1), Stage.FINE: (1e-7, 10)}
+_TOLERANCES: dict[int, tuple[float, float]] = {
+    Stage.SIMULTANEOUS: (1e-3, 1),
+    Stage.SOFT: (1e-3, 1),
+    Stage.FINE: (1e-7, 10),
+}
 _QUICKENING = 1.4  # from one step's gain to the next
 _STEP_WORK = 4e-4  # what Python spends on a step
 _WINDOW = 4  # steps over which progress is judged
@@ -48,10 +56,17 @@ _SOFT_PROGRESS = 0.02
 _PROXIMAL_PROGRESS, _PROXIMAL_STEPS = 0.003, 40
 _ROUGH_ERROR = 2e-4  # relative to the cost, at most
 _SLOWER = 3  # times the steps to a steady state, beyond which a trial is given up
+_CLOSING_STEPS = 10  # of the simultaneous method, if it has passed a point that can be simulated
+_USUAL_PROGRESS = 0.02
+_FIRMNESS, _LEAST_USUAL = (0.15, 2.5), 0.1  # in standard deviations of the residuals
 _HOPE = 150  # a search is given up if it needs more windows than this to reach the record
 
 
-@stored("unit stage steps damping gains penalty", added="reach tether anchor", proximal="tether")
+@stored(
+    "unit stage steps damping gains penalty",
+    added="reach tether anchor unbalanced least usual firmness",
+    proximal="tether",
+)
 @dataclass(frozen=True, eq=False)
 class Iterate:
     """A local search between two steps."""
@@ -67,13 +82,17 @@ class Iterate:
     # which keeps parameters off plateaus. It is weakened as the search settles.
     proximal: float = 0.0
     anchor: Floats | None = None
+    # Beside the simultaneous method's own iterate, `unit` is the best point that it has passed.
+    unbalanced: Unbalanced | None = None
+    least: float = np.inf  # the cost there
+    usual: float = 0.0  # see `Accuracy`; it is weakened as the search settles
+    firmness: float = 0.0  # the most that it may be, in standard deviations of the residuals
 
 
-@cache
-def _accuracy(stage: int) -> Accuracy:
+def _accuracy(stage: int, usual: float = 0.0) -> Accuracy:
     """An inexact Jacobian only slows a search, or stops it a little short."""
     tolerance, looser = _TOLERANCES.get(stage, (1e-5, 100))
-    return Accuracy(tolerance, stage == Stage.SOFT, reweighted=True, looser=looser)
+    return Accuracy(tolerance, stage == Stage.SOFT, reweighted=True, looser=looser, usual=usual)
 
 
 @dataclass(frozen=True)
@@ -104,7 +123,7 @@ class StagedLM:
             start, iterate = starts[row : row + 1], self.begin(starts.x[row], rng)
             while iterate.stage != Stage.DONE:
                 iterate = self.advance(iterate, float(self.evaluator.best.cost[0]), np.inf)
-            end = self.evaluator.vary(start, self.position(iterate.unit)[None])
+            end = self.evaluator.score(self.position(iterate.unit)[None], start)
             ends.append(end if end.cost[0] < start.cost[0] else start)
         return Residents.join(ends)
 
@@ -112,6 +131,10 @@ class StagedLM:
         # Searches differ in their penalty, and between them cover the path from full to empty.
         penalty = self.sparsity * 10 ** rng.uniform(-0.5, 0.5)
         unit = np.clip(self.evaluator.box.to_unit(x), 0.0, 1.0)
+        if self.objective.balances:
+            firmness = float(np.exp(rng.uniform(*np.log(_FIRMNESS))))
+            first = Iterate(unit, Stage.SIMULTANEOUS, 0, np.nan, np.zeros(0), penalty, _FIRST_REACH)
+            return replace(first, firmness=firmness)
         stage = Stage.SOFT
         if rng.random() > _SOFT_SHARE:
             start = self._measure(unit, stage).residuals
@@ -119,6 +142,20 @@ class StagedLM:
             if plain - start.cost < _LOPSIDED * start.size:
                 stage = Stage.ROUGH
         return Iterate(unit, stage, 0, np.nan, np.zeros(0), penalty, _FIRST_REACH)
+
+    def feasible(self, iterate: Iterate) -> Iterate:
+        """Go on without the simultaneous method, from a point that can be simulated."""
+        balances, iterate = self.objective.balances, replace(iterate, unbalanced=None)
+        if balances is None or balances.hidden_share < 0.5:
+            return replace(iterate, stage=Stage.ROUGH)
+        return replace(
+            iterate, stage=Stage.USUAL, usual=iterate.firmness * self._scatter(iterate.unit)
+        )
+
+    def _scatter(self, unit: Floats) -> float:
+        """Return the root mean square of the residuals."""
+        residuals = self._measure(unit, Stage.ROUGH).residuals
+        return float(np.sqrt(residuals.size / max(len(residuals.values), 1)))
 
     def position(self, unit: Floats) -> Floats:
         """Return the parameters, with each pruned order exactly zero."""
@@ -133,8 +170,10 @@ class StagedLM:
         `record` is the lowest known minimum. A search is given up when it has no
         hope of reaching that, or else its `rival`.
         """
+        if iterate.stage == Stage.SIMULTANEOUS:
+            return self._balance(iterate, budget)
         rival = record if np.isnan(rival) else rival
-        point, secant = self._measure(iterate.unit, iterate.stage), Secant()
+        point, secant = self._measure(iterate.unit, iterate.stage, usual=iterate.usual), Secant()
         while np.isfinite(point.residuals.cost):
             if np.isnan(iterate.damping):
                 iterate = replace(iterate, damping=point.residuals.size + self.tolerances.exact)
@@ -146,7 +185,11 @@ class StagedLM:
             iterate = replace(
                 iterate, unit=point.unit, steps=iterate.steps + 1, gains=gains, **stride._asdict()
             )
-            if iterate.proximal and iterate.stage == Stage.ROUGH:
+            if iterate.stage == Stage.USUAL:
+                if (eased := self._eased(iterate, point)) is not iterate:
+                    iterate, secant = eased, Secant()
+                    point = self._measure(iterate.unit, iterate.stage, usual=iterate.usual)
+            elif iterate.proximal and iterate.stage == Stage.ROUGH:
                 iterate = self._weakened(iterate, point)
             elif (stage := self._next_stage(iterate, point, record, rival)) != iterate.stage:
                 unit = self._orders.pruned(iterate.unit) if stage == Stage.REFIT else iterate.unit
@@ -157,7 +200,35 @@ class StagedLM:
                 return iterate
         # A loose tolerance has a low step limit too, so a candidate may yet succeed at a tight one.
         stage = Stage.FINE if iterate.stage < Stage.FINE else Stage.DONE
-        return replace(iterate, stage=stage, proximal=0.0)
+        return replace(iterate, stage=stage, proximal=0.0, usual=0.0)
+
+    def _balance(self, iterate: Iterate, budget: float) -> Iterate:
+        """Take steps of the simultaneous method, and simulate each point that it comes to."""
+        balances = self.objective.balances
+        assert balances
+        method = Simultaneous(balances, self.evaluator.box, self.team, self.evaluator.spend)
+        now, done = iterate.unbalanced, False
+        while True:
+            now, done = method.step(now) if now else (method.begin(iterate.unit), False)
+            cost = self._measure(
+                now.unit, Stage.SIMULTANEOUS, steps=2 * SEEKING_STEPS
+            ).residuals.cost
+            if cost <= iterate.least:
+                iterate = replace(iterate, unit=now.unit, least=cost)
+            if done or (now.closing > _CLOSING_STEPS and iterate.least < np.inf):
+                return self.feasible(iterate)
+            if self.evaluator.counts.work >= budget:
+                return replace(iterate, unbalanced=now)
+
+    def _eased(self, iterate: Iterate, point: Point) -> Iterate:
+        """Weaken the pull on the states as the fit improves, and more once it has settled."""
+        scatter = (point.residuals.size / self.objective.layout.measurements) ** 0.5
+        if self._progress(iterate) < _USUAL_PROGRESS * point.residuals.size:
+            usual = iterate.usual / 3 * (iterate.usual > 3 * _LEAST_USUAL * scatter)
+            stage = Stage.USUAL if usual else Stage.ROUGH
+            return self._afresh(replace(iterate, usual=usual, stage=stage), point)
+        is_strong = iterate.usual > 1.5 * iterate.firmness * scatter
+        return replace(iterate, usual=iterate.firmness * scatter) if is_strong else iterate
 
     def _weakened(self, iterate: Iterate, point: Point) -> Iterate:
         """Weaken the proximal penalty, if the search has settled under it."""
@@ -178,17 +249,22 @@ class StagedLM:
         return Orders(self.evaluator.box, self.objective.kinetic_orders)
 
     def _measure(
-        self, unit: Floats, stage: int, cutoff: float = np.inf, steps: float = np.inf
+        self,
+        unit: Floats,
+        stage: int,
+        cutoff: float = np.inf,
+        steps: float = np.inf,
+        usual: float = 0.0,
     ) -> Point:
-        accuracy = replace(_accuracy(stage), steps=steps)
+        accuracy = replace(_accuracy(stage, usual), steps=steps)
         residuals = self.priced.residuals(self.position(unit), accuracy, cutoff)
         self.evaluator.count(residuals.assessment)
         return Point(unit, residuals)
 
     def _step(self, iterate: Iterate, point: Point, secant: Secant) -> tuple[Point, float, Stride]:
-        accuracy = _accuracy(iterate.stage)
+        accuracy = _accuracy(iterate.stage, iterate.usual)
         model = linearise(
-            self.objective.layout,
+            self.objective.layout_for(accuracy),
             self.evaluator.box,
             self.team,
             self.position(point.unit),
@@ -199,13 +275,35 @@ class StagedLM:
             secant.improve(model, point.unit, point.residuals.values, pull, point.residuals.cost)
             region = self._region(iterate, point, pull)
             # A trial that is somewhat worse may be mended by a correction, but not one far worse.
-            lenient = accuracy.softened or self.objective.is_likelihood
+            lenient = accuracy.softened or accuracy.usual or self.objective.is_likelihood
             cutoff = np.inf if lenient else 1000 * point.residuals.cost
-            steps = _SLOWER * (point.residuals.assessment.steps + 100)
-            measure = partial(self._measure, stage=iterate.stage, cutoff=cutoff, steps=steps)
-            return step(point, Stride(iterate.damping, iterate.reach), model, pull, region, measure)
+            slower = 1.02 if self.objective.balances else _SLOWER
+            steps = max(slower * point.residuals.assessment.steps, SEEKING_STEPS)
+            measure = partial(
+                self._measure, stage=iterate.stage, cutoff=cutoff, steps=steps, usual=iterate.usual
+            )
+            stride = Stride(iterate.damping, iterate.reach)
+            return step(point, stride, model, pull, region, measure, self._edges(point.unit, steps))
         finally:
             self.evaluator.spend(model.work + _STEP_WORK)
+
+    def _edges(self, unit: Floats, steps: float) -> Callable[[Floats], Floats] | None:
+        """Return what finds the edges of stability between this point and another."""
+        if (balances := self.objective.balances) is None:
+            return None
+
+        @cache
+        def states() -> Floats:
+            reached, work = balances.reached(self.position(unit), 3 * steps)
+            self.evaluator.spend(work)
+            return reached
+
+        def normals(beyond: Floats) -> Floats:
+            rows, work = balances.escapes(x := self.position(beyond), states(), 0.7 * steps)
+            self.evaluator.spend(work)
+            return rows * self.evaluator.box.slope(x)
+
+        return normals
 
     def _region(self, iterate: Iterate, point: Point, pull: Floats) -> Region:
         unit, none = point.unit, np.zeros(len(pull))

@@ -17,6 +17,7 @@ from skerry.islands.policy.restarts import RestartPolicy
 from skerry.islands.policy.seeding import data_start, draw_region, spread
 from skerry.islands.state import Island, Phase, RestartState
 from skerry.models.core.arrays import Floats
+from skerry.models.core.least_squares import Balances
 
 # These are choices. benchmarks.migration measures them together; none was tuned alone.
 _NEAR = 0.1  # root mean square, in the part of the unit cube from which founders are drawn
@@ -34,6 +35,9 @@ class BasinHopping(RestartPolicy):
         self._lm, self._tolerances = search, search.tolerances
         self._budget = home.evaluator.counts.work + work
         home.evaluator.assess = search.priced.survey
+        self._balances, best = search.objective.balances, home.evaluator.best
+        if self._balances and np.isfinite(best.cost[0]):
+            home.evaluator.repair = self._balances.around(best.x[0])
 
     def begin(self, starts: Floats) -> None:
         """Many problems fall to one search from the middle of the bounds, so island 0 tries it.
@@ -44,7 +48,7 @@ class BasinHopping(RestartPolicy):
         home = self.home
         if home.number and not len(starts):
             self._budget = 0.0
-        if home.number or len(starts):
+        if home.number or len(starts) or self._balances:
             super().begin(starts)
             if home.number and not np.isnan(starts).any(axis=1).all():
                 home.note(runs=1)  # island 0 may have the same start, so this confirms nothing
@@ -99,12 +103,12 @@ class BasinHopping(RestartPolicy):
     def recover(self) -> None:
         self.home.note(over=True)
 
-    def _populate(self, number: int, starts: Floats) -> Residents:
+    def _populate(self, number: int, starts: Floats, balances: Balances | None = None) -> Residents:
         home, evaluator, best = self.home, self.home.evaluator, self.home.evaluator.best
         evaluator.spread, evaluator.anchor = draw_region(home.box, home.number, number)
         if not len(starts):
             starts = data_start(self._lm.objective, evaluator, home.number, number, home.rng)
-        seeds = super()._populate(number, starts)
+        seeds = super()._populate(number, starts, self._balances)
         home.note(waiting=seeds[:1])
         self._visit(best.x[np.isfinite(best.cost)])
         return seeds
@@ -123,7 +127,9 @@ class BasinHopping(RestartPolicy):
         if base is not None:  # a hop that only finds the record again is not refined
             record, rival = record - 2 * tolerances.margin(record), base.cost[0]
         iterate = self._lm.advance(iterate, record, self._budget, rival)
-        end = home.evaluator.vary(start, self._lm.position(iterate.unit)[None])
+        end = replace(start, cost=np.array([np.inf]))
+        if iterate.stage != Stage.SIMULTANEOUS or iterate.least < np.inf:
+            end = home.evaluator.score(self._lm.position(iterate.unit)[None], start)
         if iterate.stage != Stage.DONE:
             home.note(iterate=iterate)
             self.found.underway = float(end.cost[0])
@@ -142,6 +148,8 @@ class BasinHopping(RestartPolicy):
         if restart.base is None:
             self._visit(restart.waiting.x[:1])
             iterate = self._lm.begin(restart.waiting.x[0], rng)
+            if self._balances and self._keeps_feasible():
+                return self._lm.feasible(iterate)
             is_penalised = restart.number > 0 and rng.random() < _PROXIMAL
             return with_proximal_penalty(iterate, home.box, rng) if is_penalised else iterate
         cost, shares = float(restart.base.cost[0]), restart.phase is Phase.COOPERATIVE
@@ -150,6 +158,14 @@ class BasinHopping(RestartPolicy):
         start, iterate = hop(restart.base, donors, self._lm, rng)
         home.note(waiting=Residents.join([start, restart.waiting[1:]]))
         return iterate
+
+    def _keeps_feasible(self) -> bool:
+        """With few states measured, the simultaneous method may put strains on branches that they
+        do not reach. So every other run does without it, if it can."""
+        home, restart = self.home, self.home.restart
+        assert self._balances
+        turn = (home.number + restart.number + restart.runs) % 2 == 0
+        return turn and self._balances.hidden_share >= 0.5 and restart.waiting.cost[0] < np.inf
 
     def _join(self, minimum: Residents) -> None:
         """A hop's minimum takes the place of the one that it betters, and any other the last."""

@@ -9,6 +9,7 @@ from skerry.islands.local.search import LocalSearch
 from skerry.islands.policy.seeding import founders
 from skerry.islands.state import Island, RestartState
 from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.least_squares import Balances
 
 
 class RestartPolicy:
@@ -51,10 +52,12 @@ class RestartPolicy:
         draws = home.evaluator.sample(len(home.population), home.rng)
         home.population = home.evaluator.evaluate(draws).sorted()
 
-    def _populate(self, number: int, starts: Floats) -> Residents:
+    def _populate(self, number: int, starts: Floats, balances: Balances | None = None) -> Residents:
         """Return the starts that can be simulated. The island's best stays on, as a foreigner."""
         home, best = self.home, self.home.evaluator.best
-        home.population, seeds = founders(home.algorithm, starts, home.evaluator, home.rng)
+        home.population, seeds = founders(
+            home.algorithm, starts, home.evaluator, home.rng, balances
+        )
         home.restart = RestartState(number, starts[:0], seeds[:0], known=float(best.cost[0]))
         if np.isfinite(best.cost[0]):
             home.population = Residents.join(

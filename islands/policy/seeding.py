@@ -8,7 +8,7 @@ from skerry.islands.core.settings import SearchSettings
 from skerry.islands.evolution.algorithm import Algorithm
 from skerry.models.core.arrays import Floats
 from skerry.models.core.box import Box
-from skerry.models.core.least_squares import LeastSquares
+from skerry.models.core.least_squares import Balances, LeastSquares
 
 SPACING = 3  # one island in this many is given starts, so that a poor one cannot mislead them all
 FEW = 30  # parameters, up to which a fair share of random candidates can be simulated
@@ -63,31 +63,40 @@ def data_start(
     restart: int,
     rng: np.random.Generator,
 ) -> Floats:
-    """Return a row estimated from the data on half of the islands, whatever their algorithm."""
-    turn = (island + island // 2 + restart) % 2 == 1
-    if turn and (estimate := objective.estimate(evaluator.sample(1, rng)[0])):
+    """Return a row estimated from the data on half of the islands, whatever their algorithm.
+
+    Where there are balances to be kept, every island has one, as no random start would do.
+    """
+    turn = (island + island // 2 + restart) % 2 == 1 or objective.balances
+    if turn and (estimate := objective.estimate(evaluator.sample(1, rng)[0], rng)):
         evaluator.spend(estimate[1])
         return estimate[0][None]
     return np.empty((0, len(objective.box)))
 
 
 def founders(
-    algorithm: Algorithm, starts: Floats, evaluator: Evaluator, rng: np.random.Generator
+    algorithm: Algorithm,
+    starts: Floats,
+    evaluator: Evaluator,
+    rng: np.random.Generator,
+    balances: Balances | None = None,
 ) -> tuple[Residents, Residents]:
     """Return a new population, and the starts that can be simulated, which it includes.
 
     NaN entries are drawn at random, and values outside the bounds are moved onto them. At least
-    half of the population is the algorithm's own.
+    half of the population is the algorithm's own. With `balances`, a search can begin at any start,
+    and the founders are given the reference state of the best.
     """
     box = evaluator.box
     seeds = Residents.of(starts, np.full(len(starts), np.inf))
     if len(starts):
         drawn = evaluator.sample(len(starts), rng)
         x = np.where(np.isnan(starts), drawn, np.clip(starts, box.lower, box.upper))
-        seeds = evaluator.evaluate(x).sorted()
-        seeds = seeds[: seeds.viable]
+        seeds = evaluator.score(x).sorted()
+        seeds = seeds if balances else seeds[: seeds.viable]
     if len(seeds):
         evaluator.anchor = box.to_unit(seeds.x[0])
+        evaluator.repair = balances.around(seeds.x[0]) if balances else evaluator.repair
     own = algorithm.initialise(evaluator, rng)
     seeds = seeds[: len(own) // 2]
     return Residents.join([seeds, own[: len(own) - len(seeds)]]).sorted(), seeds

@@ -4,6 +4,7 @@ The cost is their sum of squares, or else a negative log-likelihood. Residuals r
 J are then such that J^T r is the gradient of the cost and J^T J is the Fisher information.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -27,6 +28,7 @@ class Accuracy:
     reweighted: bool = False
     looser: float = 1.0  # the tolerance of the Jacobian, over that of the residuals
     steps: float = np.inf  # within which a steady state must be reached
+    usual: float = 0.0  # the sd of a residual, if states are to be pulled toward their usual sizes
 
     @property
     def derivative_tolerance(self) -> float:
@@ -106,11 +108,57 @@ class StoredJacobian:
         return weights @ self.matrix
 
 
+@dataclass(frozen=True, eq=False)
+class NormalEquations:
+    """J^T J, J^T r and r^T r, on the linear scale."""
+
+    matrix: Floats  # its upper triangle
+    gradient: Floats
+    cost: float
+    work: float
+
+
+class Balances(Protocol):
+    """Steady states as equations, whose unknown states a search moves along with the parameters.
+
+    States have a row for each strain, and each of the `parts` is given its own rows.
+    """
+
+    parts: tuple[Ints, ...]
+    measurements: int
+    hidden_share: float  # of the states, that are not measured
+
+    def reached(self, x: Floats, steps: float) -> tuple[Floats, float]:
+        """Return the states that the initial values lead to, NaN where none, and the work."""
+
+    def escapes(self, x: Floats, states: Floats, steps: float) -> tuple[Floats, float]:
+        """For a few of the strains that miss these states, return a row, and then the work.
+
+        It is the gradient of the logarithm of how far that strain's path stays from them.
+        """
+
+    def around(self, x: Floats) -> Callable[[Floats], Floats]:
+        """Return what changes rows of parameters so that they have the reference state of `x`."""
+
+    def first_states(self) -> Floats: ...
+
+    def linearise(self, part: int, x: Floats, states: Floats, variance: float) -> NormalEquations:
+        """`variance` is that of a residual, against which what is usual is weighed."""
+
+    def follow(
+        self, part: int, x: Floats, states: Floats, change: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return the states after a change of `x`, and each row's unshortened step and work."""
+
+
 class LeastSquares(Objective, Protocol):
     """Every method is a pure function."""
 
     @property
     def layout(self) -> JacobianLayout: ...
+
+    def layout_for(self, accuracy: Accuracy) -> JacobianLayout:
+        """That of residuals which have the pulls on states among them."""
 
     @property
     def is_likelihood(self) -> bool: ...
@@ -127,6 +175,10 @@ class LeastSquares(Objective, Protocol):
     def kinetic_orders(self) -> Bools:
         """Which parameters are kinetic orders that may be zero."""
 
+    @property
+    def balances(self) -> Balances | None:
+        """Its steady states as equations, if it is large and they are most of its data."""
+
     def survey(self, x: Floats, cutoff: float) -> Assessment:
         """Assess, but perhaps give up on candidates that are far slower than the rest."""
 
@@ -136,7 +188,7 @@ class LeastSquares(Objective, Protocol):
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
         """Return None if the candidate fails. The last result for each part is remembered."""
 
-    def estimate(self, guess: Floats) -> tuple[Floats, float] | None:
+    def estimate(self, guess: Floats, rng: np.random.Generator) -> tuple[Floats, float] | None:
         """Improve a guess cheaply from the data, if that is possible. Return the work too."""
 
 

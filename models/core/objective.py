@@ -45,7 +45,12 @@ class Assessment:
     costs: Floats  # inf unless the status is OK
     status: Ints
     work: float  # counted, never timed; a unit is roughly a second of one core
-    steps: int = field(default=0, kw_only=True)  # of the longest integration, where that is known
+    provisional: bool = field(
+        default=False, kw_only=True
+    )  # a steady state may not be the one reached
+    steps: float = field(
+        default=0.0, kw_only=True
+    )  # of the longest integration, where that is known
 
 
 class Objective(Protocol):

@@ -118,12 +118,12 @@ class FormulaSet:
         return run, len(column) + len(number) + run_start[-1]
 
     def derivatives(self, inputs: Floats) -> Floats:
-        """Return the derivatives at one row of inputs. At a singularity they are taken as 0."""
-        parts = [np.empty(0)]
+        """Return the derivatives at one row of inputs, or at each. At a singularity they are 0."""
+        parts = [np.empty((*inputs.shape[:-1], 0))]
         with np.errstate(all="ignore"):
             for group in self._groups:
                 parts += _value_and_slopes(group.shape, _read(group, inputs))[1]
-        joined = np.concatenate(parts)
+        joined = np.concatenate(parts, axis=-1)
         return np.where(np.isfinite(joined), joined, 0.0)
 
 
@@ -151,7 +151,7 @@ def _value_and_slopes(shape: Expression, leaves: Iterator[Floats]) -> tuple[Floa
     """Return the value, and its derivative by each name from left to right."""
     if not isinstance(shape, Apply):
         value = next(leaves)
-        return value, [np.ones(len(value))] if shape == _NAME else []
+        return value, [np.ones(value.shape)] if shape == _NAME else []
     arguments, inner = zip(*[_value_and_slopes(a, leaves) for a in shape.arguments], strict=True)
     value = OPERATORS[shape.operator].value(*arguments)
     slopes = []

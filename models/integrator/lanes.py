@@ -78,6 +78,8 @@ class Lanes:
         self._table(Job.RECORDED)[job] = self.recorded.lane(lane).now
         self._table(Job.SIGNATURE)[job] = self.signature.lane(lane).now
         code.reals("costs")[job] = cost
+        for state in code.range(0, code.integer("keeps_ends") * self._system.states):
+            code.reals("ends")[job * self._system.states + state] = self._x.lane(state, lane).now
         with code.when(status < STIFF):
             final = code.select(status.equals(Status.OK), cost, float("inf"))
             self._spent[self.candidate.lane(lane).now] += final

@@ -172,7 +172,12 @@ class Settling:
             # The path to a root says nothing more.
             ended, lanes = stable & self.solved, self._lanes
             for variable, value in (
-                (lanes.recorded, self._recorded.now),
+                (
+                    lanes.recorded,
+                    code.select(
+                        code.integer("whole_path") > 0, lanes.recorded.now, self._recorded.now
+                    ),
+                ),
                 (lanes.signature, self._signature.now),
             ):
                 variable.now = code.select(ended, value, variable.now)

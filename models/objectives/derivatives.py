@@ -12,13 +12,10 @@ from skerry.models.likelihood.prior_rows import PriorRows
 from skerry.models.objectives.differences import Differences
 from skerry.models.objectives.misfit import Misfit
 from skerry.models.objectives.posterior import Posterior
+from skerry.models.objectives.steady.scope import MOST_PARAMETERS
 
 _STORED_OPERATIONS = 6e9
 """Beyond this cost of J^T J, a step by conjugate gradients is the faster."""
-
-_STORED_STEADY = 5000
-"""Parameters, up to which J^T J is formed for steady states, which are too ill-conditioned for
-conjugate gradients."""
 
 _STORED_ENTRIES = 3e7
 _PART_ROWS = 4  # of a stored part, for each parameter, so that sending its J^T J is little work
@@ -84,7 +81,7 @@ def _power_law_blocks(misfit: Misfit, stored: bool | None) -> tuple[bool, list[_
     entries = count * max(len(misfit.points.time), misfit.simulation.outputs)
     timed = float(np.mean(timetable.timed[misfit.points.experiment]))
     if stored is None and timed < 0.5:
-        stored = timed * entries <= _STORED_ENTRIES and count <= _STORED_STEADY
+        stored = timed * entries <= _STORED_ENTRIES and count <= MOST_PARAMETERS
     elif stored is None:
         stored = entries <= _STORED_ENTRIES and count * (entries + count**2) <= _STORED_OPERATIONS
     wanted = -(-len(experiments) // _PART_EXPERIMENTS)

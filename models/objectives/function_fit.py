@@ -155,7 +155,12 @@ class FunctionFit:
             return Score(cost, cost, -np.inf, Status.UNDEFINED)
         return Score(cost, cost, -cost / variance / 2 - widths, Status.OK)
 
-    def estimate(self, guess: Floats) -> None:
+    balances = None
+
+    def layout_for(self, accuracy: Accuracy) -> JacobianLayout:
+        return self.layout
+
+    def estimate(self, guess: Floats, rng: np.random.Generator) -> None:
         """Nothing is known of the function's structure."""
 
     def _differences(self, x: Floats, nudging: Nudging, softened: bool = False) -> StoredJacobian:

@@ -82,7 +82,7 @@ class Misfit(ABC):
                 simulated = np.where(self.logged[chosen], np.log(simulated), simulated)
             return (simulated - self.target[chosen]) * self.weight[chosen]
 
-    def difference_slopes(self, simulated: Floats, chosen: slice = slice(None)) -> Floats:
+    def difference_slopes(self, simulated: Floats, chosen: Ints | slice = slice(None)) -> Floats:
         """Under a log transform, an empty state can meet a limit, and then has no slope."""
         with np.errstate(all="ignore"):
             slopes = self.weight[chosen] / np.where(self.logged[chosen], simulated, 1.0)

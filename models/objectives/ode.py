@@ -10,6 +10,7 @@ from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import (
     Accuracy,
+    Balances,
     Jacobian,
     JacobianLayout,
     Residuals,
@@ -20,6 +21,7 @@ from skerry.models.gma.system import PowerLawSystem, is_gma
 from skerry.models.objectives.misfit import Comparison, Misfit
 from skerry.models.objectives.posterior import Posterior
 from skerry.models.objectives.squares import SumOfSquares
+from skerry.models.objectives.steady.scope import steady_rows
 from skerry.models.ode.solver import Effort
 from skerry.models.ode.system import System
 from skerry.models.study.curve_scales import curve_scales
@@ -28,9 +30,12 @@ from skerry.models.study.description import Study
 if TYPE_CHECKING:
     from skerry.models.objectives.derivatives import Derivatives
     from skerry.models.objectives.regression import SlopeRegression
+    from skerry.models.objectives.steady.network import SteadyNetwork
 
 TOLERANCE = 1e-7
 """The integrator's relative tolerance for every cost that is reported."""
+
+_SURVEY_STEPS = 50  # toward a steady state that Newton's method has not found, in a large network
 
 
 class OdeObjective:
@@ -48,6 +53,9 @@ class OdeObjective:
     @property
     def layout(self) -> JacobianLayout:
         return self._derivatives.layout
+
+    def layout_for(self, accuracy: Accuracy) -> JacobianLayout:
+        return self._usual.layout if accuracy.usual else self.layout
 
     @property
     def is_likelihood(self) -> bool:
@@ -79,27 +87,36 @@ class OdeObjective:
 
     def survey(self, x: Floats, cutoff: float) -> Assessment:
         # One candidate that runs to the step limit would cost as much as hundreds of others.
-        hasty = self._assess(x, Effort(TOLERANCE, cutoff, patience=0.1))
+        settles = bool(self._misfit.simulation.timetable.settles.any())
+        steps = _SURVEY_STEPS if self.balances else np.inf
+        hasty = self._assess(x, Effort(TOLERANCE, cutoff, 0.1, seeking_steps=steps, hasty=True))
         if np.isfinite(hasty.costs).any() or np.mean(hasty.status == Status.STEP_LIMIT) < 0.5:
-            return hasty
+            return replace(hasty, provisional=settles)
         patient = self.assess(x, cutoff)
         return replace(patient, work=patient.work + hasty.work)
 
     def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
-        found = self._compare(
+        own = self._usual if accuracy.usual else self
+        found = own._compare(
             x[None], Effort(accuracy.tolerance, cutoff, seeking_steps=accuracy.steps)
         )
         if found.status[0]:
             return Residuals(np.zeros(0), np.inf, found)
-        return Residuals(*self._misfit.residuals(found, 0, accuracy), found)
+        return Residuals(*own._misfit.residuals(found, 0, accuracy), found)
 
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
-        return self._derivatives.jacobian(part, x, accuracy)
+        return (self._usual if accuracy.usual else self)._derivatives.jacobian(part, x, accuracy)
 
-    def estimate(self, guess: Floats) -> tuple[Floats, float] | None:
+    def estimate(self, guess: Floats, rng: np.random.Generator) -> tuple[Floats, float] | None:
+        if self._network:
+            return self._network.estimate(guess, rng)
         if (regression := self._regression) is None or not regression.possible:
             return None
         return regression.estimate(guess, _kinetic_orders(self.study, self.study.box))
+
+    @property
+    def balances(self) -> Balances | None:
+        return self._network.balances if self._network else None
 
     def _assess(self, x: Floats, effort: Effort) -> Assessment:
         return self._misfit.assess(x, effort)
@@ -119,18 +136,39 @@ class OdeObjective:
 
     @cached_property
     def _regression(self) -> "SlopeRegression | None":
-        study, system, data = self.study, self._misfit.simulation.system, self.study.measurements
-        if not isinstance(system, PowerLawSystem):
+        if not isinstance(self._misfit.simulation.system, PowerLawSystem):
             return None
         from skerry.models.objectives.regression import SlopeRegression  # loads SciPy
 
+        return SlopeRegression(self._squares)
+
+    @cached_property
+    def _network(self) -> "SteadyNetwork | None":
+        if not len(rows := steady_rows(self.study)):
+            return None
+        from skerry.models.objectives.steady.network import SteadyNetwork  # loads SciPy
+
+        return SteadyNetwork(self._squares, rows)
+
+    @cached_property
+    def _usual(self) -> "OdeObjective":
+        assert self._network
+        pulled = OdeObjective()
+        pulled._misfit = self._network.usual_states()
+        pulled.study = pulled._misfit.study
+        return pulled
+
+    @cached_property
+    def _squares(self) -> Misfit:
+        """The sum of squares that stands in for a likelihood, where only a start is wanted."""
+        study, data = self.study, self.study.measurements
         if study.likelihood is None:
-            return SlopeRegression(self._misfit)
+            return self._misfit
         if (study.likelihood.noise >= 0).any():
             logarithmic = np.array([each.transform != "linear" for each in study.observables])
             sd = curve_scales(data.experiment, data.observable, data.value, logarithmic)
             study = replace(study, measurements=replace(data, sd=sd, sd_given=False))
-        return SlopeRegression(SumOfSquares(study, system))
+        return SumOfSquares(study, self._misfit.simulation.system)
 
 
 def system_of(study: Study) -> System:

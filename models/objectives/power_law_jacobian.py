@@ -27,8 +27,8 @@ class Block:
         first, last = misfit.points.experiment.searchsorted([experiments[0], experiments[-1] + 1])
         self.rows = slice(int(first), int(last))
         width = 1 if stored else len(experiments) + len(experiments) % 2
-        self.sensitivity = Sensitivity(misfit.simulation, misfit.solver, experiments, width)
-        readout = misfit.simulation.readout
+        simulation, readout = misfit.simulation, misfit.simulation.readout
+        self.sensitivity = Sensitivity(simulation, misfit.solver, experiments, width, readout.watch)
         self._formulas = formulas = readout.formulas(np.arange(first, last))
         self._offset = count + self.sensitivity.first_row * len(readout.watch)
         by_row = np.argsort(formulas.rows, kind="stable")

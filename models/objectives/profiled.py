@@ -51,8 +51,8 @@ class ProfiledObjective(OdeObjective):
             self._latest[key] = self._projected(self.completed(x, accuracy.tolerance), accuracy)
         return self._latest[key]
 
-    def estimate(self, guess: Floats) -> tuple[Floats, float] | None:
-        found = super().estimate(self._padded(guess[None])[0])
+    def estimate(self, guess: Floats, rng: np.random.Generator) -> tuple[Floats, float] | None:
+        found = super().estimate(self._padded(guess[None])[0], rng)
         return found and (found[0][self._kept], found[1])
 
     def _projected(self, x: Floats, accuracy: Accuracy) -> StoredJacobian | None:

@@ -9,12 +9,12 @@ answer is only a place to start.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csc_array, diags_array
-from scipy.sparse.linalg import spsolve
+from scipy.sparse import csc_array
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.gma.system import PowerLawSystem
 from skerry.models.objectives.misfit import Misfit
+from skerry.models.objectives.sparse_fit import Model, sparse_fit
 from skerry.models.ode.solver import Effort
 from skerry.models.ode.sparse import starts, sums
 from skerry.models.sensitivity.partials import Partials
@@ -24,7 +24,6 @@ _CAUTIOUS_PULL = 60.0
 _FLUX_ERROR = 0.1  # of a flux taken at the middle of an interval, relative
 _KNEE = 3.0  # a residual beyond this counts logarithmically
 _RELAXATIONS = 7  # of an unmeasured state, in the span of the experiments
-_ITERATIONS = 60
 _ENTRIES = 4_000_000  # of the Jacobian; denser data are thinned
 
 
@@ -77,42 +76,25 @@ class SlopeRegression:
         return x, work + trial.work
 
     def _fit(self, guess: Floats, pull: Floats) -> tuple[Floats, float]:
-        unit = prior = self._box.to_unit(guess)
-        damping, work = None, 0.0
-        with np.errstate(all="ignore"):
-            for _ in range(_ITERATIONS):
-                work += 1e-3 + 6e-8 * len(self._pattern[0])
-                # The weights follow the fluxes but are not differentiated, since larger fluxes
-                # would otherwise excuse any misfit.
-                gross = self._flows(unit)[1] * self._data.length
-                weights = 1 / np.hypot(self._data.noise, _FLUX_ERROR * gross)
-                residuals, cost = self._misfit(unit, pull * (unit - prior), weights)
-                if not np.isfinite(cost):
-                    break
-                jacobian = self._jacobian(unit, weights / np.cosh(residuals / _KNEE))
-                gradient = residuals.ravel() @ jacobian + pull**2 * (unit - prior)
-                held = ((unit <= 0) & (gradient > 0)) | ((unit >= 1) & (gradient < 0))
-                normal, damping = jacobian.T @ jacobian, cost if damping is None else damping
-                for _ in range(10):
-                    ridge = diags_array(np.where(held, 1e30, pull**2 + damping))
-                    trial = np.clip(unit - spsolve((normal + ridge).tocsc(), gradient), 0, 1)
-                    gain = cost - self._misfit(trial, pull * (trial - prior), weights)[1]
-                    damping *= 0.25 if gain > 0 else 6.0
-                    if gain > 0:
-                        unit = trial
-                        break
-                if not gain > 0 or (gain < 3e-4 * cost and damping < 10 * _PULL**2):
-                    break
-        return self._box.from_unit(unit), work
+        prior = self._box.to_unit(guess)
+        unit, steps = sparse_fit(self._model, prior, pull, None, 3e-4)
+        return self._box.from_unit(unit), steps * (1e-3 + 6e-8 * len(self._pattern[0]))
+
+    def _model(self, unit: Floats) -> Model:
+        """The weights follow the fluxes but are not differentiated, since larger fluxes would
+        otherwise excuse any misfit."""
+        gross = self._flows(unit)[1] * self._data.length
+        weights = 1 / np.hypot(self._data.noise, _FLUX_ERROR * gross)
+
+        def residuals(point: Floats) -> Floats:
+            gap = self._flows(point)[0] * self._data.length - self._data.change
+            return _KNEE * np.arcsinh(gap * weights / _KNEE)
+
+        return residuals, lambda at: self._jacobian(at, weights / np.cosh(residuals(at) / _KNEE))
 
     def _flows(self, unit: Floats) -> tuple[Floats, Floats]:
         values = self._timetable.slots(self._box.from_unit(unit)[None])[0]
         return self._partials.flows(values, self._data.middle, self._data.segment)
-
-    def _misfit(self, unit: Floats, strain: Floats, weights: Floats) -> tuple[Floats, float]:
-        gap = self._flows(unit)[0] * self._data.length - self._data.change
-        residuals = _KNEE * np.arcsinh(gap * weights / _KNEE)
-        return residuals, float(np.sum(residuals**2) + strain @ strain)
 
     def _jacobian(self, unit: Floats, weights: Floats) -> csc_array:
         x, slots, data = self._box.from_unit(unit), self._timetable.slots, self._data

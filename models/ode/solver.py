@@ -43,7 +43,7 @@ class Effort:
     cutoff: float = np.inf  # on the cost
     patience: float = 1.0  # the share of the step limit
     looser: float = 1.0  # times the tolerance, except on the way to a steady state
-    seeking_steps: float = np.inf  # a lower limit for that way
+    seeking_steps: float = np.inf  # a lower limit for that way, as `Solution.steps` counts them
     hasty: bool = False  # any stable steady state will do, though it may not be the one reached
 
 
@@ -55,7 +55,7 @@ class Solution:
     costs: Floats  # the weighted squared distance of the outputs from the targets
     outputs: Floats  # (candidates, rows * watched states), if they were kept
     work: float
-    steps: int  # the most that one job attempted
+    steps: float  # the most that one job attempted, scaled to a tolerance of 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +126,24 @@ class Solver:
         worst = np.where(defined, status.max(axis=0), Status.UNDEFINED.value)
         # cumsum adds in one order, whatever the shape.
         costs = costs.reshape(-1, candidates).cumsum(axis=0)[-1]
-        return Solution(worst, costs, outputs, work, int(jobs[Job.ATTEMPTS].max()))
+        return Solution(worst, costs, outputs, work, jobs[Job.ATTEMPTS].max() / self._pace(effort))
+
+    def ends(self, values: Floats, experiments: Ints, effort: Effort) -> tuple[Floats, float]:
+        """Return the last states of each of these experiments, or NaN, and the work."""
+        states = np.full((len(experiments), len(self._scale)), np.nan)
+        jobs, _, work = self._run(
+            np.tile(values, (len(experiments), 1)),
+            (np.arange(len(experiments)), experiments),
+            effort,
+            record=False,
+            spent=np.zeros(len(experiments)),
+            outputs=np.zeros((1, self._watched)),
+            candidate_stride=0,
+            row_stride=0,
+            ends=states,
+        )
+        states[jobs[Job.STATUS] > 0] = np.nan
+        return states, work
 
     def run_jobs(
         self, values: Floats, pairs: tuple[Ints, Ints], effort: Effort, outputs: Floats
@@ -147,10 +164,16 @@ class Solver:
         )
         return jobs[Job.STATUS], jobs[Job.SIGNATURE], work
 
-    def record(self, values: Floats, experiments: Ints, effort: Effort) -> Trajectory | None:
-        """Integrate one row of slot values and keep the steps. Return None if that fails."""
+    def record(
+        self, values: Floats, experiments: Ints, effort: Effort, whole_path: bool = False
+    ) -> Trajectory | None:
+        """Integrate one row of slot values and keep the steps. Return None if that fails.
+
+        The `whole_path` has the way to each steady state too, and goes as far as a failure.
+        """
+        capacity = int(effort.seeking_steps * self._pace(effort)) if whole_path else self._capacity
         while True:
-            shape = (len(experiments), self._capacity)
+            shape = (len(experiments), capacity)
             steps = {
                 "step_segment": np.empty(shape, np.int64),
                 "step_row": np.empty(shape, np.int64),
@@ -165,12 +188,14 @@ class Solver:
                 record=True,
                 spent=np.zeros(1),
                 capacity=shape[1],
+                whole_path=int(whole_path),
                 **steps,
             )
-            if jobs[Job.STATUS].any():
+            if jobs[Job.STATUS].any() and not whole_path:
                 return None
             counts = jobs[Job.RECORDED]
-            self._capacity = 2 * int(counts.max())
+            capacity = 2 * int(counts.max()) + 1
+            self._capacity = self._capacity if whole_path else capacity
             if counts.max() <= shape[1]:
                 used = np.arange(shape[1]) < counts[:, None]
                 segment, row, start, length, curves = (table[used] for table in steps.values())
@@ -208,16 +233,21 @@ class Solver:
                 trough_steps=max(1, int(0.5 * effort.patience * tolerance**-0.2)),
                 step_limit=int(steps),
                 seeking_limit=int(seeking),
-                seeking_cap=int(min(effort.seeking_steps, sys.maxsize)),
+                seeking_cap=int(min(effort.seeking_steps * self._pace(effort), sys.maxsize)),
                 seeking_weight=1 / (tight**2 * len(system.states)),
                 radius=_RADIUS * tight**0.5,
                 hasty=int(effort.hasty),
-                **given,
+                keeps_ends=int("ends" in given),
+                **{"ends": costs, "whole_path": 0, **given},
             )
             attempts = jobs[Job.ATTEMPTS, queue]
             rounds = max(attempts.sum() / 16, attempts.max())
             work += CALL_WORK + float(rounds) * operations / OPERATIONS_PER_WORK
         return jobs, costs, work
+
+    def _pace(self, effort: Effort) -> float:
+        """Return the steps that this effort takes for each that a tolerance of 1e-5 does."""
+        return float(max(1e-5 / (effort.tolerance * TIGHTER**self._tightening), 0.1) ** 0.25)
 
     def _bind(
         self, lanes: int, method: Method, record: bool, tolerance: float

@@ -44,12 +44,12 @@ class Sensitivity:
     """Solves for all parameters at once if `width` is 1, else in a lane for each experiment."""
 
     def __init__(
-        self, simulation: Simulation, solver: Solver, experiments: Ints, width: int
+        self, simulation: Simulation, solver: Solver, experiments: Ints, width: int, watch: Ints
     ) -> None:
         system = simulation.system
         assert isinstance(system, PowerLawSystem)
         self._solver, self._timetable = solver, simulation.timetable
-        self._experiments, self.width, self._watch = experiments, width, simulation.readout.watch
+        self._experiments, self.width, self._watch = experiments, width, watch
         self.partials = Partials(system, self._timetable, experiments, simulation.scale)
         self.first_row = int(self._timetable.row_start[experiments[0]])
         lu = system.elimination
@@ -122,11 +122,11 @@ class Sensitivity:
 
         That includes an extreme candidate whose tables would be far beyond the planned memory.
         """
-        timetable, tolerance = self._timetable, effort.tolerance * effort.looser
-        values = timetable.slots(x[None])[0]
-        path = self._solver.record(values, self._experiments, effort)
-        if path is None:
-            return None
+        path = self._solver.record(self._timetable.slots(x[None])[0], self._experiments, effort)
+        return self.along(path, x, effort.tolerance * effort.looser) if path else None
+
+    def along(self, path: Trajectory, x: Floats, tolerance: float) -> Tables | None:
+        timetable, values = self._timetable, self._timetable.slots(x[None])[0]
         with np.errstate(all="ignore"):
             middle = states_at(path, slice(None), 0.5)
             rate = self.partials.fastest_rate(values, middle, path.segment)

@@ -112,14 +112,17 @@ def test_formulas_and_their_derivatives_match_plain_arithmetic():
 def test_regression_on_slopes_lands_near_the_truth_from_any_guess():
     problem, true = simulated_chain(6)
     for guess in problem.box.from_unit(np.random.default_rng(0).random((3, len(true)))):
-        estimate, _ = problem.estimate(guess)
+        estimate, _ = problem.estimate(guess, np.random.default_rng(0))
         assert np.median(np.abs(estimate / true - 1)) < 0.1
 
 
 def test_regression_copes_with_every_feature():
     problem = simulated(every_feature, FEATURES_TRUE, noise=0.02)
     guess = problem.box.from_unit(np.full(13, 0.7))
-    assert problem.costs(problem.estimate(guess)[0]) < problem.costs(guess) / 3
+    assert (
+        problem.costs(problem.estimate(guess, np.random.default_rng(0))[0])
+        < problem.costs(guess) / 3
+    )
 
 
 def test_tables_far_beyond_the_plan_are_not_made(monkeypatch):

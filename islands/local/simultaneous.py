@@ -1,0 +1,182 @@
+"""Fits parameters and steady states at once, so that no step has to keep every strain viable.
+
+Iterates need not be balanced, and the cost at one may be far above the last. So a step is judged
+by its *merit*: the least cost that the damped model foretells from there. *Closing* steps, which
+are damped heavily, then balance the states. While a strain's initial values do not lead to those
+states, they also steer its path toward them.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from skerry.islands.core.stored import stored
+from skerry.islands.core.team import Team
+from skerry.islands.local.fence import Fence
+from skerry.islands.local.gauss_newton import BreakdownError, Dense
+from skerry.islands.local.levenberg_marquardt import Region, bounded_move
+from skerry.models.core.arrays import Floats
+from skerry.models.core.box import Box
+from skerry.models.core.least_squares import Balances
+
+SEEKING_STEPS = 600
+"""Of the integrator, within which a search wants each steady state reached."""
+
+_EASING, _STIFFENING = 2.5, 4.0  # of the damping, after a step that gains and one that does not
+_LEAST_DAMPING = 300.0  # in residual variances
+_LONG = 1.5  # a step of the states' logarithms, after which the damping is not eased
+_PROGRESS, _STEPS, _RETREATS = 0.004, 60, 3
+_PULL = 1.0  # toward the start, in the unit cube
+_BALANCED, _CLOSING_STEPS = 0.05, 30
+_STEERING = 0.5  # the fall in the logarithm of a path's distance that one step aims at
+_STEERING_WEIGHT = 400.0  # in residual variances
+
+
+@stored(
+    "unit states anchor earlier_unit earlier_states escapes variance damping merit length steps "
+    "retreats closing"
+)
+@dataclass(frozen=True, eq=False)
+class Unbalanced:
+    """The method between two steps."""
+
+    unit: Floats
+    states: Floats
+    anchor: Floats  # to which the parameters are pulled, gently, where the data say nothing
+    earlier_unit: Floats  # before the last step
+    earlier_states: Floats
+    escapes: Floats  # gradients of the paths that the next step must steer
+    variance: float = 1.0  # of a residual
+    damping: float = np.nan
+    merit: float = np.inf  # before the last step, at that damping
+    length: float = 0.0  # of that step, in a typical strain's states
+    steps: int = 0
+    retreats: int = 0  # halvings of the last step
+    closing: int = 0  # steps so far
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    method: str
+    arguments: tuple[Any, ...]
+
+    def __call__(self, objective: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return getattr(objective.balances, self.method)(*self.arguments)
+
+
+@dataclass(frozen=True)
+class Simultaneous:
+    balances: Balances
+    box: Box
+    team: Team
+    spend: Callable[[float], None]
+
+    def begin(self, unit: Floats) -> Unbalanced:
+        states = self.balances.first_states()
+        return Unbalanced(unit, states, unit, unit, states, np.zeros((0, len(unit))))
+
+    def step(self, now: Unbalanced) -> tuple[Unbalanced, bool]:
+        """Return the next iterate, and whether it is the last."""
+        try:
+            solve = self._model(now)
+            damping, closes = self._next_damping(now, solve)
+            move, merit = solve(damping)
+        except BreakdownError:
+            return _retreat(now)
+        x, unit = self.box.from_unit(now.unit), np.clip(now.unit + move, 0, 1)
+        shares = self._each("follow", x, now.states, move * self.box.slope(x))
+        states, lengths, work = (np.concatenate(each) for each in zip(*shares, strict=True))
+        self.spend(float(work.sum()))
+        variance = now.variance if closes else merit / self.balances.measurements
+        now = replace(
+            now,
+            unit=unit,
+            states=states,
+            earlier_unit=now.unit,
+            earlier_states=now.states,
+            escapes=now.escapes[:0],
+            variance=variance,
+            damping=damping,
+            merit=merit if variance <= now.variance else np.inf,
+            length=float(np.median(lengths)),
+            steps=now.steps + 1,
+            retreats=0,
+            closing=now.closing + closes,
+        )
+        if closes and lengths.max() < _BALANCED:
+            rows, spent = self.balances.escapes(
+                x := self.box.from_unit(unit), states, SEEKING_STEPS
+            )
+            self.spend(spent)
+            now = replace(now, escapes=rows * self.box.slope(x))
+            return now, not len(rows) or now.closing >= _CLOSING_STEPS
+        return now, now.closing >= _CLOSING_STEPS
+
+    @staticmethod
+    def _next_damping(
+        now: Unbalanced, solve: Callable[[float], tuple[Floats, float]]
+    ) -> tuple[float, bool]:
+        """Return it, and whether this step closes. Raise if the last step was a loss."""
+        least = _LEAST_DAMPING * now.variance
+        if not now.steps:
+            return solve(np.inf)[1], False
+        if now.closing:
+            return min(now.damping * _STIFFENING, max(now.damping, 1e3 * least)), True
+        if not (gain := now.merit - solve(now.damping)[1]) > -_PROGRESS * now.merit:
+            raise BreakdownError
+        if now.retreats:
+            return now.damping * _STIFFENING**now.retreats, now.steps >= _STEPS
+        if now.steps >= _STEPS or (gain < _PROGRESS * now.merit and now.damping < 10 * least):
+            return now.damping * _STIFFENING, True
+        return now.damping if now.length > _LONG else max(now.damping / _EASING, least), False
+
+    def _model(self, now: Unbalanced) -> Callable[[float], tuple[Floats, float]]:
+        """Return what gives the move and the merit for any damping."""
+        x, weight = self.box.from_unit(now.unit), now.variance * _PULL**2
+        matrix, gradient, cost = np.zeros((len(x), len(x))), np.zeros(len(x)), 0.0
+        for share in self._each("linearise", x, now.states, now.variance):
+            matrix += share.matrix
+            gradient, cost = gradient + share.gradient, cost + share.cost
+            self.spend(share.work)
+        if not np.isfinite(matrix.trace() + gradient.sum()):
+            raise BreakdownError
+        slope, strain, none = self.box.slope(x), now.unit - now.anchor, np.zeros(len(x))
+        matrix *= slope
+        matrix *= slope[:, None]
+        matrix[np.diag_indices(len(x))] += weight
+        gradient, cost = gradient * slope + weight * strain, cost + weight * float(strain @ strain)
+        size = (_STEERING_WEIGHT * now.variance) ** 0.5
+
+        @cache
+        def solve(damping: float) -> tuple[Floats, float]:
+            if damping == np.inf:
+                return none, cost
+            model = Dense(matrix)
+            fence = Fence(model, size * now.escapes, size * _STEERING)
+            region = Region(none, none + 1, none)
+            found = bounded_move(now.unit, gradient + fence.slope, damping, fence, region)
+            self.spend(model.work)
+            if found is None:
+                raise BreakdownError
+            move = found[0]
+            return move, cost + float(move @ (2 * gradient + model.times(move) + damping * move))
+
+        return solve
+
+    def _each(self, method: str, x: Floats, states: Floats, last: Any) -> Iterator[Any]:
+        parts = enumerate(self.balances.parts)
+        return self.team.map([_Task(method, (n, x, states[rows], last)) for n, rows in parts])
+
+
+def _retreat(now: Unbalanced) -> tuple[Unbalanced, bool]:
+    """Halve the last step, or else undo it and begin to close."""
+    if not now.steps or now.closing:
+        return now, True
+    if now.retreats >= _RETREATS:
+        return replace(now, unit=now.earlier_unit, states=now.earlier_states, closing=1), False
+    unit, states = (now.unit + now.earlier_unit) / 2, (now.states + now.earlier_states) / 2
+    return replace(now, unit=unit, states=states, retreats=now.retreats + 1), False

@@ -1,0 +1,1 @@
+"""Fits to steady states that need no simulation: a start, and the simultaneous method."""

@@ -1,0 +1,157 @@
+"""The Gauss-Newton model of a fit in which the strains' states are unknowns too.
+
+At any states, balanced or not, one step of Newton's method tells where the steady state would be
+and how it moves with the parameters. The residuals are those that this step foretells (Bock's
+generalised Gauss-Newton method). Nothing is integrated, so no strain can fail.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dgetrf, dgetri
+from scipy.sparse import csr_array
+
+from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.core.least_squares import NormalEquations
+from skerry.models.gma.system import PowerLawSystem
+from skerry.models.objectives.steady.congruence import add_congruence
+from skerry.models.objectives.steady.escapes import Escapes
+from skerry.models.objectives.steady.rebalancing import Rebalancing
+from skerry.models.objectives.steady.strains import SCARCE, Linearised, Strains
+from skerry.models.ode.solver import Effort
+
+_PART_ROWS = 4  # for each parameter, so that sending a part's matrix is little work
+_LONGEST = 1.0  # step of a state that counts, in its logarithm
+_HELD = 300.0  # how much less than other parameters an order gives way
+QUICK = Effort(1e-3, seeking_steps=200, hasty=True)
+_FLOPS_PER_WORK = 4e10
+
+
+@dataclass(frozen=True, eq=False)
+class _Strain:
+    number: int
+    states: Floats
+    formulas: Linearised
+    inverse: Floats  # of its equations' derivatives by the states' logarithms
+    correction: Floats  # of those logarithms, by Newton's method
+
+
+class SteadyBalances:
+    """A `Balances`. States are logarithms, with a row for each strain."""
+
+    def __init__(self, strains: Strains, orders: Bools) -> None:
+        self._strains, self._orders, self._usual = strains, orders, strains.usual_states
+        self._escapes = Escapes(strains)
+        hidden = sum(len(strains.hidden(strain)) for strain in range(len(strains)))
+        self.hidden_share = hidden / (len(strains) * strains.states)
+        self.measurements = sum(map(len, strains.rows))
+        count = (self.measurements + hidden) // (_PART_ROWS * len(orders))
+        count = int(np.clip(count * (len(orders) > 300), 1, len(strains)))
+        self.parts: tuple[Ints, ...] = tuple(np.array_split(np.arange(len(strains)), count))
+        # Each state has one equation: its balance, or its total if it is a dependent one.
+        self._totals = np.zeros((strains.states, strains.states))
+        for dependent, total in strains.misfit.simulation.system.totals.items():
+            if dependent < strains.states:  # and not a ramp
+                self._totals[dependent, list(total)] = list(total.values())
+        kept = strains.stoichiometry * ~self._totals.any(axis=1, keepdims=True)
+        unused = np.zeros((strains.states, strains.first_initial - strains.fluxes))
+        self._equations = csr_array(np.hstack([kept, unused, -self._totals]))
+        self._sizes, self._transposed = abs(self._equations), self._equations.T.tocsr()
+
+    def reached(self, x: Floats, steps: float) -> tuple[Floats, float]:
+        return self._escapes.ends(x, steps)
+
+    def escapes(self, x: Floats, states: Floats, steps: float) -> tuple[Floats, float]:
+        if not isinstance(self._strains.misfit.simulation.system, PowerLawSystem):
+            return np.zeros((0, len(x))), 0.0
+        with np.errstate(all="ignore"):
+            return self._escapes.gradients(x, states, steps)
+
+    def around(self, x: Floats) -> Callable[[Floats], Floats]:
+        strains, misfit = self._strains, self._strains.misfit
+        values, own = (
+            misfit.simulation.timetable.slots(x[None])[0],
+            strains.experiments[[strains.reference]],
+        )
+        states = misfit.solver.ends(values, own, QUICK)[0][0, : strains.states]
+        pull = np.where(self._orders, _HELD, 1.0)
+        return Rebalancing(strains, x, np.where(states > 0, states, self._usual), pull)
+
+    def first_states(self) -> Floats:
+        return np.tile(np.log(self._usual), (len(self._strains), 1))
+
+    def linearise(self, part: int, x: Floats, states: Floats, variance: float) -> NormalEquations:
+        """A strain's Jacobian is W B, where B holds its formulas' sparse derivatives by the
+        parameters. W has far fewer columns than that, so B^T (W^T W) B is the cheaper product."""
+        matrix, gradient, cost, work = np.zeros((len(x), len(x))), np.zeros(len(x)), 0.0, 0.0
+        for strain in self._each(part, x, states):
+            residuals, by_formulas = self._residuals(strain, variance)
+            varied = np.flatnonzero(np.diff(strain.formulas.by_parameters.indptr))
+            dense, sparse = by_formulas[varied], strain.formulas.by_parameters[varied]
+            add_congruence(matrix, sparse, dense @ dense.T)
+            gradient += (dense @ residuals) @ sparse
+            cost += float(residuals @ residuals)
+            flops = len(residuals) * (len(varied) ** 2 + 3 * len(strain.states) ** 2)
+            work += self._work + (flops + 30 * len(x) ** 2) / _FLOPS_PER_WORK
+        return NormalEquations(matrix, gradient, cost, work)
+
+    def _residuals(self, strain: _Strain, variance: float) -> tuple[Floats, Floats]:
+        """Return them, and their derivatives by each formula's value, with the states following.
+
+        States that are not measured are pulled gently toward their usual size.
+        """
+        strains, misfit, own, number = (
+            self._strains,
+            self._strains.misfit,
+            strain.formulas,
+            strain.number,
+        )
+        rows, observed = strains.rows[number], strains.observables(number)
+        slopes = misfit.difference_slopes(own.values[observed], rows)
+        hidden, pull = strains.hidden(number), variance**0.5 * strains.pulls[number]
+        padded = strain.states[hidden] + SCARCE * self._usual[hidden]
+        direct = np.zeros((len(own.values), len(rows) + len(hidden)))
+        direct[: strains.fluxes, : len(rows)] = own.by_rates[observed].T.toarray() * slopes
+        direct[observed, np.arange(len(rows))] = slopes
+        by_states = own.by_states.T @ direct
+        by_states[hidden, len(rows) + np.arange(len(hidden))] = (
+            pull * strain.states[hidden] / padded
+        )
+        misses = misfit.differences(own.values[observed], rows)
+        residuals = np.append(misses, pull * np.log(padded / self._usual[hidden]))
+        direct -= self._transposed @ (strain.inverse.T @ by_states)
+        return residuals + strain.correction @ by_states, direct
+
+    def follow(
+        self, part: int, x: Floats, states: Floats, change: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        moved, lengths = [], []
+        for strain in self._each(part, x, states):
+            forced, amounts = (
+                self._equations @ (strain.formulas.by_parameters @ change),
+                strain.states,
+            )
+            step = strain.correction - strain.inverse @ forced
+            lengths.append(np.abs(step * amounts / (amounts + SCARCE * self._usual)).max())
+            step = np.clip(step / max(1.0, lengths[-1] / _LONGEST), -3 * _LONGEST, 3 * _LONGEST)
+            moved.append(np.maximum(np.log(amounts) + step, np.log(1e-30 * self._usual)))
+        return np.array(moved), np.array(lengths), np.full(len(moved), self._work)
+
+    @property
+    def _work(self) -> float:
+        return 7e-4 + 4 * self._strains.states**3 / _FLOPS_PER_WORK
+
+    def _each(self, part: int, x: Floats, states: Floats) -> Iterator[_Strain]:
+        numbers, amounts = self.parts[part], np.exp(states)
+        for number, own, formulas in zip(
+            numbers.tolist(), amounts, self._strains.linearised(x, numbers, amounts), strict=True
+        ):
+            values = np.nan_to_num(formulas.values, posinf=0.0, neginf=0.0)
+            weight = 1 / (self._sizes @ np.abs(values) + 1e-300)
+            matrix = (self._equations @ formulas.by_states).toarray() + self._totals * own
+            matrix *= weight[:, None]
+            matrix[np.diag_indices(len(own))] -= 1e-12  # for a state that no flux touches
+            inverse = dgetri(*dgetrf(matrix)[:2], lwork=64 * len(own))[0] * weight
+            errors = self._equations @ values + self._totals @ own
+            yield _Strain(number, own, formulas, inverse, -inverse @ errors)

@@ -1,0 +1,97 @@
+"""Finds what makes a strain miss its steady state, on the way from its initial values.
+
+It may oscillate, run away, collapse, or settle elsewhere. The cost shows nothing of any such edge
+until it is crossed. But just beyond it, the path is most sensitive to the change that crosses it.
+So the gradient of the path's distance from the steady state is normal to the edge.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from skerry.models.core.arrays import Floats, Ints
+from skerry.models.objectives.steady.strains import SCARCE, Strains
+from skerry.models.ode.solver import Effort, Trajectory
+from skerry.models.sensitivity.equations import Sensitivity
+
+_TOLERANCE = 1e-4
+_DEEP = 1e-5  # times a scarce amount: a dive that far is slow to integrate, and counts as astray
+_ASTRAY = 2.0  # further from the steady state than at first, in a logarithm: the path is cut there
+_SETTLED = 0.05  # a path that ends this near has not missed
+_MOST = 6  # strains whose gradients are found at once
+
+
+class Escapes:
+    """Of a power-law model. States are logarithms, with a row for each strain."""
+
+    def __init__(self, strains: Strains) -> None:
+        self._strains, self._misfit = strains, strains.misfit
+        self._floor = SCARCE * strains.usual_states
+        self._sensitivity = lru_cache(_MOST)(self._sensitivity_of)
+
+    def ends(self, x: Floats, steps: float) -> tuple[Floats, float]:
+        """Return each strain's steady state, or NaN, and the work."""
+        states, work = self._misfit.solver.ends(
+            self._values(x), self._strains.experiments, Effort(_TOLERANCE, seeking_steps=steps)
+        )
+        return np.log(np.maximum(states[:, : len(self._floor)], 1e-30 * self._floor)), work
+
+    def gradients(self, x: Floats, states: Floats, steps: float) -> tuple[Floats, float]:
+        """Return that of the logarithm of the distance, for strains that miss these states."""
+        ends, work = self.ends(x, steps)
+        apart = np.abs(self._padded(np.exp(ends)) - self._padded(np.exp(states))).max(axis=1)
+        order = np.argsort(-np.nan_to_num(apart, nan=np.inf), kind="stable")
+        worst = np.inf if np.isnan(apart).any() else max(apart.max() / 2, _SETTLED)
+        rows = [np.zeros((0, len(x)))]
+        for strain in order[~(apart[order] < worst)][:_MOST].tolist():
+            gradient, spent = self._gradient(x, strain, self._padded(np.exp(states[strain])), steps)
+            work += spent
+            if np.isfinite(gradient).all() and gradient.any():
+                rows.append(gradient[None])
+        return np.concatenate(rows), work
+
+    def _gradient(
+        self, x: Floats, strain: int, target: Floats, limit: float
+    ) -> tuple[Floats, float]:
+        experiment, gradient = self._strains.experiments[strain : strain + 1], np.zeros(len(x))
+        path = self._misfit.solver.record(
+            self._values(x), experiment, Effort(_TOLERANCE, seeking_steps=limit), whole_path=True
+        )
+        assert path is not None
+        last = self._misfit.simulation.timetable.segment_start[experiment[0] + 1] - 1
+        steps = np.flatnonzero((path.segment == last) & np.isfinite(path.length))
+        amounts = np.maximum(path.curves[steps, : len(target), :2].sum(axis=2), 0.0)
+        away = np.log(amounts + _DEEP * self._floor) - target
+        if len(steps) < 2:
+            return gradient, path.work
+        astray = (np.abs(away) - np.abs(away[0])).max(axis=1) > _ASTRAY
+        count = int(np.append(astray, True).argmax()) + 1
+        steps, amounts, away = steps[:count], amounts[:count], away[:count]
+        times = path.start[steps] + path.length[steps] - path.start[steps[0]]
+        spans = np.diff(np.log(times), prepend=np.log(times[0]))[:, None]
+        spans += spans.mean()
+        sensitivity = self._sensitivity(strain)
+        if (tables := sensitivity.along(_watched(path, steps), x, 1e-2)) is None:
+            return gradient, path.work
+        weights = 2 * spans * away / (amounts + _DEEP * self._floor) / np.sum(spans * away**2)
+        gradient[sensitivity.partials.parameters] = sensitivity.backward(tables, weights)
+        return gradient, tables.work + 2 * tables.sweep_work
+
+    def _sensitivity_of(self, strain: int) -> Sensitivity:
+        misfit, experiment = self._misfit, self._strains.experiments[strain : strain + 1]
+        watch = np.arange(len(self._floor))
+        return Sensitivity(misfit.simulation, misfit.solver, experiment, 1, watch)
+
+    def _values(self, x: Floats) -> Floats:
+        return np.asarray(self._misfit.simulation.timetable.slots(x[None])[0])
+
+    def _padded(self, amounts: Floats) -> Floats:
+        return np.log(amounts + self._floor)
+
+
+def _watched(path: Trajectory, steps: Ints) -> Trajectory:
+    """Cut a path after the last of these steps, each of which then has an output."""
+    kept, row = slice(0, steps[-1] + 1), np.full(len(path.row), -1)
+    row[steps] = np.arange(len(steps))
+    start, length, curves = path.start[kept], path.length[kept], path.curves[kept]
+    return Trajectory(path.segment[kept], row[kept], start, length, curves, path.work)
