@@ -18,7 +18,7 @@ _STORED_OPERATIONS = 6e9
 """Beyond this cost of J^T J, a step by conjugate gradients is the faster."""
 
 _STORED_ENTRIES = 3e7
-_PART_ROWS = 4  # of a stored part, for each parameter, so that sending its J^T J is little work
+_PART_ROWS = 3  # of a stored part, for each parameter, so that sending its J^T J is little work
 _PART_ENTRIES = 4e5  # of a stored part; a smaller one is not worth sending to another worker
 _PART_EXPERIMENTS = 8  # of an applied part, each in a lane
 

@@ -27,7 +27,10 @@ def test_released_states_are_written_back_under_the_same_keys():
     snapshots = _assemble(RunTotals(), dict(ARRAYS)).saved.snapshots
     states = [snapshots[island][1] for island in range(4)]
     for state, arrays in zip(states, STATES, strict=True):
-        np.testing.assert_equal(to_arrays(state), arrays | {"outdated": False})
+        added = {"outdated": False}
+        if "life.climb.unit" in arrays:
+            added |= {"life.climb.least": np.inf, "life.climb.usual": 0, "life.climb.firmness": 0}
+        np.testing.assert_equal(to_arrays(state), arrays | added)
     memories = [type(state.memory).__name__ for state in states]
     assert memories == ["NoneType", "NoneType", "Successes", "Distribution"]
     assert any("life.climb.tether" in arrays for arrays in STATES)

@@ -10,9 +10,11 @@ both_engines = pytest.mark.parametrize("engine", ["power laws", "compiled"])
 
 
 def problem(engine, states, fluxes, times, observed, sd=1.0, **tables):
-    """`fluxes` lists pairs of a reaction and a rate. Naming the time has a model compiled."""
+    """`fluxes` lists pairs of a reaction and a rate. A flux of zero has a model compiled."""
     if engine == "compiled":
         fluxes = [*fluxes, (f"-> {next(iter(states))}", "min(time, 0)^2")]
+    if engine == "autonomous":
+        fluxes = [*fluxes, (f"-> {next(iter(states))}", f"exp(-1000 - {next(iter(states))})")]
     count = len(times)
     made = skerry.Problem(
         states=states,

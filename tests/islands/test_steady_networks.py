@@ -1,0 +1,112 @@
+"""Fits of metabolic networks to the steady states of many strains."""
+
+import numpy as np
+import pytest
+
+from benchmarks import metabolism
+from benchmarks.confirmation import confirm
+from benchmarks.reference import reference
+from skerry.islands.core.settings import SearchSettings
+from skerry.islands.core.stored import from_arrays, to_arrays
+from skerry.islands.epoch import run_epoch
+from skerry.islands.local.fence import Fence
+from skerry.islands.local.gauss_newton import Dense
+from skerry.islands.plan import resolve
+from skerry.islands.state import IslandState
+from skerry.models.core.least_squares import Accuracy
+
+KINDS = {"both": [], "fluxes": ["--concentrations=0"], "concentrations": ["--fluxes=0"]}
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    made = {}
+    for kind, options in KINDS.items():
+        folder = str(tmp_path_factory.mktemp(kind))
+        metabolism.main([folder, "--metabolites=14", "--strains=6", "--shifts=0", *options])
+        made[kind] = reference(folder)
+    return made
+
+
+def epochs(objective, count, starts=None, between=lambda state: state, **table):
+    settings, state = resolve(SearchSettings(**table), objective), None
+    for epoch in range(count):
+        where = {"seed": 1, "island": 0, "epoch": epoch, "starts": starts}
+        state, report = run_epoch(objective, settings, state, None, **where)
+        state = between(state)
+    return state, report
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_fit_beats_the_truth_at_steady_states_that_scipy_reaches(cases, kind):
+    case = cases[kind]
+    best = epochs(case.problem, 2)[1].best
+    assert best.cost[0] < case.cost
+    assert confirm(case.problem, best.x[0]) == (pytest.approx(best.cost[0], rel=1e-4), [])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_data_give_a_start_that_can_be_simulated(cases, kind):
+    problem, rng = cases[kind].problem, np.random.default_rng(1)
+    guesses = problem.box.from_unit(rng.random((5, len(problem.box))))
+    starts = np.array([problem.estimate(guess, rng)[0] for guess in guesses])
+    assert np.isfinite(problem.costs(starts)).mean() > 0.5
+
+
+def test_a_child_with_other_orders_keeps_the_reference_state(cases):
+    case, rng = cases["both"], np.random.default_rng(1)
+    problem, box = case.problem, case.problem.box
+    varied = box.from_unit(box.to_unit(case.true) + 0.01 * rng.standard_normal((1, len(box))))
+    child = problem.balances.around(case.true)(varied)[0]
+    orders = problem.kinetic_orders
+    assert np.abs(child - varied[0])[orders].max() < 0.01 * np.abs(child - case.true)[orders].max()
+    wild = problem.data.experiment == 0
+    expected = problem.predict(case.true)[wild]
+    assert problem.predict(child)[wild] == pytest.approx(expected, rel=1e-3)
+    assert problem.predict(varied[0])[wild] != pytest.approx(expected, rel=1e-2)
+
+
+def test_a_start_that_has_a_cost_is_not_lost(cases):
+    case = cases["both"]
+    report = epochs(case.problem, 1, case.true[None], migration={"interval": 1})[1]
+    assert report.best.cost[0] <= case.problem.costs(case.true)[0]
+
+
+def test_at_balanced_states_the_simultaneous_model_is_that_of_the_simulation(cases):
+    case = cases["both"]
+    problem, x, accuracy = case.problem, case.true, Accuracy(1e-9)
+    found = problem.balances.linearise(0, x, problem.balances.reached(x, np.inf)[0], 0.0)
+    residuals, steps = problem.residuals(x, accuracy).values, np.diag(1e-6 * np.abs(x))
+    ends = [[problem.residuals(x + s * h, accuracy).values for h in steps] for s in (1, -1)]
+    slopes = np.subtract(*ends).T / (2 * steps.diagonal())
+    normal = slopes.T @ slopes
+    sizes = np.sqrt(normal.diagonal()) + 0.1  # some parameters have no effect
+    assert found.cost == pytest.approx(residuals @ residuals, rel=1e-7)
+    assert found.gradient / sizes == pytest.approx(residuals @ slopes / sizes, abs=1e-4)
+    assert np.abs(np.triu(found.matrix - normal) / np.outer(sizes, sizes)).max() < 1e-5
+
+
+def test_a_search_paused_between_simultaneous_steps_goes_on_to_the_same_bits(cases):
+    problem, paused = cases["both"].problem, []
+
+    def through_a_checkpoint(state):
+        paused.append(state.restart.iterate is not None and state.restart.iterate.unbalanced)
+        return from_arrays(IslandState, to_arrays(state))
+
+    short = {"migration": {"interval": 1}}
+    restored = epochs(problem, 4, between=through_a_checkpoint, **short)[0]
+    assert any(paused)
+    np.testing.assert_equal(to_arrays(restored), to_arrays(epochs(problem, 4, **short)[0]))
+
+
+def test_a_fenced_model_solves_the_system_with_its_penalties():
+    rng = np.random.default_rng(1)
+    root, rows, right = rng.normal(size=(9, 6)), rng.normal(size=(2, 6)), rng.normal(size=6)
+    free, whole = np.arange(6) != 2, root.T @ root + rows.T @ rows
+    fence = Fence(Dense(root.T @ root), rows, 0.0)
+    step = fence.solver(0.3, free)(right)
+    assert fence.times(right) == pytest.approx(whole @ right)
+    assert step[free] == pytest.approx(
+        np.linalg.solve((whole + 0.3 * np.eye(6))[free][:, free], right[free])
+    )
+    assert step[2] == 0

@@ -1,0 +1,52 @@
+"""Newton's method finds the steady state that integration leads to, with its derivatives."""
+
+import numpy as np
+import pytest
+
+from tests.models.ode.cases import problem
+from tests.models.studies import linearised
+
+REST = [np.inf]
+both_engines = pytest.mark.parametrize("engine", ["power laws", "autonomous"])
+
+
+@both_engines
+@pytest.mark.parametrize("speed", [1, 1e7])
+def test_binding_rests_at_the_root_that_its_totals_give(engine, speed):
+    fluxes = [("A + B -> C", f"{speed} * k * A * B"), ("C -> A + B", f"{speed} * C")]
+    fluxes += [("-> D", "1e-3 * C"), ("D ->", "1e-3 * D")]
+    free = {"k": {"bounds": [0.1, 10]}, "a": {"bounds": [0.1, 10]}}
+    binding = problem(
+        engine, {"A": "a", "B": 2, "C": 0, "D": 0}, fluxes, REST, "D", parameters=free
+    )
+
+    def bound(k, a):
+        half = (a + 2 + 1 / k) / 2
+        return half - np.sqrt(half**2 - 2 * a)
+
+    assert binding.predict([3.0, 1.5]) == pytest.approx([bound(3, 1.5)], rel=1e-11)
+    slopes = [bound(3 + 1e-30j, 1.5).imag * 1e30, bound(3, 1.5 + 1e-30j).imag * 1e30]
+    assert linearised(binding, [3.0, 1.5])[1][0] == pytest.approx(slopes, rel=1e-6)
+
+
+@both_engines
+@pytest.mark.parametrize(("start", "end"), [(0.01, 1), (1.55, 1), (1.999, 1), (2.001, 3), (50, 3)])
+def test_a_bistable_model_ends_on_its_own_side(engine, start, end):
+    """X' = -(X - 1) (X - 2) (X - 3). From 1.55, Newton's method alone jumps to 3."""
+    fluxes = [("X ->", "X^3"), ("-> X", "6 * X^2"), ("X ->", "11 * X"), ("-> X", "6")]
+    assert problem(engine, {"X": start}, fluxes, REST, "X").predict([]) == pytest.approx([end])
+
+
+@both_engines
+@pytest.mark.parametrize("seed", range(3))
+def test_an_s_system_rests_where_its_logarithms_solve_a_linear_system(engine, seed):
+    rng, names = np.random.default_rng(seed), "ABCD"
+    orders = np.round(rng.uniform(-0.2, 0.2, (4, 4)), 2)
+    inflow, speed = np.round(rng.uniform(0.5, 2, 4), 2), [1e-3, 1, 10, 1e3]
+    fluxes = []
+    for name, row, size, fast in zip(names, orders, inflow, speed, strict=True):
+        terms = " * ".join(f"{other}^{order}" for other, order in zip(names, row, strict=True))
+        fluxes += [(f"-> {name}", f"{fast * size} * {terms}"), (f"{name} ->", f"{fast} * {name}")]
+    system = problem(engine, dict.fromkeys(names, 1), fluxes, REST, "A")
+    expected = np.exp(np.linalg.solve(np.eye(4) - orders, np.log(inflow)))
+    assert system.predict([]) == pytest.approx(expected[:1], rel=1e-11)
