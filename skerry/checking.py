@@ -16,6 +16,8 @@ from skerry.loading import Location, ProblemSource, as_problem, search_layers
 from skerry.memory import MemoryPlan, machine_bytes
 from skerry.models.core.errors import InputError
 from skerry.models.core.objective import Status
+from skerry.models.core.wording import listed
+from skerry.models.ode.stoichiometry import blocked_fluxes, conserved_pools
 from skerry.reporting.summary import failure_causes
 
 TRIALS = 32
@@ -35,6 +37,8 @@ class Check:
     experiments: tuple[str, ...]
     observables: tuple[str, ...]  # those measured
     measurements: int
+    pools: tuple[dict[str, float], ...]  # the weight of each state in a sum that no flux changes
+    blocked: tuple[str, ...]  # fluxes that are 0 at any steady state, in some experiment or in all
     start_cost: float  # at the start values, or else the middle of the bounds
     trials: int  # random candidates evaluated
     trial_failures: dict[str, int]  # by cause
@@ -55,6 +59,7 @@ class Check:
             ("States", _names(self.states)),
             ("Inputs", _names(self.inputs)),
             ("Fluxes", _names(self.fluxes)),
+            *(("" if place else "Conserved", text) for place, text in enumerate(_sums(self.pools))),
             ("Parameters", _names(self.parameters)),
             ("Experiments", _names(self.experiments)),
             ("Observables", _names(self.observables)),
@@ -101,7 +106,9 @@ def check(
         if index not in with_data and experiment.name not in starting
     )
     where = first_failure(problem, box.nominal()) if is_small else None
+    blocked = list(blocked_fluxes(study))
     advice = {
+        **{_blockage(*each): True for each in blocked[:_NAMED]},
         "No parameter is estimated: `evaluate` and `simulate` work, and `fit` will refuse it.": (
             not len(box)
         ),
@@ -133,6 +140,8 @@ def check(
         experiments=tuple(experiment.name for experiment in study.experiments),
         observables=tuple(study.observables[index].name for index in np.unique(data.observable)),
         measurements=len(data.value),
+        pools=tuple(conserved_pools(study)),
+        blocked=tuple(dict.fromkeys(name for fluxes, _ in blocked for name in fluxes)),
         start_cost=float(trial.costs[0]),
         trials=trials,
         trial_failures=dict(failures),
@@ -144,6 +153,24 @@ def check(
         memory_bytes=plan.total(workers if workers > 1 else 0),
         advice=tuple(text for text, applies in advice.items() if applies),
     )
+
+
+def _blockage(fluxes: list[str], experiments: list[str]) -> str:
+    cause = f"What is set to 0 in {listed(experiments)}" if experiments else "The stoichiometry"
+    return (
+        f"{cause} blocks {listed(fluxes)} at any steady state, so some state must empty or run "
+        "away. If that is not meant, add the missing source or drain."
+    )
+
+
+def _sums(pools: tuple[dict[str, float], ...]) -> list[str]:
+    def written(pool: dict[str, float]) -> str:
+        terms = [f"{weight:+.4g} {name}" for name, weight in list(pool.items())[:_NAMED]]
+        text = " ".join(f"{t[0]} {t[1:].removeprefix('1 ')}" for t in terms).removeprefix("+ ")
+        return text + f" ... ({len(pool):,} states)" * (len(pool) > _NAMED)
+
+    more = len(pools) - 2 * _NAMED
+    return [*map(written, pools[: 2 * _NAMED]), *[f"and {more:,} more"] * (more > 0)]
 
 
 def _names(names: tuple[str, ...]) -> str:

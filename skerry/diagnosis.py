@@ -6,10 +6,14 @@ import numpy as np
 
 from skerry.islands.core.settings import SearchSettings
 from skerry.models.core.arrays import Floats
+from skerry.models.core.errors import SimulationError
 from skerry.models.core.objective import Status
 from skerry.models.core.wording import listed, quoted
 from skerry.models.formats.toml.parameters import unmeasured_parameters
 from skerry.models.likelihood.priors import Priors
+from skerry.models.objectives.ode import system_of
+from skerry.models.ode.readout import Points
+from skerry.models.ode.runaway import runaway
 from skerry.models.problem import Problem
 
 _NOTES = 3
@@ -33,9 +37,20 @@ def first_failure(problem: Problem, x: Floats) -> str | None:
     experiment = study.experiments[data.experiment[row]]
     observable = study.observables[data.observable[row]]
     place = f"experiment {quoted(experiment.name)}"
-    if cause == Status.NO_STEADY_STATE and experiment.steady_state and data.time[row] < np.inf:
-        return f"{place} cannot start, as {quoted(experiment.steady_state)} {cause.cause}"
-    text = f"{place} {cause.cause} by time {data.time[row]:g}"
+    failing, when = int(data.experiment[row]), f" by time {data.time[row]:g}"
+    text = f"{place} {cause.cause}{when * bool(data.time[row] < np.inf)}"
+    if cause != Status.UNDEFINED and experiment.steady_state:
+        before = problem.experiment_names.index(experiment.steady_state)
+        at_rest = Points(
+            study.states, np.array([before]), np.zeros(1, np.int64), np.array([np.inf])
+        )
+        try:
+            problem.values_at(x, at_rest)
+        except SimulationError:
+            text = f"{place} cannot start, as {quoted(experiment.steady_state)} {cause.cause}"
+            failing = before
+    if cause != Status.UNDEFINED and (blame := str(runaway(study, system_of(study), x, failing))):
+        text += f": {blame}"
     if cause == Status.UNDEFINED:
         text += f", where {quoted(observable.name)} is measured"
         if observable.transform != "linear":

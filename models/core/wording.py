@@ -15,10 +15,10 @@ def quoted(text: object) -> str:
     return repr(text if len(text) <= _QUOTED else text[: _QUOTED - 3] + "...")
 
 
-def listed(items: Collection[str]) -> str:
+def listed(items: Collection[str], most: int = _LISTED) -> str:
     """Return the first few items, quoted."""
-    shown = ", ".join(quoted(item) for item in itertools.islice(items, _LISTED))
-    return shown if len(items) <= _LISTED else f"{shown} and {len(items) - _LISTED:,} more"
+    shown = ", ".join(quoted(item) for item in itertools.islice(items, most))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
 def closest(word: str, choices: Collection[str], cutoff: float = 0.6) -> str | None:

@@ -105,3 +105,45 @@ def test_the_wrong_kind_of_argument_is_named(cli, decay):
         skerry.fit(decay(), config={"islands": 2})
     with pytest.raises(skerry.InputError, match="times cannot be '0:1:3'"):
         skerry.simulate(decay(), times="0:1:3")
+
+
+def at_rest(reactions, **tables):
+    fluxes = {f"v{i}": {"reaction": r, "rate": v} for i, (r, v) in enumerate(reactions.items())}
+    states = {name: 1 for text in reactions for name in text.split() if name.isalpha()}
+    data = {"experiment": list(tables.get("experiments", "e")), "time": np.inf, "A": 1}
+    return skerry.check(skerry.Problem(states=states, fluxes=fluxes, data=data, **tables))
+
+
+def test_check_names_pools_without_minus_signs():
+    found = at_rest(
+        {
+            "A + E -> C": "A * E",
+            "C -> E + P": "C",
+            "2 P -> D": "P",
+            "D -> 2 A": "D",
+        }
+    )
+    assert found.pools == ({"A": 1, "C": 1, "P": 1, "D": 2}, {"E": 1, "C": 1})
+    assert "Conserved    A + C + P + 2 D\n             E + C\n" in str(found)
+    assert found.blocked == ()
+
+
+def test_check_names_a_blocked_flux_and_the_state_that_runs_away():
+    found = at_rest({"-> A": "1", "A ->": "A", "A -> B": "A", "B -> C": "B", "A -> D": "A - D"})
+    assert found.blocked == ("v2", "v3")
+    assert "The stoichiometry blocks 'v2', 'v3'" in str(found)
+    assert "'e' reached no steady state: 'C' ran away." in str(found)
+
+
+def test_check_names_what_a_knockout_blocks():
+    found = at_rest(
+        {"-> A": "1", "A ->": "A", "A -> B": "on * A", "B ->": "B"},
+        inputs={"on": 1},
+        experiments={"wild": {}, "mutant": {"on": 0}},
+    )
+    assert "What is set to 0 in 'mutant' blocks 'v3'" in str(found)
+
+
+def test_a_blow_up_on_the_way_to_a_steady_state_names_the_state_and_no_time():
+    found = at_rest({"-> A": "2 * A^2", "A -> B": "A^0.01", "B ->": "B"})
+    assert "experiment 'e' blew up: 'A' ran away." in str(found)
