@@ -32,3 +32,5 @@ from .sampling import sample as sample
 from .screening.api import screen as screen
 from .screening.figures import plot_screen as plot_screen
 from .screening.running import ScreenError as ScreenError
+from .steady_states import SteadyState as SteadyState
+from .steady_states import steady as steady

@@ -215,6 +215,8 @@ class Study:
     notes: tuple[str, ...] = ()  # what reading passed over or left out
     variable: str = "time"  # what users call `TIME`, as a study without states may be of a dose
     files: Mapping[str, bytes] = field(default_factory=dict)  # that `document` names, for saving
+    # The defaults that are formulas of other names, and those names' own, before any experiment.
+    definitions: Mapping[str, Expression] = field(default_factory=dict)
 
     def formulas(self) -> Iterator[Expression]:
         """Yield every formula that may speak of states or of the time."""

@@ -27,6 +27,7 @@ from skerry.cli.screen import screen
 from skerry.cli.serve import serve
 from skerry.cli.slurm import SLURM_SETTINGS, slurm
 from skerry.cli.status import status
+from skerry.cli.steady import steady
 from skerry.cli.users import users
 
 COMMANDS = (
@@ -41,6 +42,7 @@ COMMANDS = (
     check,
     evaluate,
     simulate,
+    steady,
     export,
     status,
     serve,

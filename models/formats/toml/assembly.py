@@ -145,6 +145,7 @@ def assemble(
         notes=(*notes, *found.notes),
         variable=tables.variable or "time",
         files={file.name: file.content for file in files.values()},
+        definitions=network.dynamics.definitions(),
     )
 
 

@@ -16,6 +16,7 @@ from skerry.models.formats.toml.reactions import (
 from skerry.models.formats.toml.schema import EstimateTable, ProblemTables, ScheduleTable, key_path
 from skerry.models.formats.toml.symbols import CHANGEABLE, RUNNING, Symbols
 from skerry.models.formulas.algebra import bounded
+from skerry.models.formulas.algebra import symbols as names_in
 from skerry.models.formulas.expression import Expression, substitute
 from skerry.models.formulas.functions import truth
 from skerry.models.study.description import Event, Execution, Flux, Schedule
@@ -38,6 +39,12 @@ class Dynamics:
     signed: frozenset[str]  # the states and inputs that may be given negative values
     # For a concentration whose state is an amount, its compartment.
     homes: Mapping[str, str] = field(default_factory=dict)
+
+    def definitions(self) -> dict[str, Expression]:
+        """Return the defaults that are formulas, and those of the names in them."""
+        plain = {n: each for n, each in self.defaults.items() if not isinstance(each, Schedule)}
+        used = set(names_in(*plain.values()))
+        return {n: each for n, each in plain.items() if n in used or not isinstance(each, float)}
 
 
 def written_dynamics(tables: ProblemTables, symbols: Symbols) -> Dynamics:
