@@ -27,29 +27,32 @@ class Confirmation(NamedTuple):
     unstable: list[str]  # experiments whose steady state has a growing mode
 
 
+def started(
+    study: Study, x: Floats, experiment: Experiment
+) -> tuple[PowerLaws, dict[str, float], Floats]:
+    """Return an experiment's model, its inputs and parameters, and its states at time 0."""
+    estimated = dict(zip(study.box.names, x, strict=True))
+    scope = {name: _value(each, estimated) for name, each in experiment.values.items()}
+    initial = {name: _value(each, estimated) for name, each in experiment.initial.items()}
+    for before in study.experiments:
+        if before.name == experiment.steady_state:
+            model, _, states = started(study, x, before)
+            initial = dict(zip(study.states, model.settle(states), strict=True)) | initial
+    changes = matrix([flux.stoichiometry for flux in study.fluxes], study.states).T.tocsr()
+    orders, constants = _kinetics(study, scope)
+    model = PowerLaws(changes, matrix(orders, study.states), constants)
+    return model, scope, np.array([initial[name] for name in study.states])
+
+
 def confirm(problem: skerry.Problem, x: Floats) -> Confirmation:
     """Integrate every experiment from its initial values, or raise `Unsettled`."""
     study, data = problem.study, problem.data
     if study.likelihood or any(each.doses or each.schedules for each in study.experiments):
         raise ValueError("Only sums of squares without doses or schedules can be confirmed.")
-    estimated = dict(zip(problem.parameter_names, x, strict=True))
-    by_name = {each.name: each for each in study.experiments}
     names = [*study.states, *(flux.name for flux in study.fluxes)]
-    changes = matrix([flux.stoichiometry for flux in study.fluxes], study.states).T.tocsr()
-
-    def start(experiment: Experiment) -> tuple[PowerLaws, dict[str, float], Floats]:
-        scope = {name: _value(each, estimated) for name, each in experiment.values.items()}
-        initial = {name: _value(each, estimated) for name, each in experiment.initial.items()}
-        if experiment.steady_state:
-            model, _, states = start(by_name[experiment.steady_state])
-            initial = dict(zip(study.states, model.settle(states), strict=True)) | initial
-        orders, constants = _kinetics(study, scope)
-        model = PowerLaws(changes, matrix(orders, study.states), constants)
-        return model, scope, np.array([initial[name] for name in study.states])
-
     predicted, unstable = np.empty(len(data.value)), []
     for place in np.unique(data.experiment):
-        model, scope, initial = start(study.experiments[place])
+        model, scope, initial = started(study, x, study.experiments[place])
         own = data.experiment == place
         times = np.unique(data.time[own])
         finite = times[np.isfinite(times)]
