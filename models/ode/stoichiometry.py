@@ -57,9 +57,7 @@ def blocked_fluxes(study: Study) -> Iterator[tuple[list[str], list[str]]]:
     Those of the whole network come first, with no experiments. Only experiments that seek a steady
     state count, and only fluxes that run one way: the others may simply be at equilibrium.
     """
-    data, starts = study.measurements, {each.steady_state for each in study.experiments}
-    measured = set(data.experiment[np.isinf(data.time)].tolist())
-    steady = [e for i, e in enumerate(study.experiments) if i in measured or e.name in starts]
+    steady = [study.experiments[place] for place in study.resting()]
     if not steady or not study.fluxes or study.events:
         return
     names = np.array([flux.name for flux in study.fluxes])

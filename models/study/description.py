@@ -228,6 +228,14 @@ class Study:
         for experiment in self.experiments:
             yield from (each for change in experiment.changes for each in change.assign.values())
 
+    def resting(self) -> list[int]:
+        """Return the experiments whose steady state is measured, or is another's start."""
+        data, starts = self.measurements, {each.steady_state for each in self.experiments}
+        measured = set(data.experiment[np.isinf(data.time)].tolist())
+        return [
+            i for i, each in enumerate(self.experiments) if i in measured or each.name in starts
+        ]
+
     def log_bases(self) -> Floats:
         """Return the natural log of the base of each measurement's transform; 0 if it is linear."""
         bases: Floats = np.array([_LOG_BASES[each.transform] for each in self.observables])

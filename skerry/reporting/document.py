@@ -13,6 +13,7 @@ from skerry.console.wording import count
 from skerry.reporting.account import ReportedRun
 from skerry.reporting.figures import KINDS, Undrawable, sheet
 from skerry.reporting.fit_sections import fit_sections
+from skerry.reporting.gains import gains_section
 from skerry.reporting.page import ReportPage
 from skerry.reporting.parameter_sections import parameter_sections
 from skerry.reporting.posterior import posterior_section
@@ -53,6 +54,7 @@ def report_page(store: RunStore, run: ReportedRun) -> ReportPage:
     if subject:
         fit_sections(page, subject, account.appraisal)
         parameter_sections(page, account, subject)
+        gains_section(page, study, account.record.x)
     if run.prediction:
         prediction_section(page, *run.prediction)
     if run.posterior:

@@ -133,3 +133,19 @@ def test_a_run_and_its_result_stand_for_the_fitted_problem(finished):
     expected = skerry.steady(finished / "problem.toml", result.parameters).eigenvalues
     for source in (finished, result):
         assert skerry.steady(source).eigenvalues == approx(expected)
+
+
+def test_the_report_shows_the_largest_gains(tmp_path):
+    # X = (S / k)^2
+    problem = model(
+        {"-> X": "S", "X ->": "k * X^0.5"},
+        {"X": 1},
+        inputs={"S": 2},
+        parameters={"k": {"bounds": [0.1, 10]}},
+        data={"time": [np.inf] * 2, "X": [3.9, 4.1]},
+    )
+    skerry.fit(problem, out=tmp_path / "run", seed=1, islands=1, max_epochs=1, workers=0)
+    skerry.report(tmp_path / "run")
+    page = (tmp_path / "run/report.html").read_text()
+    assert "is stable. The leading eigenvalue is -0.25." in page
+    assert '["P",["k"]],["Y",["X"]],["Gain",[-2' in page
