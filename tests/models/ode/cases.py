@@ -14,7 +14,7 @@ def problem(engine, states, fluxes, times, observed, sd=1.0, **tables):
     if engine == "compiled":
         fluxes = [*fluxes, (f"-> {next(iter(states))}", "min(time, 0)^2")]
     if engine == "autonomous":
-        fluxes = [*fluxes, (f"-> {next(iter(states))}", f"exp(-1000 - {next(iter(states))})")]
+        fluxes = [*fluxes, (f"-> {observed}", f"exp(-1000 - {observed})")]
     count = len(times)
     made = skerry.Problem(
         states=states,
