@@ -1,4 +1,4 @@
-"""Prints the tables of docs/papers.md, and takes the options that both commands share."""
+"""Prints the tables that docs/papers.md sums up, and takes the options that both commands share."""
 
 import argparse
 from collections.abc import Iterable, Sequence

@@ -27,12 +27,14 @@ def tables(text):
 
 
 @pytest.mark.parametrize(("command", "count"), [(mga, 3), (eadrm, 5)], ids=["mga", "eadrm"])
-def test_a_command_prints_the_tables_and_rows_of_the_page(command, count, capsys):
+def test_a_command_prints_its_tables_with_the_searches_of_the_page(command, count, capsys):
     command.main(TINY[command])
     printed = capsys.readouterr().out
     assert "nan" not in printed
     assert len(tables(printed)) == count
-    assert tables(printed).items() <= tables(PAGE.read_text()).items()
+    section = PAGE.read_text().split(f"## {command.__name__.rpartition('.')[2].upper()}\n")[1]
+    named = re.findall(r"^\| (.*?) \| (?:Paper's|Off-centre) \|", section, re.M)
+    assert {"Default", *named} <= set().union(*tables(printed).values())
 
 
 @pytest.mark.parametrize("command", TINY, ids=["mga", "eadrm"])
