@@ -13,6 +13,8 @@ from skerry.models.ode.timetable import Timetable
 class StaticSolver(Solver):
     """Its only output is the independent variable, which is known. Formulas do all the rest."""
 
+    _tightening = 0  # it is exact already
+
     def __init__(self, timetable: Timetable, watch: Ints, targets: Floats) -> None:
         self._timetable, self._watched = timetable, len(watch)
         self._outputs = timetable.row_time.repeat(len(watch))
