@@ -28,7 +28,7 @@ METHODS = ("nleq2", "nleq1", "newton", "newton_linesearch", "presimulation", "cv
 
 def runner_of(problem: skerry.Problem, x: Floats, experiment: str, reduced: bool) -> Any:
     with tempfile.TemporaryDirectory() as folder:
-        path = skerry.export(problem, Path(folder, "model.xml"), x, experiment)
+        path = skerry.export(problem, Path(folder, "model.xml"), x, experiment=experiment)
         runner = roadrunner.RoadRunner(str(path))
     runner.conservedMoietyAnalysis = reduced
     return runner
