@@ -121,11 +121,19 @@ def main() -> None:
         return skerry.Problem.from_study(study.only(np.isin(data.experiment, places)))
 
     together = only(strains)
-    assert np.isclose(together.costs(x)[0], confirm(together, x).cost, rtol=1e-4)
-    alone = [fastest(partial(only([place]).costs, x)) for place in strains]
-    print(f"skerry, one strain in a call: {1e3 * np.mean(alone):.3g} ms each")
-    each = fastest(partial(together.costs, x)) / len(strains)
-    print(f"skerry, {len(strains)} strains in a call: {1e3 * each:.3g} ms each", flush=True)
+    singles, expected = [only([place]) for place in strains], confirm(together, x).cost
+    for label, solve in (
+        ("any stable state, as a search asks", lambda each: each.survey(x[None], np.inf)),
+        ("the state that is reached", lambda each: each.assess(x[None])),
+    ):
+        assert np.isclose(solve(together).costs[0], expected, rtol=1e-4)
+        alone = np.mean([fastest(partial(solve, each)) for each in singles])
+        each = fastest(partial(solve, together)) / len(strains)
+        print(
+            f"skerry, {label}: {1e3 * alone:.3g} ms for one strain in a call, "
+            f"{1e3 * each:.3g} ms each for {len(strains)}",
+            flush=True,
+        )
     return peer(case.problem, x, cases)
 
 

@@ -73,6 +73,9 @@ def _equal_fits(
     x, box, quantile = subject.x, subject.box, _quantile(covariance)
     yield from (each.x for each in (*found.other_optima, *found.outlying_fits))
     wide = np.flatnonzero(quantile * errors > _WIDE * np.abs(values))
+    # Where simulations are dear, a move tries fewer stretches, and always the one nearest to 1.
+    stride = 1 + int(len(_STRETCHES) * subject.objective.assess(x[None]).work / _WORK)
+    stretches = _STRETCHES[np.argmin(abs(_STRETCHES - 1)) % stride :: stride]
     tried, work = np.zeros((0, information.rank)), 0.0
     for point in np.random.default_rng(0).permutation(wide)[:_MOST_LOOKS]:
         components = _finite(subject, gradients[point]) @ information.root
@@ -89,7 +92,7 @@ def _equal_fits(
             rise = float(np.sum((information.jacobian @ move) ** 2))
         for side in (-1, 1):
             pause()
-            moves = side * _STRETCHES[:, None] * move
+            moves = side * stretches[:, None] * move
             with np.errstate(all="ignore"):
                 bent = np.where(box.lower >= 0, x * np.exp(moves / x), x + moves)
             for ray in (x + moves, np.where(np.isfinite(bent), bent, x + moves)):

@@ -1,10 +1,12 @@
 """Names what the data do determine of the parameters that they do not."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 
 import numpy as np
 
 from skerry.analysis.covariance import Covariance
+from skerry.analysis.refit import Allowance
 from skerry.analysis.subject import Subject
 from skerry.console.wording import count
 from skerry.models.core.arrays import Bools, Floats, Ints
@@ -12,15 +14,17 @@ from skerry.runs.findings import Combination, Estimate
 
 _LARGEST = 12  # group of parameters whose formulas are worth reading
 _POWERS = 100  # the largest ratio between the powers in a product
+_WORK = 2.0  # for simulations that tell a sum from a product
 _TIED = 0.9  # a correlation
 _TIGHT = 0.05  # an eigenvalue of a correlation matrix
 
 
 def combinations(covariance: Covariance, found: Mapping[str, Estimate]) -> tuple[Combination, ...]:
-    return (*_exact(covariance), *_near(covariance, found))
+    allowance = Allowance(_WORK)
+    return (*_exact(covariance, allowance), *_near(covariance, found, allowance))
 
 
-def _exact(covariance: Covariance) -> Iterator[Combination]:
+def _exact(covariance: Covariance, allowance: Allowance) -> Iterator[Combination]:
     subject, information = covariance.subject, covariance.information
     chosen = np.flatnonzero(information.redundant & ~subject.pruned)
     is_idle = information.idle[chosen]
@@ -38,7 +42,8 @@ def _exact(covariance: Covariance) -> Iterator[Combination]:
             text = "others can make up for any change"
         elif len(group) <= _LARGEST:
             rows = _echelon(firm) * information.lengths[members]
-            straight = _is_straight(subject, members, vectors[:, -1] / information.lengths[members])
+            along = vectors[:, -1] / information.lengths[members]
+            straight = cache(partial(_is_straight, subject, members, along, allowance))
             written, simple = _formulas(rows, subject.x[members], names, straight, exact=True)
             if simple or len(group) <= 3:
                 formulas, where = written, "" if simple else "near the fit, "
@@ -49,7 +54,9 @@ def _exact(covariance: Covariance) -> Iterator[Combination]:
         yield Combination(parameters=idle, determined=(), exact=True, text=text)
 
 
-def _near(covariance: Covariance, found: Mapping[str, Estimate]) -> Iterator[Combination]:
+def _near(
+    covariance: Covariance, found: Mapping[str, Estimate], allowance: Allowance
+) -> Iterator[Combination]:
     subject, root, se = covariance.subject, covariance.information.root, covariance.se
     chosen = np.flatnonzero([e.verdict in ("weak", "one-sided") for e in found.values()] & (se > 0))
     scaled = root[chosen] / se[chosen, None]
@@ -66,7 +73,8 @@ def _near(covariance: Covariance, found: Mapping[str, Estimate]) -> Iterator[Com
             rows, x = _echelon(vectors[:, values < _TIGHT].T) / se[members], subject.x[members]
             spread = np.sqrt(covariance.variances_of(rows @ root[members]))
             is_known = np.all(4 * spread < np.abs(rows * x).max(axis=1))  # to half its size
-            straight = _is_straight(subject, members, vectors[:, -1] * se[members])
+            along = vectors[:, -1] * se[members]
+            straight = cache(partial(_is_straight, subject, members, along, allowance))
             written, simple = _formulas(rows, x, names, straight, exact=False)
             # A sum of a rate constant and an exponent is simple only by an accident of units.
             is_mixed = len(set(subject.box.log[members].tolist())) > 1 and any(
@@ -91,7 +99,7 @@ def _groups(linked: Bools) -> Iterator[Ints]:
         yield np.flatnonzero(group)
 
 
-def _is_straight(subject: Subject, members: Ints, along: Floats) -> bool:
+def _is_straight(subject: Subject, members: Ints, along: Floats, allowance: Allowance) -> bool:
     """Tell whether a valley is that of a sum. At a = b, its slope is that of a product too."""
     x, box = subject.x, subject.box
     if not x[members].all():
@@ -100,8 +108,10 @@ def _is_straight(subject: Subject, members: Ints, along: Floats) -> bool:
     move[members] = along / x[members] / np.abs(along / x[members]).max()
     for size in (0.3, -0.3, 0.03, -0.03):
         ends = x * np.array([1 + size * move, np.exp(size * move)])
-        if np.all((box.lower <= ends) & (ends <= box.upper)):
-            straight, curved = np.abs(subject.objective.assess(ends).costs - subject.cost)
+        if allowance.left > 0 and np.all((box.lower <= ends) & (ends <= box.upper)):
+            scores = subject.objective.assess(ends)
+            allowance.left -= scores.work
+            straight, curved = np.abs(scores.costs - subject.cost)
             return bool(straight < curved)
     return False
 
@@ -121,7 +131,7 @@ def _echelon(rows: Floats) -> Floats:
 
 
 def _formulas(
-    rows: Floats, x: Floats, names: tuple[str, ...], straight: bool, exact: bool
+    rows: Floats, x: Floats, names: tuple[str, ...], straight: Callable[[], bool], exact: bool
 ) -> tuple[tuple[str, ...], bool]:
     """Write each gradient as a product of powers or a sum, and say if all have simple numbers."""
     formulas, all_simple = [], True
@@ -135,7 +145,8 @@ def _formulas(
         )
         # Such powers come of a value that is zero but for rounding, and say nothing.
         is_wild = powers is not None and np.abs(powers).max() > _POWERS * np.abs(powers).min()
-        if powers is None or is_wild or (is_sum if is_sum != is_product else straight):
+        is_open = is_sum == is_product and (is_sum or exact)  # or else it is not shown
+        if powers is None or is_wild or (straight() if is_open else is_sum):
             terms = [
                 f"{'-' if w < 0 else '+'} {f'{abs(w):g} * ' * (abs(w) != 1)}{name}"
                 for name, w in zip(own, weights.tolist(), strict=True)

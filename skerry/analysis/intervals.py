@@ -3,11 +3,12 @@
 import numpy as np
 
 from skerry.analysis.covariance import Covariance
+from skerry.analysis.refit import Allowance
 from skerry.models.core.least_squares import Accuracy
 from skerry.models.objectives.calibration import Pause
 from skerry.runs.findings import Estimate, Interval, Verdict
 
-_CHECKED = 50  # parameters, at a simulation each
+_CHECKED, _WORK = 50, 5.0  # parameters, at a simulation each, and the work of them all
 _FELT = 0.75  # of the effect that the linear model expects
 
 
@@ -21,13 +22,14 @@ def estimates(covariance: Covariance, pause: Pause) -> dict[str, Estimate]:
     # A rate that is uncertain by its own size could be zero if the model is linear in it, or
     # infinite if the model is linear in its inverse, as in a Michaelis constant.
     one_signed = ((box.lower >= 0) | (box.upper <= 0)) & ~subject.objective.kinetic_orders
+    allowance = Allowance(_WORK)
     for rank, j in enumerate(
         np.flatnonzero(one_signed & (reach >= np.abs(x)) & ~redundant).tolist()
     ):
         pause()
         ends[:, j], outward = np.nan, int(box.lower[j] >= 0)
         step = reach[j] if outward else -reach[j]
-        if rank < _CHECKED and _stays_linear(covariance, j, step):
+        if rank < _CHECKED and allowance.left > 0 and _stays_linear(covariance, j, step, allowance):
             ends[outward, j] = x[j] + step
     closed = (ends > box.lower) & (ends < box.upper)
     found = {}
@@ -44,7 +46,7 @@ def estimates(covariance: Covariance, pause: Pause) -> dict[str, Estimate]:
     return found
 
 
-def _stays_linear(covariance: Covariance, j: int, step: float) -> bool:
+def _stays_linear(covariance: Covariance, j: int, step: float, allowance: Allowance) -> bool:
     """Simulate at an end, and see if the part of the effect that no other can mimic is there."""
     subject, information = covariance.subject, covariance.information
     box, direction = subject.box, information.direction(j)
@@ -53,6 +55,7 @@ def _stays_linear(covariance: Covariance, j: int, step: float) -> bool:
         return False
     end = np.clip(end, box.lower, box.upper)
     there = subject.objective.residuals(end, Accuracy(1e-7))
+    allowance.left -= 2 * there.assessment.work
     if not np.isfinite(there.cost):
         return False
     change = there.values - subject.objective.residuals(subject.x, Accuracy(1e-7)).values

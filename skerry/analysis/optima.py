@@ -21,6 +21,7 @@ from skerry.runs.findings import Appraisal, Estimate, Interval, Optimum
 MOST_OPTIMA = 32
 _RIDGE = 0.03  # the least height between two optima, as a share of the rise that ends an interval
 _CROSSINGS = (0.5, 0.8, 0.2)  # shares of the way between them
+_MOST_CONFIRMING = 20  # times that work: the most that 500 simulations may add to it
 _BATCH, _ROW_WORK = 32, 2e-5  # what Python spends on each
 
 
@@ -71,7 +72,8 @@ class OptimumFinder:
         self._optima += (_Fit(each.x, each.cost) for each in self.known.other_optima)
         self._outlying = [_Fit(each.x, each.cost) for each in self.known.outlying_fits]
         simulation = subject.objective.assess(subject.x[None]).work
-        self._confirming = Allowance(thoroughness.confirming + 500 * simulation)
+        more = min(500 * simulation, _MOST_CONFIRMING * thoroughness.confirming)
+        self._confirming = Allowance(thoroughness.confirming + more)
         left = self._take(self._scored(candidates, Allowance(np.inf)))
         # The search may have stopped short, or weighed the data otherwise than the final fit.
         first = subject.at(candidates[0]).cost if left else np.inf
