@@ -193,13 +193,13 @@ class Problem(OdeObjective):
         return values_of_each(self.study, self._system, x, points, TOLERANCE, pause)
 
     def whole_jacobian(self, x: Floats, pause: Pause) -> Floats | None:
-        return assembled(self, x, pause)
+        return assembled(self._derivatives, x, pause)
 
     def sampled(self, curves: Sequence[Ints], x: Floats, pause: Pause) -> SampledCurves:
         study, times = curve_study(self.study, curves)
         ranges = formula_ranges(self.study, (each.formula for each in study.observables))
         drawn = self.from_study(study)
-        return SampledCurves(times, ranges, drawn.predict, assembled(drawn, x, pause))
+        return SampledCurves(times, ranges, drawn.predict, drawn.whole_jacobian(x, pause))
 
     def with_data(self, data: Measurements, likelihood: Likelihood | None) -> Self:
         return self.from_study(replace(self.study, measurements=data, likelihood=likelihood))

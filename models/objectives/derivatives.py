@@ -61,6 +61,10 @@ class Derivatives:
         self._latest[part] = key, jacobian
         return jacobian
 
+    def by_columns(self) -> "Derivatives":
+        """Return the same derivatives, in blocks that can give their matrices."""
+        return self if self.layout.stored else Derivatives(self._misfit, stored=True)
+
     def memory(self) -> int:
         """Estimate the bytes that one step of a local search needs."""
         simulation, count = self._misfit.simulation, len(self._misfit.study.box)

@@ -7,12 +7,14 @@ from scipy.sparse import csr_array
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.least_squares import Accuracy, StoredJacobian
+from skerry.models.objectives.calibration import Pause
 from skerry.models.objectives.misfit import Misfit
 from skerry.models.ode.solver import CALL_WORK, Effort
 from skerry.models.ode.sparse import starts
 from skerry.models.sensitivity.equations import Sensitivity, Tables
 
 _GROUP = 12
+_PIECE = 1 << 22  # entries
 
 
 class Block:
@@ -112,13 +114,21 @@ class AppliedJacobian:
 
     @property
     def matrix(self) -> Floats:
-        columns, count = self.sensitivity.columns(self.tables), self.direct.shape[1]
-        matrix = self.through @ columns
-        if count > columns.shape[1]:
-            matrix = np.pad(matrix, ((0, 0), (0, count - columns.shape[1])))
+        matrix = np.zeros(self.direct.shape)
+        self.write(matrix, np.arange(matrix.shape[1]))
+        return matrix
+
+    def write(self, matrix: Floats, columns: Ints, pause: Pause = lambda: None) -> None:
+        """Write J into these columns of zeros, a few at a time, so that it is never held twice."""
+        dynamic = len(self.sensitivity.partials.parameters)
+        for first, piece in self.sensitivity.columns(self.tables, _PIECE):
+            pause()
+            own = columns[first : min(first + piece.shape[1], dynamic)]
+            is_run = np.array_equal(own, own[0] + np.arange(len(own)))  # which copies far faster
+            place = slice(own[0], own[-1] + 1) if is_run else own
+            matrix[:, place] = (self.through @ piece)[:, : len(own)]
         direct = self.direct.tocoo()
-        np.add.at(matrix, (direct.row, direct.col), direct.data)
-        return np.asarray(matrix[:, :count])
+        np.add.at(matrix, (direct.row, columns[direct.col]), direct.data)
 
     def times(self, direction: Floats) -> Floats:
         change = self.sensitivity.forward(self.tables, direction)

@@ -1,26 +1,32 @@
 """The whole Jacobian of the residuals, as accurately as an analysis needs it."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from skerry.models.core.arrays import Floats
-from skerry.models.core.least_squares import Accuracy, LeastSquares
+from skerry.models.core.least_squares import Accuracy
 from skerry.models.objectives.calibration import Pause
+
+if TYPE_CHECKING:
+    from skerry.models.objectives.derivatives import Derivatives
 
 ACCURACY = Accuracy(1e-8)
 
 
-def assembled(problem: LeastSquares, x: Floats, pause: Pause) -> Floats | None:
-    """Join the parts. One that a search only applies is built by columns, in single precision."""
-    layout = problem.layout
-    precision = np.float64 if layout.stored else np.float32
-    matrix = np.zeros((layout.parts[-1].rows.stop, len(x)), precision, order="F")
-    for number, part in enumerate(layout.parts):
-        if (block := problem.jacobian(number, x, ACCURACY)) is None:
+def assembled(derivatives: "Derivatives", x: Floats, pause: Pause) -> Floats | None:
+    """Join the parts. A matrix that a search only applies is held in single precision."""
+    from skerry.models.objectives.power_law_jacobian import AppliedJacobian  # loads SciPy
+
+    precision = np.float64 if derivatives.layout.stored else np.float32
+    derivatives = derivatives.by_columns()
+    parts = derivatives.layout.parts
+    matrix: Floats = np.zeros((parts[-1].rows.stop, len(x)), precision, order="F")
+    for number, part in enumerate(parts):
+        if (block := derivatives.jacobian(number, x, ACCURACY)) is None:
             return None
-        if layout.stored:
+        if isinstance(block, AppliedJacobian):
+            block.write(matrix[part.rows], part.parameters, pause)
+        else:
             matrix[part.rows, part.parameters] = block.matrix
-            continue
-        for place, parameter in enumerate(part.parameters):
-            pause()
-            matrix[part.rows, parameter] = block.times(np.eye(1, len(part.parameters), place)[0])
-    return matrix  # type: ignore[return-value]
+    return matrix

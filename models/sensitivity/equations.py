@@ -1,6 +1,6 @@
 """The derivatives of the outputs of some experiments by the parameters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -92,7 +92,6 @@ class Sensitivity:
             **(reduction.arguments() if reduction else {}),
             "watch": self._watch,
             "watched": len(self._watch),
-            "blocks": self._blocks,
             "identity": np.eye(self._block),
         }
         self._factor = with_scratch(kernel(tangent.factor, width, "lu").bind(**fixed))
@@ -157,13 +156,19 @@ class Sensitivity:
             float(self._step_cost[grid.kinds].sum()) / OPERATIONS_PER_WORK,
         )
 
-    def columns(self, tables: Tables) -> Floats:
-        """Return (rows * watched, parameters), padded on the right with zero columns."""
+    def columns(self, tables: Tables, entries: int) -> Iterator[tuple[int, Floats]]:
+        """Yield pieces of (rows * watched, parameters), each after the place of its first column.
+
+        A piece has about so many entries, and the last is padded on the right with zero columns.
+        """
         assert self.width == 1
-        shape = (tables.height * len(self._watch), self._blocks * self._block)
-        outputs = aligned(shape[0] * shape[1])
-        self._columns(outputs=outputs, **tables.arguments)
-        return outputs.reshape(shape)
+        height = tables.height * len(self._watch)
+        most = int(np.clip(entries / max(1, height * self._block), 1, max(1, self._blocks)))
+        for first in range(0, self._blocks, most):
+            blocks = min(most, self._blocks - first)
+            outputs = aligned(height * blocks * self._block)
+            self._columns(outputs=outputs, first_block=first, blocks=blocks, **tables.arguments)
+            yield first * self._block, outputs.reshape(height, blocks * self._block)
 
     def forward(self, tables: Tables, direction: Floats) -> Floats:
         """Return the change of the outputs, flat, for a change of the parameters."""

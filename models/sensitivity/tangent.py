@@ -49,7 +49,7 @@ def columns(code: Code, settles: bool) -> None:
     sweep, blocks = _Forward(code, 1, settles), code.integer("blocks")
     with sweep.space.granted():
         for block in code.range(0, blocks):
-            first = block * code.lanes
+            first = (code.integer("first_block") + block) * code.lanes
             last = code.at_most(first + code.lanes, code.integer("parameters"))
             identity = code.reals("identity", code.lanes).after(0 - first)
             sweep.run(first, last, identity, sweep.outputs.after(block), blocks)

@@ -79,6 +79,7 @@ def appraise(subject: Subject, pause: Pause) -> tuple[Appraisal, Covariance | No
         parameters=found,
         noise=spread.noise,
         noise_scale=np.sqrt(subject.cost / spread.spare) if is_estimated else None,
+        rank=information.rank,
         at_minimum=_is_at_minimum(spread),
         combinations=combinations(spread, found),
         goodness=goodness.overall(),

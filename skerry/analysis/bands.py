@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from skerry.analysis.covariance import Covariance
+from skerry.analysis.information import chunks
 from skerry.analysis.subject import Subject, displaced, displacement
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.formulas.intervals import Interval
@@ -29,7 +30,7 @@ def bands(covariance: Covariance, found: Appraisal, pause: Pause) -> tuple[Band,
     lengths = [len(each) for each in times]
     cuts, base = np.cumsum(lengths)[:-1], np.repeat(subject.log_base[firsts[:MOST_CURVES]], lengths)
     with np.errstate(all="ignore"):
-        errors = np.concatenate([_errors(covariance, each) for each in np.split(gradients, cuts)])
+        errors = np.concatenate([_errors(covariance, each) for _, each in chunks(gradients, pause)])
         reach = _quantile(covariance) * errors / np.where(base > 0, values * base, 1.0)
     lower, upper = displaced(values, -reach, base), displaced(values, reach, base)
     for x in _equal_fits(covariance, found, values, gradients, errors, pause):
@@ -47,8 +48,9 @@ def _finite(subject: Subject, gradients: Floats) -> Floats:
 def _errors(covariance: Covariance, gradients: Floats) -> Floats:
     """Return the standard errors of quantities with these derivatives; NaN if they are open."""
     information, gradients = covariance.information, _finite(covariance.subject, gradients)
-    variances = covariance.variances_of(gradients @ information.root)
-    return np.where(information.cannot_predict(gradients), np.nan, np.sqrt(variances))
+    components = gradients @ information.root
+    is_open = information.cannot_predict(gradients, components)
+    return np.where(is_open, np.nan, np.sqrt(covariance.variances_of(components)))
 
 
 def _quantile(covariance: Covariance) -> float:
@@ -96,6 +98,8 @@ def _equal_fits(
             with np.errstate(all="ignore"):
                 bent = np.where(box.lower >= 0, x * np.exp(moves / x), x + moves)
             for ray in (x + moves, np.where(np.isfinite(bent), bent, x + moves)):
+                if work > 3 * _WORK:  # as where the candidates are slow to fail
+                    return
                 ray = np.clip(ray, box.lower, box.upper)
                 scores = subject.objective.assess(ray, subject.cost + rise)
                 work += 1.1 * scores.work

@@ -11,6 +11,7 @@ from skerry.analysis.appraisal import appraise, with_other_fits
 from skerry.analysis.bands import bands
 from skerry.analysis.covariance import Covariance
 from skerry.analysis.goodness import Goodness, criteria
+from skerry.analysis.information import chunks
 from skerry.analysis.optima import ASKED, qualified
 from skerry.analysis.refit import beats
 from skerry.analysis.refits import LocalMinimum, Refits
@@ -108,12 +109,17 @@ def with_refits(
 
 def _correlations(covariance: Covariance) -> Correlations:
     chosen = np.flatnonzero(~covariance.information.redundant & (covariance.se > 0))
-    scaled = covariance.information.root[chosen] / covariance.se[chosen, None]
-    matrix = covariance.whitened(scaled) @ scaled.T
-    np.fill_diagonal(matrix, 0.0)
-    strongest = np.abs(matrix).max(axis=1, initial=0.0)
+    scaled = covariance.information.root[chosen]
+    scaled /= covariance.se[chosen, None]
+    strongest = np.zeros(len(chosen))
+    for rows, block in chunks(scaled):
+        sizes = np.abs(covariance.whitened(block) @ scaled[: rows.stop].T)
+        np.fill_diagonal(sizes[:, rows], 0.0)
+        strongest[rows] = sizes.max(axis=1)
+        strongest[: rows.stop] = np.maximum(strongest[: rows.stop], sizes.max(axis=0))
     kept = np.sort(np.argsort(-strongest, kind="stable")[:MOST_CORRELATED])
-    matrix = np.clip(matrix[np.ix_(kept, kept)], -1, 1) + np.eye(len(kept))
+    matrix = np.clip(covariance.whitened(scaled[kept]) @ scaled[kept].T, -1, 1)
+    np.fill_diagonal(matrix, 1.0)
     names = tuple(covariance.subject.box.names[j] for j in chosen[kept])
     return Correlations(names=names, matrix=matrix.round(6).tolist())
 

@@ -7,6 +7,8 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.linalg.blas import dsyrk
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Bools, Floats
@@ -14,6 +16,7 @@ from skerry.models.objectives.calibration import Pause
 
 _CHUNK = 1 << 22  # entries
 _NULL_SHARE = 0.1
+_LARGE = 1000  # parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,19 +39,17 @@ class Information:
         # Scaled twice, so that the squares of extreme units neither overflow nor vanish.
         sizes = np.maximum(matrix.max(axis=0), -matrix.min(axis=0)).astype(np.float64)
         sizes[sizes < 1e-140] = np.inf
-        normal = np.zeros((len(sizes), len(sizes)))
+        normal = np.zeros((len(sizes), len(sizes)), order="F")  # its lower half
         for _, rows in chunks(matrix, pause):
-            scaled = rows / sizes
-            normal += scaled.T @ scaled
+            normal = dsyrk(1.0, rows / sizes, 1.0, normal, trans=1, lower=1, overwrite_c=1)
         norms = np.sqrt(np.where(np.isinf(sizes), 1.0, normal.diagonal()))
         normal /= norms
         normal /= norms[:, None]
-        values, vectors = eigh(normal.T, overwrite_a=True, driver="evd")
         floor = subject.objective.precision.derivatives  # a smaller singular value may be all error
-        lost = int(np.sum(values < floor**2))
+        null, root = _split(normal, floor)
         lengths = np.where(np.isinf(sizes), 1.0, sizes * norms)
-        root = vectors[:, lost:] / np.sqrt(values[lost:]) / lengths[:, None]
-        return cls(matrix, lengths, root, vectors[:, :lost].copy(), floor)
+        root /= lengths[:, None]
+        return cls(matrix, lengths, root, null, floor)
 
     @property
     def rank(self) -> int:
@@ -68,9 +69,9 @@ class Information:
         """Which parameters have no derivative at all."""
         return np.asarray(~self.jacobian.any(axis=0))
 
-    def cannot_predict(self, gradients: Floats) -> Bools:
-        """Tell which quantities, given as rows of derivatives, the data leave open."""
-        variances = np.square(gradients @ self.root).sum(axis=1)
+    def cannot_predict(self, gradients: Floats, components: Floats) -> Bools:
+        """Tell which quantities the data leave open, from derivatives and those times `root`."""
+        variances = np.square(components).sum(axis=1)
         return self._is_lost((gradients / self.lengths) @ self.null, variances)
 
     def direction(self, j: int) -> Floats:
@@ -90,6 +91,22 @@ class Information:
         """
         added = np.square(along_null).sum(axis=1) / self.floor**2
         return np.asarray(added > _NULL_SHARE * variances)
+
+
+def _split(normal: Floats, floor: float) -> tuple[Floats, Floats]:
+    """Return the null directions of a symmetric matrix's lower half, and a root of its inverse."""
+    if len(normal) > _LARGE:  # a tenth of the time, where the trace shows that none is null
+        factor, failed = dpotrf(normal, lower=1)
+        if not failed:
+            inverse = dtrtri(factor, lower=1, overwrite_c=1)[0]
+            if floor * np.linalg.norm(inverse) < 1:
+                return normal[:, :0].copy(), inverse.T
+            del inverse
+        del factor
+    values, vectors = eigh(normal, overwrite_a=True, driver="evd")
+    lost = int(np.sum(values < floor**2))
+    vectors[:, lost:] /= np.sqrt(values[lost:])
+    return vectors[:, :lost], vectors[:, lost:]
 
 
 def chunks(matrix: Floats, pause: Pause = lambda: None) -> Iterator[tuple[slice, Floats]]:

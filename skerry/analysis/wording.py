@@ -95,6 +95,14 @@ def caveats(found: Appraisal) -> Iterator[Fact]:
     if not found.at_minimum:
         yield "Not a minimum", "a longer search would lower the cost, and move the intervals"
     yield from _optimum_facts(found)
+    free = sum(each.verdict != "pruned" for each in found.parameters.values())
+    if found.rank is not None and found.rank < free - 1:
+        yield (
+            "Too many",
+            f"there are more parameters than the data can fix: at most "
+            f"{count(found.rank, 'combination')} of the {free:,}. Many other values fit as well, "
+            "so judge the model by `skerry predict`",
+        )
     for each in found.combinations[:LISTED]:
         yield "Undetermined", f"{some(each.parameters)}: {each.text}"
     if rest := len(found.combinations[LISTED:]):

@@ -131,6 +131,7 @@ class Appraisal(Finding):
     other_optima: tuple[Optimum, ...] = ()  # worse fits lie between each and the others
     outlying_fits: tuple[Optimum, ...] = ()  # no optima of their own; they have opened an end
     poorly_fitted: tuple[str, ...] | None = None  # parts of the data, worst first; None if unknown
+    rank: int | None = None  # how many combinations of the parameters have any effect on the fit
 
 
 class Criteria(Finding):
