@@ -1,4 +1,5 @@
 import json
+import runpy
 
 import numpy as np
 import pyarrow.csv
@@ -149,3 +150,14 @@ def test_the_report_shows_the_largest_gains(tmp_path):
     page = (tmp_path / "run/report.html").read_text()
     assert "is stable. The leading eigenvalue is -0.25." in page
     assert '["P",["k"]],["Y",["X"]],["Gain",[-2' in page
+
+
+def test_the_yeast_example_is_the_model_that_made_its_data(root):
+    script = runpy.run_path(root / "examples/yeast/simulate.py")
+    rows = script["table"](np.random.default_rng(1))
+    assert (root / "examples/yeast/data.csv").read_text().splitlines() == rows
+    problem = skerry.load(root / "examples/yeast/problem.toml")
+    assert skerry.steady(problem, script["TRUE"]).states == approx(script["WILD"])
+    assert skerry.evaluate(problem, script["TRUE"]).chi2 == approx(
+        len(problem.data.value), rel=0.15
+    )
