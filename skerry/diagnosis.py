@@ -37,8 +37,8 @@ def first_failure(problem: Problem, x: Floats) -> str | None:
     experiment = study.experiments[data.experiment[row]]
     observable = study.observables[data.observable[row]]
     place = f"experiment {quoted(experiment.name)}"
-    failing, when = int(data.experiment[row]), f" by time {data.time[row]:g}"
-    text = f"{place} {cause.cause}{when * bool(data.time[row] < np.inf)}"
+    failing, time = int(data.experiment[row]), float(data.time[row])
+    text = f"{place} {cause.cause}" + f" by time {time:g}" * (time < np.inf)
     if cause != Status.UNDEFINED and experiment.steady_state:
         before = problem.experiment_names.index(experiment.steady_state)
         at_rest = Points(
@@ -48,15 +48,15 @@ def first_failure(problem: Problem, x: Floats) -> str | None:
             problem.values_at(x, at_rest)
         except SimulationError:
             text = f"{place} cannot start, as {quoted(experiment.steady_state)} {cause.cause}"
-            failing = before
-    if cause != Status.UNDEFINED and (blame := str(runaway(study, system_of(study), x, failing))):
-        text += f": {blame}"
+            failing, time = before, np.inf
     if cause == Status.UNDEFINED:
         text += f", where {quoted(observable.name)} is measured"
         if observable.transform != "linear":
             text += " on a log scale, which needs a simulated value above 0"
         if study.likelihood is not None and study.likelihood.noise[row] >= 0:
             text += "; its noise must be above 0 too"
+    elif blame := str(runaway(study, system_of(study), x, failing, time)):
+        text += f": {blame}"
     return text
 
 

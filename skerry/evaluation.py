@@ -13,6 +13,8 @@ from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import InputError, SimulationError
 from skerry.models.formats.petab.simulation_table import simulation_table
 from skerry.models.objectives.calibration import Score
+from skerry.models.objectives.ode import system_of
+from skerry.models.ode.runaway import runaway
 from skerry.models.problem import Problem
 from skerry.parameters import Parameters, Source, problem_at
 from skerry.table_file import check_destination, write_table
@@ -65,6 +67,9 @@ def simulate(
     except SimulationError as error:
         if len(problem.data.value) and (where := first_failure(problem, x)):
             raise SimulationError(f"{error} Among the measurements, {where}.") from None
+        study = problem.study
+        if len(study.experiments) == 1 and (blame := str(runaway(study, system_of(study), x, 0))):
+            raise SimulationError(f"{str(error).removesuffix('.')}: {blame}.") from None
         raise
     if out is not None:
         write_table(table, Path(out))

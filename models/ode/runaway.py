@@ -35,8 +35,13 @@ class Runaway:
         return ", and ".join(f"{listed(names, _NAMED)} {way}" for names, way in ways if names)
 
 
-def runaway(study: Study, system: System, x: Floats, experiment: int) -> Runaway:
-    """Integrate an experiment for as long as it can be, closing in on any failure."""
+def runaway(
+    study: Study, system: System, x: Floats, experiment: int, by: float = np.inf
+) -> Runaway:
+    """Integrate an experiment for as long as it can be, closing in on any failure.
+
+    If it is known to fail `by` some time, and here outlasts that, no state is blamed.
+    """
 
     def reached(times: Floats) -> Floats:
         count = len(study.states)
@@ -52,7 +57,7 @@ def runaway(study: Study, system: System, x: Floats, experiment: int) -> Runaway
 
     times = study.experiments[experiment].start + _SPANS
     course = reached(times) if study.states else np.empty((0, 0))
-    if len(course) < 3:
+    if len(course) < 3 or times[len(course) - 1] > by:
         return Runaway([], [], [], course)
     lasts = len(course) == len(times)
     before, last, late = course[-12 if lasts else -2], course[-1], course[-2:]

@@ -147,3 +147,9 @@ def test_check_names_what_a_knockout_blocks():
 def test_a_blow_up_on_the_way_to_a_steady_state_names_the_state_and_no_time():
     found = at_rest({"-> A": "2 * A^2", "A -> B": "A^0.01", "B ->": "B"})
     assert "experiment 'e' blew up: 'A' ran away." in str(found)
+
+
+def test_a_simulation_without_data_names_the_state_that_blows_up():
+    fluxes = {"grow": {"reaction": "-> X", "rate": "X^2"}}
+    with pytest.raises(skerry.SimulationError, match=r"blew up: 'X' ran away\.$"):
+        skerry.simulate(skerry.Problem(states={"X": 1, "Y": 1}, fluxes=fluxes))
