@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skerry.islands.core.tolerances import CostTolerances
-from skerry.islands.local.levenberg_marquardt import Point, Region
-from skerry.islands.local.stages import Iterate, Stage, StagedLM
+from skerry.islands.local.anchored import AnchoredLM
+from skerry.islands.local.stages import Stage, StagedLM
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import LeastSquares
@@ -71,28 +71,21 @@ def anchored_refit(
 
     That is a point of the unit cube. Return the parameters and that sum, which may be inf.
     """
-    search = _AnchoredLM.alone(objective, box=_pinned(objective.box, x, held))
+    search = AnchoredLM.alone(objective, box=_pinned(objective.box, x, held))
     precision = _LOOSE * len(x) / objective.layout.measurements
-    search = replace(search, tolerances=replace(search.tolerances, precision=precision))
+    tolerances = replace(search.tolerances, precision=precision)
+    search = replace(search, tolerances=tolerances, strength=pull)
     unit = np.clip(search.evaluator.box.to_unit(x), 0.0, 1.0)
     iterate = replace(
         search.begin(x, np.random.default_rng(0)),
         stage=Stage.ROUGH,
         anchor=np.where(held, unit, anchor),
-        penalty=pull,
     )
     while iterate.stage != Stage.DONE and iterate.steps < _ANCHORED_STEPS:
         iterate = search.advance(iterate, np.inf, search.evaluator.counts.work + _STINT)
     end = search.position(iterate.unit)
     squares = search.tolerances.squares_per_cost * float(objective.assess(end[None]).costs[0])
     return end, squares + pull * float(np.sum((iterate.unit - anchor)[~held] ** 2))
-
-
-class _AnchoredLM(StagedLM):
-    def _region(self, iterate: Iterate, point: Point, pull: Floats) -> Region:
-        none = np.zeros(len(pull))
-        assert iterate.anchor is not None
-        return Region(none, none + 1.0, none, iterate.penalty, iterate.anchor)
 
 
 def _pinned(box: Box, x: Floats, held: Bools) -> Box:

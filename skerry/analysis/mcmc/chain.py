@@ -16,7 +16,7 @@ from typing import Self
 
 import numpy as np
 
-from skerry.analysis.mcmc.density import Density
+from skerry.analysis.mcmc.density import Density, regular_inverse
 from skerry.analysis.mcmc.mixture import Mixture
 from skerry.analysis.mcmc.modes import around
 from skerry.models.core.arrays import Floats
@@ -25,9 +25,10 @@ BLOCK, WARM_BLOCKS = 50, 10
 _ACCEPTANCE = 0.75  # that the step sizes aim at
 _MOST_STEPS, _MOST_BOUNCES = 32, 200
 _MOST_JUMPS = 64  # for each draw
-_SPARING = 4  # draws for each Hamiltonian move, where jumps alone nearly always move the chain
+_SPARING = 10  # draws for each Hamiltonian move, where jumps alone nearly always move the chain
 _LOOKS, _LOOKING_WORK = 4_000, 0.1  # the importance sample of a block of the warm-up
-_FEW, _GROWTH = 50, 3  # parameters, up to which each such block may add so many components
+_FEW, _GROWTH = 25, 3  # parameters, up to which each such block may add so many components
+_PROBES = 5  # with more parameters, the draws of each such block whose information is averaged
 _UNCOVERED = 8.0  # times the mean importance weight
 
 
@@ -37,8 +38,8 @@ class Chain:
     mixture: Mixture
     steps: Floats  # of the leapfrog, for each component
     trials: Floats  # on which each of those rests
-    jumps: int = 16  # that are proposed for each draw
-    period: int = 1  # draws for each Hamiltonian move
+    jumps: int = 8  # that are proposed for each draw
+    period: int = _SPARING  # draws for each Hamiltonian move
     blocks: int = 0  # that are done
 
     @classmethod
@@ -52,7 +53,7 @@ class Chain:
         starts = np.clip(np.abs(1 - np.abs(1 - starts)), 1e-12, 1 - 1e-12)
         energies = density.energies(starts)
         start = starts[np.argmax(energies <= energies[-1] + 2 * size + 10)]
-        return cls(start, modes, np.full(len(modes), size**-0.25), np.zeros(len(modes)), jumps=4)
+        return cls(start, modes, np.full(len(modes), size**-0.25), np.zeros(len(modes)))
 
     def advanced(self, density: Density, rng: np.random.Generator) -> tuple["Chain", Floats]:
         """Return the chain after one more block, and the draws to keep."""
@@ -81,7 +82,9 @@ class _Walk:
         margins = rng.exponential(size=len(offers)).tolist()
         weight = 0.0
         for draw in range(BLOCK):
-            if draw % chain.period == 0:
+            # Only in the warm-up may the choice of a move depend on how the last one went.
+            is_stuck = chain.blocks < WARM_BLOCKS and not self._jumped[draw - 1]
+            if draw % chain.period == 0 or is_stuck:
                 self._follow_gradient()
                 weight = self._log_weights(self._unit[None], np.array([self._energy])).item()
             for i in range(draw * chain.jumps, (draw + 1) * chain.jumps):
@@ -96,9 +99,13 @@ class _Walk:
         """Return the logarithm of the posterior over the mixture."""
         return -energies - self._mixture.log_density(points)
 
+    def _log_choices(self, points: Floats) -> Floats:
+        """Return the odds of each metric. In many dimensions, plain ones would be walls."""
+        return self._mixture.log_responsibilities(points, max(1.0, len(self._unit) / 12))
+
     def _follow_gradient(self) -> None:
         mixture, rng = self._mixture, self._rng
-        before = mixture.log_responsibilities(self._unit[None])[:, 0]
+        before = self._log_choices(self._unit[None])[:, 0]
         k = int(np.argmax(before + rng.gumbel(size=len(before))))
         # Now and then a far shorter step, for places that are tighter than the component.
         step = self._steps[k] * (rng.uniform(0.7, 1.2) if rng.random() < 0.9 else 0.2)
@@ -110,7 +117,7 @@ class _Walk:
             unit, last, gradient = end
             energy = float(self._density.energies(unit[None])[0])
             gain = self._energy - energy + float(momentum @ momentum - last @ last) / 2
-            after = mixture.log_responsibilities(unit[None])[k, 0]
+            after = self._log_choices(unit[None])[k, 0]
             if gain + after - before[k] + rng.exponential() > 0:
                 self._unit, self._energy, self._gradient = unit, energy, gradient
         self._trials[k] += 1
@@ -134,36 +141,69 @@ class _Walk:
 
     def tuned(self, chain: Chain, draws: Floats) -> Chain:
         """Learn from this block, and from an importance sample of the mixture."""
-        density, mixture, subject = self._density, self._mixture, self._density.subject
+        density, subject = self._density, self._density.subject
         work = subject.objective.assess(density.parameters(draws[:16])).work / 16  # of each
-        looks = mixture.draw(int(np.clip(_LOOKING_WORK / work, 16, _LOOKS)), self._rng)
-        points = np.vstack([looks, draws])
+        size = int(np.clip(_LOOKING_WORK / work, 16, _LOOKS))
+        points = np.vstack([looks := self._mixture.draw(size, self._rng), draws])
         logs = self._log_weights(points, np.append(density.energies(looks), self._energies))
         weights = np.exp(logs - logs.max())
-        own, usual = weights[: len(looks)], weights[: len(looks)].mean()
-        counts = np.zeros(len(looks))
-        if usual > 1e-100:  # Ionides' truncation, and then the sample's effective size
-            own = np.minimum(own / usual, np.sqrt(len(own)))
-            counts = own * own.sum() / (own @ own)
-        steps, trials = self._steps, np.minimum(self._trials, 2.0 * BLOCK)
-        may_grow = len(self._unit) <= _FEW and chain.blocks <= WARM_BLOCKS - 2
-        for _ in range(_GROWTH * may_grow):  # where the mixture falls shortest of the posterior
-            worst = int(weights.argmax())
-            if weights[worst] < _UNCOVERED * usual or not (new := around(density, points[worst])):
+        weights /= max(weights[:size].mean(), 1e-100)
+        # Ionides' truncation, and then the sample's effective size.
+        own = np.minimum(weights[:size], np.sqrt(size))
+        counts = own * own.sum() / max(own @ own, 1.0)
+        chain = replace(chain, steps=self._steps, trials=np.minimum(self._trials, 2.0 * BLOCK))
+        if len(self._unit) <= _FEW and chain.blocks <= WARM_BLOCKS - 2:
+            chain = self._grown(chain, points, weights)
+        mixture = chain.mixture.refitted(points, np.append(counts, np.full(BLOCK, 0.25)))
+        if len(self._unit) > _FEW:
+            mixture = replace(mixture, covariances=self._averaged(draws[:: -BLOCK // _PROBES]))
+        jumps, stuck = self._jumping(weights[:size], int(np.clip(1e-3 / work, 1, _MOST_JUMPS)))
+        is_last = chain.blocks == WARM_BLOCKS
+        period = int(np.clip(0.3 / (stuck + 1e-9), 1, _SPARING)) if is_last else _SPARING
+        return replace(chain, mixture=mixture, jumps=jumps, period=period)
+
+    def _grown(self, chain: Chain, points: Floats, weights: Floats) -> Chain:
+        """Add components where the mixture falls shortest of the posterior."""
+        for _ in range(_GROWTH):
+            worst, mixture = int(weights.argmax()), chain.mixture
+            if weights[worst] < _UNCOVERED or not (new := around(self._density, points[worst])):
                 break
-            steps = np.append(steps, steps[mixture.log_terms(new.means).argmax()])
-            trials = np.append(trials, 0.0)
-            before = mixture.log_density(points)
-            mixture = mixture.joined(new.means[0], new.covariances[0], 0.5 / (len(mixture) + 4))
-            weights = weights * np.exp(before - mixture.log_density(points))
-        mixture = mixture.refitted(points, np.append(counts, np.full(BLOCK, 0.25)))
-        # Enough for three jumps a draw, if those are cheap, or are taken at all.
-        cheap, rate = np.clip(1e-3 / work, 1, _MOST_JUMPS), self._jumped.mean() / chain.jumps
-        jumps = np.clip(3 / rate, 4, max(cheap, 8)) if rate else cheap
-        period = _SPARING if np.mean(self._jumped > 0) > 0.8 else 1
-        return replace(
-            chain, mixture=mixture, steps=steps, trials=trials, jumps=int(jumps), period=period
-        )
+            chain = replace(
+                chain,
+                mixture=mixture.joined(new.means[0], new.covariances[0], 0.5 / (len(mixture) + 4)),
+                steps=np.append(chain.steps, chain.steps[mixture.log_terms(new.means).argmax()]),
+                trials=np.append(chain.trials, 0.0),
+            )
+            thinning = mixture.log_density(points) - chain.mixture.log_density(points)
+            weights = weights * np.exp(thinning)
+        return chain
+
+    def _averaged(self, points: Floats) -> Floats:
+        """Return covariances from the mean Fisher information, for want of enough draws.
+
+        Where valleys bend, that of one point has the wrong directions for most others, and then
+        allows only tiny steps.
+        """
+        whiteners = self._mixture.whiteners
+        precisions, totals = whiteners.mT @ whiteners, np.ones(len(whiteners))
+        shares = np.exp(self._log_choices(points)) * 2 / (2 + self._chain.blocks)
+        for point, own in zip(points, shares.T, strict=True):
+            if found := around(self._density, point):
+                precisions += own[:, None, None] * (found.whiteners.mT @ found.whiteners)
+                totals += own
+        return np.array([regular_inverse(each) for each in precisions / totals[:, None, None]])
+
+    def _jumping(self, weights: Floats, cheap: int) -> tuple[int, float]:
+        """Return the jumps for each draw, and the share of draws that they will leave stuck.
+
+        A chain waits for about as many jumps as the importance weight of its place.
+        """
+        if not self._jumped.any():
+            return cheap, 1.0
+        wait = max(self._chain.jumps / self._jumped.mean(), float(np.mean(weights**2)))
+        jumps = int(np.clip(4 * wait, 4, max(cheap, 8)))
+        expected = np.mean(weights * np.exp(-jumps / (weights + 1e-9)))
+        return jumps, float(max(expected, np.mean(self._jumped == 0) * self._chain.jumps / jumps))
 
 
 def _drift(

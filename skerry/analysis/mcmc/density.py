@@ -97,14 +97,8 @@ class Density:
             for _, rows in chunks(matrix):
                 scaled = np.nan_to_num(rows[:, self.free] * scale, posinf=0.0, neginf=0.0)
                 precision += scaled.T @ scaled
-        if not np.isfinite(precision).all():
-            return None
-        # Scaled to a unit diagonal, so that rounding spares the weak directions.
-        sizes = np.sqrt(precision.diagonal() + UNIFORM_PRECISION)
         precision += UNIFORM_PRECISION * np.eye(len(unit))
-        values, vectors = np.linalg.eigh(precision / np.outer(sizes, sizes))
-        root = vectors / np.sqrt(np.maximum(values, 1e-11)) / sizes[:, None]
-        return np.asarray(root @ root.T)
+        return regular_inverse(precision) if np.isfinite(precision).all() else None
 
     def _of_cost(self, costs: Floats) -> Floats:
         subject = self.subject
@@ -132,4 +126,12 @@ class Density:
     def _accuracy(self) -> Accuracy:
         subject = self.subject
         noise = np.sqrt(self._variance(subject.cost))
-        return Accuracy(float(np.clip(0.02 * noise / subject.signal, 1e-7, 1e-5)))
+        return Accuracy(float(np.clip(0.02 * noise / subject.signal, 1e-7, 1e-5)), looser=10)
+
+
+def regular_inverse(precision: Floats) -> Floats:
+    """Invert at a unit diagonal, so that rounding spares weak directions and leaves none at 0."""
+    sizes = np.sqrt(precision.diagonal())
+    values, vectors = np.linalg.eigh(precision / np.outer(sizes, sizes))
+    root = vectors / np.sqrt(np.maximum(values, 1e-11)) / sizes[:, None]
+    return np.asarray(root @ root.T)

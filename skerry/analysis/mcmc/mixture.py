@@ -55,8 +55,8 @@ class Mixture:
     def log_density(self, points: Floats) -> Floats:
         return np.asarray(np.logaddexp.reduce(self.log_terms(points), axis=0))
 
-    def log_responsibilities(self, points: Floats) -> Floats:
-        terms = self.log_terms(points)
+    def log_responsibilities(self, points: Floats, temperature: float = 1.0) -> Floats:
+        terms = self.log_terms(points) / temperature
         return np.asarray(terms - np.logaddexp.reduce(terms, axis=0))
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
