@@ -52,6 +52,13 @@ def test_the_enzyme_examples_intervals_cover_the_truth(root):
     assert all(each.lower < truth[name] < each.upper for name, each in found.parameters.items())
 
 
+def test_the_sbml_example_is_the_petab_example_as_a_workbook(root):
+    theirs = skerry.load(root / "examples/petab/problem.yaml")
+    point = dict(zip(theirs.parameter_names, theirs.box.nominal(), strict=True))
+    ours = skerry.evaluate(root / "examples/sbml/problem.toml", point)
+    assert ours.cost == pytest.approx(skerry.evaluate(theirs, point).cost, rel=1e-5)
+
+
 def commands_on(page):
     return "".join(block for block in blocks(page, "sh") if block.startswith("skerry "))
 
@@ -92,7 +99,9 @@ def test_the_readme_lists_every_page(root):
 
 
 def test_the_tutorial_quotes_the_example_files(root):
-    examples = "".join(path.read_text() for path in root.glob("examples/*/*.*"))
+    examples = "".join(
+        path.read_text() for path in root.glob("examples/*/*.*") if path.suffix in (".toml", ".csv")
+    )
     quoted = blocks(root / "docs/tutorial.md", "(?:toml|csv)")
     assert quoted
     assert [part for block in quoted for part in block.split("\n\n") if part not in examples] == []
