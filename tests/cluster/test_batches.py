@@ -5,8 +5,10 @@ from functools import partial
 
 import pytest
 
+import skerry
 from skerry.cluster import batches
 from skerry.cluster.batches import BatchesFailed, BatchMap
+from tests.skerry.analysis.cases import fitted, line
 
 
 def work(folder, fatal, pause, batch):
@@ -47,3 +49,14 @@ def test_long_work_goes_on_here_while_ray_starts_and_then_moves(tmp_path, monkey
 def test_an_error_ends_the_work_and_names_its_batch():
     with pytest.raises(BatchesFailed, match="Batch 0 raised ZeroDivisionError"):
         list(mapping(lambda batch: 1 / int(batch), workers=0).run(range(3)))
+
+
+def test_chains_and_ensembles_on_a_cluster_equal_those_of_this_process(nodes):
+    result = fitted(problem := line())
+    for work, size in (
+        (skerry.sample, {"draws": 120, "chains": 2}),
+        (skerry.predict, {"members": 39}),
+    ):
+        assert work(problem, result, **size, address=nodes.address) == work(
+            result, **size, workers=0
+        )

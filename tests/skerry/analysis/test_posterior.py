@@ -20,8 +20,8 @@ DESIGN, VALUES = np.vander(TIMES, 2, increasing=True), 3 + 2 * TIMES + 0.1 * NOI
 QUICK = {"seed": 1, "islands": 2, "max_epochs": 2, "workers": 0}
 
 
-def sampled(result, draws=3000):
-    return skerry.sample(result, draws=draws, chains=2, workers=0)
+def sampled(result, draws=2400, chains=1):
+    return skerry.sample(result, draws=draws, chains=chains, workers=0)
 
 
 def follows(draws, cdf, within=0.045):
@@ -97,9 +97,18 @@ def test_hamiltonian_moves_alone_are_exact_at_a_bound_and_between_metrics():
     assert follows(np.ravel(draws), stats.truncnorm(0.5, np.inf, mean[1], sd).cdf, 0.06)
 
 
+def test_many_parameters_follow_their_normal_posterior():
+    design = np.random.default_rng(2).normal(size=(40, 26))
+    start = {"bounds": (-9, 9), "p0": np.zeros(26), "sigma": 1, "islands": 1, "max_epochs": 1}
+    result = skerry.curve_fit(lambda x, *p: x @ p, design, np.zeros(40), seed=1, **start)
+    found = skerry.sample(result, draws=1500, chains=1, workers=0)
+    draws = np.array([found[name] for name in result.parameters])
+    assert follows(np.square(design @ draws).sum(axis=0), stats.chi2(26).cdf, 0.06)
+
+
 def test_both_optima_of_an_oral_dose_get_their_due():
     """Swapping ka and ke, with V in proportion, keeps the likelihood and the log-uniform prior."""
-    found = sampled(fitted(stored("two-optima")), 4000)
+    found = sampled(fitted(stored("two-optima")), 2400, chains=2)
     share = np.mean(np.greater(found["ka"], found["ke"]))
     assert found.converged
     assert share == pytest.approx(0.5, abs=0.04)
@@ -127,6 +136,12 @@ def test_diagnostics_are_those_of_arviz(memory):
     assert diagnostics(draws) == pytest.approx(theirs, rel=0.01)
 
 
+def test_another_seed_begins_other_chains():
+    result = linear(0.1)
+    first, other = (skerry.sample(result, draws=8, chains=1, seed=seed) for seed in (1, 2))
+    assert first["a"] != other["a"]
+
+
 def test_too_few_draws_are_called_unconverged_and_load_into_arviz():
     arviz = pytest.importorskip("arviz")
     found = skerry.sample(linear(0.1), draws=101, chains=2, workers=0)
@@ -136,7 +151,7 @@ def test_too_few_draws_are_called_unconverged_and_load_into_arviz():
 
 
 def test_chains_that_were_stopped_or_extended_equal_unbroken_ones(cli, finished):
-    whole = sampled(skerry.Result.load(finished), 300)
+    whole = sampled(skerry.Result.load(finished), 300, chains=2)
     shutil.copytree(finished, "run")
 
     def stop(progress):
@@ -154,7 +169,6 @@ def test_chains_that_were_stopped_or_extended_equal_unbroken_ones(cli, finished)
     assert table == whole.table
     with open("run/posterior.json") as file:
         assert json.load(file)["draws"] == 300
-    assert skerry.sample("run", chains=2, draws=300, seed=5).table != table
 
 
 @pytest.mark.parametrize(

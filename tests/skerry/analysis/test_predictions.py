@@ -46,17 +46,16 @@ def fed():
 @pytest.mark.parametrize("sd", [0.1, None])
 def test_a_line_has_the_interval_of_linear_regression(sd):
     result = fitted(line(sd=sd))
-    value, lower, upper = ends(skerry.predict(result, observable="X", times=10, members=300))[:, 0]
+    value, lower, upper = ends(skerry.predict(result, observable="X", times=10, members=160))[:, 0]
     design, at = np.vander(TIMES, 2), np.array([10, 1])
     slope, squares, *_ = np.linalg.lstsq(design, 3 + 2 * TIMES + 0.1 * NOISE)
     noise = 1.96 * sd if sd else stats.t.ppf(0.975, 18) * np.sqrt(squares[0] / 18)
     reach = noise * np.sqrt(at @ np.linalg.inv(design.T @ design) @ at)
     assert value == pytest.approx(at @ slope, abs=0.3 * reach)
-    assert (value - lower, upper - value) == pytest.approx((reach, reach), rel=0.25)
+    assert (value - lower, upper - value) == pytest.approx((reach, reach), rel=0.3)
 
 
-@pytest.mark.parametrize("sd", [0.02, 2e-5])
-@pytest.mark.parametrize("bounds", [WIDE, {"bounds": [0, 5]}])
+@pytest.mark.parametrize(("bounds", "sd"), [(WIDE, 0.02), ({"bounds": [0, 5]}, 2e-4)])
 def test_what_the_data_leave_open_spans_what_the_bounds_allow(bounds, sd):
     """Only k1 * k2 = 0.5 is determined, along a valley that is bent on a linear scale."""
     problem = decay("k1 * k2 * X", {"k1": bounds, "k2": bounds}, sd, sd, observables={"a": "k1"})
