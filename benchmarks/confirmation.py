@@ -12,6 +12,7 @@ from skerry.models.core.arrays import Floats
 from skerry.models.formulas.expression import Apply, Expression
 from skerry.models.study.description import Experiment, Study
 
+TOLERANCE = 1e-9  # at 1e-6, an ill-conditioned fit's cost is off in its fourth digit
 _OPERATORS: dict[str, Callable[..., float]] = {
     "+": lambda *terms: sum(terms),
     "*": lambda *factors: math.prod(factors),
@@ -37,7 +38,9 @@ def started(
     for before in study.experiments:
         if before.name == experiment.steady_state:
             model, _, states = started(study, x, before)
-            initial = dict(zip(study.states, model.settle(states), strict=True)) | initial
+            initial = (
+                dict(zip(study.states, model.settle(states, TOLERANCE), strict=True)) | initial
+            )
     changes = matrix([flux.stoichiometry for flux in study.fluxes], study.states).T.tocsr()
     orders, constants = _kinetics(study, scope)
     model = PowerLaws(changes, matrix(orders, study.states), constants)
@@ -58,7 +61,7 @@ def confirm(problem: skerry.Problem, x: Floats) -> Confirmation:
         finite = times[np.isfinite(times)]
         course = list(model.course(initial, finite)) if len(finite) else []
         if np.isinf(times[-1]):
-            course.append(model.settle(initial))
+            course.append(model.settle(initial, TOLERANCE))
             growth = model.eigenvalues(course[-1])
             if growth.max() > 1e-13 * abs(growth).max():
                 unstable.append(study.experiments[place].name)
