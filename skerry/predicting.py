@@ -97,8 +97,9 @@ def prediction_request(
         key: [Path(fspath(t)).name if isinstance(t, str | PathLike) else key for t in own]
         for key, own in tables.items()
     }
-    asked |= {"experiments": experiment or (), "observables": observable or (), "times": times}
-    return validated(PredictionRequest, asked | {"set": set or {}, "members": members}), tables
+    asked |= {"experiments": experiment, "observables": observable, "times": times}
+    asked |= {"set": set, "members": members}
+    return validated(PredictionRequest, {k: v for k, v in asked.items() if v is not None}), tables
 
 
 @dataclass
@@ -116,7 +117,8 @@ class Question:
                 "A function from curve_fit has no states or experiments to predict. Call it at "
                 "the draws of `skerry.sample`, or take the bands of `skerry.analyze`."
             )
-        study = extended_study(fitted.study, self.tables["data"], self.tables["conditions"])
+        only = self.request.experiments[0] if len(self.request.experiments) == 1 else None
+        study = extended_study(fitted.study, self.tables["data"], self.tables["conditions"], only)
         self._problem, self._fixed = with_values(Problem.from_study(study), self.request.set)
         self._names, self._points = self._chosen_points(fitted)
 

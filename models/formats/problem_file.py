@@ -123,10 +123,13 @@ def varied_study(study: Study, values: Mapping[str, float]) -> Study:
     return replace(new, measurements=old if is_same else own, tightening=study.tightening)
 
 
-def extended_study(study: Study, data: Sequence[object], conditions: Sequence[object]) -> Study:
+def extended_study(
+    study: Study, data: Sequence[object], conditions: Sequence[object], experiment: str | None
+) -> Study:
     """Return the study with these measurements in place of its own, and these experiments too.
 
-    Its box begins with the old one, and goes on with what only the fitted data left out.
+    Its box begins with the old one, and goes on with what only the fitted data left out. Data that
+    name no experiment are of `experiment`.
     """
     if study.petab:
         given = {"measurement": data, "condition": conditions}
@@ -141,7 +144,9 @@ def extended_study(study: Study, data: Sequence[object], conditions: Sequence[ob
         document["experiments"] = {each.name: {} for each in study.experiments}
     document, tables = _validated(document | {"conditions": None})
     earlier = [own["conditions"]] if "conditions" in own else []
-    sources = Sources(own.get("model"), data or _data_files(study), [*earlier, *conditions])
+    sources = Sources(
+        own.get("model"), data or _data_files(study), [*earlier, *conditions], experiment
+    )
     new = assemble(document, tables, sources, study.source, Variation({}, study.box, grows=True))
     return replace(new, tightening=study.tightening)
 

@@ -69,7 +69,7 @@ class Goodness:
         if not (likelihood := self.subject.likelihood):
             return np.zeros(len(self._scores))
         beyond = np.fmax(likelihood.censored * self.subject.residuals, 0.0)
-        return _as_normal(np.minimum(beyond, 1e100), likelihood.laplace)
+        return as_normal(np.minimum(beyond, 1e100), likelihood.laplace)
 
     def _is_gross(self, group: Ints, counts: Ints, level: float) -> Bools:
         """Tell where the residuals are over half the size of their curves and observables.
@@ -155,10 +155,10 @@ class Goodness:
 def normal_scores(subject: Subject) -> Floats:
     """Return the residuals, with a Laplace one as the normal one that is as likely to be passed."""
     scores = np.where(subject.observed, subject.residuals, 0.0)
-    return _as_normal(scores, subject.likelihood.laplace) if subject.likelihood else scores
+    return as_normal(scores, subject.likelihood.laplace) if subject.likelihood else scores
 
 
-def _as_normal(scores: Floats, laplace: Bools) -> Floats:
+def as_normal(scores: Floats, laplace: Bools) -> Floats:
     return np.where(laplace, -np.sign(scores) * ndtri_exp(-np.abs(scores) - math.log(2)), scores)
 
 

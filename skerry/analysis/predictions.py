@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
+from skerry.analysis.goodness import as_normal
 from skerry.analysis.noise_level import NoiseLevel
 from skerry.analysis.subject import Subject, displacement
 from skerry.models.core.arrays import Bools, Floats, Ints
@@ -18,6 +19,7 @@ from skerry.runs.predictions import DataScore
 
 TAIL = (1 - LEVEL) / 2
 HELD_VALUES = 10_000_000
+_FAR = 1e6  # sd: stands for a miss that is infinite, as of an empty state on a log scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,15 +77,11 @@ def data_scores(
     sd[:, varied] *= values[:, count:]
     is_unstated = unstated(problem.study)
     sd[:, is_unstated] = _fitted_sd(problem, values[0, :count], fitted, noise)[is_unstated]
-    z = displacement(values[:, :count], data.value, base) / sd
-    below = ndtr(z)
-    if likelihood:
-        laplace = 0.5 - np.sign(z) * np.expm1(-np.abs(z)) / 2
-        below = np.where(likelihood.laplace, laplace, below)
-    below = below[len(ensemble.fits) :]
-    # The chance of a lower measurement, over the members that have a value.
+    z = np.clip(displacement(values[:, :count], data.value, base) / sd, -_FAR, _FAR)
+    scores = (as_normal(z, likelihood.laplace) if likelihood else z)[len(ensemble.fits) :]
     with np.errstate(all="ignore"):
-        chance = np.nansum(below, axis=0) / np.sum(~np.isnan(below), axis=0)
+        chance = _mean(ndtr(scores))  # of a lower measurement
+        surprise = _mean(scores) / np.sqrt(1 + _mean(np.square(scores - _mean(scores))))
     side = likelihood.censored if likelihood else np.zeros(count)
     covered = ((chance >= TAIL) | (side > 0)) & ((chance <= 1 - TAIL) | (side < 0))
     # A limit on the right side of which the prediction lies is met.
@@ -98,11 +96,17 @@ def data_scores(
             chi2=chi2,
             rms=np.sqrt(chi2 / size) if size else None,
             covered=int(covered[scored].sum()),
+            worst=np.abs(surprise[scored & ~covered]).max(initial=0.0),
         )
 
     names = problem.experiment_names
     by_experiment = {names[i]: score(data.experiment == i) for i in np.unique(data.experiment)}
     return score(np.ones(count, bool)), by_experiment
+
+
+def _mean(values: Floats) -> Floats:
+    """Average over the members that have a value."""
+    return np.asarray(np.nansum(values, axis=0) / np.sum(~np.isnan(values), axis=0))
 
 
 def _points(problem: Problem) -> tuple[Points, Ints]:

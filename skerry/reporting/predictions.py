@@ -19,6 +19,7 @@ from skerry.runs.findings import LEVEL, POOR
 from skerry.runs.predictions import DataScore, PredictionSummary
 
 MOST_CHARTS, MOST_DRAWN, MOST_TIMES, MOST_STEADY = 200, 24, 200, 5_000
+_GROSS = 6.0  # sd: a miss that speaks for itself
 _STRAINS = 30  # of one chart
 
 
@@ -53,14 +54,14 @@ def _score(score: DataScore) -> str:
 
 def _verdict(score: DataScore) -> str:
     if _is_missed(score, 1):
-        return "The new data depart from the predictions by more than noise and the fit explain"
-    return "The new data agree with the predictions"
+        return "The new data depart from the predictions, beyond what noise and the fit explain"
+    return "The new data show no clear departure from the predictions"
 
 
 def _is_missed(score: DataScore, tests: int) -> bool:
     """Measurements share the errors of a prediction, so a small shortfall says nothing."""
     is_rare = bdtr(score.covered, score.measurements, LEVEL) < POOR / tests
-    return bool(is_rare and score.covered < 0.8 * score.measurements)
+    return bool(is_rare and score.covered < 0.8 * score.measurements) or score.worst > _GROSS
 
 
 def prediction_section(page: ReportPage, found: PredictionSummary, table: pa.Table) -> None:

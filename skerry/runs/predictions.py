@@ -44,6 +44,7 @@ class DataScore(Finding):
     chi2: float  # of the best fit
     rms: float | None  # its error, in units of sd
     covered: int  # within the 95% interval of a new measurement
+    worst: float  # the largest miss among the others, in sd of the noise and the ensemble together
 
 
 class PredictionSummary(Finding):

@@ -3,12 +3,12 @@ import signal
 import time
 from functools import partial
 
+import numpy as np
 import pytest
 
 import skerry
 from skerry.cluster import batches
 from skerry.cluster.batches import BatchesFailed, BatchMap
-from tests.skerry.analysis.cases import fitted, line
 
 
 def work(folder, fatal, pause, batch):
@@ -51,12 +51,8 @@ def test_an_error_ends_the_work_and_names_its_batch():
         list(mapping(lambda batch: 1 / int(batch), workers=0).run(range(3)))
 
 
-def test_chains_and_ensembles_on_a_cluster_equal_those_of_this_process(nodes):
-    result = fitted(problem := line())
-    for work, size in (
-        (skerry.sample, {"draws": 120, "chains": 2}),
-        (skerry.predict, {"members": 39}),
-    ):
-        assert work(problem, result, **size, address=nodes.address) == work(
-            result, **size, workers=0
-        )
+def test_chains_on_a_cluster_equal_those_of_this_process(nodes):
+    t, options = np.arange(5.0), {"seed": 1, "islands": 1, "max_epochs": 1, "workers": 0}
+    fit = partial(skerry.curve_fit, lambda t, a: a * t, t, t, bounds=(0, 2), sigma=0.1, **options)
+    there = skerry.sample(fit(), draws=240, chains=2, address=nodes.address)
+    assert there == skerry.sample(fit(), draws=240, chains=2, workers=0)

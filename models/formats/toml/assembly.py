@@ -52,6 +52,7 @@ class Sources:
     model: File | None
     data: Sequence[object]
     conditions: Sequence[object]
+    experiment: str | None = None  # of data that name none
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def assemble(
     found = no_measurements(tables, network.observables)
     if sources.data:
         data, declared = _named(sources.data, source), all_experiments(document, conditions)
-        read = partial(read_measurements, data, tables, symbols)
+        read = partial(read_measurements, data, tables, symbols, meant=sources.experiment)
         found = read(network.observables, declared, source, spent)
         if found.conditions is not None:
             conditions = found.conditions

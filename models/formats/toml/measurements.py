@@ -55,10 +55,12 @@ def read_measurements(
     declared: Conditions,
     source: str,
     spent: Container[str] = (),
+    meant: str | None = None,
 ) -> Data:
     """Read each (name, table). `observables` holds all that can be measured.
 
-    `spent` names sheets of workbooks that hold something else.
+    `spent` names sheets of workbooks that hold something else, and `meant` the experiment of data
+    that name none.
     """
     implied, variants = bases(declared)
     known = {**declared, **implied}
@@ -96,7 +98,7 @@ def read_measurements(
     every = [part for _, _, own in found for part in own]
     with_values = any(layout.settings for _, layout, _ in found)
     names = list(reader.experiments)
-    experiment = _experiments(every, names, variants if with_values else set())
+    experiment = _experiments(every, names, variants if with_values else set(), meant)
     conditions = None
     if with_values or not implied.keys().isdisjoint(names[i] for i in np.unique(experiment)):
         with within(source):
@@ -118,11 +120,14 @@ def read_measurements(
     return replace(assembled, notes=tuple(dict.fromkeys(notes)), conditions=conditions)
 
 
-def _experiments(parts: Sequence[Part], names: list[str], variants: set[str]) -> Ints:
+def _experiments(
+    parts: Sequence[Part], names: list[str], variants: set[str], meant: str | None
+) -> Ints:
     """Return each measurement's index into `names`, to which "" is added if there are none."""
     if not names:
         names.append("")
     choices = [name for name in names if name not in variants]
+    choices = [name for name in choices if name == meant] or choices
     for part in parts:
         if part.experiment[0] < 0 and len(choices) > 1:
             raise InputError(

@@ -65,7 +65,8 @@ class Density:
         subject = self.subject
         if self.knows_noise:
             return subject.cost + rise * (1 if subject.likelihood else 2)
-        return float((subject.cost + subject.resolution**2) * np.exp(2 * rise / len(subject.sd)))
+        floor = subject.resolution**2
+        return float((subject.cost + floor) * np.exp(2 * rise / len(subject.sd)) - floor)
 
     def gradient(self, unit: Floats) -> Floats | None:
         """It only steers proposals, so its error costs speed and never exactness."""

@@ -122,8 +122,16 @@ def test_new_data_are_scored_against_the_noise_and_the_ensemble(fed, sd):
     chi2 = np.sum(((1 - np.exp(-k * times)) / k - values) ** 2) / 0.05**2
     assert found.score.chi2 == pytest.approx(chi2, rel=1e-4)
     assert 0.92 < found.score.covered / 400 < 0.98
-    assert "new data agree" in str(found)
+    assert "no clear departure" in str(found)
     assert "new data depart" in str(skerry.predict(fed, data={"time": times, "X": 1.2 * values}))
+
+
+def test_one_gross_miss_is_a_departure_in_the_experiment_that_was_asked_for(fed):
+    strains = {"experiment": ["double"], "feed": [2]}
+    asked = {"conditions": strains, "experiment": np.array(["double"])}
+    met, missed = (skerry.predict(fed, data={"time": [30], "X": [x]}, **asked) for x in (4, 2))
+    assert met.scores["double"].covered == 1
+    assert "new data depart" in str(missed)
 
 
 def test_a_limit_is_met_by_any_prediction_on_its_side(fed):
