@@ -26,14 +26,15 @@ def report(
 ) -> str:
     """Write report.html for a result, or for a run that may be in progress, and return its path.
 
-    `out` is another folder to write into. `figures` is "pdf", "svg" or "png", and also writes each
-    figure that the run has as a file under figures/. No file of your own is overwritten.
+    `out` is another folder to write into. A result that was not loaded from one writes into the
+    working folder. `figures` is "pdf", "svg" or "png", and also writes each figure that the run has
+    as a file under figures/. No file of your own is overwritten.
 
     A screen's page is the curves.html that it has already. `curves` chooses those of its figures.
     """
     store = run_store(run)
     if isinstance(store, MemoryStore) and out is None:
-        raise InputError("A result has no folder of its own. Give `out`, a folder for its report.")
+        out = store.folder.location if store.folder else os.curdir
     if figures not in (None, *FORMATS):
         raise InputError(f"figures cannot be {figures!r}. Use one of: {', '.join(FORMATS)}.")
     if str(out).lower().endswith(".html"):

@@ -212,8 +212,11 @@ def _sources(
     tables: ProblemTables, fetch: Callable[[str], File], table: Callable[[str], object]
 ) -> Sources:
     model = None if tables.model is None else sbml_file(tables.model.replace("\\", "/"), fetch)
-    named = tables.data, tables.conditions
-    return Sources(model, *([table(name.replace("\\", "/")) for name in each] for each in named))
+    data, conditions = (
+        [table(name.replace("\\", "/")) for name in names]
+        for names in (tables.data, tables.conditions)
+    )
+    return Sources(model, data, conditions)
 
 
 def _several(given: object, source: str) -> Sequence[object]:

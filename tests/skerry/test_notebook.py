@@ -33,6 +33,7 @@ def test_the_example_notebook_runs_and_shows_its_results(root, tmp_path, monkeyp
 
 def test_a_saved_result_is_a_run_folder_with_what_was_found(result, cli):
     found = skerry.analyze(result, profiles="k_clear")
+    assert Path(skerry.report(result)) == Path("report.html")
     result.save("saved")
     assert skerry.Result.load("saved") == result
     assert skerry.analyze("saved") == found
