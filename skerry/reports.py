@@ -1,5 +1,6 @@
 """`report`: write a run's page and, if asked, the figures of a run or a screen."""
 
+import os
 from collections.abc import Sequence
 
 from skerry.cluster.storage.store import RunStore

@@ -63,11 +63,11 @@ def marginal_columns(found: PosteriorSummary) -> dict[str, list[Any]]:
         "ess_bulk": "Bulk ESS",
         "ess_tail": "Tail ESS",
     }
-    digits = {"rhat": 3, "ess_bulk": 0, "ess_tail": 0}
     columns: dict[str, list[Any]] = {"Parameter": list(found.parameters)}
     for key, header in headers.items():
         own = np.array([getattr(each, key) for each in found.parameters.values()], np.float64)
-        columns[header] = (own.round(digits[key]) if key in digits else own).tolist()
+        columns[header] = (own.round() if key.startswith("ess") else own).tolist()
+    columns["R-hat"] = [f"{each:.3f}" for each in columns["R-hat"]]
     return columns | {"Prior": [each.prior for each in found.parameters.values()]}
 
 
