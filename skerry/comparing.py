@@ -15,6 +15,7 @@ from skerry.console.wording import aligned, count, printable
 from skerry.loading import Location
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import InputError
+from skerry.models.markup import displayed, facts_html, table_html
 from skerry.results.full_record import FullRecord
 from skerry.results.opening import OpenFit
 from skerry.results.standing import present_record
@@ -50,6 +51,15 @@ class Comparison:
         return asdict(self)
 
     def __str__(self) -> str:
+        reading = f"Fits of {count(self.measurements, 'measurement')}. Lower criteria are better."
+        return "\n".join([*aligned(self._rows()), "", reading, *map(printable, self.notes)])
+
+    def _repr_html_(self) -> str:
+        headers, *rows = self._rows()
+        notes = facts_html(("Note", note) for note in self.notes)
+        return displayed(table_html(headers, rows, "fits"), notes)
+
+    def _rows(self) -> list[list[str]]:
         rows = [
             ["Run", "Parameters", "Log-likelihood", "AIC", "AICc", "BIC", "Weight", "BIC weight"]
         ]
@@ -58,8 +68,7 @@ class Comparison:
             cells = ["-" if score is None else f"{score:.2f}" for score in scores]
             weights = [f"{weight:.3f}" for weight in (fit.weight, fit.bic_weight)]
             rows.append([printable(fit.run), f"{fit.parameters:,}", *cells, *weights])
-        reading = f"Fits of {count(self.measurements, 'measurement')}. Lower criteria are better."
-        return "\n".join([*aligned(rows), "", reading, *map(printable, self.notes)])
+        return rows
 
 
 def compare(*fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> Comparison:

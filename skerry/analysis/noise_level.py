@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from skerry.analysis.appraisal import appraise
-from skerry.analysis.covariance import Covariance, noise_kind
+from skerry.analysis.covariance import Covariance, covariance, noise_kind
+from skerry.analysis.information import Information
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Floats
 from skerry.models.core.errors import InputError
@@ -22,14 +22,14 @@ class NoiseLevel:
     dof: float  # of their estimate; very many if the noise is stated
 
     @classmethod
-    def of(cls, covariance: Covariance) -> Self:
-        scatter = covariance.scatter * covariance.shortfall
-        return cls(scatter, covariance.scale, float(np.median(covariance.dof)))
+    def of(cls, found: Covariance) -> Self:
+        return cls(found.scatter * found.shortfall, found.scale, float(np.median(found.dof)))
 
     @classmethod
     def at(cls, subject: Subject, pause: Pause) -> Self:
         """Pool the residuals of a fit that is too large for intervals, or has no derivatives."""
-        if subject.objective.layout.stored and (found := appraise(subject, pause)[1]):
+        information = Information.of(subject, pause) if subject.objective.layout.stored else None
+        if information and (found := covariance(subject, information, pause)):
             return cls.of(found)
         size, spare = len(subject.sd), int(subject.observed.sum()) - subject.estimated
         pooled = float(subject.residuals @ subject.residuals) / spare if spare > 0 else 0.0

@@ -5,12 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-import skerry
 from skerry.cli import options
-from skerry.cli.analyze import resumable
+from skerry.cli.after_fit import carried_out
 from skerry.cli.options import option
 from skerry.cli.process import print_json
-from skerry.cli.remote import work_on
 
 
 def predict(
@@ -47,14 +45,7 @@ def predict(
     }
     if out:
         check_destination(Path(out))
-    with resumable(server, workers, address):
-        if server:
-            work_on(server, "predict", run, asked, quiet)
-            found = skerry.Prediction.load(run)
-        else:
-            found = skerry.predict(
-                run, **asked, workers=workers, address=address, progress=not quiet
-            )
+    found = carried_out("predict", run, asked, workers, address, server, quiet)
     if out:
         write_table(found.table, Path(out))
     if as_json:

@@ -5,11 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-import skerry
 from skerry.cli import options
-from skerry.cli.analyze import resumable
+from skerry.cli.after_fit import carried_out
 from skerry.cli.options import option
-from skerry.cli.remote import work_on
 
 
 def sample(
@@ -24,12 +22,5 @@ def sample(
 ) -> None:
     """Draw from the posterior by MCMC. A second call resumes the chains, or extends them."""
     asked: dict[str, Any] = {"draws": draws, "chains": chains, "seed": seed}
-    with resumable(server, workers, address):
-        if server:
-            work_on(server, "sample", run, asked, quiet)
-            found = skerry.Posterior.load(run)
-        else:
-            found = skerry.sample(
-                run, **asked, workers=workers, address=address, progress=not quiet
-            )
+    found = carried_out("sample", run, asked, workers, address, server, quiet)
     print(f"{found}\nResults: {os.path.join(run, 'posterior.parquet')}")

@@ -24,7 +24,7 @@ def test_the_example_notebook_runs_and_shows_its_results(root, tmp_path, monkeyp
         exec(compile(ast.Module(body, []), "cell", "exec"), names)
         shown.append(eval(compile(ast.Expression(last.value), "cell", "eval"), names))
     tables = [each._repr_html_() for each in shown if hasattr(each, "_repr_html_")]
-    assert sum("<table" in str(each) for each in tables) >= 5
+    assert sum("<table" in str(each) for each in tables) == 6
     assert names["result"].parameters["Km"] == pytest.approx(2, rel=0.2)
     assert names["prediction"].score.covered >= 7
     page = Path("enzyme-run/report.html").read_text()
