@@ -20,7 +20,7 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
     if count > FEW and settings.climb.method == "lm" and as_least_squares(objective):
         size, generations = (32, 5) if count <= 100 else (16, 2)
         defaults = {
-            "islands": 8 if count <= 500 else 4 if count <= 2000 else 2,
+            "islands": 8 if count <= 500 else 4 if count <= 1000 else 2,
             "mga": {"population": size, "initial_rounds": size // 8},
             "eadrm": {"population": size, "initial_population": 2 * size, "tournaments": 4},
             "cmaes": {"population": size},
@@ -36,8 +36,9 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
     if uses_lm and uses_lm.balances and settings.preset is None:
         # An epoch holds a few steps, since each pause costs a simulation of every strain.
         entries = count * uses_lm.layout.measurements
-        defaults["islands"] = 4 if entries < 1e7 else 2
-        defaults = overlay(defaults, {"migration": {"interval": int(10 + entries // 4e5)}})
+        defaults["islands"] = min(defaults["islands"], 4 if entries < 1e7 else 2)
+        own = {"migration": {"interval": int(10 + entries // 4e5)}, "climb": {"hops": 1}}
+        defaults = overlay(defaults, own)
     defaults["fit_noise"] = bool(uses_lm)  # which takes Levenberg-Marquardt
     given = settings.model_dump(exclude_unset=True)
     if settings.islands is None:

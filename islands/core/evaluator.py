@@ -49,7 +49,7 @@ class Evaluator:
 
     def evaluate(self, x: Floats) -> Residents:
         """Make founders from the rows of `x`, in order."""
-        return self.vary(Residents.of(x, np.full(len(x), np.inf)), x)
+        return self.survey(self.repair(x))
 
     def vary(self, parents: Residents, x: Floats, cutoff: float = np.inf) -> Residents:
         """Make a child at each row of `x`, which inherits all else from that row of `parents`.
@@ -57,7 +57,12 @@ class Evaluator:
         A cost above `cutoff` becomes infinite even if the objective worked it out, so the search
         does not depend on which candidates were dropped early.
         """
-        x = self.repair(x)
+        return self.survey(self.repair(x), parents, cutoff)
+
+    def survey(
+        self, x: Floats, parents: Residents | None = None, cutoff: float = np.inf
+    ) -> Residents:
+        """Evaluate points as they are, but perhaps in haste."""
         batch = self.assess(x, cutoff)
         if batch.provisional:
             batch = self._confirmed(x, batch)
@@ -65,7 +70,6 @@ class Evaluator:
 
     def score(self, x: Floats, parents: Residents | None = None) -> Residents:
         """Evaluate points as they are, and as exactly and patiently as a result."""
-        parents = parents or Residents.of(x, np.full(len(x), np.inf))
         return self._adopt(parents, x, self._exact(x), np.inf)
 
     def _confirmed(self, x: Floats, batch: Assessment) -> Assessment:
@@ -79,8 +83,11 @@ class Evaluator:
                 bar = min(bar, costs[row])
         return Assessment(costs, status, work)
 
-    def _adopt(self, parents: Residents, x: Floats, batch: Assessment, cutoff: float) -> Residents:
+    def _adopt(
+        self, parents: Residents | None, x: Floats, batch: Assessment, cutoff: float
+    ) -> Residents:
         self.count(batch)
+        parents = parents or Residents.of(x, np.full(len(x), np.inf))
         kept = np.isfinite(batch.costs) & (batch.costs <= cutoff)
         children = replace(parents, x=x, cost=np.where(kept, batch.costs, np.inf))
         self.remember(children)

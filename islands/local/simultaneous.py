@@ -3,7 +3,8 @@
 Iterates need not be balanced, and the cost at one may be far above the last. So a step is judged
 by its *merit*: the least cost that the damped model foretells from there. *Closing* steps, which
 are damped heavily, then balance the states. While a strain's initial values do not lead to those
-states, they also steer its path toward them.
+states, they also steer its path toward them, and a strain that fails has its states drawn toward
+the reference's, which are nearer to the initial values.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ from skerry.islands.core.team import Team
 from skerry.islands.local.fence import Fence
 from skerry.islands.local.gauss_newton import BreakdownError, Dense
 from skerry.islands.local.levenberg_marquardt import Region, bounded_move
-from skerry.models.core.arrays import Floats
+from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import Balances
 
@@ -28,16 +29,18 @@ SEEKING_STEPS = 600
 _EASING, _STIFFENING = 2.5, 4.0  # of the damping, after a step that gains and one that does not
 _LEAST_DAMPING = 300.0  # in residual variances
 _LONG = 1.5  # a step of the states' logarithms, after which the damping is not eased
-_PROGRESS, _STEPS, _RETREATS = 0.004, 60, 3
+_PROGRESS, _STEPS, _RETREATS = 0.004, 60, 2
 _PULL = 1.0  # toward the start, in the unit cube
-_BALANCED, _CLOSING_STEPS = 0.05, 30
+_BALANCED, _CLOSING_STEPS = 0.05, 16
+_CAUTION = 2.0, 4.0  # the first and the most, for a strain that fails
+_CAUTIOUS_DAMPING = 5e3  # in residual variances, after that is raised
 _STEERING = 0.5  # the fall in the logarithm of a path's distance that one step aims at
 _STEERING_WEIGHT = 400.0  # in residual variances
 
 
 @stored(
-    "unit states anchor earlier_unit earlier_states escapes variance damping merit length steps "
-    "retreats closing"
+    "unit states anchor earlier_unit earlier_states escapes caution variance damping merit length "
+    "steps retreats closing"
 )
 @dataclass(frozen=True, eq=False)
 class Unbalanced:
@@ -49,6 +52,7 @@ class Unbalanced:
     earlier_unit: Floats  # before the last step
     earlier_states: Floats
     escapes: Floats  # gradients of the paths that the next step must steer
+    caution: Floats  # for each strain; see `Balances.linearise`
     variance: float = 1.0  # of a residual
     damping: float = np.nan
     merit: float = np.inf  # before the last step, at that damping
@@ -77,7 +81,9 @@ class Simultaneous:
 
     def begin(self, unit: Floats) -> Unbalanced:
         states = self.balances.first_states()
-        return Unbalanced(unit, states, unit, unit, states, np.zeros((0, len(unit))))
+        return Unbalanced(
+            unit, states, unit, unit, states, np.zeros((0, len(unit))), np.zeros(len(states))
+        )
 
     def step(self, now: Unbalanced) -> tuple[Unbalanced, bool]:
         """Return the next iterate, and whether it is the last."""
@@ -88,10 +94,12 @@ class Simultaneous:
         except BreakdownError:
             return _retreat(now)
         x, unit = self.box.from_unit(now.unit), np.clip(now.unit + move, 0, 1)
-        shares = self._each("follow", x, now.states, move * self.box.slope(x))
+        shares = self._each("follow", x, [now.states], move * self.box.slope(x))
         states, lengths, work = (np.concatenate(each) for each in zip(*shares, strict=True))
         self.spend(float(work.sum()))
-        variance = now.variance if closes else merit / self.balances.measurements
+        variance = merit / self.balances.measurements
+        if now.steps:  # it must not rise, as merits are compared
+            variance = now.variance if closes else min(variance, now.variance)
         now = replace(
             now,
             unit=unit,
@@ -101,19 +109,27 @@ class Simultaneous:
             escapes=now.escapes[:0],
             variance=variance,
             damping=damping,
-            merit=merit if variance <= now.variance else np.inf,
+            merit=merit if now.steps else np.inf,
             length=float(np.median(lengths)),
             steps=now.steps + 1,
             retreats=0,
             closing=now.closing + closes,
         )
-        if closes and lengths.max() < _BALANCED:
-            rows, spent = self.balances.escapes(
-                x := self.box.from_unit(unit), states, SEEKING_STEPS
-            )
-            self.spend(spent)
-            now = replace(now, escapes=rows * self.box.slope(x))
-            return now, not len(rows) or now.closing >= _CLOSING_STEPS
+        if closes and np.median(lengths) < _BALANCED and lengths.max() < 5 * _BALANCED:
+            return self._steered(now, lengths < _BALANCED)
+        return now, now.closing >= _CLOSING_STEPS
+
+    def _steered(self, now: Unbalanced, balanced: Bools) -> tuple[Unbalanced, bool]:
+        """See to the strains whose initial values do not lead to their states."""
+        x = self.box.from_unit(now.unit)
+        failed, rows, work = self.balances.escapes(x, now.states, SEEKING_STEPS)
+        self.spend(work)
+        now = replace(now, escapes=rows * self.box.slope(x))
+        if not failed.any():
+            return now, bool(balanced.all() and not len(rows)) or now.closing >= _CLOSING_STEPS
+        caution = np.where(failed, np.clip(2 * now.caution, *_CAUTION), now.caution)
+        if (caution > now.caution).any():
+            now = replace(now, caution=caution, damping=_CAUTIOUS_DAMPING * now.variance)
         return now, now.closing >= _CLOSING_STEPS
 
     @staticmethod
@@ -129,7 +145,8 @@ class Simultaneous:
         if not (gain := now.merit - solve(now.damping)[1]) > -_PROGRESS * now.merit:
             raise BreakdownError
         if now.retreats:
-            return now.damping * _STIFFENING**now.retreats, now.steps >= _STEPS
+            damping = now.damping * _STIFFENING**now.retreats
+            return damping, now.steps >= _STEPS or damping > 1e4 * least
         if now.steps >= _STEPS or (gain < _PROGRESS * now.merit and now.damping < 10 * least):
             return now.damping * _STIFFENING, True
         return now.damping if now.length > _LONG else max(now.damping / _EASING, least), False
@@ -138,7 +155,7 @@ class Simultaneous:
         """Return what gives the move and the merit for any damping."""
         x, weight = self.box.from_unit(now.unit), now.variance * _PULL**2
         matrix, gradient, cost = np.zeros((len(x), len(x))), np.zeros(len(x)), 0.0
-        for share in self._each("linearise", x, now.states, now.variance):
+        for share in self._each("linearise", x, [now.states, now.caution], now.variance):
             matrix += share.matrix
             gradient, cost = gradient + share.gradient, cost + share.cost
             self.spend(share.work)
@@ -167,16 +184,25 @@ class Simultaneous:
 
         return solve
 
-    def _each(self, method: str, x: Floats, states: Floats, last: Any) -> Iterator[Any]:
-        parts = enumerate(self.balances.parts)
-        return self.team.map([_Task(method, (n, x, states[rows], last)) for n, rows in parts])
+    def _each(self, method: str, x: Floats, tables: list[Floats], last: Any) -> Iterator[Any]:
+        """Give each part its own rows of the tables."""
+        return self.team.map(
+            [
+                _Task(method, (part, x, *(table[rows] for table in tables), last))
+                for part, rows in enumerate(self.balances.parts)
+            ]
+        )
 
 
 def _retreat(now: Unbalanced) -> tuple[Unbalanced, bool]:
-    """Halve the last step, or else undo it and begin to close."""
-    if not now.steps or now.closing:
+    """Halve the last step, or else undo it."""
+    if not now.steps or now.closing or now.retreats > _RETREATS:
         return now, True
-    if now.retreats >= _RETREATS:
-        return replace(now, unit=now.earlier_unit, states=now.earlier_states, closing=1), False
-    unit, states = (now.unit + now.earlier_unit) / 2, (now.states + now.earlier_states) / 2
-    return replace(now, unit=unit, states=states, retreats=now.retreats + 1), False
+    share = 0.5 * (now.retreats < _RETREATS)
+    return replace(
+        now,
+        unit=now.earlier_unit + share * (now.unit - now.earlier_unit),
+        states=now.earlier_states + share * (now.states - now.earlier_states),
+        merit=now.merit if share else np.inf,
+        retreats=now.retreats + 1,
+    ), False

@@ -56,7 +56,7 @@ _SOFT_PROGRESS = 0.02
 _PROXIMAL_PROGRESS, _PROXIMAL_STEPS = 0.003, 40
 _ROUGH_ERROR = 2e-4  # relative to the cost, at most
 _SLOWER = 3  # times the steps to a steady state, beyond which a trial is given up
-_CLOSING_STEPS = 10  # of the simultaneous method, if it has passed a point that can be simulated
+_CLOSING_STEPS = 6  # of the simultaneous method, if it is at a point that can be simulated
 _USUAL_PROGRESS = 0.02
 _FIRMNESS, _LEAST_USUAL = (0.15, 2.5), 0.1  # in standard deviations of the residuals
 _HOPE = 150  # a search is given up if it needs more windows than this to reach the record
@@ -120,21 +120,23 @@ class StagedLM:
         """Search from each start, until it is done or has no hope of the best cost so far."""
         ends = []
         for row in range(len(starts)):
-            start, iterate = starts[row : row + 1], self.begin(starts.x[row], rng)
+            start = starts[row : row + 1]
+            iterate = self.begin(start.x[0], rng, float(start.cost[0]))
             while iterate.stage != Stage.DONE:
                 iterate = self.advance(iterate, float(self.evaluator.best.cost[0]), np.inf)
             end = self.evaluator.score(self.position(iterate.unit)[None], start)
             ends.append(end if end.cost[0] < start.cost[0] else start)
         return Residents.join(ends)
 
-    def begin(self, x: Floats, rng: np.random.Generator) -> Iterate:
+    def begin(self, x: Floats, rng: np.random.Generator, cost: float = np.inf) -> Iterate:
+        """`cost` is that at `x`, if it is known."""
         # Searches differ in their penalty, and between them cover the path from full to empty.
         penalty = self.sparsity * 10 ** rng.uniform(-0.5, 0.5)
         unit = np.clip(self.evaluator.box.to_unit(x), 0.0, 1.0)
         if self.objective.balances:
             firmness = float(np.exp(rng.uniform(*np.log(_FIRMNESS))))
             first = Iterate(unit, Stage.SIMULTANEOUS, 0, np.nan, np.zeros(0), penalty, _FIRST_REACH)
-            return replace(first, firmness=firmness)
+            return replace(first, firmness=firmness, least=cost)
         stage = Stage.SOFT
         if rng.random() > _SOFT_SHARE:
             start = self._measure(unit, stage).residuals
@@ -210,13 +212,12 @@ class StagedLM:
         now, done = iterate.unbalanced, False
         while True:
             now, done = method.step(now) if now else (method.begin(iterate.unit), False)
-            cost = self._measure(
-                now.unit, Stage.SIMULTANEOUS, steps=2 * SEEKING_STEPS
-            ).residuals.cost
-            if cost <= iterate.least:
+            found = self._measure(now.unit, Stage.SIMULTANEOUS, steps=2 * SEEKING_STEPS).residuals
+            if (cost := float(found.assessment.costs[0])) < iterate.least:
                 iterate = replace(iterate, unit=now.unit, least=cost)
-            if done or (now.closing > _CLOSING_STEPS and iterate.least < np.inf):
-                return self.feasible(iterate)
+            if done or (now.closing > _CLOSING_STEPS and cost < np.inf):
+                lost = replace(iterate, stage=Stage.DONE, unbalanced=None)
+                return self.feasible(iterate) if iterate.least < np.inf else lost
             if self.evaluator.counts.work >= budget:
                 return replace(iterate, unbalanced=now)
 
@@ -299,7 +300,7 @@ class StagedLM:
             return reached
 
         def normals(beyond: Floats) -> Floats:
-            rows, work = balances.escapes(x := self.position(beyond), states(), 0.7 * steps)
+            _, rows, work = balances.escapes(x := self.position(beyond), states(), 0.7 * steps)
             self.evaluator.spend(work)
             return rows * self.evaluator.box.slope(x)
 

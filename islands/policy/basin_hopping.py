@@ -14,10 +14,9 @@ from skerry.islands.core.residents import Residents
 from skerry.islands.local.stages import Iterate, Stage, StagedLM
 from skerry.islands.policy.hops import hop, with_proximal_penalty
 from skerry.islands.policy.restarts import RestartPolicy
-from skerry.islands.policy.seeding import data_start, draw_region, spread
+from skerry.islands.policy.seeding import data_start, draw_region, scored, spread
 from skerry.islands.state import Island, Phase, RestartState
 from skerry.models.core.arrays import Floats
-from skerry.models.core.least_squares import Balances
 
 # These are choices. benchmarks.migration measures them together; none was tuned alone.
 _NEAR = 0.1  # root mean square, in the part of the unit cube from which founders are drawn
@@ -103,12 +102,17 @@ class BasinHopping(RestartPolicy):
     def recover(self) -> None:
         self.home.note(over=True)
 
-    def _populate(self, number: int, starts: Floats, balances: Balances | None = None) -> Residents:
+    def _populate(self, number: int, starts: Floats) -> Residents:
         home, evaluator, best = self.home, self.home.evaluator, self.home.evaluator.best
         evaluator.spread, evaluator.anchor = draw_region(home.box, home.number, number)
         if not len(starts):
             starts = data_start(self._lm.objective, evaluator, home.number, number, home.rng)
-        seeds = super()._populate(number, starts, self._balances)
+            seeds = scored(starts, evaluator, home.rng, patiently=False)
+        else:
+            seeds = scored(starts, evaluator, home.rng)
+        if self._balances:  # a search can then begin at a start that fails
+            evaluator.repair = self._balances.around(seeds.x[0])
+        seeds = self._found(number, seeds if self._balances else seeds[: seeds.viable], best)
         home.note(waiting=seeds[:1])
         self._visit(best.x[np.isfinite(best.cost)])
         return seeds
@@ -128,7 +132,7 @@ class BasinHopping(RestartPolicy):
             record, rival = record - 2 * tolerances.margin(record), base.cost[0]
         iterate = self._lm.advance(iterate, record, self._budget, rival)
         end = replace(start, cost=np.array([np.inf]))
-        if iterate.stage != Stage.SIMULTANEOUS or iterate.least < np.inf:
+        if not self._balances or iterate.least < np.inf:
             end = home.evaluator.score(self._lm.position(iterate.unit)[None], start)
         if iterate.stage != Stage.DONE:
             home.note(iterate=iterate)
@@ -147,7 +151,7 @@ class BasinHopping(RestartPolicy):
         home, restart, rng = self.home, self.home.restart, self.home.rng
         if restart.base is None:
             self._visit(restart.waiting.x[:1])
-            iterate = self._lm.begin(restart.waiting.x[0], rng)
+            iterate = self._lm.begin(restart.waiting.x[0], rng, float(restart.waiting.cost[0]))
             if self._balances and self._keeps_feasible():
                 return self._lm.feasible(iterate)
             is_penalised = restart.number > 0 and rng.random() < _PROXIMAL

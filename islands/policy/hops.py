@@ -47,7 +47,7 @@ def hop(
         unit = np.where(chosen, 0.5 + spread * (rng.random(shape) - 0.5), unit)
     copies = minimum[np.zeros(_TRIES, dtype=np.int64)]
     start = search.evaluator.vary(copies, box.from_unit(unit)).sorted()[:1]
-    iterate = search.begin(start.x[0], rng)
+    iterate = search.begin(start.x[0], rng, float(start.cost[0]))
     return start, with_proximal_penalty(
         iterate, box, rng
     ) if shaken and rng.random() < 0.4 else iterate

@@ -6,10 +6,9 @@ from skerry.islands.core.population import Population
 from skerry.islands.core.report import Found
 from skerry.islands.core.residents import Residents
 from skerry.islands.local.search import LocalSearch
-from skerry.islands.policy.seeding import founders
+from skerry.islands.policy.seeding import founders, scored
 from skerry.islands.state import Island, RestartState
 from skerry.models.core.arrays import Floats, Ints
-from skerry.models.core.least_squares import Balances
 
 
 class RestartPolicy:
@@ -52,13 +51,17 @@ class RestartPolicy:
         draws = home.evaluator.sample(len(home.population), home.rng)
         home.population = home.evaluator.evaluate(draws).sorted()
 
-    def _populate(self, number: int, starts: Floats, balances: Balances | None = None) -> Residents:
-        """Return the starts that can be simulated. The island's best stays on, as a foreigner."""
-        home, best = self.home, self.home.evaluator.best
-        home.population, seeds = founders(
-            home.algorithm, starts, home.evaluator, home.rng, balances
-        )
-        home.restart = RestartState(number, starts[:0], seeds[:0], known=float(best.cost[0]))
+    def _populate(self, number: int, starts: Floats) -> Residents:
+        """Return the starts that can be simulated."""
+        best = self.home.evaluator.best
+        seeds = scored(starts, self.home.evaluator, self.home.rng)
+        return self._found(number, seeds[: seeds.viable], best)
+
+    def _found(self, number: int, seeds: Residents, best: Population) -> Residents:
+        """Return the seeds that have a place. The earlier `best` stays on, as a foreigner."""
+        home = self.home
+        home.population, seeds = founders(home.algorithm, seeds, home.evaluator, home.rng)
+        home.restart = RestartState(number, seeds.x[:0], seeds[:0], known=float(best.cost[0]))
         if np.isfinite(best.cost[0]):
             home.population = Residents.join(
                 [Residents.arriving(best), home.population[:-1]]

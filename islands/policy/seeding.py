@@ -8,7 +8,7 @@ from skerry.islands.core.settings import SearchSettings
 from skerry.islands.evolution.algorithm import Algorithm
 from skerry.models.core.arrays import Floats
 from skerry.models.core.box import Box
-from skerry.models.core.least_squares import Balances, LeastSquares
+from skerry.models.core.least_squares import LeastSquares
 
 SPACING = 3  # one island in this many is given starts, so that a poor one cannot mislead them all
 FEW = 30  # parameters, up to which a fair share of random candidates can be simulated
@@ -74,29 +74,23 @@ def data_start(
     return np.empty((0, len(objective.box)))
 
 
-def founders(
-    algorithm: Algorithm,
-    starts: Floats,
-    evaluator: Evaluator,
-    rng: np.random.Generator,
-    balances: Balances | None = None,
-) -> tuple[Residents, Residents]:
-    """Return a new population, and the starts that can be simulated, which it includes.
+def scored(
+    starts: Floats, evaluator: Evaluator, rng: np.random.Generator, patiently: bool = True
+) -> Residents:
+    """Sort the starts. NaN entries are drawn at random, and others are moved within the bounds."""
+    if not len(starts):
+        return Residents.of(starts, np.zeros(0))
+    box, drawn = evaluator.box, evaluator.sample(len(starts), rng)
+    x = np.where(np.isnan(starts), drawn, np.clip(starts, box.lower, box.upper))
+    return (evaluator.score(x) if patiently else evaluator.survey(x)).sorted()
 
-    NaN entries are drawn at random, and values outside the bounds are moved onto them. At least
-    half of the population is the algorithm's own. With `balances`, a search can begin at any start,
-    and the founders are given the reference state of the best.
-    """
-    box = evaluator.box
-    seeds = Residents.of(starts, np.full(len(starts), np.inf))
-    if len(starts):
-        drawn = evaluator.sample(len(starts), rng)
-        x = np.where(np.isnan(starts), drawn, np.clip(starts, box.lower, box.upper))
-        seeds = evaluator.score(x).sorted()
-        seeds = seeds if balances else seeds[: seeds.viable]
+
+def founders(
+    algorithm: Algorithm, seeds: Residents, evaluator: Evaluator, rng: np.random.Generator
+) -> tuple[Residents, Residents]:
+    """Return a new population, and the seeds that it includes, which are at most half of it."""
     if len(seeds):
-        evaluator.anchor = box.to_unit(seeds.x[0])
-        evaluator.repair = balances.around(seeds.x[0]) if balances else evaluator.repair
+        evaluator.anchor = evaluator.box.to_unit(seeds.x[0])
     own = algorithm.initialise(evaluator, rng)
     seeds = seeds[: len(own) // 2]
     return Residents.join([seeds, own[: len(own) - len(seeds)]]).sorted(), seeds

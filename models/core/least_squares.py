@@ -131,10 +131,10 @@ class Balances(Protocol):
     def reached(self, x: Floats, steps: float) -> tuple[Floats, float]:
         """Return the states that the initial values lead to, NaN where none, and the work."""
 
-    def escapes(self, x: Floats, states: Floats, steps: float) -> tuple[Floats, float]:
-        """For a few of the strains that miss these states, return a row, and then the work.
+    def escapes(self, x: Floats, states: Floats, steps: float) -> tuple[Bools, Floats, float]:
+        """Return which strains fail, a row for each of a few that miss these states, and the work.
 
-        It is the gradient of the logarithm of how far that strain's path stays from them.
+        A row is the gradient of the logarithm of how far that strain's path stays from them.
         """
 
     def around(self, x: Floats) -> Callable[[Floats], Floats]:
@@ -142,8 +142,14 @@ class Balances(Protocol):
 
     def first_states(self) -> Floats: ...
 
-    def linearise(self, part: int, x: Floats, states: Floats, variance: float) -> NormalEquations:
-        """`variance` is that of a residual, against which what is usual is weighed."""
+    def linearise(
+        self, part: int, x: Floats, states: Floats, caution: Floats, variance: float
+    ) -> NormalEquations:
+        """`variance` is that of a residual, against which what is usual is weighed.
+
+        A strain's `caution` pulls all of its states toward the reference's, as the reciprocal of a
+        standard deviation of their logarithms.
+        """
 
     def follow(
         self, part: int, x: Floats, states: Floats, change: Floats

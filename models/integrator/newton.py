@@ -16,6 +16,7 @@ from skerry.models.kernel.workspace import Workspace
 
 _CONVERGED = 1e-7  # a step this short leaves an error of about its square
 _SINGULAR = 1e12  # the states' relative change, for a relative change of 1 in the flows
+_HIDDEN = 1e5  # how much a raised pivot may understate that
 _NOISE = 1e-15  # in the flows, relative
 _CONTRACTION = 0.25  # from one step to the next, near a root that is surely the nearest
 _LONGEST = 2.0  # step, in natural logarithms
@@ -97,14 +98,18 @@ class Newton:
             self._step[state] = self._totals[total] - reduced.amount(total, self.root)
             self._noise[state] = reduced.sum(total, lambda at, weight: abs(weight * self.root[at]))
         reduced.reduce(system.linearise(shift, live), self._matrix)
-        reduced.lu.factor(self._matrix, system.vector)
-        return self._solved_length(self._step), self._solved_length(self._noise)
+        raised = reduced.lu.factor(self._matrix, system.vector, self._size)
+        length, gain = self._solved_length(self._step), self._solved_length(self._noise)
+        return length, gain * code.select(raised, _HIDDEN, 1.0)
+
+    def _size(self, state: Value) -> Value:
+        return abs(self.root[state]) + self._floors.of(state)
 
     def _solved_length(self, vector: Array) -> Value:
         code, most = self.code, self.code.vector(0.0)
         self._reduced.lu.solve(self._matrix, vector)
         for state in code.range(0, self._system.states):
-            own = abs(vector[state]) / (abs(self.root[state]) + self._floors.of(state))
+            own = abs(vector[state]) / self._size(state)
             most.now = code.select(own.equals(own), code.at_least(most.now, own), INF)
         return most.now
 

@@ -1,13 +1,17 @@
 """LU factorisation in a fixed sparse pattern that all lanes share.
 
 There is no pivoting: the matrices are I - h J up to a factor, and a bad pivot only makes the
-integrator retry with a shorter step. Rows are stored in the order of elimination. Columns are
-named by state, so vectors are never permuted.
+integrator retry with a shorter step. At a steady state there is no I, and a regular matrix may have
+a pivot of zero, which is then raised (static pivoting). Rows are stored in the order of
+elimination. Columns are named by state, so vectors are never permuted.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 
 from skerry.models.kernel.emit import Array, Code, Value
+
+_LEAST_PIVOT = 1e-9  # of the rest of its row
 
 
 class SparseLU:
@@ -21,8 +25,12 @@ class SparseLU:
         )
         self.size = self._start[self._states]
 
-    def factor(self, matrix: Array, dense_row: Array) -> None:
+    def factor(
+        self, matrix: Array, dense_row: Array, size: Callable[[Value], Value] | None = None
+    ) -> Value:
+        """Given each state's `size`, raise pivots. Return the lanes in which one was raised."""
         code, column = self.code, self._column
+        raised = code.vector(0)
         for row in code.range(0, self._states):
             for at in code.row(self._start, row):
                 dense_row[column[at]] = matrix[at]
@@ -33,9 +41,17 @@ class SparseLU:
                 for other in self._upper(pivot):
                     state = column[other]
                     dense_row[state] = code.fma(-multiplier, matrix[other], dense_row[state])
-            matrix[self.diagonal[row]] = 1.0 / dense_row[self._state(row)]
+            rest, own = code.vector(0.0), dense_row[self._state(row)]
             for at in self._upper(row):
-                matrix[at] = dense_row[column[at]]
+                matrix[at] = entry = dense_row[column[at]]
+                if size:
+                    rest.now = code.at_least(rest.now, abs(entry) * size(column[at]))
+            if size:
+                least = _LEAST_PIVOT * rest.now / size(self._state(row))
+                small = (abs(own) < least) & (least < math.inf)
+                raised.now, own = code.select(small, 1, raised.now), code.select(small, least, own)
+            matrix[self.diagonal[row]] = 1.0 / own
+        return raised.now > 0
 
     def solve(self, matrix: Array, vector: Array) -> None:
         for row in self.code.range(0, self._states):

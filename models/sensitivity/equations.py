@@ -195,6 +195,7 @@ class Sensitivity:
         implicit, steady = kind == tangent.IMPLICIT, kind == tangent.STEADY
         factor = np.where(steady, np.cumsum(steady) - 1, np.cumsum(implicit) - implicit)
         at_rest = np.empty((steady.sum(), len(partials.a_row), width))
+        sizes = np.empty((steady.sum(), self._states, width))
         factors = np.zeros((implicit.sum(), self._lu_size, width))
         size = max(1, _CHUNK // a_table[0].size)
         for nodes in (slice(first, first + size) for first in range(0, len(kind), size)):
@@ -207,9 +208,12 @@ class Sensitivity:
                 )
             idle = np.flatnonzero(grid.node_idle[nodes])
             a[:, idle] = f[:, idle] = 0.0
-            a, f = (t.reshape(len(t), len(source) // width, width).swapaxes(0, 1) for t in (a, f))
+            a, f, x = (
+                t.reshape(len(t), len(source) // width, width).swapaxes(0, 1) for t in (a, f, x)
+            )
             a_table[nodes], f_table[nodes] = a, f
-            at_rest[factor[nodes][steady[nodes]]] = a[steady[nodes]]
+            rests = factor[nodes][steady[nodes]]
+            at_rest[rests], sizes[rests] = a[steady[nodes]], np.abs(x[steady[nodes]])
             if len(stiff := np.flatnonzero(implicit[nodes])):
                 h = grid.lengths[grid.node_step[nodes][stiff]]
                 factors[factor[nodes][stiff, None], self._in_lu] = a[stiff] * (
@@ -220,7 +224,7 @@ class Sensitivity:
         reduced = np.zeros(0)
         if self._reduction:
             reduced = self._reduction.matrices(partials.a_row, partials.a_column, at_rest)
-            self._factor_reduced(factors=reduced, count=len(reduced))
+            self._factor_reduced(factors=reduced, sizes=sizes, count=len(reduced))
         return {
             "reduced": reduced,
             "steps": len(grid.kinds),

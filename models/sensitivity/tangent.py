@@ -41,7 +41,10 @@ def factor(code: Code, name: str) -> None:
     row = (space := Workspace(code)).take(code.integer("states"))
     with space.granted():
         for index in code.range(0, code.integer("count")):
-            lu.factor(matrices.after(index * lu.size), row)
+            size = None
+            if name == "reduced":
+                size = code.reals("sizes", code.lanes).after(index * code.integer("states"))
+            lu.factor(matrices.after(index * lu.size), row, size.__getitem__ if size else None)
 
 
 def columns(code: Code, settles: bool) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import skerry
 from benchmarks import metabolism
 from benchmarks.confirmation import confirm
 from benchmarks.reference import reference
@@ -53,6 +54,32 @@ def test_the_data_give_a_start_that_can_be_simulated(cases, kind):
     assert np.isfinite(problem.costs(starts)).mean() > 0.5
 
 
+def test_a_start_is_stable_where_typical_kinetics_are_not():
+    """Glycolysis invests ATP to make more, so it collapses if that is too sensitive to ATP."""
+    size, states = 12, {"A": 1}
+    reactions = {"invest": "A -> M0", "use": "A ->", "gain": f"M{size} -> 2 A"}
+    reactions |= {f"step{n}": f"M{n} -> M{n + 1}" for n in range(size)}
+    states |= {f"M{n}": 1 for n in range(size + 1)}
+    fluxes, parameters = {}, {}
+    for name, reaction in reactions.items():
+        fluxes[name] = {"reaction": reaction, "rate": f"k_{name} * {reaction.split()[0]}^g_{name}"}
+        parameters[f"k_{name}"] = {"bounds": [0.01, 100], "scale": "log"}
+        parameters[f"g_{name}"] = {"bounds": [0, 3]}
+    parameters["scale"] = {"bounds": [0.5, 2]}
+    data = {"time": [np.inf], "observable": ["y"], "value": [1.0], "sd": [0.1]}
+    problem = skerry.Problem(
+        states=states,
+        fluxes=fluxes,
+        parameters=parameters,
+        observables={"y": "scale * use"},
+        data=data,
+    )
+    x = problem.estimate(problem.box.nominal(), np.random.default_rng(1))[0]
+    own = dict(zip(problem.parameter_names, x, strict=True))
+    assert own["g_use"] > own["g_invest"] + 0.1  # the closed form's condition, with a margin
+    assert confirm(problem, x).unstable == []
+
+
 def test_a_child_with_other_orders_keeps_the_reference_state(cases):
     case, rng = cases["both"], np.random.default_rng(1)
     problem, box = case.problem, case.problem.box
@@ -75,7 +102,8 @@ def test_a_start_that_has_a_cost_is_not_lost(cases):
 def test_at_balanced_states_the_simultaneous_model_is_that_of_the_simulation(cases):
     case = cases["both"]
     problem, x, accuracy = case.problem, case.true, Accuracy(1e-9)
-    found = problem.balances.linearise(0, x, problem.balances.reached(x, np.inf)[0], 0.0)
+    states = problem.balances.reached(x, np.inf)[0]
+    found = problem.balances.linearise(0, x, states, np.zeros(len(states)), 0.0)
     residuals, steps = problem.residuals(x, accuracy).values, np.diag(1e-6 * np.abs(x))
     ends = [[problem.residuals(x + s * h, accuracy).values for h in steps] for s in (1, -1)]
     slopes = np.subtract(*ends).T / (2 * steps.diagonal())

@@ -14,7 +14,6 @@ from scipy.sparse import csr_array
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.least_squares import NormalEquations
-from skerry.models.gma.system import PowerLawSystem
 from skerry.models.objectives.steady.congruence import add_congruence
 from skerry.models.objectives.steady.escapes import Escapes
 from skerry.models.objectives.steady.rebalancing import Rebalancing
@@ -22,6 +21,7 @@ from skerry.models.objectives.steady.strains import SCARCE, Linearised, Strains
 from skerry.models.ode.solver import Effort
 
 _PART_ROWS = 4  # for each parameter, so that sending a part's matrix is little work
+_PART_WORK = 0.01  # a smaller part is not worth sending to another worker
 _LONGEST = 1.0  # step of a state that counts, in its logarithm
 _HELD = 300.0  # how much less than other parameters an order gives way
 QUICK = Effort(1e-3, seeking_steps=200, hasty=True)
@@ -43,11 +43,12 @@ class SteadyBalances:
     def __init__(self, strains: Strains, orders: Bools) -> None:
         self._strains, self._orders, self._usual = strains, orders, strains.usual_states
         self._escapes = Escapes(strains)
+        self._latest: dict[int, tuple[object, list[_Strain]]] = {}
         hidden = sum(len(strains.hidden(strain)) for strain in range(len(strains)))
         self.hidden_share = hidden / (len(strains) * strains.states)
         self.measurements = sum(map(len, strains.rows))
         count = (self.measurements + hidden) // (_PART_ROWS * len(orders))
-        count = int(np.clip(count * (len(orders) > 300), 1, len(strains)))
+        count = int(np.clip(count, 1, max(1, len(strains) * min(1, self._work / _PART_WORK))))
         self.parts: tuple[Ints, ...] = tuple(np.array_split(np.arange(len(strains)), count))
         # Each state has one equation: its balance, or its total if it is a dependent one.
         self._totals = np.zeros((strains.states, strains.states))
@@ -62,9 +63,7 @@ class SteadyBalances:
     def reached(self, x: Floats, steps: float) -> tuple[Floats, float]:
         return self._escapes.ends(x, steps)
 
-    def escapes(self, x: Floats, states: Floats, steps: float) -> tuple[Floats, float]:
-        if not isinstance(self._strains.misfit.simulation.system, PowerLawSystem):
-            return np.zeros((0, len(x))), 0.0
+    def escapes(self, x: Floats, states: Floats, steps: float) -> tuple[Bools, Floats, float]:
         with np.errstate(all="ignore"):
             return self._escapes.gradients(x, states, steps)
 
@@ -81,12 +80,14 @@ class SteadyBalances:
     def first_states(self) -> Floats:
         return np.tile(np.log(self._usual), (len(self._strains), 1))
 
-    def linearise(self, part: int, x: Floats, states: Floats, variance: float) -> NormalEquations:
+    def linearise(
+        self, part: int, x: Floats, states: Floats, caution: Floats, variance: float
+    ) -> NormalEquations:
         """A strain's Jacobian is W B, where B holds its formulas' sparse derivatives by the
         parameters. W has far fewer columns than that, so B^T (W^T W) B is the cheaper product."""
         matrix, gradient, cost, work = np.zeros((len(x), len(x))), np.zeros(len(x)), 0.0, 0.0
-        for strain in self._each(part, x, states):
-            residuals, by_formulas = self._residuals(strain, variance)
+        for strain, own in zip(self._each(part, x, states), caution.tolist(), strict=True):
+            residuals, by_formulas = self._residuals(strain, own, variance)
             varied = np.flatnonzero(np.diff(strain.formulas.by_parameters.indptr))
             dense, sparse = by_formulas[varied], strain.formulas.by_parameters[varied]
             add_congruence(matrix, sparse, dense @ dense.T)
@@ -96,10 +97,10 @@ class SteadyBalances:
             work += self._work + (flops + 30 * len(x) ** 2) / _FLOPS_PER_WORK
         return NormalEquations(matrix, gradient, cost, work)
 
-    def _residuals(self, strain: _Strain, variance: float) -> tuple[Floats, Floats]:
+    def _residuals(self, strain: _Strain, caution: float, variance: float) -> tuple[Floats, Floats]:
         """Return them, and their derivatives by each formula's value, with the states following.
 
-        States that are not measured are pulled gently toward their usual size.
+        Unmeasured states are pulled gently toward their usual size, and all by `caution`.
         """
         strains, misfit, own, number = (
             self._strains,
@@ -109,7 +110,9 @@ class SteadyBalances:
         )
         rows, observed = strains.rows[number], strains.observables(number)
         slopes = misfit.difference_slopes(own.values[observed], rows)
-        hidden, pull = strains.hidden(number), variance**0.5 * strains.pulls[number]
+        pull = np.full(strains.states, caution**2)
+        pull[strains.hidden(number)] += strains.pulls[number] ** 2
+        pull = np.sqrt(variance * pull[hidden := np.flatnonzero(pull)])
         padded = strain.states[hidden] + SCARCE * self._usual[hidden]
         direct = np.zeros((len(own.values), len(rows) + len(hidden)))
         direct[: strains.fluxes, : len(rows)] = own.by_rates[observed].T.toarray() * slopes
@@ -136,14 +139,21 @@ class SteadyBalances:
             lengths.append(np.abs(step * amounts / (amounts + SCARCE * self._usual)).max())
             step = np.clip(step / max(1.0, lengths[-1] / _LONGEST), -3 * _LONGEST, 3 * _LONGEST)
             moved.append(np.maximum(np.log(amounts) + step, np.log(1e-30 * self._usual)))
-        return np.array(moved), np.array(lengths), np.full(len(moved), self._work)
+        return np.array(moved), np.array(lengths), np.full(len(moved), self._work / 3)
 
     @property
     def _work(self) -> float:
         return 7e-4 + 4 * self._strains.states**3 / _FLOPS_PER_WORK
 
-    def _each(self, part: int, x: Floats, states: Floats) -> Iterator[_Strain]:
-        numbers, amounts = self.parts[part], np.exp(states)
+    def _each(self, part: int, x: Floats, states: Floats) -> list[_Strain]:
+        """The last result for each part is remembered, as a step needs it twice."""
+        key = x.tobytes(), states.tobytes()
+        if part not in self._latest or self._latest[part][0] != key:
+            self._latest.pop(part, None)  # so that memory holds one
+            self._latest[part] = key, list(self._factored(self.parts[part], x, np.exp(states)))
+        return self._latest[part][1]
+
+    def _factored(self, numbers: Ints, x: Floats, amounts: Floats) -> Iterator[_Strain]:
         for number, own, formulas in zip(
             numbers.tolist(), amounts, self._strains.linearised(x, numbers, amounts), strict=True
         ):

@@ -9,7 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.gma.system import PowerLawSystem
 from skerry.models.objectives.steady.strains import SCARCE, Strains
 from skerry.models.ode.solver import Effort, Trajectory
 from skerry.models.sensitivity.equations import Sensitivity
@@ -22,11 +23,12 @@ _MOST = 6  # strains whose gradients are found at once
 
 
 class Escapes:
-    """Of a power-law model. States are logarithms, with a row for each strain."""
+    """States are logarithms, with a row for each strain."""
 
     def __init__(self, strains: Strains) -> None:
         self._strains, self._misfit = strains, strains.misfit
         self._floor = SCARCE * strains.usual_states
+        self._has_paths = isinstance(strains.misfit.simulation.system, PowerLawSystem)
         self._sensitivity = lru_cache(_MOST)(self._sensitivity_of)
 
     def ends(self, x: Floats, steps: float) -> tuple[Floats, float]:
@@ -36,19 +38,20 @@ class Escapes:
         )
         return np.log(np.maximum(states[:, : len(self._floor)], 1e-30 * self._floor)), work
 
-    def gradients(self, x: Floats, states: Floats, steps: float) -> tuple[Floats, float]:
-        """Return that of the logarithm of the distance, for strains that miss these states."""
+    def gradients(self, x: Floats, states: Floats, steps: float) -> tuple[Bools, Floats, float]:
+        """Find the strains that fail. Give gradients of the log distance for a few that miss."""
         ends, work = self.ends(x, steps)
         apart = np.abs(self._padded(np.exp(ends)) - self._padded(np.exp(states))).max(axis=1)
         order = np.argsort(-np.nan_to_num(apart, nan=np.inf), kind="stable")
         worst = np.inf if np.isnan(apart).any() else max(apart.max() / 2, _SETTLED)
         rows = [np.zeros((0, len(x)))]
-        for strain in order[~(apart[order] < worst)][:_MOST].tolist():
+        chosen = order[~(apart[order] < worst)][:_MOST] if self._has_paths else order[:0]
+        for strain in chosen.tolist():
             gradient, spent = self._gradient(x, strain, self._padded(np.exp(states[strain])), steps)
             work += spent
             if np.isfinite(gradient).all() and gradient.any():
                 rows.append(gradient[None])
-        return np.concatenate(rows), work
+        return np.isnan(apart), np.concatenate(rows), work
 
     def _gradient(
         self, x: Floats, strain: int, target: Floats, limit: float

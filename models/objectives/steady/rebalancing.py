@@ -8,6 +8,7 @@ from skerry.models.core.arrays import Floats
 from skerry.models.objectives.steady.strains import Strains
 
 _ROUNDS = 3  # one is exact for power laws with logarithmic rate constants, unless it meets a bound
+_EDGE = 0.01  # of the unit cube: a parameter this near a bound has no room to make up for others
 
 
 class Rebalancing:
@@ -24,6 +25,8 @@ class Rebalancing:
             @ own.by_parameters[running]
             @ diags_array(self._box.slope(x))
         )
+        unit = self._box.to_unit(x)
+        pull = np.where((unit > _EDGE) & (unit < 1 - _EDGE), pull, 10 * pull.max())
         self._spread = diags_array(pull**-2.0) @ slopes.T
         self._factors = splu((slopes @ self._spread + 1e-9 * eye_array(len(running))).tocsc())
 

@@ -3,7 +3,8 @@
 Nearly every random candidate of a large network has no steady state. So balanced fluxes are fitted
 to the reference's measurements first, and the stoichiometry supplies those that were not measured.
 The rate laws are then made to give those fluxes, with kinetic orders of a kind that is usually
-stable: fast back fluxes, and products that inhibit nearly as much as substrates drive.
+stable: fast back fluxes, and products that inhibit nearly as much as substrates drive. Where a
+mode would still grow, or decay only just, the orders are moved until it is well damped.
 """
 
 from dataclasses import dataclass
@@ -16,12 +17,15 @@ from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.least_squares import soften, softening_slope
 from skerry.models.formulas.expression import substitute
 from skerry.models.objectives.sparse_fit import sparse_fit
+from skerry.models.objectives.steady.modes import least_damped
 from skerry.models.objectives.steady.strains import Strains
 
 # Reciprocals of standard deviations. The first two are of logarithms, the others in the unit cube.
 _FLUX_PULL, _BACK_PULL, _CONSTANT_PULL, _ORDER_PULL = 0.3, 2.0, 1.0, 30.0
 _RATE_WEIGHT = 1e3
 _ITERATIONS = 60
+_MARGIN, _LONGEST = 0.1, 0.05  # from the edge of stability, and of a step there, in the unit cube
+_DAMPINGS = 12
 _BLOCKED = 1e-12  # of its guess: a flux that balancing drives below this can only be zero
 
 
@@ -55,12 +59,34 @@ class ReferenceState:
         x = np.clip(x, box.lower, box.upper)
         with np.errstate(all="ignore"):
             rates, iterations = self._fluxes(x, kinetics.back)
-        x, work = self.giving(x, rates, self._states)
-        return x, work + iterations * (5e-4 + 1e-10 * len(rates) ** 3)
+        work = iterations * (5e-4 + 1e-10 * len(rates) ** 3)
+        for _ in range(_DAMPINGS):
+            x, spent = self._giving(x, rates)
+            work += spent + 5e-3 + 1.5e-9 * len(self._states) ** 3
+            if (damped := self._damped(x)) is None:
+                break
+            balanced, x = x, damped
+        else:
+            x = balanced
+        return x, work
 
-    def giving(self, x: Floats, rates: Floats, states: Floats) -> tuple[Floats, float]:
+    def _damped(self, x: Floats) -> Floats | None:
+        """Take a step away from the edge of stability, unless that is far enough."""
+        with np.errstate(all="ignore"):
+            beyond, rows = least_damped(self._strains, x, self._states)
+        if not (beyond > -0.7 * _MARGIN).any() or not np.isfinite(rows).all():
+            return None
+        unit, near = self._box.to_unit(x), beyond > -_MARGIN
+        rows = (rows * np.where(rows > 0, unit > 0, unit < 1))[near]
+        move = (
+            np.linalg.solve(rows @ rows.T + 0.2 * np.eye(len(rows)), beyond[near] + _MARGIN) @ rows
+        )
+        return self._box.from_unit(unit - move / max(1.0, np.abs(move).max() / _LONGEST))
+
+    def _giving(self, x: Floats, rates: Floats) -> tuple[Floats, float]:
         """Change the parameters, and the orders least, so that the reference has these rates."""
-        strains, box, wanted = self._strains, self._box, np.flatnonzero(np.abs(rates) > 0)
+        strains, box, states = self._strains, self._box, self._states
+        wanted = np.flatnonzero(np.abs(rates) > 0)
 
         def misses(unit: Floats) -> Floats:
             own = strains.rates(box.from_unit(unit)[None], states)[0]

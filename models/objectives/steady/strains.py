@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.sparse import csr_array
 
 from skerry.models.core.arrays import Floats, Ints
@@ -78,6 +79,11 @@ class Strains:
             for state, weight in flux.stoichiometry.items():
                 matrix[self._column[state], place] = weight
         return matrix
+
+    @cached_property
+    def directions(self) -> Floats:
+        """An orthonormal basis of the changes of state that keep every total."""
+        return np.asarray(orth(self.stoichiometry))
 
     @cached_property
     def usual_states(self) -> Floats:

@@ -50,3 +50,15 @@ def test_an_s_system_rests_where_its_logarithms_solve_a_linear_system(engine, se
     system = problem(engine, dict.fromkeys(names, 1), fluxes, REST, "A")
     expected = np.exp(np.linalg.solve(np.eye(4) - orders, np.log(inflow)))
     assert system.predict([]) == pytest.approx(expected[:1], rel=1e-11)
+
+
+@both_engines
+@pytest.mark.parametrize("observed", "XY")
+def test_a_steady_state_needs_no_state_to_damp_itself(engine, observed):
+    """X is made and used at rates that only Y sets, so the Jacobian has a zero on its diagonal."""
+    fluxes = [("-> X", "k"), ("X ->", "Y^2"), ("-> Y", "X"), ("Y ->", "3 * Y")]
+    states = {"X": 5.5, "Y": 2.2} if observed == "X" else {"Y": 2.2, "X": 5.5}
+    loop = problem(engine, states, fluxes, REST, observed, parameters={"k": {"bounds": [1, 9]}})
+    size = 3 if observed == "X" else 1
+    assert loop.predict([4.0]) == pytest.approx([2 * size], rel=1e-10)
+    assert linearised(loop, [4.0])[1][0] == pytest.approx([size / 4], rel=1e-6)
