@@ -57,9 +57,7 @@ def main() -> None:
         rng = np.random.default_rng(seed)
         problem, began = fresh(known.problem, known.true, rng), time.process_time()
         start, target = truth if options.from_truth else None, skerry.evaluate(problem, truth).cost
-        result = skerry.fit(problem, seed=seed, workers=0, start_from=start, max_epochs=1)
-        if result.cost > target:
-            result = skerry.fit(problem, seed=seed, workers=0, start_from=start)
+        result = skerry.fit(problem, seed=seed, workers=0, start_from=start)
         fitted, rows = time.process_time(), []
         for strain in strains(problem, options.strains, rng):
             asked = {"experiment": "wild", "set": strain, "times": [np.inf]}

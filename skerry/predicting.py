@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from skerry.analysis.judgement import some
 from skerry.analysis.noise_level import NoiseLevel
-from skerry.analysis.predictions import HELD_VALUES, TAIL, Ensemble, data_scores
+from skerry.analysis.predictions import FEWEST_KNOWN, HELD_VALUES, TAIL, Ensemble, data_scores
 from skerry.analysis.refits import Refits
 from skerry.analysis.running import Analysis, AnalysisError, AnalysisProgress
 from skerry.cluster.workers.cores import Workers
@@ -26,7 +26,6 @@ from skerry.models.formats.toml.changes import equilibrated
 from skerry.models.ode.readout import Points
 from skerry.models.ode.time_courses import grid_points, long_table, quantities, time_grid
 from skerry.models.problem import Problem
-from skerry.models.study.ranges import formula_ranges
 from skerry.models.study.unstated_noise import RELATIVE_SD
 from skerry.parameters import with_values
 from skerry.reporting.figures import check_names
@@ -158,10 +157,6 @@ class Question:
         if np.isnan(bands).all():
             self._problem.values_at(ensemble.fits[0], self._points)  # which names the cause
             raise SimulationError("No quantity that was asked for has a finite value.")
-        study = self._problem.study
-        # An empty state may be below 0 by the integrator's error.
-        ends = np.array(formula_ranges(study, self._points.formulas))[self._points.formula]
-        bands = np.clip(bands, *ends.T) if np.isnan(self._fixed).all() else bands
         columns = dict(zip(("value", "lower", "upper"), bands, strict=True))
         masked = {key: pa.array(values, mask=np.isnan(values)) for key, values in columns.items()}
         summary = PredictionSummary(
@@ -174,7 +169,9 @@ class Question:
                 self._notes(ensemble, bands[0], failed, scores[0].unscored if scores else 0)
             ),
         )
-        prediction = Prediction(summary, long_table(study, self._names, self._points, **masked))
+        prediction = Prediction(
+            summary, long_table(self._problem.study, self._names, self._points, **masked)
+        )
         prediction.write(fit.store)
         return prediction
 
@@ -212,16 +209,23 @@ class Question:
         record, found, box = self.fit.record, self._appraisal, self._problem.box
         others = (*found.other_optima, *found.outlying_fits) if found else ()
         fits = [record.x, *(each.x for each in others)]
-        members = [each.x for n in range(self.request.members) if (each := refits.members[n])]
+        members = [each for n in range(self.request.members) if (each := refits.members[n])]
         if 2 * len(members) < self.request.members:
             raise AnalysisError(
                 f"Only {len(members)} of {self.request.members} refits could be simulated."
             )
-        unit = np.random.default_rng(record.seed).random((len(members), len(box)))
-        rows = np.vstack([np.tile(box.nominal(), (len(fits), 1)), box.from_unit(unit)])
-        rows[:, : len(record.x)] = np.vstack([fits, members])
-        rows = np.where(np.isnan(self._fixed), rows, self._fixed)
-        return Ensemble(self._problem, rows[: len(fits)], rows[len(fits) :])
+        drawn = box.from_unit(np.random.default_rng(record.seed).random((len(members), len(box))))
+
+        def extended(rows: Sequence[Any], rest: Floats) -> Floats:
+            whole = np.hstack([rows, rest[:, len(record.x) :]])
+            return np.where(np.isnan(self._fixed), whole, self._fixed)
+
+        return Ensemble(
+            self._problem,
+            extended(fits, np.tile(box.nominal(), (len(fits), 1))),
+            extended([each.x for each in members], drawn),
+            extended([each.onward or each.x for each in members], drawn),
+        )
 
     def _notes(self, ensemble: Ensemble, value: Floats, failed: Ints, unscored: int) -> list[str]:
         names, size = np.array(self._problem.experiment_names), len(ensemble.members)
@@ -240,8 +244,8 @@ class Question:
                 f"Up to {failed.max()} of the {size} fits fail or lack a value in {where(many)}, "
                 "as when they reach no steady state. The data allow that outcome, which the "
                 "intervals leave out."
-                + " Where most fail, they are empty."
-                * int(2 * failed.max() > size)
+                + f" Where fewer than {FEWEST_KNOWN} are left, they are empty."
+                * int(size - failed.max() < FEWEST_KNOWN)
             )
         if size < self.request.members:
             notes.append(f"{count(self.request.members - size, 'refit')} could not be simulated.")

@@ -4,6 +4,9 @@ Each member is fitted to the best fit plus new noise, under a weak pull toward a
 bounds. The noise spreads what the data determine, and the pull spreads what they do not, which a
 bootstrap would leave at the best fit. For a linear model, the members have the covariance of the
 posterior under a normal prior that is as wide as the bounds.
+
+A refit can stop short, as against the edge of a strain's stability. It would then claim too much,
+so its predictions go the rest of the way linearly.
 """
 
 from collections.abc import Sequence
@@ -12,8 +15,8 @@ from dataclasses import replace
 import numpy as np
 
 from skerry.analysis.noise_level import NoiseLevel
-from skerry.analysis.refit import anchored_refit
-from skerry.analysis.refits import LocalMinimum
+from skerry.analysis.refit import AnchoredFit, anchored_refit
+from skerry.analysis.refits import Member
 from skerry.analysis.resampling import has_fixed_prior, resampled
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Floats
@@ -21,13 +24,15 @@ from skerry.models.core.box import UNIFORM_PRECISION
 from skerry.models.likelihood.priors import Priors
 from skerry.models.study.description import Prior
 
+ONWARD = 0.004  # of the rest of a member's way, over which its predictions are differenced
+_SHORT = 0.02  # variances for each parameter: a member that could gain more has stopped short
 _EASING = 30.0  # from one pull to the next
 _NARROW = 1e-4  # of the squared signal: under a weaker pull, steps crawl along a bent valley
 
 
 def member(
     subject: Subject, optima: Sequence[Floats], noise: NoiseLevel, number: int, seed: int
-) -> LocalMinimum | None:
+) -> Member | None:
     """Members are dealt out to the best fit and its other `optima`. None is a failure."""
     rng, starts = np.random.default_rng(seed), [subject.x, *optima]
     centre = _with_normal_priors(subject.at(starts[number % len(starts)]))
@@ -35,18 +40,24 @@ def member(
     objective = resampled(centre, noise.scatter * doubt, rng)
     anchor, pull = rng.random(len(subject.x)), UNIFORM_PRECISION * noise.scale
 
-    def along(pulls: Floats) -> tuple[Floats, float]:
-        x, score = centre.x, np.inf
+    def along(pulls: Floats) -> AnchoredFit:
+        x = centre.x
         for each in pulls:
-            x, score = anchored_refit(objective, x, subject.pruned, anchor, each)
-        return x, score
+            x = (found := anchored_refit(objective, x, subject.pruned, anchor, each)).x
+        return found
 
-    x, score = along(np.array([pull]))
+    found = along(np.array([pull]))
     # Very exact data leave narrow valleys. A strong pull widens them, and is then eased.
     if (stages := int(np.log(_NARROW * subject.signal**2 / pull) / np.log(_EASING))) > 0:
         eased = along(pull * _EASING ** np.arange(stages, -1, -1))
-        x, score = min((x, score), eased, key=lambda each: each[1])
-    return LocalMinimum.of(x, subject.at(x).cost) if np.isfinite(score) else None
+        found = min(found, eased, key=lambda each: each.score)
+    if not np.isfinite([found.score, cost := subject.at(found.x).cost]).all():
+        return None
+    if found.promise < _SHORT * (len(found.x) + 10) * noise.scale:
+        return Member(x=found.x.tolist(), cost=cost)
+    onward = subject.box.from_unit(subject.box.to_unit(found.x) + ONWARD * found.remainder)
+    onward = np.where(subject.pruned, 0.0, onward)
+    return Member(x=found.x.tolist(), cost=cost, onward=tuple(onward.tolist()))
 
 
 def _with_normal_priors(subject: Subject) -> Subject:

@@ -1,11 +1,11 @@
 """What an ensemble of fits says of quantities that were not fitted."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr
 
+from skerry.analysis.ensemble import ONWARD
 from skerry.analysis.goodness import as_normal
 from skerry.analysis.noise_level import NoiseLevel
 from skerry.analysis.subject import Subject, displacement
@@ -13,11 +13,13 @@ from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.objectives.calibration import Pause
 from skerry.models.ode.readout import Points
 from skerry.models.problem import Problem
+from skerry.models.study.ranges import formula_ranges
 from skerry.models.study.unstated_noise import unstated
 from skerry.runs.findings import LEVEL
 from skerry.runs.predictions import DataScore
 
 TAIL = (1 - LEVEL) / 2
+FEWEST_KNOWN = 19  # members, of which the lowest and the highest enclose 90%
 HELD_VALUES = 10_000_000
 _FAR = 1e6  # sd: stands for a miss that is infinite, as of an empty state on a log scale
 
@@ -29,6 +31,7 @@ class Ensemble:
     problem: Problem
     fits: Floats  # the best, and then those that the data cannot tell from it
     members: Floats
+    onward: Floats  # as in `Member`; where one has none, its own parameters
 
     def bands(self, points: Points, pause: Pause) -> tuple[Floats, Ints]:
         """Return value, lower and upper as rows, and how many members fail at each point.
@@ -37,7 +40,7 @@ class Ensemble:
         """
         size, count = len(points.time), len(self.fits)
         found, failed = np.empty((3, size)), np.empty(size, np.int64)
-        for first in range(0, size, step := HELD_VALUES // len(self._rows)):
+        for first in range(0, size, step := HELD_VALUES // (count + 2 * len(self.members))):
             values = self.values(points.only(own := slice(first, first + step)), pause)
             ordered = np.sort(values[count:], axis=0)  # NaN goes last
             known = np.sum(~np.isnan(ordered), axis=0)
@@ -45,16 +48,25 @@ class Ensemble:
             lower = np.minimum(lower, np.fmin.reduce(values[:count], initial=np.inf))
             upper = np.maximum(upper, np.fmax.reduce(values[:count], initial=-np.inf))
             found[:, own], failed[own] = (values[0], lower, upper), len(ordered) - known
-        found[1:, 2 * failed > len(self.members)] = np.nan
+        found[1:, len(self.members) - failed < FEWEST_KNOWN] = np.nan
         return found, failed
 
     def values(self, points: Points, pause: Pause) -> Floats:
         """Return a row for each of the `fits` and `members`, with NaN where one has no value."""
-        return self.problem.values_of_each(self._rows, points, pause)
-
-    @cached_property
-    def _rows(self) -> Floats:
-        return np.vstack([self.fits, self.members])
+        rows, study = np.vstack([self.fits, self.members]), self.problem.study
+        short = np.flatnonzero((self.onward != self.members).any(axis=1))
+        every = self.problem.values_of_each(np.vstack([rows, self.onward[short]]), points, pause)
+        values, short = every[: len(rows)], len(self.fits) + short
+        # A parameter may have been set outside its bounds.
+        spanned = np.vstack([rows, study.box.lower, study.box.upper])
+        box = replace(study.box, lower=spanned.min(axis=0), upper=spanned.max(axis=0))
+        ranges = np.array(formula_ranges(replace(study, box=box), points.formulas))
+        (low, high), own = ranges[points.formula].T, values[short]
+        change = np.nan_to_num((every[len(rows) :] - own) / ONWARD)
+        with np.errstate(all="ignore"):  # an amount falls by a factor
+            is_falling = (low >= 0) & (own > 0) & (change < 0)
+            values[short] = np.where(is_falling, own * np.exp(change / own), own + change)
+        return np.clip(values, low, high)  # an empty state may be below 0 by the integrator's error
 
 
 def _quantile(ordered: Floats, known: Ints, level: float) -> Floats:

@@ -64,12 +64,20 @@ def refit(
     return (minimum, lowest) if lowest < cost else (x, cost)
 
 
+@dataclass(frozen=True, eq=False)
+class AnchoredFit:
+    x: Floats
+    score: float  # what was minimised, which may be inf
+    remainder: Floats  # the step to the minimum that the derivatives show, in the unit cube
+    promise: float  # what that would gain
+
+
 def anchored_refit(
     objective: LeastSquares, x: Floats, held: Bools, anchor: Floats, pull: float
-) -> tuple[Floats, float]:
+) -> AnchoredFit:
     """Minimise the squared residuals plus `pull` times the squared distance from an anchor.
 
-    That is a point of the unit cube. Return the parameters and that sum, which may be inf.
+    That is a point of the unit cube.
     """
     search = AnchoredLM.alone(objective, box=_pinned(objective.box, x, held))
     precision = _LOOSE * len(x) / objective.layout.measurements
@@ -85,7 +93,8 @@ def anchored_refit(
         iterate = search.advance(iterate, np.inf, search.evaluator.counts.work + _STINT)
     end = search.position(iterate.unit)
     squares = search.tolerances.squares_per_cost * float(objective.assess(end[None]).costs[0])
-    return end, squares + pull * float(np.sum((iterate.unit - anchor)[~held] ** 2))
+    score = squares + pull * float(np.sum((iterate.unit - anchor)[~held] ** 2))
+    return AnchoredFit(end, score, *search.remainder(iterate))
 
 
 def _pinned(box: Box, x: Floats, held: Bools) -> Box:

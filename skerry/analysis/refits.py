@@ -21,6 +21,12 @@ class LocalMinimum(Finding):
         return cls(x=x.tolist(), cost=cost) if np.isfinite(cost) else None
 
 
+class Member(LocalMinimum):
+    """One fit of an ensemble."""
+
+    onward: tuple[float, ...] | None = None  # a little further, if it stopped short of its minimum
+
+
 class Branch(Finding):
     """One side of a profile."""
 
@@ -41,7 +47,7 @@ class Refits(Finding):
     replicates: dict[int, LocalMinimum | None] = Field(default_factory=dict)
     searches: dict[int, LocalMinimum | None] = Field(default_factory=dict)
     left_out: dict[int, LeftOut] = Field(default_factory=dict)  # by the experiment's index
-    members: dict[int, LocalMinimum | None] = Field(default_factory=dict)  # of the ensemble
+    members: dict[int, Member | None] = Field(default_factory=dict)  # of the ensemble
 
     def __len__(self) -> int:
         return sum(len(getattr(self, kind)) for kind in KINDS)

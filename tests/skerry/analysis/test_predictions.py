@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import skerry
+from skerry.analysis import refit
 from skerry.analysis.refits import Refits
 from skerry.cluster.storage.store import RunStore
 from tests.skerry.analysis.cases import NOISE, TIMES, WIDE, decay, fitted, line, stored
@@ -63,6 +64,14 @@ def test_what_the_data_leave_open_spans_what_the_bounds_allow(bounds, sd):
     assert found[1, 0] < 0.35
     assert found[2, 0] > 3
     assert found[1:, 1] == pytest.approx(2 / np.e, abs=sd)
+
+
+def test_refits_that_cannot_move_still_give_the_linear_interval(monkeypatch):
+    asked = {"observable": "X", "times": 10, **FEW}
+    whole = ends(skerry.predict(fitted(line()), **asked))[:, 0]
+    monkeypatch.setattr(refit, "_ANCHORED_STEPS", 0)
+    stuck = ends(skerry.predict(fitted(line()), **asked))[:, 0]
+    assert stuck[1:] - stuck[0] == pytest.approx(whole[1:] - whole[0], rel=0.02)
 
 
 def test_the_interval_holds_the_predictions_of_both_optima():
