@@ -1,4 +1,4 @@
-"""Default fits of steady-state problems on two workers, with their costs confirmed by SciPy.
+"""Default fits of steady-state problems, with their costs confirmed by SciPy.
 
 Times are those of the whole command. A problem is a reference problem's name, or a folder that
 `benchmarks.metabolism` or `benchmarks.pathways` wrote.
@@ -64,7 +64,7 @@ def main() -> None:
     parser.add_argument("problems", nargs="*", default=PROBLEMS)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--cap", type=float, default=300, help="seconds of search")
-    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--workers", type=int, help="as for skerry fit")
     parser.add_argument("--goal", type=float, action="append", default=[], help="also timed")
     parser.add_argument("--keep", type=Path, help="a folder for the runs")
     parser.add_argument("--confirm", type=Path, metavar="RUN", help="only confirm this run's cost")
@@ -76,8 +76,8 @@ def main() -> None:
             print(f"{name}: cost {result.cost:.7g}, {confirmed(case, result.x)}")
             continue
         for seed in arguments.seeds:
-            options = [f"--seed={seed}", f"--workers={arguments.workers}"]
-            options.append(f"--max-seconds={arguments.cap}")
+            options = [f"--seed={seed}", f"--max-seconds={arguments.cap}"]
+            options += [f"--workers={arguments.workers}"] * (arguments.workers is not None)
             with tempfile.TemporaryDirectory() as folder:
                 out = Path(arguments.keep or folder, f"{Path(name).name}-{seed}")
                 print(f"{name}, seed {seed}: {fit(case, out, options, arguments.goal)}", flush=True)

@@ -18,6 +18,7 @@ class CostTolerances:
     # A negative log-likelihood has no natural zero. This stands in for its size.
     typical: float | None = None
     patience: float = 0.0  # the work that a rugged problem is given to yield a better minimum
+    floor: float = 0.0  # a smaller cost has the margin of this one
 
     @classmethod
     def of(cls, objective: Objective) -> "CostTolerances":
@@ -35,7 +36,10 @@ class CostTolerances:
         precision = min(precision, 2e-3)  # where parameters are nearly as many as measurements
         typical = problem.layout.measurements / 2 if problem.is_likelihood else None
         limits = problem.exact_cost, problem.plausible_cost
-        return cls(max(agreement, 1e-5), precision, *limits, typical, min(200.0, count**2 / 10))
+        patience = min(200.0, count**2 / 10)
+        # Such networks can fit far below the stated noise, at minima that no data could rank.
+        floor = 0.05 / variance if problem.balances and problem.plausible_cost < inf else 0.0
+        return cls(max(agreement, 1e-5), precision, *limits, typical, patience, floor)
 
     @property
     def squares_per_cost(self) -> float:
@@ -47,7 +51,7 @@ class CostTolerances:
     def margin(self, cost: float) -> float:
         """Return how far another cost may be from this one and still agree with it."""
         if self.typical is None:
-            return self.agreement * abs(cost) + self.exact
+            return self.agreement * max(abs(cost), self.floor) + self.exact
         return self.agreement * self.typical + 1e-5 * abs(cost)
 
     def beats(self, cost: float, other: float | None) -> bool:

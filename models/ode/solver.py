@@ -89,7 +89,8 @@ class Solver:
         self._operations = [system.step_operations(stiff) for stiff in (False, True)]
         self._capacity, self._tightening = 32, tightening
         self._spare_steps = 20 * len(timetable.segments) + len(timetable.row_time)
-        self._stiff_method = Method.SETTLING if timetable.settles.any() else Method.STIFF
+        self._settling = int(timetable.settles.sum())
+        self._stiff_method = Method.SETTLING if self._settling else Method.STIFF
         self._kernel = lru_cache(64)(self._bind)
         self._fixed = {
             **timetable.arguments(),
@@ -222,7 +223,9 @@ class Solver:
             jobs[Job.QUEUE, : len(queue)] = queue
             status[queue], jobs[Job.ATTEMPTS, queue] = Status.REJECTED.value, 0
             method = self._stiff_method if stiff else Method.EXPLICIT
-            self._kernel(system.lanes(len(queue), stiff), method, record, tolerance)(
+            # The kernel that finds steady states is slow to compile, so fewer widths are made.
+            busy = max(len(queue), self._settling * stiff)
+            self._kernel(system.lanes(busy, stiff), method, record, tolerance)(
                 values=values,
                 jobs=jobs,
                 job_count=count,
