@@ -90,6 +90,7 @@ class GaussNewton:
     """Stands for H = J^T J. Its `work` grows as it is used."""
 
     corrections: int  # further solutions with one matrix that are cheaper than a new model
+    trials_per_solution = 1  # all but the first only shorten its move
     is_small = False  # then J is held whole, and a factorisation costs less than a simulation
 
     def __init__(
@@ -232,7 +233,7 @@ class MatrixFree(GaussNewton):
     average of (J^T z)(J^T z)^T is H, so a few adjoint sweeps estimate all blocks at once.
     """
 
-    corrections = 1
+    corrections, trials_per_solution = 1, 3
 
     def __init__(
         self, layout: JacobianLayout, box: Box, team: Team, x: Floats, accuracy: Accuracy

@@ -18,6 +18,7 @@ from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.least_squares import Residuals
 
 _TRIALS = 10
+_SHORTER = 0.4  # of a move that failed, where a new one is dear
 _BOUND_ROUNDS = 4
 
 
@@ -79,13 +80,16 @@ def step(
         return start.residuals.cost - point.residuals.cost - region.rise(unit, point.unit)
 
     fence, loss = Fence(model, np.zeros((0, len(unit))), 0.0), np.inf
+    found: tuple[Floats, Floats, Solver] | None = None
     for trial in range(_TRIALS):
         if reach and model.is_small:
             ridge, reach = model.ridge_for(reach, gradient, free, region.pull)
             damping = ridge - region.pull
-        if found := bounded_move(
-            unit, gradient + fence.slope, damping + region.pull, fence, region
-        ):
+        if found and trial % model.trials_per_solution:
+            found = _SHORTER * found[0], _SHORTER * found[1], found[2]
+        else:
+            found = bounded_move(unit, gradient + fence.slope, damping + region.pull, fence, region)
+        if found:
             move, curved, solve = found
             curved = curved - fence.own(move)
             promised = -float(move @ (2 * gradient + curved + region.pull * move))
@@ -113,7 +117,7 @@ def step(
                 # A loss that a shorter step hardly lessens is a jump.
                 jumped, loss = -gain > 0.5 * loss or gain == -np.inf, -gain
                 if edges and jumped and (wider := fence.beyond(edges(best.unit), move, promised)):
-                    fence, loss, damping = wider, np.inf, damping * 1.5
+                    fence, loss, damping, found = wider, np.inf, damping * 1.5, None
                     continue
         fence = fence.eased()
         damping, reach = damping * 2.0 ** (trial + 2), reach / 4
