@@ -8,7 +8,7 @@ from skerry.islands.local.gauss_newton import Quadratic, Solver
 from skerry.models.core.arrays import Bools, Floats
 
 _STIFFNESS = 10.0  # the root of the penalty for repeating a failed step, over its promised gain
-_RETREAT = 0.1  # from an edge, as a share of the step that crossed it, since edges curve
+_RETREAT = 0.15  # the share of the promised gain that is spent on moving away from new edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,15 +23,20 @@ class Fence:
     def slope(self) -> Floats:
         return np.asarray((np.ones(len(self.rows)) * self.offset) @ self.rows)
 
-    def beyond(self, normals: Floats, move: Floats, promised: float) -> "Fence | None":
-        """Add the edges that this move has crossed, if it has crossed any."""
+    def beyond(
+        self, normals: Floats, move: Floats, promised: float, solve: Solver
+    ) -> "Fence | None":
+        """Add the edges that this move has crossed, if it has crossed any.
+
+        The next move retreats from them, since edges curve. Most can be left at little cost.
+        """
         along, size = normals @ move, _STIFFNESS * promised**0.5
         if not (along > 0).any():
             return None
         rows = size * normals[along > 0] / along[along > 0, None]
-        offset = np.append(
-            np.ones(len(self.rows)) * self.offset, np.full(len(rows), _RETREAT * size)
-        )
+        ease = np.array([max(row @ solve(row), 0.0) for row in rows])
+        offset = np.sqrt(_RETREAT * promised * ease / len(rows))
+        offset = np.append(np.ones(len(self.rows)) * self.offset, offset)
         return Fence(self.model, np.concatenate([self.rows, rows]), offset)
 
     def eased(self) -> "Fence":

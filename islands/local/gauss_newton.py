@@ -172,13 +172,12 @@ class Dense:
 class Stored(Dense, GaussNewton):
     """Forms H."""
 
-    corrections = 2
-
     def __init__(
         self, layout: JacobianLayout, box: Box, team: Team, x: Floats, accuracy: Accuracy
     ) -> None:
         GaussNewton.__init__(self, layout, box, team, x, accuracy)
         self.is_small = len(x) <= _SMALL and self._layout.parts[-1].rows.stop <= _SMALL_ROWS
+        self.corrections = 2 if self.is_small else 4
         if self.is_small:
             self._whole = np.zeros((self._layout.parts[-1].rows.stop, len(x)))
             for part, matrix in self._each(_itself):

@@ -79,7 +79,7 @@ def step(
     def gain_at(point: Point) -> float:
         return start.residuals.cost - point.residuals.cost - region.rise(unit, point.unit)
 
-    fence, loss = Fence(model, np.zeros((0, len(unit))), 0.0), np.inf
+    fence, loss, failures = Fence(model, np.zeros((0, len(unit))), 0.0), np.inf, 0
     found: tuple[Floats, Floats, Solver] | None = None
     for trial in range(_TRIALS):
         if reach and model.is_small:
@@ -98,9 +98,11 @@ def step(
             if promised > 0:
                 best = measure(region.clip(unit + move))
                 linear = model.times(move, plain=True) if model.is_small else curved
-                for _ in range(model.corrections):
+                for correction in range(model.corrections):
                     if not -np.inf < gain_at(best) < 0.75 * promised:
                         break
+                    if correction:
+                        linear = model.times(best.unit - unit, plain=True)
                     # What the residuals did beyond their linear model is taken as a fixed offset.
                     bend = -solve(model.pull(best.residuals.values) - pull - linear)
                     if not bend @ bend < 0.6 * (move @ move):
@@ -116,11 +118,15 @@ def step(
                     return best, gain, Stride(damping, min(reach, 1.0))
                 # A loss that a shorter step hardly lessens is a jump.
                 jumped, loss = -gain > 0.5 * loss or gain == -np.inf, -gain
-                if edges and jumped and (wider := fence.beyond(edges(best.unit), move, promised)):
-                    fence, loss, damping, found = wider, np.inf, damping * 1.5, None
+                if (
+                    edges
+                    and jumped
+                    and (wider := fence.beyond(edges(best.unit), move, promised, solve))
+                ):
+                    fence, loss, damping, found = wider, np.inf, damping * 2, None
                     continue
-        fence = fence.eased()
-        damping, reach = damping * 2.0 ** (trial + 2), reach / 4
+        fence, failures = fence.eased(), failures + 1
+        damping, reach = damping * 2.0 ** (failures + 1), reach / 4
     return start, 0.0, Stride(damping, reach)
 
 

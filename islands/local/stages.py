@@ -47,6 +47,7 @@ _TOLERANCES: dict[int, tuple[float, float]] = {
 }
 _QUICKENING = 1.4  # from one step's gain to the next
 _STEP_WORK = 4e-4  # what Python spends on a step
+_OVERDAMPED = 30  # times the sum of squares
 _WINDOW = 4  # steps over which progress is judged
 _MAX_STEPS = 1000
 _SOFT_STEPS = 60
@@ -58,7 +59,7 @@ _ROUGH_ERROR = 2e-4  # relative to the cost, at most
 _SLOWER = 3  # times the steps to a steady state, beyond which a trial is given up
 _CLOSING_STEPS = 6  # of the simultaneous method, if it is at a point that can be simulated
 _USUAL_PROGRESS = 0.02
-_FIRMNESS, _LEAST_USUAL = (0.15, 2.5), 0.1  # in standard deviations of the residuals
+_FIRMNESS, _LEAST_USUAL = (0.5, 2.0), 0.1  # in standard deviations of the residuals
 _HOPE = 150  # a search is given up if it needs more windows than this to reach the record
 
 
@@ -148,7 +149,7 @@ class StagedLM:
     def feasible(self, iterate: Iterate) -> Iterate:
         """Go on without the simultaneous method, from a point that can be simulated."""
         balances, iterate = self.objective.balances, replace(iterate, unbalanced=None)
-        if balances is None or balances.hidden_share < 0.5:
+        if balances is None or not balances.mostly_hidden:
             return replace(iterate, stage=Stage.ROUGH)
         return replace(
             iterate, stage=Stage.USUAL, usual=iterate.firmness * self._scatter(iterate.unit)
@@ -183,7 +184,11 @@ class StagedLM:
                 point, gain, stride = self._step(iterate, point, secant)
             except BreakdownError:
                 gain, stride = 0.0, Stride(iterate.damping, 0.0)
-            gains = np.append(iterate.gains, gain)[-_WINDOW:]
+            # Steps that are short only because of an earlier failure say nothing of the end.
+            recovers = iterate.damping > stride.damping > _OVERDAMPED * point.residuals.size
+            gains = np.append(iterate.gains, gain)[
+                -1 if recovers and self._has_edges else -_WINDOW :
+            ]
             iterate = replace(
                 iterate, unit=point.unit, steps=iterate.steps + 1, gains=gains, **stride._asdict()
             )
@@ -239,9 +244,12 @@ class StagedLM:
         weaker = iterate.proximal / 10
         return self._afresh(replace(iterate, proximal=weaker * (weaker > _LEAST_PROXIMAL)), point)
 
-    @staticmethod
-    def _afresh(iterate: Iterate, point: Point) -> Iterate:
-        damping = min(iterate.damping, 1e-2 * point.residuals.size)
+    @property
+    def _has_edges(self) -> bool:
+        return self.objective.balances is not None
+
+    def _afresh(self, iterate: Iterate, point: Point) -> Iterate:
+        damping = min(iterate.damping, (10 if self._has_edges else 1e-2) * point.residuals.size)
         reach = max(iterate.reach, _FIRST_REACH)
         return replace(iterate, steps=0, damping=damping, gains=np.zeros(0), reach=reach)
 
@@ -278,7 +286,7 @@ class StagedLM:
             # A trial that is somewhat worse may be mended by a correction, but not one far worse.
             lenient = accuracy.softened or accuracy.usual or self.objective.is_likelihood
             cutoff = np.inf if lenient else 1000 * point.residuals.cost
-            slower = 1.02 if self.objective.balances else _SLOWER
+            slower = 1.02 if self._has_edges else _SLOWER
             steps = max(slower * point.residuals.assessment.steps, SEEKING_STEPS)
             measure = partial(
                 self._measure, stage=iterate.stage, cutoff=cutoff, steps=steps, usual=iterate.usual

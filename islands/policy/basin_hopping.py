@@ -169,7 +169,7 @@ class BasinHopping(RestartPolicy):
         home, restart = self.home, self.home.restart
         assert self._balances
         turn = (home.number + restart.number + restart.runs) % 2 == 0
-        return turn and self._balances.hidden_share >= 0.5 and restart.waiting.cost[0] < np.inf
+        return turn and self._balances.mostly_hidden and restart.waiting.cost[0] < np.inf
 
     def _join(self, minimum: Residents) -> None:
         """A hop's minimum takes the place of the one that it betters, and any other the last."""

@@ -126,7 +126,7 @@ class Balances(Protocol):
 
     parts: tuple[Ints, ...]
     measurements: int
-    hidden_share: float  # of the states, that are not measured
+    mostly_hidden: bool  # fewer than half of the states are measured
 
     def reached(self, x: Floats, steps: float) -> tuple[Floats, float]:
         """Return the states that the initial values lead to, NaN where none, and the work."""

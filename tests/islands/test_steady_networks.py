@@ -12,9 +12,10 @@ from skerry.islands.core.stored import from_arrays, to_arrays
 from skerry.islands.epoch import run_epoch
 from skerry.islands.local.fence import Fence
 from skerry.islands.local.gauss_newton import Dense
+from skerry.islands.local.levenberg_marquardt import Point, Region, Stride, step
 from skerry.islands.plan import resolve
 from skerry.islands.state import IslandState
-from skerry.models.core.least_squares import Accuracy
+from skerry.models.core.least_squares import Accuracy, Residuals
 
 KINDS = {"both": [], "fluxes": ["--concentrations=0"], "concentrations": ["--fluxes=0"]}
 
@@ -125,6 +126,29 @@ def test_a_search_paused_between_simultaneous_steps_goes_on_to_the_same_bits(cas
     restored = epochs(problem, 4, between=through_a_checkpoint, **short)[0]
     assert any(paused)
     np.testing.assert_equal(to_arrays(restored), to_arrays(epochs(problem, 4, **short)[0]))
+
+
+def test_each_correction_of_a_step_comes_nearer_to_the_floor_of_a_curved_valley():
+    def valley(unit):
+        values = np.array([30 * (unit[1] - unit[0] ** 2), 0.9 - unit[0]])
+        return Point(unit, Residuals(values, values @ values, None))
+
+    class Model(Dense):
+        is_small, corrections, trials_per_solution = False, 3, 1
+
+        def pull(self, residuals):
+            return residuals @ slopes
+
+    def measure(unit):
+        trials.append(valley(unit))
+        return trials[-1]
+
+    start, slopes, trials = valley(np.array([0.5, 0.25])), np.array([[-30, 30], [-1, 0.0]]), []
+    model, region = Model(slopes.T @ slopes), Region(np.zeros(2), np.ones(2), np.zeros(2))
+    step(start, Stride(1.0, 0.0), model, model.pull(start.residuals.values), region, measure)
+    heights = [abs(trial.residuals.values[0]) for trial in trials]
+    assert len(heights) > 2
+    assert heights[2] < heights[1] < heights[0]
 
 
 def test_a_fenced_model_solves_the_system_with_its_penalties():

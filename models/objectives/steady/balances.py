@@ -45,7 +45,7 @@ class SteadyBalances:
         self._escapes = Escapes(strains)
         self._latest: dict[int, tuple[object, list[_Strain]]] = {}
         hidden = sum(len(strains.hidden(strain)) for strain in range(len(strains)))
-        self.hidden_share = hidden / (len(strains) * strains.states)
+        self.mostly_hidden = 2 * hidden >= len(strains) * strains.states
         self.measurements = sum(map(len, strains.rows))
         count = (self.measurements + hidden) // (_PART_ROWS * len(orders))
         count = int(np.clip(count, 1, max(1, len(strains) * min(1, self._work / _PART_WORK))))

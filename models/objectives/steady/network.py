@@ -23,7 +23,10 @@ class SteadyNetwork:
         return UsualStates(self._strains)
 
     def estimate(self, guess: Floats, rng: np.random.Generator) -> tuple[Floats, float]:
-        """Try a few kinds of kinetics, until most experiments can be simulated."""
+        """Try a few kinds of kinetics, until most strains can be simulated.
+
+        With few states measured all must be, as a search then does best by keeping them so.
+        """
         best, fewest, work = guess, np.inf, 0.0
         for _ in range(_TRIES):
             x, spent = self._reference.estimate(guess, Kinetics.drawn(rng))
@@ -32,6 +35,6 @@ class SteadyNetwork:
             work, failed = work + spent + tested, float(np.isnan(ends).mean())
             if failed < fewest:
                 best, fewest = x, failed
-            if fewest < 0.5:
+            if fewest <= (0 if self.balances.mostly_hidden else 0.5):
                 break
         return best, work
