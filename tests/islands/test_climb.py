@@ -138,7 +138,7 @@ def test_a_sparse_fit_finds_the_network_and_refits_without_bias():
 def test_the_plan_follows_the_size_but_never_overrules_the_user():
     small, large = chain(4)[0], chain(600)[0]
     assert (small.layout.stored, large.layout.stored) == (True, False)
-    assert [resolve(SearchSettings(), each).islands for each in (small, large)] == [8, 4]
+    assert [resolve(SearchSettings(), each).islands for each in (small, large)] == [8, 2]
     own = resolve(SearchSettings(islands=3, mga={"population": 99}), large)
     assert (own.islands, own.mga.population, own.eadrm.population) == (3, 99, 16)
     assert useful_workers(SearchSettings(islands=2), chain(220)[0]) == 2 * 3  # three experiments
