@@ -130,7 +130,7 @@ def test_a_search_paused_between_simultaneous_steps_goes_on_to_the_same_bits(cas
 
 def test_each_correction_of_a_step_comes_nearer_to_the_floor_of_a_curved_valley():
     def valley(unit):
-        values = np.array([30 * (unit[1] - unit[0] ** 2), 0.9 - unit[0]])
+        values = np.array([300 * (unit[1] - unit[0] ** 2), 0.9 - unit[0]])
         return Point(unit, Residuals(values, values @ values, None))
 
     class Model(Dense):
@@ -143,7 +143,7 @@ def test_each_correction_of_a_step_comes_nearer_to_the_floor_of_a_curved_valley(
         trials.append(valley(unit))
         return trials[-1]
 
-    start, slopes, trials = valley(np.array([0.5, 0.25])), np.array([[-30, 30], [-1, 0.0]]), []
+    start, slopes, trials = valley(np.array([0.5, 0.25])), np.array([[-300, 300], [-1, 0.0]]), []
     model, region = Model(slopes.T @ slopes), Region(np.zeros(2), np.ones(2), np.zeros(2))
     step(start, Stride(1.0, 0.0), model, model.pull(start.residuals.values), region, measure)
     heights = [abs(trial.residuals.values[0]) for trial in trials]
