@@ -58,6 +58,7 @@ class Model:
         self._draw = next(self._free)
         self._events, afresh = latches(events, self._free)
         self._switches = {next(self._free): each for each in self._survey.switches.values()}
+        self.has_switches = bool(self._switches)
         self.watches = any(not switch.line for switch in self._switches.values())
         self._fixed = {name: graph.number(value) for name, value in numbers.items()} | {
             name: graph.load(at.coefficients + place, varying=False)

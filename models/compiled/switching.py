@@ -24,17 +24,17 @@ _SPARED_LIMITS, _APART = 10, 1e-6
 _SEARCH_STEPS = 4  # what it costs to find a switch, in steps
 
 
-def integrate_switching(code: Code, method: Method) -> None:
-    """Write the kernel that runs a queue of jobs, as `integrator.integrate` does."""
-    _Switching(code, method).run()
+def integrate_switching(code: Code, method: Method, record: bool) -> None:
+    """Write the kernel that runs a queue of jobs. It can `record` only a smooth model."""
+    _Switching(code, method, record).run()
 
 
 class _Switching(Integrator):
     system: CompiledLaw
 
-    def __init__(self, code: Code, method: Method) -> None:
+    def __init__(self, code: Code, method: Method, record: bool) -> None:
         space = Workspace(code)
-        super().__init__(code, space, CompiledLaw(code, space), method, record=False)
+        super().__init__(code, space, CompiledLaw(code, space), method, record)
         self._lookout = Lookout(code, space, self.system)
         self._rang, self._crossed, self._undefined = (code.vector(0) for _ in range(3))
         self._spared = code.vector(0)
@@ -63,9 +63,9 @@ class _Switching(Integrator):
 
     def aim(self) -> tuple[Value, Value]:
         code, end, alarm = self.code, self.lanes.end.now, self.system.alarm
-        h = super().aim()[0]
+        h, landmark = super().aim()
         rounded = (h.bits() + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
-        stop = code.select(alarm < end - self._slack(end), alarm, end)
+        stop = code.select(alarm < end - self._slack(end), alarm, landmark)
         return (rounded << _DROPPED_BITS).bits(), stop
 
     def vet(self, error: Value, h: Value) -> Value:
@@ -98,7 +98,10 @@ class _Switching(Integrator):
             reached = code.select(self.settling.settled(accepted & ~waits, h), INF, reached)
         # An output at the moment of a switch waits for the events.
         until = code.select(switched & (reached < lanes.end.now), reached - slack, reached)
-        self.sample(lambda: accepted & self._before(lanes.due.now, until, switched), h)
+        if self.record:
+            self.keep_step(accepted, h, reached)
+        else:
+            self.sample(lambda: accepted & self._before(lanes.due.now, until, switched), h)
         self.stepper.advance(accepted)
         with code.when(crossed.any()):
             for state in code.range(0, self.states):

@@ -38,7 +38,7 @@ class CompiledSystem(System):
     def __init__(self, study: Study) -> None:
         timed = not study.states or any(TIME in names(formula) for formula in study.formulas())
         super().__init__(study, (Flux(TIME, {TIME: 1.0}, ()),) * timed)
-        self._events, self._signed = study.events, study.signed
+        self._events = study.events
         # Changes that differ only in their numbers, as a series of doses does, are compiled once.
         shapes: dict[tuple[tuple[str, Expression], ...], float] = {}
         self._changes: dict[tuple[str, float], dict[str, Expression]] = {}  # by experiment and time
@@ -81,6 +81,7 @@ class CompiledSystem(System):
                 "operations, which is the limit for a model that is compiled. Make it smaller, or "
                 "give a total that many rates use a state of its own."
             ) from None
+        self.is_smooth = not (self._model.has_switches or study.events or changes)
         remembered = [_DRAW, *map(_trigger, range(len(study.events)))]
         remembered += [_AFRESH] * bool(study.events)
         self.index |= {name: place for place, name in enumerate(remembered, len(self.states))}
@@ -115,8 +116,8 @@ class CompiledSystem(System):
 
     def integrator(self, options: IntegratorOptions) -> tuple[Kernel, dict[str, Any]]:
         model, count, timed = self._model, len(self.states), TIME in self.index
-        unsigned = np.arange(count) < (0 if self._signed else count - timed)
-        return kernel(integrate_switching, options.lanes, options.method), {
+        unsigned = np.arange(count) < (0 if self.signed else count - timed)
+        return kernel(integrate_switching, options.lanes, options.method, options.record), {
             "routines": kernel(routines, options.lanes, model.program).address,
             "states": count,
             "own_states": count - timed,
@@ -135,6 +136,9 @@ class CompiledSystem(System):
             "shallow": SHALLOW,
             "error_floor": options.scale * FLOOR,
         }
+
+    def rate_formulas(self) -> FormulaSet:
+        return self._formulas([flux.rate for flux in self.reactions])
 
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         return self._sizes([flux.rate for flux in self.reactions], coefficients, states)
@@ -165,14 +169,17 @@ class CompiledSystem(System):
             shares = np.linspace(0, 1, 9)
             rows = rows.repeat(len(shares), axis=0)
             rows[:, self.index[TIME]] *= np.tile(shares, len(coefficients))
-        column = {name: [place] for place, name in enumerate((*self.states, *self._symbols))}
-        fixed = {name: value for name, value in self._numbers.items() if name not in column}
-        sizes = FormulaSet(
-            (substitute(formula, lambda name: fixed.get(name, name)), [place], column.__getitem__)
-            for place, formula in enumerate(formulas)
-        )(rows)
+        sizes = self._formulas(formulas)(rows)
         largest = np.where(np.isfinite(sizes), np.abs(sizes), 0.0).max(axis=0)
         return np.where(largest > 0, largest, np.inf)
+
+    def _formulas(self, formulas: list[Expression]) -> FormulaSet:
+        column = {name: [place] for place, name in enumerate((*self.states, *self._symbols))}
+        fixed = {name: value for name, value in self._numbers.items() if name not in column}
+        return FormulaSet(
+            (substitute(formula, lambda name: fixed.get(name, name)), [place], column.__getitem__)
+            for place, formula in enumerate(formulas)
+        )
 
     def _shape(self, formula: Expression, given: dict[str, Expression]) -> Expression:
         """Put symbols in the place of a change's numbers and parameters, which go to `given`."""

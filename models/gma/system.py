@@ -59,7 +59,6 @@ class PowerLawSystem(System):
             np.array([term[part] for term in terms], dtype=np.int64) for part in range(3)
         )
         self.term_start = starts(self.term_flux, self.fluxes)
-        self.change_start = starts(self.change_flux, self.fluxes)
         # An effect is one term's share of one entry of the Jacobian.
         self.effect_term, change = expand(self.change_start, self.term_flux)
         self.effect_row, self.effect_weight = self.change_state[change], self.change_weight[change]

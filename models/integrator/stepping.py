@@ -76,7 +76,7 @@ class Integrator:
         if self.settles:
             reached = self.code.select(self.settling.settled(accepted, h), INF, reached)
         if self.record:
-            self._record(accepted, h, reached)
+            self.keep_step(accepted, h, reached)
         else:
             self.sample(lambda: accepted & (self.lanes.due.now <= reached), h)
         self.stepper.advance(accepted)
@@ -226,7 +226,7 @@ class Integrator:
         lanes.cost.lane(lane).now += cost.now
         lanes.seek_output(lane, row + 1)
 
-    def _record(self, accepted: Value, h: Value, reached: Value) -> None:
+    def keep_step(self, accepted: Value, h: Value, reached: Value) -> None:
         code, lanes = self.code, self.lanes
         capacity, size = code.integer("capacity"), self.states * 5
         for state in code.range(0, self.states):

@@ -12,7 +12,7 @@ from skerry.models.likelihood.prior_rows import PriorRows
 from skerry.models.objectives.differences import Differences
 from skerry.models.objectives.misfit import Misfit
 from skerry.models.objectives.posterior import Posterior
-from skerry.models.objectives.steady.scope import MOST_PARAMETERS
+from skerry.models.objectives.steady.scope import MOST_PARAMETERS, steady_rows
 
 _STORED_OPERATIONS = 6e9
 """Beyond this cost of J^T J, a step by conjugate gradients is the faster."""
@@ -34,12 +34,15 @@ class _Block(Protocol):
 
 
 class Derivatives:
-    """The blocks of the Jacobian. For power laws, `stored` overrules the choice by size."""
+    """The blocks of the Jacobian. `stored` asks for sensitivities, and says how they are held."""
 
     def __init__(self, misfit: Misfit, stored: bool | None = None) -> None:
         self._misfit, count = misfit, len(misfit.study.box)
-        if isinstance(misfit.simulation.system, PowerLawSystem):
-            stored, self._blocks, groups = _power_law_blocks(misfit, stored)
+        system = misfit.simulation.system
+        # Nudged candidates are the quicker for a compiled model, unless they must settle.
+        wanted = isinstance(system, PowerLawSystem) or len(steady_rows(misfit.study)) > 0
+        if system.is_smooth and (wanted or stored is not None):
+            stored, self._blocks, groups = _sensitivity_blocks(misfit, stored)
         else:
             stored, self._blocks, groups = True, [Differences(misfit)], np.arange(count)
         if isinstance(misfit, Posterior) and len(misfit.priors.parameters):
@@ -77,8 +80,8 @@ class Derivatives:
         return 8 * (held + passing + 5 * count**2) + max(tables) + vectors
 
 
-def _power_law_blocks(misfit: Misfit, stored: bool | None) -> tuple[bool, list[_Block], Ints]:
-    from skerry.models.objectives.power_law_jacobian import Block, related_parameters  # loads SciPy
+def _sensitivity_blocks(misfit: Misfit, stored: bool | None) -> tuple[bool, list[_Block], Ints]:
+    from skerry.models.objectives.sensitivity_blocks import Block, related_parameters  # loads SciPy
 
     timetable, count = misfit.simulation.timetable, len(misfit.study.box)
     experiments = timetable.experiments

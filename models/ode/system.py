@@ -9,10 +9,12 @@ import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.formulas.expression import Expression
+from skerry.models.formulas.formula_set import FormulaSet
 from skerry.models.integrator.stepping import Method
 from skerry.models.kernel.machine import Kernel
 from skerry.models.ode.conservation import Reduction, Total, conserved_totals
 from skerry.models.ode.elimination import Elimination
+from skerry.models.ode.sparse import starts
 from skerry.models.study.description import Experiment, Flux, Study
 
 Settings: TypeAlias = list[tuple[str, bool, Expression]]
@@ -45,9 +47,11 @@ class System(ABC):
     """
 
     coefficients: tuple[Expression, ...]  # of symbols; constant within a segment
+    is_smooth = True  # nothing but the timetable makes a state or a rate jump
 
     def __init__(self, study: Study, more: tuple[Flux, ...] = ()) -> None:
         """Each of `more` drives a further state of its own name."""
+        self.signed = study.signed
         self.ramps = tuple(
             name
             for name in study.inputs
@@ -65,6 +69,7 @@ class System(ABC):
         self.fluxes = len(fluxes)
         # The entries of N, flux by flux.
         self.change_flux = np.repeat(np.arange(self.fluxes), [len(f.stoichiometry) for f in fluxes])
+        self.change_start = starts(self.change_flux, self.fluxes)
         self.change_state = np.array([index[s] for f in fluxes for s in f.stoichiometry], np.int64)
         self.change_weight = np.array([w for f in fluxes for w in f.stoichiometry.values()], float)
 
@@ -96,6 +101,10 @@ class System(ABC):
     @abstractmethod
     def integrator(self, options: IntegratorOptions) -> tuple[Kernel, dict[str, Any]]:
         """Return the kernel, and those of its arguments that describe this system."""
+
+    def rate_formulas(self) -> FormulaSet:
+        """Return the fluxes as formulas of the states and then the coefficients."""
+        raise NotImplementedError
 
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         """Guess each flux's size from a row of coefficients per regime; inf if it is unknown."""

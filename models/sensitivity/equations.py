@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
-from skerry.models.gma.system import PowerLawSystem
 from skerry.models.kernel.machine import aligned, kernel, register_width
 from skerry.models.kernel.workspace import with_scratch
 from skerry.models.ode.simulation import Simulation
@@ -47,7 +46,8 @@ class Sensitivity:
         self, simulation: Simulation, solver: Solver, experiments: Ints, width: int, watch: Ints
     ) -> None:
         system = simulation.system
-        assert isinstance(system, PowerLawSystem)
+        assert system.is_smooth
+        self._least = -np.inf if system.signed else 0.0
         self._solver, self._timetable = solver, simulation.timetable
         self._experiments, self.width, self._watch = experiments, width, watch
         self.partials = Partials(system, self._timetable, experiments, simulation.scale)
@@ -148,7 +148,7 @@ class Sensitivity:
         operations += (len(arguments["factors"]) + len(arguments["reduced"])) * self._factor_cost
         return Tables(
             arguments,
-            np.maximum(ends[:, :, 0] + ends[:, :, 1], 0.0),
+            np.maximum(ends[:, :, 0] + ends[:, :, 1], self._least),
             rows[step[order]],
             lanes[order],
             int(has_output.sum()),

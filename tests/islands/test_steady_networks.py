@@ -16,6 +16,7 @@ from skerry.islands.local.levenberg_marquardt import Point, Region, Stride, step
 from skerry.islands.plan import resolve
 from skerry.islands.state import IslandState
 from skerry.models.core.least_squares import Accuracy, Residuals
+from skerry.models.gma.system import is_gma
 
 KINDS = {"both": [], "fluxes": ["--concentrations=0"], "concentrations": ["--fluxes=0"]}
 
@@ -92,6 +93,18 @@ def test_a_child_with_other_orders_keeps_the_reference_state(cases):
     expected = problem.predict(case.true)[wild]
     assert problem.predict(child)[wild] == pytest.approx(expected, rel=1e-3)
     assert problem.predict(varied[0])[wild] != pytest.approx(expected, rel=1e-2)
+
+
+def test_a_network_with_other_rate_laws_is_fitted_alike(cases):
+    """One rate gains a factor that is 1 to six digits."""
+    case, text = cases["both"], cases["both"].path.read_text()
+    saturating = case.path.with_name("saturating.toml")
+    saturating.write_text(text.replace('rate = "k_R2 *', 'rate = "k_R2 / (1 + 1e-6 * M1) *', 1))
+    problem = skerry.load(saturating)
+    assert not is_gma(problem.study)
+    best = epochs(problem, 2)[1].best
+    assert best.cost[0] < case.cost
+    assert confirm(case.problem, best.x[0]) == (pytest.approx(best.cost[0], rel=1e-3), [])
 
 
 def test_a_start_that_has_a_cost_is_not_lost(cases):

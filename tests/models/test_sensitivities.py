@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import skerry
 from skerry.models.core.least_squares import Accuracy
 from skerry.models.formulas.formula_set import FormulaSet
 from skerry.models.formulas.parser import parse_formula
@@ -46,6 +47,42 @@ def test_every_feature_matches_finite_differences(stored, softened):
     exact = jacobian(problem, x, stored, softened)
     for column, direction in zip(exact.T, np.eye(len(x)), strict=True):
         expected = difference(problem, x, direction, softened)
+        assert column == pytest.approx(expected, abs=1e-4 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_other_rate_laws_match_finite_differences_through_doses_and_steady_states(stored):
+    rates = {
+        "-> S": "feed / (1 + (P / K)^n)",
+        "S + A -> P + B": "V * S * A / (K + S)",
+        "B -> A": "k * B * exp(-P / 10)",
+        "P ->": "k * sqrt(P)",
+    }
+    times = [0.3, 1, 4, np.inf]
+    problem = skerry.Problem(
+        states={"S": 1, "P": 0.5, "A": "total", "B": 0.2},
+        inputs={"feed": 1},
+        fluxes={f"v{n}": {"reaction": r, "rate": v} for n, (r, v) in enumerate(rates.items())},
+        parameters={name: {"bounds": [0.1, 10]} for name in ("V", "K", "n", "k", "total")},
+        experiments={
+            "rest": {},
+            "shift": {
+                "steady_state": "rest",
+                "feed": 1.5,
+                "doses": [{"time": 2, "add": {"S": "K"}}],
+            },
+        },
+        data={
+            "experiment": ["rest"] * 8 + ["shift"] * 8,
+            "time": times * 4,
+            "observable": (["S"] * 4 + ["B"] * 4) * 2,
+            "value": np.ones(16),
+            "sd": np.ones(16),
+        },
+    )
+    x = np.array([3.0, 0.8, 2.2, 1.1, 1.4])
+    for column, direction in zip(jacobian(problem, x, stored).T, np.eye(5), strict=True):
+        expected = difference(problem, x, direction)
         assert column == pytest.approx(expected, abs=1e-4 * np.abs(expected).max())
 
 

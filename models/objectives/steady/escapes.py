@@ -10,7 +10,6 @@ from functools import lru_cache
 import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
-from skerry.models.gma.system import PowerLawSystem
 from skerry.models.objectives.steady.strains import SCARCE, Strains
 from skerry.models.ode.solver import Effort, Trajectory
 from skerry.models.sensitivity.equations import Sensitivity
@@ -28,7 +27,7 @@ class Escapes:
     def __init__(self, strains: Strains) -> None:
         self._strains, self._misfit = strains, strains.misfit
         self._floor = SCARCE * strains.usual_states
-        self._has_paths = isinstance(strains.misfit.simulation.system, PowerLawSystem)
+        self._has_paths = strains.misfit.simulation.system.is_smooth
         self._sensitivity = lru_cache(_MOST)(self._sensitivity_of)
 
     def ends(self, x: Floats, steps: float) -> tuple[Floats, float]:

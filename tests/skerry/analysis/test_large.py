@@ -6,7 +6,7 @@ import pytest
 import skerry
 from skerry.analysis import information
 from skerry.analysis.subject import Subject
-from skerry.models.objectives import power_law_jacobian
+from skerry.models.objectives import sensitivity_blocks
 from skerry.models.objectives.derivatives import Derivatives
 from skerry.models.objectives.ode import misfit_of
 from tests.models.reference import model, simulated_chain
@@ -15,7 +15,7 @@ from tests.models.reference import model, simulated_chain
 def test_a_jacobian_that_a_search_only_applies_is_built_in_pieces(monkeypatch):
     problem, true = simulated_chain(20)
     expected = problem.whole_jacobian(true, lambda: None)
-    monkeypatch.setattr(power_law_jacobian, "_PIECE", 1)
+    monkeypatch.setattr(sensitivity_blocks, "_PIECE", 1)
     monkeypatch.setattr("skerry.models.objectives.derivatives._STORED_ENTRIES", 0)
     problem.__dict__["_derivatives"] = Derivatives(misfit_of(problem.study))
     found = problem.whole_jacobian(true, lambda: None)
