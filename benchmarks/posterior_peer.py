@@ -1,9 +1,11 @@
 """Effective samples a CPU second on Boehm, beside pyPESTO's samplers on libRoadRunner.
 
 Both start from skerry's fit, in one process, with the same likelihood and the same prior. skerry
-has default settings, and its time includes the look for optima and the warm-up. pyPESTO's includes
-a burn-in of a fifth, and leaves out the import of the problem. ArviZ measures both: the least bulk
-effective size over the nine parameters. It needs `pip install pypesto libroadrunner arviz`.
+runs for its default draws, and for about as long as pyPESTO. Its time includes the look for optima
+and the warm-up. pyPESTO's includes a burn-in of a fifth, and leaves out the import of the problem.
+ArviZ measures both: the least bulk effective size over the nine parameters.
+
+It needs `pip install pypesto libroadrunner arviz`.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import logging
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -18,17 +21,18 @@ from threadpoolctl import threadpool_limits
 import skerry
 from benchmarks.petab_problems import published
 from skerry.models.core.arrays import Floats
+from skerry.runs.posterior import USUAL_DRAWS
 
 BOEHM = "Boehm_JProteomeRes2014"
 
 
-def ours(result: skerry.Result, seed: int) -> tuple[Floats, float]:
+def ours(result: skerry.Result, draws: int, seed: int) -> tuple[Floats, float]:
     """Return (chains, draws, parameters) in decimal logarithms, and the CPU seconds."""
     began = time.process_time()
-    found = skerry.sample(result, seed=seed, workers=0)
+    found = skerry.sample(result.problem, result, draws=draws, seed=seed, workers=0)
     seconds = time.process_time() - began
-    draws = np.log10([found[name].to_numpy() for name in result.parameters]).T
-    return draws.reshape(found.chains, -1, len(result.x)), seconds
+    logs = np.log10([found[name].to_numpy() for name in result.parameters]).T
+    return logs.reshape(found.chains, -1, len(result.x)), seconds
 
 
 class _Forgiving:
@@ -71,6 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--steps", type=int, default=200_000, help="of pyPESTO, over all chains")
+    parser.add_argument("--draws", type=int, default=80_000, help="of skerry's long run")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
@@ -80,13 +85,16 @@ def main() -> None:
     result = skerry.fit(path, seed=1, workers=0)
     print("Sampler | seed | CPU s | least ESS | ESS a CPU second | medians (log10)")
     for seed in range(1, options.seeds + 1):
-        for name in ("skerry", "adaptive Metropolis", "parallel tempering"):
+        runs = {
+            f"skerry, {draws} draws": partial(ours, result, draws)
+            for draws in (USUAL_DRAWS, options.draws)
+        } | {
+            name: partial(theirs, path, result, name, options.steps)
+            for name in ("adaptive Metropolis", "parallel tempering")
+        }
+        for name, run in runs.items():
             with threadpool_limits(1):
-                draws, seconds = (
-                    ours(result, seed)
-                    if name == "skerry"
-                    else theirs(path, result, name, options.steps, seed)
-                )
+                draws, seconds = run(seed)
             size = min(arviz.ess(draws[:, :, j]) for j in range(draws.shape[2]))
             medians = " ".join(f"{each:.2f}" for each in np.median(draws, axis=(0, 1)))
             row = (name, seed, f"{seconds:.1f}", f"{size:.0f}", f"{size / seconds:.2f}", medians)
