@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 
 from skerry.models.integrator.floors import INF, Floors
+from skerry.models.integrator.lanes import Lanes
 from skerry.models.integrator.rate_law import RateLaw
 from skerry.models.integrator.reduced import Reduced
 from skerry.models.kernel.elementary import exp2
@@ -17,6 +18,7 @@ from skerry.models.kernel.workspace import Workspace
 _CONVERGED = 1e-7  # a step this short leaves an error of about its square
 _SINGULAR = 1e12  # the states' relative change, for a relative change of 1 in the flows
 _HIDDEN = 1e5  # how much a raised pivot may understate that
+_SLOWEST = 1e14  # relaxation, in horizons
 _NOISE = 1e-15  # in the flows, relative
 _CONTRACTION = 0.25  # from one step to the next, near a root that is surely the nearest
 _LONGEST = 2.0  # step, in natural logarithms
@@ -25,8 +27,11 @@ _AIM = 1.0  # the length of a step of pseudo-transient continuation
 
 
 class Newton:
-    def __init__(self, code: Code, space: Workspace, system: RateLaw, floors: Floors) -> None:
+    def __init__(
+        self, code: Code, space: Workspace, system: RateLaw, floors: Floors, lanes: Lanes
+    ) -> None:
         self.code, self._system, self._floors = code, system, floors
+        self._horizon = lanes.horizon
         self._reduced = reduced = Reduced(code)
         self._matrix, self._totals = space.take(reduced.lu.size), space.take(reduced.count)
         self.root, self._step, self._noise = (space.take(system.states) for _ in range(3))
@@ -58,7 +63,7 @@ class Newton:
             self._move(going.now, code.at_most(_LONGEST / length, 1.0))
             found = going.now & ends & (gain < _SINGULAR) & (far | (length <= radius))
             with code.when(found.any()):
-                on_root(found & self._may_be_stable())
+                on_root(found & self._may_be_stable() & self._is_isolated())
             following = shift.now * code.at_most(code.at_least(length * (1 / _AIM), 0.03), 4.0)
             shift.now = code.select(following * _SINGULAR > fastest, following, 0.0)
             going.now &= allowed & ~ends & (length < INF)
@@ -124,6 +129,19 @@ class Newton:
             linear = code.at_least(x + step, least)
             moved = code.select(ratio.equals(0.0), linear, x * exp2(ratio * math.log2(math.e)))
             self.root[state] = code.select(chosen, moved, x)
+
+    def _is_isolated(self) -> Value:
+        """The gain from the flows says nothing where none flows, so give every state an inflow."""
+        code, system, most = self.code, self._system, self.code.vector(0.0)
+        for state in code.range(0, system.states):
+            self._noise[state] = system.size_of(state) * code.reals("probe")[state]
+        for total in self._reduced.each_total():
+            self._noise[self._reduced.dependent[total]] = 0.0
+        self._reduced.lu.solve(self._matrix, self._noise)
+        for state in code.range(0, system.states):
+            own = abs(self._noise[state]) / (abs(self.root[state]) + system.size_of(state))
+            most.now = code.select(own.equals(own), code.at_least(most.now, own), INF)
+        return most.now < _SLOWEST * self._horizon.now
 
     def _may_be_stable(self) -> Value:
         code, sign = self.code, self.code.vector(1.0)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 
 from skerry.models.kernel.emit import Array, Code, Value
 
-_LEAST_PIVOT = 1e-9  # of the rest of its row
+_LEAST_PIVOT = 1e-9  # of its first value, and of the rest of its row
 
 
 class SparseLU:
@@ -48,7 +48,8 @@ class SparseLU:
                     rest.now = code.at_least(rest.now, abs(entry) * size(column[at]))
             if size:
                 least = _LEAST_PIVOT * rest.now / size(self._state(row))
-                small = (abs(own) < least) & (least < math.inf)
+                cancelled = abs(own) <= _LEAST_PIVOT * abs(matrix[self.diagonal[row]])
+                small = cancelled & (abs(own) < least) & (least < math.inf)
                 raised.now, own = code.select(small, 1, raised.now), code.select(small, least, own)
             matrix[self.diagonal[row]] = 1.0 / own
         return raised.now > 0

@@ -40,7 +40,10 @@ class Settling:
         self._stage, self._sweep, self._pushes = (code.vector(0) for _ in range(3))
         self._since, self._earliest, self._least_norm = (code.vector(0.0) for _ in range(3))
         self._shift, self._fastest, self._slowest = (code.vector(1.0) for _ in range(3))
-        self._newton, self._left = Newton(code, space, system, floors), space.take(system.states)
+        self._newton, self._left = (
+            Newton(code, space, system, floors, lanes),
+            space.take(system.states),
+        )
         self._solved, self._recorded, self._signature = (code.vector(0) for _ in range(3))
         self._retry = code.vector(0.0)
 

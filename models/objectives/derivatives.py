@@ -40,7 +40,7 @@ class Derivatives:
         self._misfit, count = misfit, len(misfit.study.box)
         system = misfit.simulation.system
         # Nudged candidates are the quicker for a compiled model, unless they must settle.
-        wanted = isinstance(system, PowerLawSystem) or len(steady_rows(misfit.study)) > 0
+        wanted = isinstance(system, PowerLawSystem) or len(steady_rows(misfit)) > 0
         if system.is_smooth and (wanted or stored is not None):
             stored, self._blocks, groups = _sensitivity_blocks(misfit, stored)
         else:

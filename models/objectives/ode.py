@@ -144,7 +144,7 @@ class OdeObjective:
 
     @cached_property
     def _network(self) -> "SteadyNetwork | None":
-        if not len(rows := steady_rows(self.study)):
+        if not len(rows := steady_rows(self._misfit)):
             return None
         from skerry.models.objectives.steady.network import SteadyNetwork  # loads SciPy
 

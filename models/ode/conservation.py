@@ -66,7 +66,8 @@ class Reduction:
         self._kept = whole.rows[kept], whole.columns[kept]
         own = self.dependent[self._total], self._member
         pattern = map(np.concatenate, zip(self._kept, own, strict=True))
-        self.elimination = lu = eliminate(len(whole.rank), *pattern)
+        # A total's pivot is 1, whereas a state that nothing drains has none until it is taken out.
+        self.elimination = lu = eliminate(len(whole.rank), next(pattern), next(pattern), totals)
         self._constant: Floats = np.zeros(len(lu.keys))
         self._constant[lu.position(*own)] = self._weight
 

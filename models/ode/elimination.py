@@ -1,6 +1,7 @@
 """Chooses the order and the pattern of a sparse LU factorisation."""
 
 import heapq
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,8 +36,8 @@ class Elimination:
         }
 
 
-def eliminate(states: int, rows: Ints, columns: Ints) -> Elimination:
-    """Pivot on the diagonal, each time where Markowitz's count promises the least fill."""
+def eliminate(states: int, rows: Ints, columns: Ints, first: Collection[int] = ()) -> Elimination:
+    """Pivot on the diagonal: the `first` states, then where Markowitz's count is least."""
     # Sets of states are bits of integers, so that merging a row is one operation.
     across, down = [0] * states, [0] * states
     for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
@@ -45,7 +46,7 @@ def eliminate(states: int, rows: Ints, columns: Ints) -> Elimination:
             down[column] |= 1 << row
 
     def count(state: int) -> int:
-        return across[state].bit_count() * down[state].bit_count()
+        return -1 if state in first else across[state].bit_count() * down[state].bit_count()
 
     heap = sorted((count(state), state) for state in range(states))
     rank = np.full(states, -1)
@@ -55,8 +56,8 @@ def eliminate(states: int, rows: Ints, columns: Ints) -> Elimination:
         while rank[pivot] >= 0 or known != count(pivot):
             known, pivot = heapq.heappop(heap)
         rank[pivot] = place
-        operations += known
         right, below = _members(across[pivot]), _members(down[pivot])
+        operations += len(right) * len(below)
         entries += [pivot * states + np.append(right, pivot), below * states + pivot]
         for sets, others in ((across, below), (down, right)):
             for other in others.tolist():

@@ -83,4 +83,9 @@ class PowerLawSlopes:
         np.multiply(fluxes, logs, out=by_use[self._fluxes :])
         fluxes *= orders
         fluxes /= x[self.term_state]
+        if empty.any():  # a flux that is stopped must force nothing, or a growing mode would show
+            stops = empty[self.term_state] & (orders > 0)
+            count = self._sum_terms @ stops
+            by_use *= count[self.use_flux] == 0
+            fluxes *= count[self.term_flux] == stops
         return fluxes, by_use

@@ -28,6 +28,7 @@ def cases(tmp_path_factory):
         folder = str(tmp_path_factory.mktemp(kind))
         metabolism.main([folder, "--metabolites=14", "--strains=6", "--shifts=0", *options])
         made[kind] = reference(folder)
+        assert made[kind].problem.balances
     return made
 
 
@@ -105,6 +106,17 @@ def test_a_network_with_other_rate_laws_is_fitted_alike(cases):
     best = epochs(problem, 2)[1].best
     assert best.cost[0] < case.cost
     assert confirm(case.problem, best.x[0]) == (pytest.approx(best.cost[0], rel=1e-3), [])
+
+
+def test_a_cascade_that_always_settles_keeps_the_ordinary_search():
+    states, fluxes = {"P0": 1}, {}
+    for n in range(1, 17):
+        states |= {f"A{n}": 1, f"P{n}": 0}
+        fluxes[f"on{n}"] = {"reaction": f"A{n} -> P{n}", "rate": f"k{n} * P{n - 1} * A{n}"}
+        fluxes[f"off{n}"] = {"reaction": f"P{n} -> A{n}", "rate": f"d{n} * P{n}"}
+    free = {f"{p}{n}": {"bounds": [0.1, 10], "scale": "log"} for p in "kd" for n in range(1, 17)}
+    data = {"time": [np.inf], "observable": ["P16"], "value": [0.5], "sd": [0.1]}
+    assert skerry.Problem(states=states, fluxes=fluxes, parameters=free, data=data).balances is None
 
 
 def test_a_start_that_has_a_cost_is_not_lost(cases):

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from skerry.models.core.least_squares import Accuracy
 from tests.models.ode.cases import problem
-from tests.models.studies import linearised
+from tests.models.studies import central, linearised
 
 REST = [np.inf]
 both_engines = pytest.mark.parametrize("engine", ["power laws", "autonomous"])
@@ -62,3 +63,44 @@ def test_a_steady_state_needs_no_state_to_damp_itself(engine, observed):
     size = 3 if observed == "X" else 1
     assert loop.predict([4.0]) == pytest.approx([2 * size], rel=1e-10)
     assert linearised(loop, [4.0])[1][0] == pytest.approx([size / 4], rel=1e-6)
+
+
+@both_engines
+@pytest.mark.parametrize("dose", [0, 1e-30, 0.5])
+@pytest.mark.parametrize("states", [{"A": 1, "P": 0}, {"P": 0, "A": 1}])
+def test_a_cycle_has_derivatives_with_no_stimulus(engine, dose, states):
+    fluxes = [
+        ("A -> P", f"k * {dose} * A"),
+        ("P -> A", "P"),
+        ("-> Y", "k"),
+        ("-> Y", "P"),
+        ("Y ->", "Y"),
+    ]
+    cycle = problem(
+        engine, states | {"Y": 1}, fluxes, REST, "Y", parameters={"k": {"bounds": [1, 9]}}
+    )
+    assert linearised(cycle, [2.0])[1][0] == pytest.approx([1 + dose / (1 + 2 * dose) ** 2])
+
+
+def random_network(seed):
+    """Mass action, with some reactions switched off and some states empty."""
+    rng, names = np.random.default_rng(seed), list("ABCDEF")
+    fluxes = [(f"{name} -> {names[(n + 1) % 6]}", name) for n, name in enumerate(names)]
+    for _ in range(5):
+        a, b, c, d = rng.permutation(names)[:4]
+        kinds = [(f"{a} + {b} -> {c} + {d}", f"{a} * {b}"), (f"{a} -> {b}", f"{a} * {c}")]
+        fluxes.append([*kinds, (f"-> {a}", "1"), (f"{a} ->", f"{a}^1.5")][rng.integers(4)])
+    levels = rng.choice([0, 1e-3, 1, 1, 1, 50], len(fluxes))
+    fluxes = [(r, f"{levels[n]} * k{n} * {rate}") for n, (r, rate) in enumerate(fluxes)]
+    states = dict(zip(names, rng.choice([0, 0.3, 1], 6).tolist(), strict=True))
+    free = {f"k{n}": {"bounds": [0.1, 10]} for n in range(len(fluxes))}
+    observed = "A + 2 * B + 3 * C + 4 * D + 5 * E + 6 * F"
+    return problem("power laws", states, fluxes, REST, observed, parameters=free)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3, 4, 5, 46, 58, 69, 82, 102])
+def test_random_steady_states_have_the_derivatives_of_finite_differences(seed):
+    """In the later ones all flow has stopped, so that the steady state is not isolated."""
+    network, x = random_network(seed), np.linspace(0.7, 1.9, 11)
+    expected = central(lambda y: network.residuals(y, Accuracy(1e-10)).values, x)
+    assert linearised(network, x)[1] == pytest.approx(expected, rel=2e-3, abs=2e-3)
