@@ -85,36 +85,6 @@ def test_a_run_gives_its_cpus_up_and_takes_them_back_and_a_full_cluster_is_repor
     assert fingerprint(outcome)["populations"] == expected["populations"]
 
 
-@pytest.mark.parametrize(
-    ("source", "fault"),
-    [("__version__ = '0.1.0'", "has skerry 0.1.0."), ("import absent", "No module named 'absent'")],
-)
-def test_a_node_with_another_skerry_is_left_out_with_one_notice(nodes, tmp_path, source, fault):
-    (tmp_path / "skerry").mkdir()
-    (tmp_path / "skerry/__init__.py").write_text(source)
-    notices, since = [], []
-
-    def follow(progress):
-        if progress.workers == 3 and any("left out" in text for text in notices):
-            since.append(progress.seconds)
-            if since[-1] > since[0] + 3:  # in which a fourth actor would have come back
-                signal.raise_signal(signal.SIGTERM)
-
-    nodes.order(f"add {tmp_path}")
-    try:
-        options = {"address": nodes.address, "on_progress": follow, "on_notice": notices.append}
-        settings = small(max_seconds=120, max_epochs=10**6)
-        outcome = run(settings, Troubled(pause=0.01), workers=4, **options)
-    finally:
-        nodes.order("kill newest")
-    assert (outcome.stop_reason, outcome.repeatable) == ("interrupted", True)
-    (notice,) = (text for text in notices if "left out" in text)
-    assert socket.gethostname() in notice
-    assert fault in notice
-    expected = fingerprint(run(small(max_epochs=outcome.epochs)))
-    assert fingerprint(outcome)["populations"] == expected["populations"]
-
-
 def test_a_cluster_with_no_node_of_this_version_is_refused(nodes, monkeypatch):
     installed, notices = re.escape(wire.VERSION), []
     monkeypatch.setattr(wire, "VERSION", "99.0")
@@ -186,3 +156,34 @@ assert min(free) < 3
 wait_for(lambda: ray.available_resources().get("CPU") == 3)
 """
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True, timeout=180)
+
+
+@pytest.mark.parametrize(
+    ("source", "fault"),
+    [("__version__ = '0.1.0'", "has skerry 0.1.0."), ("import absent", "No module named 'absent'")],
+)
+def test_a_node_with_another_skerry_is_left_out_with_one_notice(nodes, tmp_path, source, fault):
+    """This comes last, since Ray counts a killed node's CPU for a while."""
+    (tmp_path / "skerry").mkdir()
+    (tmp_path / "skerry/__init__.py").write_text(source)
+    notices, since = [], []
+
+    def follow(progress):
+        if progress.workers == 3 and any("left out" in text for text in notices):
+            since.append(progress.seconds)
+            if since[-1] > since[0] + 3:  # in which a fourth actor would have come back
+                signal.raise_signal(signal.SIGTERM)
+
+    nodes.order(f"add {tmp_path}")
+    try:
+        options = {"address": nodes.address, "on_progress": follow, "on_notice": notices.append}
+        settings = small(max_seconds=120, max_epochs=10**6)
+        outcome = run(settings, Troubled(pause=0.01), workers=4, **options)
+    finally:
+        nodes.order("kill newest")
+    assert (outcome.stop_reason, outcome.repeatable) == ("interrupted", True)
+    (notice,) = (text for text in notices if "left out" in text)
+    assert socket.gethostname() in notice
+    assert fault in notice
+    expected = fingerprint(run(small(max_epochs=outcome.epochs)))
+    assert fingerprint(outcome)["populations"] == expected["populations"]

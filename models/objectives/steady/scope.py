@@ -35,7 +35,7 @@ def _often_fails(misfit: Misfit, strains: Ints) -> bool:
     draws = box.from_unit(np.random.default_rng(0).random((_DRAWS, len(box))))
     some = strains[:: -(-len(strains) // _STRAINS)]
     for values in misfit.simulation.timetable.slots(draws):
-        failures += np.isnan(misfit.solver.ends(values, some, _EFFORT)[0]).any()
+        failures += bool(np.isnan(misfit.solver.ends(values, some, _EFFORT)[0]).any())
         if 4 * failures >= _DRAWS:
             return True
     return False
