@@ -73,6 +73,9 @@ class PowerLaws:
             for step in range(steps):
                 if step == 1500:  # BDF's high orders keep a weakly damped oscillation alive
                     solver = Radau(self._slopes, solver.t, solver.y, 1e15, **options)
+                if solver.status == "failed" and solver.t > 0:
+                    # A state that empties in a finite time needs steps that only 0 can resolve.
+                    solver = type(solver)(self._slopes, 0, solver.y, 1e15, **options)
                 if abs(solver.y - logs).max() > furthest:
                     raise Unsettled(f"state {np.argmax(abs(solver.y - logs))} runs away")
                 fluxes = self.fluxes(states := np.exp(solver.y))
