@@ -52,5 +52,5 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
 def useful_workers(settings: SearchSettings, objective: Objective) -> int:
     """Say how many workers the search can keep busy: one for each part of each island's step."""
     problem = as_least_squares(objective) if settings.climb.method == "lm" else None
-    parts = len(problem.layout.parts) if problem else 1
+    parts = sum(not part.is_slight for part in problem.layout.parts) if problem else 1
     return (resolve(settings, objective).islands or 1) * parts

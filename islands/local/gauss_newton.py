@@ -61,8 +61,8 @@ class _Task:
 
 
 def _normal(jacobian: Jacobian) -> tuple[Floats, float]:
-    matrix = jacobian.matrix
-    return matrix.T @ matrix, jacobian.work + matrix.size * matrix.shape[1] / _FLOPS_PER_WORK
+    matrix, operations = jacobian.normal()
+    return matrix, jacobian.work + operations / _FLOPS_PER_WORK
 
 
 def _itself(jacobian: Jacobian) -> tuple[Floats, float]:
@@ -97,7 +97,7 @@ class GaussNewton:
         self, layout: JacobianLayout, box: Box, team: Team, x: Floats, accuracy: Accuracy
     ) -> None:
         self._layout, self._team, self._point = layout, team, (x, accuracy)
-        self._slope, self.work = box.slope(x), 0.0
+        self._slope, self.work = np.append(box.slope(x), np.ones(layout.solved)), 0.0
 
     def pull(self, residuals: Floats) -> Floats:
         """Return J^T residuals."""
@@ -170,32 +170,42 @@ class Dense:
 
 
 class Stored(Dense, GaussNewton):
-    """Forms H."""
+    """Forms H. What a change of the solved parameters would undo is projected out (Kaufman 1975)."""
 
     def __init__(
         self, layout: JacobianLayout, box: Box, team: Team, x: Floats, accuracy: Accuracy
     ) -> None:
         GaussNewton.__init__(self, layout, box, team, x, accuracy)
-        self.is_small = len(x) <= _SMALL and self._layout.parts[-1].rows.stop <= _SMALL_ROWS
+        own, size, rows = len(x), len(self._slope), layout.parts[-1].rows.stop
+        self.is_small = own <= _SMALL and rows <= _SMALL_ROWS
         self.corrections = 2 if self.is_small else 4
-        if self.is_small:
-            self._whole = np.zeros((self._layout.parts[-1].rows.stop, len(x)))
-            for part, matrix in self._each(_itself):
-                self._whole[part.rows, part.parameters] = matrix
-            with np.errstate(all="ignore"):
-                self._whole *= self._slope
+        with np.errstate(all="ignore"):
+            if self.is_small:
+                whole = np.zeros((rows, size))
+                for part, matrix in self._each(_itself):
+                    whole[part.rows, part.parameters] = matrix
+                whole *= self._slope
+                self._whole = whole[:, :own]
+                if layout.solved:
+                    self._whole -= whole[:, own:] @ _regression(whole[:, own:].T @ whole, own)
                 self._matrix = self._whole.T @ self._whole
-            if not np.isfinite(self._matrix).all():
-                raise BreakdownError
-        else:
-            self._matrix = np.zeros((len(x), len(x)))
-            for part, share in self._each(_normal):
-                self._matrix[np.ix_(part.parameters, part.parameters)] += share
-            self._matrix *= np.outer(self._slope, self._slope)
+            else:
+                normal = np.zeros((size, size))
+                for part, share in self._each(_normal):
+                    normal[np.ix_(part.parameters, part.parameters)] += share
+                normal *= np.outer(self._slope, self._slope)
+                self._undone, self._matrix = _regression(normal[own:], own), normal
+                if layout.solved:
+                    self._matrix = normal[:own, :own] - normal[:own, own:] @ self._undone
+        if not np.isfinite(self._matrix).all():
+            raise BreakdownError
         self._plain = self._matrix
 
     def pull(self, residuals: Floats) -> Floats:
-        return np.asarray(residuals @ self._whole) if self.is_small else super().pull(residuals)
+        if self.is_small:
+            return np.asarray(residuals @ self._whole)
+        own, solved = np.split(super().pull(residuals), [len(self._matrix)])
+        return np.asarray(own - solved @ self._undone)
 
     def augment(self, matrix: Floats) -> None:
         self._matrix = self._plain + matrix
@@ -223,6 +233,16 @@ class Stored(Dense, GaussNewton):
                 break
             ridge, size = lower, longer
         return ridge, size
+
+
+def _regression(products: Floats, own: int) -> Floats:
+    """Fit the first `own` columns of J by the others, given the others' products with all."""
+    sizes = np.sqrt(np.diagonal(products, own))[:, None]
+    scaled = products / (sizes := np.where(sizes > 0, sizes, 1.0))
+    gram = scaled[:, own:] / sizes.T + 1e-14 * np.eye(len(sizes))
+    if not np.isfinite(gram).all():
+        raise BreakdownError
+    return np.asarray(np.linalg.solve(gram, scaled[:, :own]) / sizes)
 
 
 class MatrixFree(GaussNewton):

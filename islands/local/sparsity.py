@@ -41,9 +41,13 @@ class Priced:
     def survey(self, x: Floats, cutoff: float) -> Assessment:
         return self._priced(x, self.objective.survey(x, cutoff))
 
-    def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
-        plain = self.objective.residuals(x, accuracy, cutoff)
-        return replace(plain, assessment=self._priced(x[None], plain.assessment))
+    def residuals_of_each(self, x: Floats, accuracy: Accuracy, cutoff: float) -> list[Residuals]:
+        return [
+            replace(plain, assessment=self._priced(row[None], plain.assessment))
+            for row, plain in zip(
+                x, self.objective.residuals_of_each(x, accuracy, cutoff), strict=True
+            )
+        ]
 
     def _priced(self, x: Floats, plain: Assessment) -> Assessment:
         if not self.price:

@@ -14,6 +14,7 @@ from skerry.islands.core.stored import stored
 from skerry.islands.core.team import Alone, Team
 from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.local.gauss_newton import BreakdownError, linearise
+from skerry.islands.local.ladder import ladder_step
 from skerry.islands.local.levenberg_marquardt import Point, Region, Stride, step
 from skerry.islands.local.secant import Secant
 from skerry.islands.local.simultaneous import SEEKING_STEPS, Simultaneous, Unbalanced
@@ -56,7 +57,8 @@ _LOPSIDED = 30  # a start whose cost is this many times its softened cost cannot
 _SOFT_PROGRESS = 0.02
 _PROXIMAL_PROGRESS, _PROXIMAL_STEPS = 0.003, 40
 _ROUGH_ERROR = 2e-4  # relative to the cost, at most
-_SLOWER = 3  # times the steps to a steady state, beyond which a trial is given up
+_SLOWER = 3  # times the steps of an integration, beyond which a trial is given up
+_TIMED_STEPS = 2000  # that a trial may always take
 _CLOSING_STEPS = 6  # of the simultaneous method, if it is at a point that can be simulated
 _USUAL_PROGRESS = 0.02
 _FIRMNESS, _LEAST_USUAL = (0.5, 2.0), 0.1  # in standard deviations of the residuals
@@ -206,7 +208,8 @@ class StagedLM:
             if iterate.stage == Stage.DONE or self.evaluator.counts.work >= budget:
                 return iterate
         # A loose tolerance has a low step limit too, so a candidate may yet succeed at a tight one.
-        stage = Stage.FINE if iterate.stage < Stage.FINE else Stage.DONE
+        later = (each for each in (Stage.ROUGH, Stage.FINE) if each > iterate.stage)
+        stage = next(later, Stage.DONE)
         return replace(iterate, stage=stage, proximal=0.0, usual=0.0)
 
     def _balance(self, iterate: Iterate, budget: float) -> Iterate:
@@ -258,17 +261,17 @@ class StagedLM:
         return Orders(self.evaluator.box, self.objective.kinetic_orders)
 
     def _measure(
-        self,
-        unit: Floats,
-        stage: int,
-        cutoff: float = np.inf,
-        steps: float = np.inf,
-        usual: float = 0.0,
+        self, unit: Floats, stage: int, steps: float = np.inf, usual: float = 0.0
     ) -> Point:
-        accuracy = replace(_accuracy(stage, usual), steps=steps)
-        residuals = self.priced.residuals(self.position(unit), accuracy, cutoff)
-        self.evaluator.count(residuals.assessment)
-        return Point(unit, residuals)
+        return self._measure_each(unit[None], replace(_accuracy(stage, usual), steps=steps))[0]
+
+    def _measure_each(
+        self, units: Floats, accuracy: Accuracy, cutoff: float = np.inf
+    ) -> list[Point]:
+        found = self.priced.residuals_of_each(self.position(units), accuracy, cutoff)
+        for residuals in found:
+            self.evaluator.count(residuals.assessment)
+        return list(map(Point, units, found))
 
     def _step(self, iterate: Iterate, point: Point, secant: Secant) -> tuple[Point, float, Stride]:
         accuracy = _accuracy(iterate.stage, iterate.usual)
@@ -287,12 +290,17 @@ class StagedLM:
             lenient = accuracy.softened or accuracy.usual or self.objective.is_likelihood
             cutoff = np.inf if lenient else 1000 * point.residuals.cost
             slower = 1.02 if self._has_edges else _SLOWER
-            steps = max(slower * point.residuals.assessment.steps, SEEKING_STEPS)
-            measure = partial(
-                self._measure, stage=iterate.stage, cutoff=cutoff, steps=steps, usual=iterate.usual
-            )
-            stride = Stride(iterate.damping, iterate.reach)
-            return step(point, stride, model, pull, region, measure, self._edges(point.unit, steps))
+            taken = point.residuals.assessment.steps
+            steps, longest = max(slower * taken, SEEKING_STEPS), max(_SLOWER * taken, _TIMED_STEPS)
+            limited = replace(accuracy, steps=steps, longest=longest)
+            measure = partial(self._measure_each, accuracy=limited, cutoff=cutoff)
+            stride, rungs = Stride(iterate.damping, iterate.reach), self.objective.layout.trials
+            if rungs > 1 and not (model.is_small or self._has_edges):
+                return ladder_step(
+                    point, stride, model, pull, region, measure, rungs, iterate.steps
+                )
+            edges = self._edges(point.unit, steps)
+            return step(point, stride, model, pull, region, lambda u: measure(u[None])[0], edges)
         finally:
             self.evaluator.spend(model.work + _STEP_WORK)
 

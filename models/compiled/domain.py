@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from skerry.models.compiled.gradients import Gradients
 from skerry.models.compiled.graph import Graph
 from skerry.models.compiled.routines import operands, reached
 
@@ -9,7 +10,7 @@ from skerry.models.compiled.routines import operands, reached
 def undefined(
     graph: Graph,
     roots: list[int],
-    gradients: Mapping[int, Mapping[int, int]],
+    gradients: Gradients,
     margin: Callable[[int], int],
 ) -> int:
     """Return a node that is above 0 if a root takes a fractional power of a negative number.

@@ -36,6 +36,11 @@ class Latches:
     values: dict[str, int]  # that it is to set, if they are those from when it was triggered
     queue: list[Waiting]  # which holds those values instead, if it has a delay
 
+    def amounts(self) -> list[int]:
+        """Return the addresses of all that can vary smoothly with the parameters."""
+        waiting = [at for each in self.queue for at in (each.due, *each.values.values())]
+        return [*self.values.values(), *waiting]
+
 
 @dataclass(frozen=True)
 class Turn:

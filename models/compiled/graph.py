@@ -1,4 +1,4 @@
-"""Arithmetic as a graph in which equal parts are one node, with its derivatives."""
+"""Arithmetic as a graph in which equal parts are one node."""
 
 import math
 import operator
@@ -17,10 +17,8 @@ _FOLDED: dict[str, Callable[..., float]] = {
 }
 _ALWAYS_FINITE = ("load", "<", "<=", "==")
 _KEEP_FINITE = ("+", "*", "abs", "min", "max", "sin", "cos", "atan", "floor", "if")
-_CHAIN = 16  # terms that are added in a row; longer sums are halved, to keep their gradients few
+_CHAIN = 16  # terms that are added in a row; longer sums are halved, so that they run in parallel
 _WHOLE_POWERS = 32  # up to which a power is multiplied out
-_LN2 = math.log(2)
-
 
 MAX_NODES = 300_000
 """Nodes, and entries of gradients and of the LU, whether they are finally needed or not."""
@@ -45,6 +43,14 @@ class Graph:
         self._room = MAX_NODES
         self.zero, self.one = self.number(0.0), self.number(1.0)
         self.infinity, self.nan = self.number(math.inf), self.number(math.nan)
+
+    def copy(self) -> "Graph":
+        """Return one that has room for derivatives by the coefficients, and leaves this one as it is."""
+        other = Graph()
+        other.nodes, other.varying = self.nodes.copy(), self.varying.copy()
+        other._finite, other._places = self._finite.copy(), self._places.copy()
+        other._room = 3 * MAX_NODES
+        return other
 
     def number(self, value: float) -> int:
         return self._node(("number", math.nan if math.isnan(value) else value + 0.0), False)
@@ -143,73 +149,6 @@ class Graph:
                 name = self.nodes[place][0]
                 found[place] = self.choose(*new) if name == "if" else self.apply(name, *new)
         return found
-
-    def gradients(self, inputs: Mapping[int, int], roots: list[int]) -> dict[int, dict[int, int]]:
-        """For each node that the roots need, return its derivatives that are not 0, by input."""
-        found: dict[int, dict[int, int]] = {}
-        for place in reached(self.nodes, roots):
-            gradient = {inputs[place]: self.one} if place in inputs else {}
-            arguments = operands(self.nodes[place])
-            keys = sorted({key for each in arguments for key in found[each]})
-            self.spend(len(keys))
-            for key in keys:
-                changes = [found[each].get(key, self.zero) for each in arguments]
-                if (change := self._change(place, changes)) != self.zero:
-                    gradient[key] = change
-            found[place] = gradient
-        return found
-
-    def _change(self, place: int, changes: list[int]) -> int:
-        name, *arguments = self.nodes[place]
-        match name, arguments:
-            case "if", [condition, _, _]:
-                return self.choose(condition, *changes[1:])
-            case "min", [a, b]:
-                return self.choose(self.apply("<=", a, b), *changes)
-            case "max", [a, b]:
-                return self.choose(self.apply("<=", b, a), *changes)
-        return self.total(
-            self.multiply(self._slope(place, index), change)
-            for index, change in enumerate(changes)
-            if change != self.zero
-        )
-
-    def _slope(self, place: int, index: int) -> int:
-        """Return the derivative of a node by one of its arguments."""
-        name, *arguments = self.nodes[place]
-        a = arguments[0]
-        match name, index:
-            case "+", _:
-                return self.one
-            case "*", _:
-                return int(arguments[1 - index])
-            case "/", 0:
-                return self.inverse(arguments[1])
-            case "/", 1:
-                return self.scaled(-1.0, self.multiply(place, self.inverse(arguments[1])))
-            case "^", 1:  # at zero, where it may be infinite, a secant of 0 is as good as any
-                _, base, exponent = arguments
-                slope = self.multiply(exponent, self.multiply(place, self.inverse(base)))
-                apart = self.apply("<", self.number(1e-300), self.apply("abs", base))
-                # A nudge to an exponent of 1 must not change the matrix, and so the steps.
-                gap = self.apply("abs", self.subtract(exponent, self.one))
-                return self.choose(apart, slope, self.apply("<", gap, self.number(1e-3)))
-            case "^", 2:
-                size = self.apply("log2", self.apply("abs", arguments[1]))
-                return self.scaled(_LN2, self.multiply(place, size))
-            case "exp2", _:
-                return self.scaled(_LN2, place)
-            case "ieee_log2", _:
-                return self.scaled(1 / _LN2, self.inverse(a))
-            case "abs", _:
-                return self.choose(self.apply("<", a, self.zero), self.number(-1.0), self.one)
-            case "sin", _:
-                return self.apply("cos", a)
-            case "cos", _:
-                return self.scaled(-1.0, self.apply("sin", a))
-            case "atan", _:
-                return self.inverse(self.add(self.one, self.multiply(a, a)))
-        return self.zero  # steps, and what only serves a power
 
     def _split(self, place: int) -> tuple[int, int]:
         if not self.varying[place]:

@@ -1,10 +1,15 @@
 """The integrator's side of a model that has routines of its own."""
 
+from collections.abc import Callable
 from enum import IntEnum
+from typing import TypeAlias
 
+from skerry.models.integrator.recording import Record
 from skerry.models.integrator.sparse_lu import SparseLU
 from skerry.models.kernel.emit import Array, Code, Value
 from skerry.models.kernel.workspace import Workspace
+
+Mark: TypeAlias = Callable[[Record, Value], None]
 
 
 class Routine(IntEnum):
@@ -123,21 +128,27 @@ class CompiledLaw:
     def alarm(self) -> Value:
         return self._cells[Cell.ALARM]
 
-    def begin(self, entering: Value, ringing: Value, crossing: Value) -> Value:
+    def begin(self, entering: Value, ringing: Value, crossing: Value, mark: Mark) -> Value:
         """Set up the lanes that enter a segment, have reached the alarm or have crossed a switch.
 
         Return those whose events trigger each other without end.
         """
         code, cells = self.code, self._cells
+        switching = (ringing | crossing) & ~entering
+        mark(Record.RANG, switching & ~crossing)
+        mark(Record.CROSSED, switching & crossing)
+        mark(Record.ARRIVING, switching)
         with code.when(entering.any()):
+            mark(Record.ENTERING, entering)
             cells[Cell.MASK] = code.select(entering, 1.0, 0.0)
             self._run(Routine.ENTER)
         # time >= 5 and time == 5 hold at the instant, and time > 5 only from then on.
-        endless = self._react(entering | ringing, instant=True)
-        endless |= self._react(entering | ringing | crossing, instant=False)
+        endless = self._react(entering | ringing, mark, instant=True)
+        endless |= self._react(entering | ringing | crossing, mark, instant=False)
         cells[Cell.MASK] = code.select(entering | ringing | crossing, 1.0, 0.0)
         for _ in range(2):  # each threshold is tried with the others as they then are
             self._run(Routine.SLIDE)
+        mark(Record.LEAVING, switching)
         for state in code.range(0, self.states):
             self.put(state, self.x[state])
         self.update_turnover()
@@ -166,12 +177,13 @@ class CompiledLaw:
         self._run(Routine.PROBE)
         return self._cells[Cell.SIGNAL] > 0.0, self._cells[Cell.MAY] > 0.0
 
-    def _react(self, chosen: Value, instant: bool) -> Value:
+    def _react(self, chosen: Value, mark: Mark, instant: bool) -> Value:
         code, cells, rounds = self.code, self._cells, self.code.variable(0)
         cells[Cell.SIGNAL], cells[Cell.INSTANT] = code.select(chosen, 1.0, 0.0), instant
         most = _CASCADE * code.integer("events")
         with code.repeat(lambda: (cells[Cell.SIGNAL] > 0.0).any() & (rounds.now <= most)):
             cells[Cell.MASK], rounds.now = cells[Cell.SIGNAL], rounds.now + 1
+            mark(Record.REACTING_AT_INSTANT if instant else Record.REACTING, cells[Cell.MASK] > 0.0)
             self._run(Routine.REACT)
         return cells[Cell.SIGNAL] > 0.0
 

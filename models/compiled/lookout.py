@@ -3,7 +3,7 @@
 The model's routines bound its formulas by interval arithmetic, given bounds on the states.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from skerry.models.compiled.law import CompiledLaw
 from skerry.models.integrator.floors import INF
@@ -25,9 +25,9 @@ class Lookout:
         self.code, self._system = code, system
         self._curves, self._kept = space.take(system.states * 5), space.take(system.states)
 
-    def keep(self, interpolant: Callable[[Value, Array], None]) -> None:
-        """Keep the interpolants of the step that has just been attempted."""
-        for state in self.code.range(0, self._system.states):
+    def keep(self, interpolant: Callable[[Value, Array], None], every: bool = False) -> None:
+        """Keep interpolants of the step just attempted: of `every` state, or of those read."""
+        for state in self.code.range(0, self._system.states) if every else self._each_read():
             interpolant(state, self._curves.after(state * 5))
 
     def at(self, state: Value, share: Value) -> Value:
@@ -36,7 +36,7 @@ class Lookout:
     def hidden(self, h: Value) -> Value:
         """Return more than 1 where the step may have passed over a pulse."""
         code, system = self.code, self._system
-        for state in code.range(0, system.states):
+        for state in self._each_read():
             self._enclose(state, system.x[state], system.point[state], code.constant(1.0))
         return system.hidden(h)
 
@@ -47,14 +47,14 @@ class Lookout:
         may have changed is halved.
         """
         code, system = self.code, self._system
-        for state in code.range(0, system.states):
+        for state in self._each_read():
             self._kept[state] = system.point[state]
         clear, width, past = code.vector(0.0), code.vector(1.0), code.vector(INF)
         doubts, looking = code.vector(0), code.variable(accepted)
         with code.repeat(lambda: looking.now.any()):
             end = code.at_most(clear.now + width.now, 1.0)
             part = end - clear.now
-            for state in code.range(0, system.states):
+            for state in self._each_read():
                 system.put(state, code.select(end < 1.0, self.at(state, end), self._kept[state]))
                 self._enclose(state, self.at(state, clear.now), system.point[state], part)
             has, may = system.probe()
@@ -66,7 +66,7 @@ class Lookout:
             left = past.now - clear.now
             width.now = code.at_most(code.select(cleared, 2.0, 0.5) * part, 0.5 * left)
             looking.now &= (clear.now < 1.0) & (left > _EXACT)
-        for state in code.range(0, system.states):
+        for state in self._each_read():
             system.put(state, self._kept[state])
         return past.now
 
@@ -107,6 +107,11 @@ class Lookout:
             width.now *= code.select(doubted, 0.25, 2.0)
         system.x[clock] = now
         return until.now
+
+    def _each_read(self) -> Iterator[Value]:
+        """Loop over the states on which switches and pulses depend."""
+        for index in self.code.range(0, self.code.integer("read")):
+            yield self.code.integers("read_state")[index]
 
     def _enclose(self, state: Value, first: Value, last: Value, part: Value) -> None:
         """Bound a state over a part of the step, from its ends and the interpolant's curvature."""

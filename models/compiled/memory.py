@@ -1,10 +1,10 @@
 """Where a model's routines find things, and the program that they are finally written as."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from itertools import accumulate
 
 from skerry.models.compiled.graph import Graph
-from skerry.models.compiled.law import Cell, Routine
+from skerry.models.compiled.law import Cell
 from skerry.models.compiled.routines import Node, Program, operands
 
 Stores = list[tuple[int, int]]  # address and node
@@ -33,10 +33,12 @@ class Addresses:
         ) = accumulate(sizes)
 
 
-def assemble(graph: Graph, routines: Mapping[Routine, Stores], free: int) -> tuple[Program, int]:
+def assemble(
+    graph: Graph, routines: Sequence[Stores], first: int, free: int
+) -> tuple[Program, int]:
     """Return the program, and how many constants it keeps from the address `free` on.
 
-    What does not vary is worked out on entering a segment, and only read by the other routines.
+    What does not vary is worked out by the routine `first`, and only read by the others.
     """
     places: dict[Node, int] = {}
     constants: dict[int, int] = {}
@@ -57,11 +59,10 @@ def assemble(graph: Graph, routines: Mapping[Routine, Stores], free: int) -> tup
             done[pending.pop()] = places.setdefault(node, len(places))
         return tuple((int(address), done[place]) for address, place in stores)
 
-    written: dict[Routine, tuple[tuple[int, int], ...]]
-    written = {r: export(routines[r], True) for r in Routine if r != Routine.ENTER}
+    written = [() if n == first else export(stores, True) for n, stores in enumerate(routines)]
     kept = [(address, place) for place, address in constants.items()]
-    written[Routine.ENTER] = export(kept + routines[Routine.ENTER], False)
-    return Program(tuple(places), tuple(written[r] for r in Routine)), len(constants)
+    written[first] = export(kept + routines[first], False)
+    return Program(tuple(places), tuple(written)), len(constants)
 
 
 def _fused(graph: Graph, place: int) -> Node:

@@ -2,18 +2,21 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from skerry.models.compiled import domain, unrolled
 from skerry.models.compiled.enclosure import Bounds, enclose
 from skerry.models.compiled.events import emptied, latches, turn
+from skerry.models.compiled.gradients import Gradients
 from skerry.models.compiled.graph import Graph
 from skerry.models.compiled.law import Cell, Routine
 from skerry.models.compiled.memory import Addresses, Stores, assemble
 from skerry.models.compiled.pulses import Pulses, marked, moving
+from skerry.models.compiled.routines import reached
 from skerry.models.compiled.sliding import Sliding, thresholds
+from skerry.models.compiled.slopes import Dynamics
 from skerry.models.compiled.switches import Survey
 from skerry.models.compiled.translation import Reading, Translation
 from skerry.models.formulas.expression import TIME, Expression, names
@@ -40,12 +43,11 @@ class Model:
         fluxes: Sequence[Flux],
         events: Sequence[Event],
         changes: Sequence[Mapping[str, Expression]],
-        settles: bool,
     ) -> None:
         """Each symbol is a state, a coefficient, or among the `numbers`."""
         self._graph = graph = Graph()
         self._index = {name: place for place, name in enumerate(states)}
-        self._fluxes, self._numbers, self._settles = fluxes, numbers, settles
+        self._fluxes, self._numbers = fluxes, numbers
         self._changes = [
             {self._index[name]: weight for name, weight in flux.stoichiometry.items()}
             for flux in fluxes
@@ -58,15 +60,18 @@ class Model:
         self._draw = next(self._free)
         self._events, afresh = latches(events, self._free)
         self._switches = {next(self._free): each for each in self._survey.switches.values()}
-        self.has_switches = bool(self._switches)
         self.watches = any(not switch.line for switch in self._switches.values())
         self._fixed = {name: graph.number(value) for name, value in numbers.items()} | {
             name: graph.load(at.coefficients + place, varying=False)
             for place, name in enumerate(coefficients)
         }
         self._latched = {s.formula: (s, graph.load(a)) for a, s in self._switches.items()}
+        self._between = Gradients(graph, self._states(at.x))
         read = self._reader(at.point, Reading.NONE)
         rates = [read(flux.rate) for flux in fluxes]
+        is_timed = TIME in self._index and read(TIME) in reached(graph.nodes, rates)
+        self.is_smooth = not (is_timed or self.watches or events)
+        """Whether, once the last switch on the clock has changed, only the states matter."""
         self._slides: dict[int, int] = {}  # for the address of each flag, whether sliding begins
         self._shares: list[int] = []
         self._held: dict[int, int] = {}  # for a switch's latch, the flag of its threshold
@@ -74,15 +79,33 @@ class Model:
         self._matrix = next(self._free)
         self.latches = self._matrix - at.latches
         cleared = dict.fromkeys(self._slides, graph.zero) | emptied(graph, self._events, afresh)
-        routines = self._stepping(rates, blended) | {
+        routines = self._stepping(rates, blended)
+        entering, (reacting, executed) = self._changed(changes), self._react(events)
+        signal = graph.choose(graph.load(Cell.MASK), executed, graph.zero)
+        routines |= {
             Routine.PROBE: self._probe(),
             Routine.PULSE: self._pulse(),
-            Routine.ENTER: self._masked(self._changed(changes) | cleared),
-            Routine.REACT: self._react(events),
+            Routine.ENTER: self._masked(entering | cleared),
+            Routine.REACT: [(Cell.SIGNAL, signal), *self._masked(reacting)],
             Routine.SLIDE: self._masked(self._slides),
         }
-        free = self._matrix + len(self.elimination.keys)
-        self.program, self.constants = assemble(graph, routines, free)
+        self.read = self._read([*routines[Routine.PROBE], *routines[Routine.PULSE]])
+        """The states on which switches and pulses depend."""
+        free, listed = self._matrix + len(self.elimination.keys), [routines[r] for r in Routine]
+        self.program, self.constants = assemble(graph, listed, Routine.ENTER, free)
+        self.dynamics = Dynamics(
+            graph,
+            at,
+            self._matrix,
+            self._index.get(TIME, -1),
+            blended,
+            self._changes,
+            [node for _, node in routines[Routine.SLOPES]],
+            entering,
+            reacting,
+            [address for each in self._events for address in each.amounts()],
+            self._crossed_gap(),
+        )
 
     def _reader(self, first: int, reading: Reading) -> Translation:
         def meaning(name: str) -> int:
@@ -117,7 +140,7 @@ class Model:
 
     def _stepping(self, plain: list[int], rates: list[int]) -> dict[Routine, Stores]:
         graph, at, count = self._graph, self._at, len(self._index)
-        gradients = self._gradients(at.point, [*plain, *rates])
+        gradients = Gradients(graph, self._states(at.point))
         flows: list[list[int]] = [[] for _ in range(count)]
         matrix = {(state, state): graph.load(Cell.SHIFT) for state in range(count)}
         for changes, rate in zip(self._changes, rates, strict=True):
@@ -144,8 +167,11 @@ class Model:
     def _states(self, first: int) -> dict[int, int]:
         return {self._graph.load(first + state): state for state in self._index.values()}
 
-    def _gradients(self, first: int, roots: list[int]) -> dict[int, dict[int, int]]:
-        return self._graph.gradients(self._states(first), roots)
+    def _read(self, stores: Stores) -> list[int]:
+        graph, at = self._graph, self._at
+        nodes = {graph.nodes[each] for each in reached(graph.nodes, [node for _, node in stores])}
+        firsts = at.point, at.low, at.high
+        return [n for n in self._index.values() if any(("load", a + n) in nodes for a in firsts)]
 
     def _earlier(self) -> dict[int, int]:
         """Map each state's node to that of its value at the start of the step."""
@@ -170,7 +196,7 @@ class Model:
         order = np.argsort(lu.rank).tolist()
         matrix = unrolled.ordered(graph, lu, by_state)
         self.unrolled, solve = lu.operations + len(lu.keys) <= _UNROLLED, []
-        unfactored = list(matrix.values()) if self.unrolled and self._settles else []
+        unfactored = list(matrix.values()) if self.unrolled and self.is_smooth else []
         if self.unrolled:
             matrix = unrolled.factors(graph, matrix)
             stored = {key: graph.load(address) for address, key in enumerate(matrix, self._matrix)}
@@ -186,18 +212,13 @@ class Model:
     def _probe(self) -> Stores:
         graph, read = self._graph, self._reader(self._at.point, Reading.UNTIMED)
 
-        def changed(new: int, latch: int) -> int:
-            """One that stays undefined, as in a branch that is not taken, has not changed."""
-            defined = graph.add(graph.apply("==", new, new), graph.apply("==", latch, latch))
-            return graph.choose(graph.apply("==", new, latch), graph.zero, defined)
-
         watched = [(read(s.formula), latch) for s, latch in self._latched.values() if not s.line]
         roots = [node for node, _ in watched] + self._shares
         bounds = enclose(graph, self._ranges(), roots)
 
         def any_change(ends: Mapping[int, Bounds]) -> int:
             found = [
-                graph.choose(self._held.get(latch, graph.zero), graph.zero, changed(end, latch))
+                self._differs(end, latch)
                 for node, latch in watched
                 for end in set(ends.get(node, [node]))
             ]
@@ -249,7 +270,8 @@ class Model:
             self._assign(values, when, {name: self._value(each) for name, each in assign.items()})
         return values
 
-    def _react(self, events: Sequence[Event]) -> Stores:
+    def _react(self, events: Sequence[Event]) -> tuple[dict[int, int], int]:
+        """Return what one turn of the events stores, and whether it has executed any."""
         graph, read = self._graph, self._reader(self._at.x, Reading.ALL)
         found = turn(graph, events, self._events, self._draw, read, self._value)
         values = found.stores | {at: read(each.formula) for at, each in self._switches.items()}
@@ -257,14 +279,31 @@ class Model:
             self._assign(values, chosen, assign)
         alarms = (read.on_clock(each)[1] for each in self._switches.values() if each.line)
         values[Cell.ALARM] = graph.extreme("min", [graph.infinity, *alarms, *found.alarms])
-        executed = graph.total([*(chosen for chosen, _ in found.outcomes), *found.stuck])
-        signal = graph.choose(graph.load(Cell.MASK), executed, graph.zero)
-        return [(Cell.SIGNAL, signal), *self._masked(values)]
+        return values, graph.total([*(chosen for chosen, _ in found.outcomes), *found.stuck])
+
+    def _crossed_gap(self) -> int:
+        """Return the distance from the threshold of the first switch that `x` has changed."""
+        graph, gap = self._graph, self._graph.zero
+        held, read = (self._reader(self._at.x, each) for each in (Reading.NONE, Reading.UNTIMED))
+        for switch, latch in reversed(self._latched.values()):
+            if not switch.line:
+                changed = self._differs(read(switch.formula), latch)
+                gap = graph.choose(
+                    changed, reduce(graph.subtract, map(held, switch.formula.arguments)), gap
+                )
+        return gap
+
+    def _differs(self, new: int, latch: int) -> int:
+        """A switch that slides has not changed, nor one that stays undefined in a branch not taken."""
+        graph = self._graph
+        defined = graph.add(graph.apply("==", new, new), graph.apply("==", latch, latch))
+        changed = graph.choose(graph.apply("==", new, latch), graph.zero, defined)
+        return graph.choose(self._held.get(latch, graph.zero), graph.zero, changed)
 
     def _value(self, formula: Expression) -> int:
         """Return a formula of the states as they are between steps, or NaN if it is undefined."""
         graph, roots = self._graph, [self._reader(self._at.x, Reading.ALL)(formula)]
-        fault = domain.undefined(graph, roots, self._gradients(self._at.x, roots), self._margin)
+        fault = domain.undefined(graph, roots, self._between, self._margin)
         return graph.choose(fault, graph.nan, *roots)
 
     def _assign(self, values: dict[int, int], when: int, assign: Mapping[str, int]) -> None:

@@ -16,6 +16,7 @@ Node: TypeAlias = tuple[Any, ...]
 """("number", value), ("load", address), or an operator and the places of earlier nodes."""
 
 _LEAVES = ("number", "load")
+_LONG = 5000  # nodes; the optimiser would take half of the time to compile, and gain little
 _BLOCK = 400  # operations and stores; the time to compile a block grows with its square
 
 
@@ -64,6 +65,7 @@ _OPERATIONS: dict[str, Callable[..., Value]] = {
 def routines(code: Code, program: Program) -> None:
     """Write the kernel that runs routine number `which` on `memory`."""
     memory, which = code.reals("memory", code.lanes), code.integer("which")
+    code.is_optimised = len(program.nodes) > _LONG
     for number, stores in enumerate(program.routines):
         with code.when(which.equals(number)), ExitStack() as blocks:
             _Routine(code, memory, program.nodes, blocks).write(stores)

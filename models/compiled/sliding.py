@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from skerry.models.compiled import unrolled
+from skerry.models.compiled.gradients import Gradients
 from skerry.models.compiled.graph import Graph
 from skerry.models.compiled.translation import Translation
 from skerry.models.formulas.expression import Apply
@@ -60,7 +61,7 @@ class Sliding:
     ) -> None:
         """`states` numbers the nodes of the states."""
         self._graph, self._rates, self._changes = graph, rates, changes
-        self._normals = graph.gradients(states, [each.gap for each in surfaces])
+        self._normals = Gradients(graph, states)
         self._surfaces, self._flags = surfaces, flags
 
     def blend(self) -> tuple[list[int], list[int]]:

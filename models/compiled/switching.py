@@ -24,17 +24,17 @@ _SPARED_LIMITS, _APART = 10, 1e-6
 _SEARCH_STEPS = 4  # what it costs to find a switch, in steps
 
 
-def integrate_switching(code: Code, method: Method, record: bool) -> None:
-    """Write the kernel that runs a queue of jobs. It can `record` only a smooth model."""
-    _Switching(code, method, record).run()
+def integrate_switching(code: Code, method: Method) -> None:
+    """Write the kernel that runs a queue of jobs."""
+    _Switching(code, method).run()
 
 
 class _Switching(Integrator):
     system: CompiledLaw
 
-    def __init__(self, code: Code, method: Method, record: bool) -> None:
+    def __init__(self, code: Code, method: Method) -> None:
         space = Workspace(code)
-        super().__init__(code, space, CompiledLaw(code, space), method, record)
+        super().__init__(code, space, CompiledLaw(code, space), method)
         self._lookout = Lookout(code, space, self.system)
         self._rang, self._crossed, self._undefined = (code.vector(0) for _ in range(3))
         self._spared = code.vector(0)
@@ -52,7 +52,7 @@ class _Switching(Integrator):
         with code.when(opening.any()):
             system.note_peaks(afresh=(afresh := lanes.attempts.now.equals(0)))
             self._spared.now = code.select(afresh, 0, self._spared.now)
-            endless = system.begin(fresh, rang, crossed)
+            endless = system.begin(fresh, rang, crossed, self.recorder.mark)
             system.note_peaks()
             for state in code.range(0, self.states):
                 total = system.turnover(state) + self.x[state]
@@ -98,10 +98,10 @@ class _Switching(Integrator):
             reached = code.select(self.settling.settled(accepted & ~waits, h), INF, reached)
         # An output at the moment of a switch waits for the events.
         until = code.select(switched & (reached < lanes.end.now), reached - slack, reached)
-        if self.record:
-            self.keep_step(accepted, h, reached)
-        else:
-            self.sample(lambda: accepted & self._before(lanes.due.now, until, switched), h)
+        self.sample(lambda: accepted & self._before(lanes.due.now, until, switched), h)
+        self.keep_step(accepted, h, code.at_most(share.now, 1.0))
+        with code.when(crossed.any()):
+            self._lookout.keep(lambda state, curve: self.interpolant(state, h, curve), every=True)
         self.stepper.advance(accepted)
         with code.when(crossed.any()):
             for state in code.range(0, self.states):
@@ -131,9 +131,12 @@ class _Switching(Integrator):
         phase = super().verdict(accepted, strained)
         return self.code.select(undefined & ~phase.equals(Status.DRAINED), Status.UNDEFINED, phase)
 
+    def awaits_nothing(self) -> Value:
+        return ~(self.system.alarm < INF)
+
     def next_change(self, calm: Value) -> Value:
         until = self.code.vector(INF)
-        with self.code.when(self._clock >= 0):
+        with self.code.when((self._clock >= 0) & self.code.integer("smooth").equals(0)):
             until.now = self._lookout.next_change(calm, self.lanes, self.settling.largest)
         return until.now
 

@@ -9,6 +9,7 @@ from skerry.models.compiled.graph import MAX_NODES, TooLargeError
 from skerry.models.compiled.law import Routine
 from skerry.models.compiled.model import CHANGE, Model
 from skerry.models.compiled.routines import reached, routines
+from skerry.models.compiled.slopes import jump_slopes, rate_slopes
 from skerry.models.compiled.switching import integrate_switching
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.errors import InputError
@@ -17,6 +18,7 @@ from skerry.models.formulas.formula_set import FormulaSet
 from skerry.models.integrator.floors import SHALLOW
 from skerry.models.kernel.machine import Kernel, kernel, register_width
 from skerry.models.ode.elimination import Elimination
+from skerry.models.ode.slopes import Slopes
 from skerry.models.ode.system import IntegratorOptions, Settings, System
 from skerry.models.study.description import Experiment, Flux, Study
 
@@ -29,6 +31,7 @@ _HOP = 1e-13
 """A step may pass a pole in this share of the time so far, where states are signed: it may be a
 mere 0 / 0, as in the rates of Hodgkin and Huxley."""
 
+_LARGE = 15_000  # operations of a step
 _WIDE = 600  # nodes, up to which two registers to a value are worth compiling
 
 
@@ -67,13 +70,7 @@ class CompiledSystem(System):
         self._no_change: dict[str, Expression] = dict.fromkeys([*own_symbols, CHANGE], 0.0)
         try:
             self._model = Model(
-                self.states,
-                self._symbols,
-                numbers,
-                self.reactions,
-                study.events,
-                changes,
-                not timed,
+                self.states, self._symbols, numbers, self.reactions, study.events, changes
             )
         except TooLargeError:
             raise InputError(
@@ -81,7 +78,7 @@ class CompiledSystem(System):
                 "operations, which is the limit for a model that is compiled. Make it smaller, or "
                 "give a total that many rates use a state of its own."
             ) from None
-        self.is_smooth = not (self._model.has_switches or study.events or changes)
+        self.latches, self._slopes = self._model.latches, dict[bytes, tuple[Slopes, Slopes]]()
         remembered = [_DRAW, *map(_trigger, range(len(study.events)))]
         remembered += [_AFRESH] * bool(study.events)
         self.index |= {name: place for place, name in enumerate(remembered, len(self.states))}
@@ -98,7 +95,7 @@ class CompiledSystem(System):
     def step_operations(self, stiff: bool) -> float:
         count, lu, lengths = len(self.states), self.elimination, self._lengths
         checks = lengths[Routine.CHECK] + sum(
-            watched * (25 * count + lengths[routine])
+            watched * (25 * len(self._model.read) + lengths[routine])
             for routine, watched in (
                 (Routine.PROBE, self._model.watches),
                 (Routine.PULSE, lengths[Routine.PULSE] > 0),
@@ -111,25 +108,29 @@ class CompiledSystem(System):
         return 8.0 * (14 * count + lengths[Routine.SLOPES] + solve + 40) + factor + checks
 
     def lanes(self, jobs: int, stiff: bool) -> int:
+        """A large model's vectors outgrow the cache, so that idle lanes are not free."""
         width = register_width()
+        if 2 * jobs <= width > 4 and self.step_operations(stiff) > _LARGE:
+            return width // 2
         return width * (2 if jobs > width and len(self._model.program.nodes) <= _WIDE else 1)
 
     def integrator(self, options: IntegratorOptions) -> tuple[Kernel, dict[str, Any]]:
         model, count, timed = self._model, len(self.states), TIME in self.index
         unsigned = np.arange(count) < (0 if self.signed else count - timed)
-        return kernel(integrate_switching, options.lanes, options.method, options.record), {
+        return kernel(integrate_switching, options.lanes, options.method), {
             "routines": kernel(routines, options.lanes, model.program).address,
             "states": count,
             "own_states": count - timed,
             "clock": count - 1 if timed else -1,
             "coefficients": len(self.coefficients),
-            "latches": model.latches,
             "constants": model.constants,
             "unrolled": int(model.unrolled),
             "watches": int(model.watches),
             "pulses": self._lengths[Routine.PULSE],
+            "read": len(model.read),
+            "read_state": np.array(model.read, np.int64),
             "events": len(self._events),
-            "smooth": int(not (timed or model.watches or self._events)),
+            "smooth": int(model.is_smooth),
             "hop": 0.0 if unsigned.any() else _HOP,
             "checks": self._lengths[Routine.CHECK],
             "guard": unsigned / options.scale,
@@ -137,8 +138,11 @@ class CompiledSystem(System):
             "error_floor": options.scale * FLOOR,
         }
 
-    def rate_formulas(self) -> FormulaSet:
-        return self._formulas([flux.rate for flux in self.reactions])
+    def slopes(self, varied: Ints, scale: Floats) -> tuple[Slopes, Slopes]:
+        if (key := varied.tobytes()) not in self._slopes:
+            dynamics = self._model.dynamics
+            self._slopes[key] = rate_slopes(dynamics, varied), jump_slopes(dynamics, varied)
+        return self._slopes[key]
 
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         return self._sizes([flux.rate for flux in self.reactions], coefficients, states)

@@ -28,6 +28,7 @@ class Accuracy:
     reweighted: bool = False
     looser: float = 1.0  # the tolerance of the Jacobian, over that of the residuals
     steps: float = np.inf  # within which a steady state must be reached
+    longest: float = np.inf  # the steps that any other integration may take
     usual: float = 0.0  # the sd of a residual, if states are to be pulled toward their usual sizes
 
     @property
@@ -55,6 +56,7 @@ class Part:
 
     rows: slice
     parameters: Ints  # the columns that can be other than zero
+    is_slight: bool = False  # it needs no simulation, and so is no work for another worker
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,8 @@ class JacobianLayout:
     parts: tuple[Part, ...]
     groups: Ints  # for each parameter; those of a group have closely related effects
     other_rows: int = 0  # those of noise levels and priors
+    solved: int = 0  # columns after those of the box, of parameters that are solved in closed form
+    trials: int = 1  # candidates that take little longer to simulate than one
 
     @property
     def measurements(self) -> int:
@@ -85,6 +89,9 @@ class Jacobian(Protocol):
     def matrix(self) -> Floats:
         """The part itself, if the layout stores it."""
 
+    def normal(self) -> tuple[Floats, float]:
+        """Return J^T J, if the layout stores J, and the operations that it took."""
+
     def times(self, direction: Floats) -> Floats: ...
 
     def transposed_times(self, weights: Floats) -> Floats: ...
@@ -101,11 +108,52 @@ class StoredJacobian:
     def product_work(self) -> float:
         return self.matrix.size / 3e9
 
+    def normal(self) -> tuple[Floats, float]:
+        return self.matrix.T @ self.matrix, self.matrix.size * self.matrix.shape[1]
+
     def times(self, direction: Floats) -> Floats:
         return self.matrix @ direction
 
     def transposed_times(self, weights: Floats) -> Floats:
         return weights @ self.matrix
+
+
+@dataclass(frozen=True, eq=False)
+class BlockJacobian:
+    """A matrix that is zero outside some blocks, as when experiments have their own parameters."""
+
+    blocks: tuple[tuple[Ints, Ints, Floats], ...]  # the rows, which no two share; columns; values
+    shape: tuple[int, int]
+    work: float
+
+    @property
+    def product_work(self) -> float:
+        return sum(1e-5 + values.size / 3e9 for _, _, values in self.blocks)
+
+    @property
+    def matrix(self) -> Floats:
+        whole = np.zeros(self.shape)
+        for rows, columns, values in self.blocks:
+            whole[np.ix_(rows, columns)] = values
+        return whole
+
+    def normal(self) -> tuple[Floats, float]:
+        total = np.zeros((self.shape[1], self.shape[1]))
+        for _, columns, values in self.blocks:
+            total[np.ix_(columns, columns)] += values.T @ values
+        return total, sum(values.size * values.shape[1] for _, _, values in self.blocks)
+
+    def times(self, direction: Floats) -> Floats:
+        product = np.zeros(self.shape[0])
+        for rows, columns, values in self.blocks:
+            product[rows] = values @ direction[columns]
+        return product
+
+    def transposed_times(self, weights: Floats) -> Floats:
+        total = np.zeros(self.shape[1])
+        for rows, columns, values in self.blocks:
+            total[columns] += weights[rows] @ values
+        return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +238,9 @@ class LeastSquares(Objective, Protocol):
 
     def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
         """A candidate whose cost, not softened, is above the cutoff may be rejected."""
+
+    def residuals_of_each(self, x: Floats, accuracy: Accuracy, cutoff: float) -> list[Residuals]:
+        """Do so for each row. The first one's assessment has the work of all."""
 
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
         """Return None if the candidate fails. The last result for each part is remembered."""

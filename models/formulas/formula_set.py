@@ -59,6 +59,13 @@ class FormulaSet:
         ]
         self.rows, self.columns = np.hstack([np.empty((2, 0), np.int64), *pairs])
 
+    def derivatives_of(self, results: Ints) -> tuple[Ints, Ints]:
+        """List the derivatives of some results: for each, its result's place, and its own."""
+        order = np.argsort(self.rows, kind="stable")
+        first, end = (self.rows[order].searchsorted(results, side) for side in ("left", "right"))
+        owner = np.repeat(np.arange(len(results)), end - first)
+        return owner, order[np.arange(len(owner)) + (end - np.cumsum(end - first))[owner]]
+
     def work(self, candidates: int) -> float:
         """Count the work of one call."""
         return 2e-5 + 2e-9 * candidates * len(self.rows)

@@ -20,15 +20,14 @@ LOG_TRACE, LOG_LEAST_TRACE = math.log2(1e-20), math.log2(1e-250)
 """The trace amount, as a share of a state's scale: for orders up to a half, and near 1."""
 
 
-def integrate(code: Code, method: Method, record: bool) -> None:
+def integrate(code: Code, method: Method) -> None:
     """Write the kernel that runs a queue of jobs.
 
     At each output time it stores the watched states and adds their weighted squared distance
-    from `targets` to the job's cost. With `record`, it instead ends a step on every output
-    time and stores each step's interpolant.
+    from `targets` to the job's cost.
     """
     space = Workspace(code)
-    Integrator(code, space, PowerLaw(code, space, method >= Method.STIFF), method, record).run()
+    Integrator(code, space, PowerLaw(code, space, method >= Method.STIFF), method).run()
 
 
 class PowerLaw:

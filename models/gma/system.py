@@ -1,15 +1,18 @@
 """A study's fluxes as the index tables that the power-law kernels read."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from skerry.models.core.arrays import Floats
+from skerry.models.core.arrays import Floats, Ints
 from skerry.models.formulas.expression import TIME, names
 from skerry.models.gma.power_law import LOG_TRACE, integrate
+from skerry.models.gma.slopes import PowerLawSlopes
 from skerry.models.kernel.machine import Kernel, kernel, register_width
 from skerry.models.ode.elimination import Elimination, eliminate
+from skerry.models.ode.slopes import Slopes
 from skerry.models.ode.sparse import expand, starts
 from skerry.models.ode.system import IntegratorOptions, System
 from skerry.models.study.description import Study, product
@@ -86,7 +89,7 @@ class PowerLawSystem(System):
         # Under a fractional order a state at a billionth of its scale can carry a large flux.
         # That makes the system stiff, so the stiff method's error is relative all the way down.
         floor = TRACE * scale / (30 * options.tolerance) if options.stiff else FLOOR * scale
-        return kernel(integrate, options.lanes, options.method, options.record), {
+        return kernel(integrate, options.lanes, options.method), {
             "states": len(self.states),
             "own_states": len(self.states),
             "fluxes": self.fluxes,
@@ -106,6 +109,33 @@ class PowerLawSystem(System):
             "trace_amount": TRACE * scale,
             "log_scale": np.log2(scale),
         }
+
+    def slopes(self, varied: Ints, scale: Floats) -> tuple[Slopes, Slopes]:
+        arguments = {
+            "law_states": len(self.states),
+            "fluxes": self.fluxes,
+            "term_start": self.term_start,
+            "term_state": self.term_state,
+            "trace_amount": TRACE * scale,
+            "log_scale": np.log2(scale),
+        }
+        rates = Slopes(
+            len(self.states),
+            self.change_start,
+            self.change_state,
+            self.change_weight,
+            self.term_flux,
+            self.term_state,
+            np.concatenate([np.arange(self.fluxes), self.term_flux]),
+            np.arange(len(self.coefficients)),
+            PowerLawSlopes,
+            lambda _: arguments,
+            30.0 * len(self.states) + 18 * self.fluxes + 8 * len(self.term_flux),
+            damps_itself=True,
+        )
+        none = np.zeros(0, np.int64)
+        jumps = replace(rates, term_flux=none, term_state=none, use_flux=none, use_coefficient=none)
+        return rates, jumps
 
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         sizes: Floats = np.abs(coefficients[:, : self.fluxes]).max(axis=0)

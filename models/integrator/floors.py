@@ -65,6 +65,7 @@ class Floors:
             standing, size = self._standing[state := self._state[index]], system.size_of(state)
             level = abs(system.x[state]) / size
             kept = standing.equals(_HELD) & ~begins & (level < _BIRTH)
+            kept |= abs(system.x[state]) <= self.least(state)  # as a shared equilibration left it
             now = code.select(level > 0.0, code.select(kept, _HELD, _RESOLVED), _NEW)
             awaited = fresh & now.equals(_NEW) & (code.integers("critical")[state] > 0)
             lanes.h.now = code.select(awaited, code.at_most(lanes.h.now, early), lanes.h.now)

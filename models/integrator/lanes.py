@@ -23,11 +23,13 @@ class Job(IntEnum):
 
     QUEUE = 0  # its first `queued` entries are the jobs to run
     CANDIDATE = 1
-    EXPERIMENT = 2
-    STATUS = 3
-    ATTEMPTS = 4
-    RECORDED = 5  # steps
-    SIGNATURE = 6
+    SEGMENT = 2  # its first
+    END = 3  # the segment after its last
+    ORIGIN = 4  # the job from whose last states it goes on, or -1
+    STATUS = 5
+    ATTEMPTS = 6
+    RECORDED = 7  # steps
+    SIGNATURE = 8
 
 
 class Lanes:
@@ -43,6 +45,7 @@ class Lanes:
         self.cost, self.allowance = code.vector(0.0), code.vector(0.0)
         self.horizon = code.vector(1.0)  # the time scale against which steps are judged
         self._next_job = code.variable(0)
+        self._carried = system.states + code.integer("latches")
         self._spent, self._cutoff = code.reals("spent"), code.real("cutoff")
 
     def refill(self) -> Value:
@@ -78,9 +81,9 @@ class Lanes:
         self._table(Job.RECORDED)[job] = self.recorded.lane(lane).now
         self._table(Job.SIGNATURE)[job] = self.signature.lane(lane).now
         code.reals("costs")[job] = cost
-        for state in code.range(0, code.integer("keeps_ends") * self._system.states):
-            code.reals("ends")[job * self._system.states + state] = self._x.lane(state, lane).now
-        with code.when(status < STIFF):
+        for state in code.range(0, code.select(job < code.integer("kept_ends"), self._carried, 0)):
+            code.reals("ends")[job * self._carried + state] = self._x.lane(state, lane).now
+        with code.when((status < STIFF) & (code.integer("gives_up") > 0)):
             final = code.select(status.equals(Status.OK), cost, float("inf"))
             self._spent[self.candidate.lane(lane).now] += final
         self.phase.lane(lane).now = EMPTY
@@ -92,16 +95,17 @@ class Lanes:
             self._next_job.now = position + 1
             job = self._table(Job.QUEUE)[position]
             candidate = self._table(Job.CANDIDATE)[job]
-            experiment = self._table(Job.EXPERIMENT)[job]
+            origin = self._table(Job.ORIGIN)[job]
+            for state in code.range(0, code.select(origin < 0, 0, self._carried)):
+                self._x.lane(state, lane).now = code.reals("ends")[origin * self._carried + state]
             allowance = self._cutoff - self._spent[candidate]
             # A job that is passed over keeps the status that the caller gave it.
             self.phase.lane(lane).now = code.select(allowance >= 0.0, RUNNING, EMPTY)
-            segments = code.integers("segment_start")
             for variable, value in (
                 (self.job, job),
                 (self.candidate, candidate),
-                (self.segment, segments[experiment]),
-                (self.last_segment, segments[experiment + 1]),
+                (self.segment, self._table(Job.SEGMENT)[job]),
+                (self.last_segment, self._table(Job.END)[job]),
                 (self.allowance, allowance),
             ):
                 variable.lane(lane).now = value

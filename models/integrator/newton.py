@@ -100,7 +100,8 @@ class Newton:
             self._noise[state] = system.turnover(state) * code.reals("probe")[state]
         for total in reduced.each_total():
             state = reduced.dependent[total]
-            self._step[state] = self._totals[total] - reduced.amount(total, self.root)
+            lost = self._totals[total] - reduced.amount(total, self.root)
+            self._step[state] = code.select(state < code.integer("own_states"), lost, 0.0)
             self._noise[state] = reduced.sum(total, lambda at, weight: abs(weight * self.root[at]))
         reduced.reduce(system.linearise(shift, live), self._matrix)
         raised = reduced.lu.factor(self._matrix, system.vector, self._size)

@@ -69,10 +69,10 @@ class Settling:
         for variable, value in ((self._stage, _MOVING), (self._since, INF), (self._earliest, -INF)):
             variable.now = self.code.select(disturbed, value, variable.now)
 
-    def open(self, fresh: Value) -> None:
+    def open(self, fresh: Value, awaits_nothing: Value) -> None:
         self.reset(fresh)
         code, lanes = self.code, self._lanes
-        seeks = fresh & lanes.end.now.equals(INF) & (code.integer("smooth") > 0)
+        seeks = fresh & awaits_nothing & lanes.end.now.equals(INF) & (code.integer("smooth") > 0)
         self._newton.open(fresh)
         for variable, value in (
             (self._pushes, 0),

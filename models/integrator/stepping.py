@@ -7,6 +7,7 @@ from skerry.models.core.objective import Status
 from skerry.models.integrator.floors import INF, Floors
 from skerry.models.integrator.lanes import RUNNING, SEGMENT_DONE, STIFF, Lanes
 from skerry.models.integrator.rate_law import RateLaw
+from skerry.models.integrator.recording import Record, Recorder
 from skerry.models.integrator.steady import Settling
 from skerry.models.integrator.steppers import Rodas, Stepper, Tsitouras
 from skerry.models.kernel.elementary import exp2, log2
@@ -31,15 +32,14 @@ def interpolate(curve: Array, s: Value) -> Value:
 class Integrator:
     """The public methods are those that a model with switches extends or uses."""
 
-    def __init__(
-        self, code: Code, space: Workspace, system: RateLaw, method: Method, record: bool
-    ) -> None:
-        self.code, self.system, self.record, self._space = code, system, record, space
+    def __init__(self, code: Code, space: Workspace, system: RateLaw, method: Method) -> None:
+        self.code, self.system, self._space = code, system, space
         self.stiff = stiff = method >= Method.STIFF
         self.settles = method == Method.SETTLING
         self.states, self.x = system.states, system.x
         self.curves, self.sampled = space.take(self.states * 5), space.take(self.states)
         self.lanes = Lanes(code, system)
+        self.recorder = Recorder(code, system, self.lanes, self.curves)
         self.floors = Floors(code, space, system, self.lanes)
         if self.settles:
             self.settling = Settling(code, space, system, self.lanes, self.floors)
@@ -63,9 +63,8 @@ class Integrator:
     def aim(self) -> tuple[Value, Value]:
         """Return the size of the next step, and the time that it may not pass."""
         lanes = self.lanes
-        stop = self.code.at_most(lanes.end.now, lanes.due.now) if self.record else lanes.end.now
         longest = self.code.select(lanes.end.now < INF, self.code.real("longest_step"), INF)
-        return self.code.at_most(lanes.h.now, longest), stop
+        return self.code.at_most(lanes.h.now, longest), lanes.end.now
 
     def vet(self, error: Value, h: Value) -> Value:
         """Return the error by which an attempted step is judged."""
@@ -75,12 +74,14 @@ class Integrator:
         """Give the outputs of an attempted step, and take it. Return the time at its end."""
         if self.settles:
             reached = self.code.select(self.settling.settled(accepted, h), INF, reached)
-        if self.record:
-            self.keep_step(accepted, h, reached)
-        else:
-            self.sample(lambda: accepted & (self.lanes.due.now <= reached), h)
+        self.sample(lambda: accepted & (self.lanes.due.now <= reached), h)
+        self.keep_step(accepted, h, self.code.constant(1.0))
         self.stepper.advance(accepted)
         return reached
+
+    def awaits_nothing(self) -> Value:
+        """Tell where no switch is still to come at a known time."""
+        return self.lanes.t.now < INF
 
     def next_change(self, calm: Value) -> Value:
         """Return a time by which the time itself will have disturbed a lane at rest, or inf."""
@@ -103,6 +104,7 @@ class Integrator:
     def _prepare(self) -> Value:
         fresh = self.lanes.refill()
         busy = self.lanes.phase.now.equals(RUNNING).any()
+        self.recorder.mark(Record.SEGMENT, fresh)
         fresh = self.open(fresh)
         with self.code.when(fresh.any()):
             self.system.restart()
@@ -110,7 +112,7 @@ class Integrator:
             self._choose_first_step(fresh)
             self.floors.open(fresh)
             if self.settles:
-                self.settling.open(fresh)
+                self.settling.open(fresh, self.awaits_nothing())
         if self.settles:
             self.settling.begin(self.next_change)
         return busy
@@ -209,7 +211,9 @@ class Integrator:
                     state, value = watch[index], interpolate(self.curves.after(index * 5), s)
                     least = code.select(self._guard[state] > 0.0, 0.0, -INF)
                     self.sampled[index] = self.sampled_value(state, code.at_least(value, least))
+                fraction = code.variable(s)
                 for lane in code.each_lane(pending()):
+                    self.recorder.output(lane, lanes.row.lane(lane).now, fraction.lane(lane).now)
                     self._deliver(lane, watched)
 
     def _deliver(self, lane: Value, watched: Value) -> None:
@@ -226,25 +230,7 @@ class Integrator:
         lanes.cost.lane(lane).now += cost.now
         lanes.seek_output(lane, row + 1)
 
-    def keep_step(self, accepted: Value, h: Value, reached: Value) -> None:
-        code, lanes = self.code, self.lanes
-        capacity, size = code.integer("capacity"), self.states * 5
-        for state in code.range(0, self.states):
-            self.interpolant(state, h, self.curves.after(state * 5))
-        length = code.variable(code.select(self.settling.solved, INF, h) if self.settles else h)
-        until = code.variable(reached)
-        for lane in code.each_lane(accepted):
-            count, row = lanes.recorded.lane(lane), lanes.row.lane(lane).now
-            on_output = lanes.due.lane(lane).now <= until.lane(lane).now
-            with code.when(count.now < capacity):
-                step = lanes.job.lane(lane).now * capacity + count.now
-                code.integers("step_segment")[step] = lanes.segment.lane(lane).now
-                code.integers("step_row")[step] = code.select(on_output, row, -1)
-                code.reals("step_start")[step] = lanes.t.lane(lane).now
-                code.reals("step_length")[step] = length.lane(lane).now
-                curves = code.reals("step_curves").after(step * size)
-                for index in code.range(0, size):
-                    curves[index] = self.curves.lane(index, lane).now
-            count.now += 1
-            with code.when(on_output):
-                lanes.seek_output(lane, row + 1)
+    def keep_step(self, accepted: Value, h: Value, extent: Value) -> None:
+        solved = self.settling.solved if self.settles else accepted & ~accepted
+        kind = self.code.select(solved, Record.STEADY, Record.STEP)
+        self.recorder.step(accepted, kind, h, extent, lambda n, to: self.interpolant(n, h, to))

@@ -88,7 +88,7 @@ class Value:
 
 
 class Array:
-    """Memory, as a row of scalars or of vectors. Single precision is widened as it is read."""
+    """Memory, as a row of scalars or of vectors. Single precision is for storage alone."""
 
     def __init__(self, code: Code, pointer: Any, element: Any, lanes: int = 1) -> None:
         self.code, self.pointer, self.element, self.lanes = code, pointer, element, lanes
@@ -102,7 +102,10 @@ class Array:
         return Value(self.code, loaded)
 
     def __setitem__(self, index: Operand, value: Operand) -> None:
-        self.code.builder.store(self.code.cast(value, self.kind), self._address(index), align=4)
+        builder, narrows = self.code.builder, self.element == SINGLE
+        stored = self.code.cast(value, _like(self.kind, FLOAT) if narrows else self.kind)
+        stored = builder.fptrunc(stored, self.kind) if narrows else stored
+        builder.store(stored, self._address(index), align=4)
 
     def after(self, index: Operand) -> Array:
         """Return the part from this entry on."""
@@ -146,7 +149,7 @@ class Code:
 
     def __init__(self, lanes: int, avx512: bool = False) -> None:
         self.lanes, self._avx512 = lanes, avx512
-        self.module = ir.Module()
+        self.module, self.is_optimised = ir.Module(), False
         self.arguments: dict[str, str] = {}  # name to "int", "float" or a NumPy dtype
         signature = ir.FunctionType(ir.VoidType(), [ir.PointerType()])
         self._function = ir.Function(self.module, signature, "kernel")

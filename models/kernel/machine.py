@@ -94,7 +94,8 @@ def compile_for(target: llvm.TargetMachine, code: Code) -> bytes:
     # The loops are over a few sparse entries, and the vectors are explicit already.
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
     passes = llvm.create_pass_builder(target, tuning)
-    passes.getModulePassManager().run(module, passes)
+    if not code.is_optimised:
+        passes.getModulePassManager().run(module, passes)
     return bytes(target.emit_object(module))
 
 

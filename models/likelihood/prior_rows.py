@@ -19,6 +19,9 @@ class _Diagonal:
     def matrix(self) -> Floats:
         return np.diag(self.slopes)
 
+    def normal(self) -> tuple[Floats, float]:
+        return np.diag(self.slopes**2), 0.0
+
     def times(self, direction: Floats) -> Floats:
         return self.slopes * direction
 

@@ -12,11 +12,17 @@ from skerry.models.likelihood.prior_rows import PriorRows
 from skerry.models.objectives.differences import Differences
 from skerry.models.objectives.misfit import Misfit
 from skerry.models.objectives.posterior import Posterior
+from skerry.models.objectives.sensitivity_blocks import Block, related_parameters
 from skerry.models.objectives.steady.scope import MOST_PARAMETERS, steady_rows
 
 _STORED_OPERATIONS = 6e9
 """Beyond this cost of J^T J, a step by conjugate gradients is the faster."""
 
+_NUDGED_SENSITIVITIES, _NUDGED_ENTRIES = 1000, 3e5
+"""Of the states in one experiment, and of the Jacobian. Near these, on the published problems, the
+sensitivity equations and nudged candidates take equally long."""
+
+_LANES, _CHEAP_SOLUTIONS = 8, 600  # on any processor; parameters
 _STORED_ENTRIES = 3e7
 _PART_ROWS = 3  # of a stored part, for each parameter, so that sending its J^T J is little work
 _PART_ENTRIES = 4e5  # of a stored part; a smaller one is not worth sending to another worker
@@ -38,19 +44,19 @@ class Derivatives:
 
     def __init__(self, misfit: Misfit, stored: bool | None = None) -> None:
         self._misfit, count = misfit, len(misfit.study.box)
-        system = misfit.simulation.system
-        # Nudged candidates are the quicker for a compiled model, unless they must settle.
-        wanted = isinstance(system, PowerLawSystem) or len(steady_rows(misfit)) > 0
-        if system.is_smooth and (wanted or stored is not None):
+        if stored is not None or not _nudges_are_quicker(misfit):
             stored, self._blocks, groups = _sensitivity_blocks(misfit, stored)
         else:
             stored, self._blocks, groups = True, [Differences(misfit)], np.arange(count)
         if isinstance(misfit, Posterior) and len(misfit.priors.parameters):
             self._blocks.append(PriorRows(misfit.priors, len(misfit.points.time)))
-        parts = tuple(Part(block.rows, block.parameters) for block in self._blocks)
-        self.layout = JacobianLayout(
-            stored, parts, groups, parts[-1].rows.stop - len(misfit.measured)
+        parts = tuple(
+            Part(each.rows, each.parameters, isinstance(each, PriorRows)) for each in self._blocks
         )
+        other = parts[-1].rows.stop - len(misfit.measured)
+        lanes = _LANES // (1 if count <= _CHEAP_SOLUTIONS else 2) if stored else 1
+        trials = max(1, lanes // len(misfit.simulation.timetable.experiments))
+        self.layout = JacobianLayout(stored, parts, groups, other, trials=trials)
         self._latest: dict[int, tuple[object, Jacobian | None]] = {}
 
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
@@ -80,17 +86,33 @@ class Derivatives:
         return 8 * (held + passing + 5 * count**2) + max(tables) + vectors
 
 
-def _sensitivity_blocks(misfit: Misfit, stored: bool | None) -> tuple[bool, list[_Block], Ints]:
-    from skerry.models.objectives.sensitivity_blocks import Block, related_parameters  # loads SciPy
+def _nudges_are_quicker(misfit: Misfit) -> bool:
+    """So they are for a small compiled model, unless it is a network whose strains must settle."""
+    simulation, count = misfit.simulation, len(misfit.study.box)
+    system, timetable = simulation.system, simulation.timetable
+    if not misfit.study.states:
+        return True
+    acting = np.mean([len(timetable.parameters_of(each)) for each in timetable.experiments])
+    return not (
+        isinstance(system, PowerLawSystem)
+        or acting * len(system.states) > _NUDGED_SENSITIVITIES
+        or count * len(misfit.points.time) > _NUDGED_ENTRIES
+        or len(steady_rows(misfit))
+    )
 
+
+def _sensitivity_blocks(misfit: Misfit, stored: bool | None) -> tuple[bool, list[_Block], Ints]:
     timetable, count = misfit.simulation.timetable, len(misfit.study.box)
-    experiments = timetable.experiments
-    entries = count * max(len(misfit.points.time), misfit.simulation.outputs)
+    experiments = np.unique(misfit.points.experiment)
+    own = max(len(timetable.parameters_of(each)) for each in timetable.experiments)
+    entries = own * len(misfit.points.time)
     timed = float(np.mean(timetable.timed[misfit.points.experiment]))
     if stored is None and timed < 0.5:
         stored = timed * entries <= _STORED_ENTRIES and count <= MOST_PARAMETERS
     elif stored is None:
-        stored = entries <= _STORED_ENTRIES and count * (entries + count**2) <= _STORED_OPERATIONS
+        idle = max(1, _PART_EXPERIMENTS / len(timetable.experiments))  # lanes, in a product
+        operations = count * (entries + count**2) / idle
+        stored = entries <= _STORED_ENTRIES and operations <= _STORED_OPERATIONS
     wanted = -(-len(experiments) // _PART_EXPERIMENTS)
     if stored:
         wanted = int(entries // max(_PART_ENTRIES, _PART_ROWS * count**2))

@@ -30,8 +30,7 @@ class Differences:
         self.rows, self.parameters = slice(0, len(misfit.points.time)), np.arange(count)
         self._acts: Bools = np.zeros((len(timetable.segment_start) - 1, count), dtype=bool)
         for experiment in timetable.experiments:
-            used = np.isin(timetable.slots.rows, timetable.slots_of(experiment))
-            self._acts[experiment, timetable.slots.columns[used]] = True
+            self._acts[experiment, timetable.parameters_of(experiment)] = True
         by_row = timetable.segment_experiment[timetable.row_segment]
         self._owner: Ints = by_row.repeat(len(misfit.simulation.readout.watch))
 

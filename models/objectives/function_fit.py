@@ -138,6 +138,9 @@ class FunctionFit:
             values = self._noise * soften(values / self._noise, self._measured / self._noise)
         return Residuals(values, _square(values), assessment)
 
+    def residuals_of_each(self, x: Floats, accuracy: Accuracy, cutoff: float) -> list[Residuals]:
+        return [self.residuals(row, accuracy, cutoff) for row in x]
+
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> StoredJacobian | None:
         key = (x.tobytes(), accuracy.softened)
         jacobian = self._latest.get(key) or self._differences(x, _NUDGING, accuracy.softened)

@@ -25,6 +25,7 @@ class Comparison(Assessment):
 
     x: Floats
     values: Floats  # (candidates, points), on the linear scale
+    each_steps: Floats  # as `Solution.steps`
 
 
 class Misfit(ABC):

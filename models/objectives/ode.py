@@ -96,13 +96,26 @@ class OdeObjective:
         return replace(patient, work=patient.work + hasty.work)
 
     def residuals(self, x: Floats, accuracy: Accuracy, cutoff: float = np.inf) -> Residuals:
+        return self.residuals_of_each(x[None], accuracy, cutoff)[0]
+
+    def residuals_of_each(self, x: Floats, accuracy: Accuracy, cutoff: float) -> list[Residuals]:
         own = self._usual if accuracy.usual else self
-        found = own._compare(
-            x[None], Effort(accuracy.tolerance, cutoff, seeking_steps=accuracy.steps)
+        effort = Effort(
+            accuracy.tolerance, cutoff, seeking_steps=accuracy.steps, timed_steps=accuracy.longest
         )
-        if found.status[0]:
-            return Residuals(np.zeros(0), np.inf, found)
-        return Residuals(*own._misfit.residuals(found, 0, accuracy), found)
+        found = own._compare(x, effort)
+        return [
+            Residuals(
+                *((np.zeros(0), np.inf) if failed else own._misfit.residuals(found, row, accuracy)),
+                Assessment(
+                    found.costs[row : row + 1],
+                    found.status[row : row + 1],
+                    found.work * (row == 0),
+                    steps=float(found.each_steps[row]),
+                ),
+            )
+            for row, failed in enumerate(found.status)
+        ]
 
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
         return (self._usual if accuracy.usual else self)._derivatives.jacobian(part, x, accuracy)

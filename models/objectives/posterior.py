@@ -58,7 +58,7 @@ class Posterior(Misfit):
             costs = self._data_costs(*self.standardised(values)) + self.priors.cost(x)
         work = solution.work + self.simulation.formulas.work(len(x) * (4 if complete else 1))
         costs, status = judged(costs, solution.status, effort.cutoff)
-        return Comparison(costs, status, work, x, values, steps=solution.steps)
+        return Comparison(costs, status, work, x, values, solution.steps)
 
     def standardised(self, values: Floats) -> tuple[Floats, Floats]:
         """Return each measurement's z, and its noise formula, which is 1 if it has none."""

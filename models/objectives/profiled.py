@@ -1,13 +1,13 @@
 """A likelihood without the parameters that are solved in closed form."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.box import Box
-from skerry.models.core.least_squares import Accuracy, JacobianLayout, Part, StoredJacobian
+from skerry.models.core.least_squares import Accuracy, Jacobian, JacobianLayout
 from skerry.models.core.objective import Assessment
 from skerry.models.objectives.closed_form import ClosedForm
 from skerry.models.objectives.misfit import Comparison, Misfit
@@ -35,40 +35,34 @@ class ProfiledObjective(OdeObjective):
     @cached_property
     def layout(self) -> JacobianLayout:
         whole = self._derivatives.layout
-        part = Part(slice(0, whole.parts[-1].rows.stop), np.arange(len(self._kept)))
-        return replace(whole, parts=(part,), groups=whole.groups[self._kept])
+        order = np.concatenate([self._kept, self._closed_form.solved])
+        parts = tuple(
+            replace(each, parameters=np.argsort(order)[each.parameters]) for each in whole.parts
+        )
+        solved = len(self._closed_form.solved)
+        return replace(whole, parts=parts, groups=whole.groups[self._kept], solved=solved)
 
     def completed(self, x: Floats, tolerance: float = TOLERANCE) -> Floats:
         """Return all of the study's parameters, given those of the box."""
         known = self._completions.get((x.tobytes(), tolerance))
         return self._compare(x[None], Effort(tolerance)).x[0] if known is None else known
 
-    def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> StoredJacobian | None:
-        """What a change of scales and offsets would undo is projected out (Kaufman 1975)."""
-        key = (x.tobytes(), accuracy)
-        if key not in self._latest:
-            self._latest.clear()
-            self._latest[key] = self._projected(self.completed(x, accuracy.tolerance), accuracy)
-        return self._latest[key]
+    def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
+        """Of the columns that are solved, only those of scales and offsets within bounds count."""
+        x, box, linear = (
+            self.completed(x, accuracy.tolerance),
+            self.study.box,
+            self._closed_form.linear,
+        )
+        if (whole := self._derivatives.jacobian(part, x, accuracy)) is None:
+            return None
+        counts = np.zeros(len(x))
+        counts[self._kept], counts[linear] = 1.0, ((box.lower < x) & (x < box.upper))[linear]
+        return _Masked(whole, counts[self._derivatives.layout.parts[part].parameters])
 
     def estimate(self, guess: Floats, rng: np.random.Generator) -> tuple[Floats, float] | None:
         found = super().estimate(self._padded(guess[None])[0], rng)
         return found and (found[0][self._kept], found[1])
-
-    def _projected(self, x: Floats, accuracy: Accuracy) -> StoredJacobian | None:
-        box, parts = self.study.box, self._derivatives.layout.parts
-        matrix, work = np.zeros((parts[-1].rows.stop, len(x))), 0.0
-        for number, part in enumerate(parts):
-            if (block := self._derivatives.jacobian(number, x, accuracy)) is None:
-                return None
-            matrix[part.rows, part.parameters], work = block.matrix, work + block.work
-        kept, linear = matrix[:, self._kept], self._closed_form.linear
-        linear = linear[(box.lower < x)[linear] & (x < box.upper)[linear]]
-        if len(linear) and np.isfinite(matrix).all():
-            basis = matrix[:, linear] / (np.linalg.norm(matrix[:, linear], axis=0) + 1e-300)
-            gram = basis.T @ basis + 1e-14 * np.eye(len(linear))
-            kept -= basis @ np.linalg.solve(gram, basis.T @ kept)
-        return StoredJacobian(kept, work)
 
     def _assess(self, x: Floats, effort: Effort) -> Assessment:
         return self._posterior.assess(self._padded(x), effort, self._closed_form)
@@ -110,6 +104,32 @@ class ProfiledObjective(OdeObjective):
     def _completions(self) -> dict[tuple[bytes, float], Floats]:
         return {}
 
-    @cached_property
-    def _latest(self) -> dict[object, StoredJacobian | None]:
-        return {}
+
+@dataclass(frozen=True, eq=False)
+class _Masked:
+    """A Jacobian whose columns are multiplied by 0 or 1."""
+
+    whole: Jacobian
+    mask: Floats
+
+    @property
+    def work(self) -> float:
+        return self.whole.work
+
+    @property
+    def product_work(self) -> float:
+        return self.whole.product_work
+
+    @property
+    def matrix(self) -> Floats:
+        return self.whole.matrix * self.mask
+
+    def normal(self) -> tuple[Floats, float]:
+        matrix, operations = self.whole.normal()
+        return matrix * np.outer(self.mask, self.mask), operations
+
+    def times(self, direction: Floats) -> Floats:
+        return self.whole.times(direction * self.mask)
+
+    def transposed_times(self, weights: Floats) -> Floats:
+        return self.whole.transposed_times(weights) * self.mask

@@ -9,7 +9,7 @@ answer is only a place to start.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.gma.system import PowerLawSystem
@@ -17,7 +17,7 @@ from skerry.models.objectives.misfit import Misfit
 from skerry.models.objectives.sparse_fit import Model, sparse_fit
 from skerry.models.ode.solver import Effort
 from skerry.models.ode.sparse import starts, sums
-from skerry.models.sensitivity.partials import Partials
+from skerry.models.sensitivity.partials import Nodes, Partials
 
 _PULL = 2.5  # toward the guess: the reciprocal of a standard deviation, in the unit cube
 _CAUTIOUS_PULL = 60.0
@@ -45,16 +45,32 @@ class SlopeRegression:
         self._box, self._timetable = misfit.study.box, misfit.simulation.timetable
         timetable, self._assess, system = self._timetable, misfit.assess, misfit.simulation.system
         assert isinstance(system, PowerLawSystem)
-        self._partials = partials = Partials(
-            system, timetable, timetable.experiments, misfit.simulation.scale
+        self._system, segments = system, np.arange(len(timetable.segments))
+        slopes, _ = system.slopes(timetable.varied_coefficients, misfit.simulation.scale)
+        self._partials = partials = Partials(slopes, misfit.simulation, segments, len(self._box))
+        self._tabulate = partials.tabulator()
+        changes, terms = (system.change_state, system.change_flux), len(system.term_flux)
+        self._net = csr_array((system.change_weight, changes), (len(system.states), system.fluxes))
+        self._by_flux = csr_array(
+            (np.ones(terms), np.arange(terms), system.term_start), (system.fluxes, terms)
         )
         thinning = 1 + len(timetable.row_time) * len(partials.f_state) // _ENTRIES
         self._data = _intervals(misfit, thinning)
-        count = len(self._data.length)
+        self._varies, count = len(timetable.regime_slots) > 1, len(self._data.length)
+        curves, none = self._data.middle.T[:, :, None].copy(), np.zeros(count)
+        self._nodes = Nodes(
+            curves,
+            np.zeros((count, 0)),
+            np.arange(count),
+            none,
+            self._data.segment,
+            none.astype(np.int64),
+            none,
+        )
         self.possible = bool(
             count and len(partials.f_state) and (misfit.simulation.readout.output >= 0).any()
         )
-        self._parameter = partials.parameters[partials.f_column]
+        self._parameter = partials.f_parameter
         self._pattern = (
             (partials.f_state[:, None] * count + np.arange(count)).ravel(),
             starts(self._parameter, len(self._box)) * count,
@@ -93,14 +109,19 @@ class SlopeRegression:
         return residuals, lambda at: self._jacobian(at, weights / np.cosh(residuals(at) / _KNEE))
 
     def _flows(self, unit: Floats) -> tuple[Floats, Floats]:
+        """Return each state's net and gross flow in each interval."""
         values = self._timetable.slots(self._box.from_unit(unit)[None])[0]
-        return self._partials.flows(values, self._data.middle, self._data.segment)
+        timetable, system = self._timetable, self._system
+        regimes = timetable.segment_regime[self._data.segment[: None if self._varies else 1]]
+        constants, orders = np.split(values[timetable.regime_slots.T][:, regimes], [system.fluxes])
+        logs = np.log(self._data.middle)[system.term_state]
+        rates = constants * np.exp(self._by_flux @ (orders * logs))
+        return self._net @ rates, abs(self._net) @ np.abs(rates)
 
     def _jacobian(self, unit: Floats, weights: Floats) -> csc_array:
         x, slots, data = self._box.from_unit(unit), self._timetable.slots, self._data
-        _, f = self._partials.along(
-            slots(x[None])[0], slots.derivatives(x), data.middle, data.segment
-        )
+        coefficients = self._partials.coefficients(slots(x[None])[0], slots.derivatives(x))
+        f = self._tabulate(coefficients, self._nodes)[1][: len(data.length)].T.copy()
         f *= (weights * data.length)[self._partials.f_state]
         f *= self._box.slope(x)[self._parameter, None]
         return csc_array((np.nan_to_num(f).ravel(), *self._pattern), (weights.size, len(x)))

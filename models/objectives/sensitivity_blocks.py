@@ -1,89 +1,174 @@
 """The Jacobian of the residuals of some experiments: stored, or applied without being stored."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from skerry.models.core.arrays import Floats, Ints
-from skerry.models.core.least_squares import Accuracy, StoredJacobian
+from skerry.models.core.least_squares import Accuracy, BlockJacobian, Jacobian, StoredJacobian
+from skerry.models.gma.system import PowerLawSystem
 from skerry.models.objectives.calibration import Pause
 from skerry.models.objectives.misfit import Misfit
 from skerry.models.ode.solver import CALL_WORK, Effort
-from skerry.models.ode.sparse import starts
-from skerry.models.sensitivity.equations import Sensitivity, Tables
+from skerry.models.ode.sparse import starts, sums
+from skerry.models.sensitivity.equations import Equations, Sensitivity
+from skerry.models.sensitivity.units import Piece, Taps, Units
+
+_LOOSEST = 2e-4
+"""The tolerance of a compiled model. At 1e-3, a state below its error floor can stray so far that
+the equations grow without bound, as in BioPreDyn's B1."""
 
 _GROUP = 12
-_PIECE = 1 << 22  # entries
+_WRITTEN = 1 << 22  # entries at once
+_SPARE_SHARE, _SPARE_ENTRIES = 0.25, 20_000  # the zeros that a matrix may hold, to save on calls
 
 
 class Block:
     """The rows of the Jacobian that belong to consecutive experiments.
 
-    Its columns are the `parameters` on which those rows depend.
+    Its columns are the `parameters` on which those rows depend. J = direct + taps S, where S is the
+    sensitivity of the states.
     """
 
     def __init__(self, misfit: Misfit, experiments: Ints, stored: bool, kept: bool) -> None:
         """A matrix that is `stored` and not `kept` is made anew whenever it is wanted whole."""
         self._misfit, self._kept, count = misfit, stored and kept, len(misfit.study.box)
+        simulation, readout = misfit.simulation, misfit.simulation.readout
+        timetable = simulation.timetable
         first, last = misfit.points.experiment.searchsorted([experiments[0], experiments[-1] + 1])
         self.rows = slice(int(first), int(last))
-        width = 1 if stored else len(experiments) + len(experiments) % 2
-        simulation, readout = misfit.simulation, misfit.simulation.readout
-        self.sensitivity = Sensitivity(simulation, misfit.solver, experiments, width, readout.watch)
+        own = timetable.course[misfit.points.experiment[self.rows]]
+        self._courses, self._row_course = np.unique(own, return_inverse=True)
+        width = 1 if stored else len(self._courses) + len(self._courses) % 2
+        self.sensitivity = Sensitivity(simulation, self._courses, count, width)
+        self._loosest = np.inf if isinstance(simulation.system, PowerLawSystem) else _LOOSEST
         self._formulas = formulas = readout.formulas(np.arange(first, last))
-        self._offset = count + self.sensitivity.first_row * len(readout.watch)
-        by_row = np.argsort(formulas.rows, kind="stable")
-        direct = formulas.columns[by_row] < count
-        self._direct, self._through = by_row[direct], by_row[~direct]
-        # Parameters that only observables use come last.
-        dynamic = self.sensitivity.partials.parameters
-        self.parameters: Ints = np.concatenate(
-            [dynamic, np.setdiff1d(formulas.columns[self._direct], dynamic)]
+        self._direct = np.flatnonzero(formulas.columns < count)
+        through = np.flatnonzero(formulas.columns >= count)
+        output, watched = np.divmod(formulas.columns[through] - count, max(len(readout.watch), 1))
+        order = np.lexsort((formulas.rows[through], output))
+        self._through = through[order]
+        self._outputs, output = np.unique(output[order], return_inverse=True)
+        course = timetable.segment_experiment[timetable.row_segment[self._outputs]]
+        self._taps = Taps(
+            self._courses.searchsorted(course),
+            starts(output, len(self._outputs)),
+            formulas.rows[self._through],
+            readout.watch[watched[order]],
         )
-        column = np.zeros(count, dtype=np.int64)
-        column[self.parameters] = np.arange(len(self.parameters))
-        self._patterns = [
-            (columns, starts(formulas.rows[entries], last - first))
-            for entries, columns in (
-                (self._direct, column[formulas.columns[self._direct]]),
-                (self._through, formulas.columns[self._through] - self._offset),
-            )
-        ]
+        self.direct_row, self._named = formulas.rows[self._direct], formulas.columns[self._direct]
+        self.parameters = _dynamic_first(self.sensitivity.parameters, self._named)
+        self._column = np.zeros(count, dtype=np.int64)
+        self._column[self.parameters] = np.arange(len(self.parameters))
+        self.direct_column = self._column[self._named]
 
     @property
     def planned_bytes(self) -> int:
         return self.sensitivity.planned_bytes
 
-    def at(self, x: Floats, accuracy: Accuracy) -> "StoredJacobian | AppliedJacobian | None":
-        """Linearise at one candidate. Return None if it cannot be integrated."""
-        tables = self.sensitivity.tabulate(x, Effort(accuracy.tolerance, looser=accuracy.looser))
-        if tables is None:
+    def at(self, x: Floats, accuracy: Accuracy) -> Jacobian | None:
+        """Linearise at one candidate. Return None if it cannot be integrated.
+
+        That includes an extreme candidate whose tables would be far beyond the planned memory.
+        """
+        misfit, tolerance = self._misfit, min(accuracy.derivative_tolerance, self._loosest)
+        tight = min(accuracy.tolerance, tolerance)
+        effort = Effort(tight, looser=tolerance / tight)
+        values = misfit.simulation.timetable.slots(x[None])[0]
+        if (path := misfit.solver.record(values, self._courses, effort)) is None:
             return None
-        inputs = np.concatenate([x, np.zeros(self._offset - len(x)), tables.outputs.ravel()])
-        slopes = self._misfit.slopes(self._formulas(inputs[None])[0], self.rows, accuracy)
-        derivatives = self._formulas.derivatives(inputs) * slopes[self._formulas.rows]
-        direct, through = (
-            csr_array((derivatives[entries], *pattern), (len(slopes), width))
-            for entries, pattern, width in zip(
-                (self._direct, self._through),
-                self._patterns,
-                (len(self.parameters), tables.outputs.size),
-                strict=True,
-            )
+        inputs = np.concatenate([x, path.outputs.ravel()])
+        slopes = misfit.slopes(self._formulas(inputs[None])[0], self.rows, accuracy)
+        with np.errstate(all="ignore"):
+            derivatives = self._formulas.derivatives(inputs) * slopes[self._formulas.rows]
+        equations = Equations(
+            self.sensitivity,
+            path,
+            x,
+            tolerance,
+            self._taps,
+            derivatives[self._through],
+            (path.output_record[self._outputs], path.output_fraction[self._outputs]),
         )
-        applied = AppliedJacobian(self.sensitivity, tables, direct, through)
-        return StoredJacobian(applied.matrix, applied.work) if self._kept else applied
+        if not equations.is_finite or (not self._kept and equations.is_too_large):
+            return None
+        applied = AppliedJacobian(self, equations, derivatives[self._direct])
+        return self.stored(applied) if self._kept else applied
+
+    def stored(self, applied: "AppliedJacobian") -> StoredJacobian | BlockJacobian:
+        (pieces, columns), (units, cells) = self._pieces, self._units
+        flat = applied.equations.jacobian(units)
+        np.add.at(flat, cells, applied.direct)
+        matrices = units.matrices(flat)
+        if len(matrices) == 1:
+            return StoredJacobian(matrices[0], applied.work)
+        blocks = tuple(zip((piece.rows for piece in pieces), columns, matrices, strict=True))
+        return BlockJacobian(blocks, (len(self._row_course), len(self.parameters)), applied.work)
+
+    def stored_work(self, equations: Equations) -> float:
+        entries = sum(len(piece.rows) * piece.width for piece in self._pieces[0])
+        return equations.matrix_work(self._units[0]) + 5e-10 * entries
+
+    def formula_work(self) -> float:
+        return 10 * self._formulas.work(1)
+
+    def units_of(self, dynamic: Ints) -> Units:
+        """Plan one matrix, of these columns alone."""
+        everywhere = np.arange(len(self._courses)), np.arange(len(self._row_course))
+        own = self.sensitivity
+        return Units(
+            [Piece(*everywhere, dynamic, len(dynamic))], self._taps, own.acting, own.states
+        )
+
+    @cached_property
+    def _pieces(self) -> tuple[list[Piece], list[Ints]]:
+        """Gather courses for as long as they share most parameters. Give each piece's columns."""
+        acting, owner = self.sensitivity.acting, self._row_course[self.direct_row]
+        named = [set(each.tolist()) for each in acting]
+        for key in np.unique(owner * len(self._column) + self._named).tolist():
+            named[key // len(self._column)].add(key % len(self._column))
+        firsts, union, rows, used = [0], set[int](), 0, 0
+        for course, height in enumerate(np.bincount(self._row_course).tolist()):
+            union, rows = union | named[course], rows + height
+            used += height * len(named[course])
+            if rows * len(union) > (1 + _SPARE_SHARE) * used + _SPARE_ENTRIES:
+                union, rows, used = named[course], height, height * len(named[course])
+                firsts.append(course)
+        pieces, columns = [], []
+        for courses in np.split(np.arange(len(acting)), firsts[1:]):
+            dynamic = np.unique(np.concatenate([acting[course] for course in courses]))
+            own = _dynamic_first(dynamic, self._named[np.isin(owner, courses)])
+            members = np.flatnonzero(np.isin(self._row_course, courses))
+            pieces.append(Piece(courses, members, dynamic, len(own)))
+            columns.append(self._column[own])
+        return pieces, columns
+
+    @cached_property
+    def _units(self) -> tuple[Units, Ints]:
+        """Plan the matrices, and find the direct entries in them."""
+        (pieces, columns), own = self._pieces, self.sensitivity
+        units = Units(pieces, self._taps, own.acting, own.states)
+        cells, place = units.row_offset[self.direct_row], np.zeros_like(self.parameters)
+        for piece, chosen in zip(pieces, columns, strict=True):
+            place[chosen] = np.arange(len(chosen))
+            inside = np.isin(self._row_course[self.direct_row], piece.courses)
+            cells[inside] += place[self.direct_column[inside]]
+        return units, cells
+
+
+def _dynamic_first(dynamic: Ints, named: Ints) -> Ints:
+    return np.concatenate([dynamic, np.setdiff1d(named, dynamic)])
 
 
 def related_parameters(blocks: list[Block], count: int) -> Ints:
     """Group the parameters that act on the same states, as those of one flux do."""
     touched: list[set[int]] = [set() for _ in range(count)]
     for block in blocks:
-        partials = block.sensitivity.partials
-        pairs = partials.parameters[partials.f_column].tolist(), partials.f_state.tolist()
-        for parameter, state in zip(*pairs, strict=True):
-            touched[parameter].add(state)
+        for pattern in (block.sensitivity.rates, block.sensitivity.openings):
+            pairs = pattern.f_parameter.tolist(), pattern.f_state.tolist()
+            for parameter, state in zip(*pairs, strict=True):
+                touched[parameter].add(state)
     sizes: dict[frozenset[int], int] = {}
     numbers: dict[tuple[frozenset[int], int], int] = {}
     groups = []
@@ -95,47 +180,56 @@ def related_parameters(blocks: list[Block], count: int) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class AppliedJacobian:
-    """J = direct + through S, where products do without the sensitivities S of the outputs."""
+    """Products do without the sensitivities of the outputs."""
 
-    sensitivity: Sensitivity
-    tables: Tables
-    direct: csr_array
-    through: csr_array
+    block: Block
+    equations: Equations
+    direct: Floats
 
     @property
     def work(self) -> float:
         """It includes that of the matrix, if there can be one."""
-        sweeps = 2 * (1 + len(self.sensitivity.partials.parameters) // 16)
-        return self.tables.work + self.tables.sweep_work * sweeps * (self.sensitivity.width == 1)
+        work = self.equations.work + self.block.formula_work()
+        return work + (self.block.stored_work(self.equations) if self._is_stored else 0.0)
 
     @property
     def product_work(self) -> float:
-        return 2 * self.tables.sweep_work + CALL_WORK
+        return self.equations.sweep_work + CALL_WORK
 
     @property
     def matrix(self) -> Floats:
-        matrix = np.zeros(self.direct.shape)
-        self.write(matrix, np.arange(matrix.shape[1]))
-        return matrix
+        return self.block.stored(self).matrix
 
-    def write(self, matrix: Floats, columns: Ints, pause: Pause = lambda: None) -> None:
+    def normal(self) -> tuple[Floats, float]:
+        return self.block.stored(self).normal()
+
+    def write(self, matrix: Floats, columns: Ints, pause: Pause) -> None:
         """Write J into these columns of zeros, a few at a time, so that it is never held twice."""
-        dynamic = len(self.sensitivity.partials.parameters)
-        for first, piece in self.sensitivity.columns(self.tables, _PIECE):
+        block, dynamic = self.block, self.block.sensitivity.parameters
+        size = 32 * max(1, _WRITTEN // (32 * len(matrix)))
+        for first in range(0, len(dynamic), size):
             pause()
-            own = columns[first : min(first + piece.shape[1], dynamic)]
+            units = block.units_of(chosen := dynamic[first : first + size])
+            own = columns[first : first + len(chosen)]
             is_run = np.array_equal(own, own[0] + np.arange(len(own)))  # which copies far faster
             place = slice(own[0], own[-1] + 1) if is_run else own
-            matrix[:, place] = (self.through @ piece)[:, : len(own)]
-        direct = self.direct.tocoo()
-        np.add.at(matrix, (direct.row, columns[direct.col]), direct.data)
+            matrix[:, place] = units.matrices(self.equations.jacobian(units))[0]
+        np.add.at(matrix, (block.direct_row, columns[block.direct_column]), self.direct)
 
     def times(self, direction: Floats) -> Floats:
-        change = self.sensitivity.forward(self.tables, direction)
-        return np.asarray(self.through @ change + self.direct @ direction)
+        block = self.block
+        terms = self.direct * direction[block.direct_column]
+        product = sums(block.direct_row, terms, block.rows.stop - block.rows.start)
+        self.equations.forward(np.ascontiguousarray(direction), product)
+        return product
 
     def transposed_times(self, weights: Floats) -> Floats:
-        total = weights @ self.direct
-        gradient = self.sensitivity.backward(self.tables, weights @ self.through)
+        block, gradient = self.block, self.equations.backward(weights)
+        terms = self.direct * weights[block.direct_row]
+        total = sums(block.direct_column, terms, len(block.parameters))
         total[: len(gradient)] += gradient
-        return np.asarray(total)
+        return total
+
+    @property
+    def _is_stored(self) -> bool:
+        return self.block.sensitivity.width == 1

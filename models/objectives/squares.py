@@ -9,7 +9,7 @@ from skerry.models.core.least_squares import Accuracy, soften, softening_slope
 from skerry.models.core.objective import Assessment
 from skerry.models.objectives.misfit import Comparison, Misfit, judged
 from skerry.models.ode.readout import Points
-from skerry.models.ode.solver import Effort
+from skerry.models.ode.solver import Effort, Solution
 from skerry.models.ode.sparse import sums
 from skerry.models.ode.system import System
 from skerry.models.study.description import Study
@@ -45,9 +45,9 @@ class SumOfSquares(Misfit):
         return self.in_pieces(x, held, lambda rows: self._assess(rows, effort, keep)[0])
 
     def compare(self, x: Floats, effort: Effort) -> Comparison:
-        result, outputs = self._assess(x, effort, keep=True)
-        values = self.simulation.formulas(np.hstack([x, outputs]))
-        return Comparison(result.costs, result.status, result.work, x, values, steps=result.steps)
+        result, solution = self._assess(x, effort, keep=True)
+        values = self.simulation.formulas(np.hstack([x, solution.outputs]))
+        return Comparison(result.costs, result.status, result.work, x, values, solution.steps)
 
     def residuals(self, found: Comparison, row: int, accuracy: Accuracy) -> tuple[Floats, float]:
         residuals = self.differences(found.values[row])
@@ -69,7 +69,7 @@ class SumOfSquares(Misfit):
         widths = self.log_width + np.log(np.sqrt(2 * np.pi) * factors)
         return float(found.costs[0]), -float(np.sum((residuals / factors) ** 2 / 2 + widths))
 
-    def _assess(self, x: Floats, effort: Effort, keep: bool) -> tuple[Assessment, Floats]:
+    def _assess(self, x: Floats, effort: Effort, keep: bool) -> tuple[Assessment, Solution]:
         values = self.simulation.timetable.slots(x)
         # The margin keeps the kernel's order of summation from deciding a near tie.
         inner = replace(effort, cutoff=effort.cutoff * (1 + 1e-9) - self._scatter)
@@ -80,4 +80,4 @@ class SumOfSquares(Misfit):
             with np.errstate(over="ignore"):
                 costs += np.square(self.differences(simulated, self._indirect)).sum(axis=1)
         costs, status = judged(costs, solution.status, effort.cutoff)
-        return Assessment(costs, status, solution.work, steps=solution.steps), solution.outputs
+        return Assessment(costs, status, solution.work), solution

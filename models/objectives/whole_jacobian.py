@@ -16,7 +16,7 @@ ACCURACY = Accuracy(1e-8)
 
 def assembled(derivatives: "Derivatives", x: Floats, pause: Pause) -> Floats | None:
     """Join the parts. A matrix that a search only applies is held in single precision."""
-    from skerry.models.objectives.sensitivity_blocks import AppliedJacobian  # loads SciPy
+    from skerry.models.objectives.sensitivity_blocks import AppliedJacobian
 
     precision = np.float64 if derivatives.layout.stored else np.float32
     derivatives = derivatives.by_columns()

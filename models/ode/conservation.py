@@ -68,21 +68,19 @@ class Reduction:
         pattern = map(np.concatenate, zip(self._kept, own, strict=True))
         # A total's pivot is 1, whereas a state that nothing drains has none until it is taken out.
         self.elimination = lu = eliminate(len(whole.rank), next(pattern), next(pattern), totals)
-        self._constant: Floats = np.zeros(len(lu.keys))
-        self._constant[lu.position(*own)] = self._weight
+        self.constant: Floats = np.zeros(len(lu.keys))
+        self.constant[lu.position(*own)] = self._weight
 
-    def matrices(self, rows: Ints, columns: Ints, jacobians: Floats) -> Floats:
-        """Reduce (count, entries, lanes) Jacobians, whose entries are at these states."""
-        kept = np.flatnonzero(~np.isin(rows, self.dependent))
-        reduced = np.tile(self._constant[:, None], (len(jacobians), 1, jacobians.shape[2]))
-        reduced[:, self.elimination.position(rows[kept], columns[kept])] = -jacobians[:, kept]
-        return reduced
+    def positions(self, rows: Ints, columns: Ints) -> Ints:
+        """Find the Jacobian's entries in this matrix. Those that it lacks lie beyond its end."""
+        lu = self.elimination
+        return np.where(np.isin(rows, self.dependent), len(lu.keys), lu.position(rows, columns))
 
     def arguments(self) -> dict[str, Any]:
         """Return the tables that the kernels read."""
         return {
             **self.elimination.arguments("reduced"),
-            "reduced_constant": self._constant,
+            "reduced_constant": self.constant,
             "kept": len(self._kept[0]),
             "kept_from": self._whole.position(*self._kept),
             "kept_to": self.elimination.position(*self._kept),

@@ -42,6 +42,7 @@ class Readout:
 
     def __init__(self, study: Study, system: System, timetable: Timetable, points: Points) -> None:
         self._system, self._timetable, self._points = system, timetable, points
+        self._experiments, count = study.experiments, len(study.experiments)
         self._column = {name: place for place, name in enumerate(study.box.names)}
         rates = {flux.name: flux.rate for flux in study.fluxes}
         self._formulas = [substitute(f, lambda n: rates.get(n, n)) for f in points.formulas]
@@ -50,8 +51,8 @@ class Readout:
         self._watched = {name: place for place, name in enumerate(watched)}
         self.watch: Ints = np.array([system.index[name] for name in watched], dtype=np.int64)
         self.row: Ints = np.empty(len(points.time), dtype=np.int64)
-        for place, here in enumerate(points.by_experiment(len(study.experiments))):
-            first, last = timetable.row_start[place : place + 2]
+        for course, here in zip(timetable.course, points.by_experiment(count), strict=True):
+            first, last = timetable.row_start[course : course + 2]
             self.row[here] = first + timetable.row_time[first:last].searchsorted(points.time[here])
         bare = np.array(
             [self._watched.get(f, -1) if isinstance(f, str) else -1 for f in self._formulas]
@@ -75,17 +76,25 @@ class Readout:
             )
         rest = np.flatnonzero(self.output[chosen] < 0)
         rows = self.row[chosen[rest]]
-        keys = self._timetable.row_segment[rows] * len(self._formulas)
-        keys += self._points.formula[chosen[rest]]
+        shape = len(self._experiments), len(self._timetable.segments), len(self._formulas)
+        own = self._points.experiment[chosen[rest]], self._timetable.row_segment[rows]
+        keys = np.ravel_multi_index((*own, self._points.formula[chosen[rest]]), shape)
         order = np.argsort(keys, kind="stable")
         for members in (
             np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(rest) else ()
         ):
-            segment, formula = divmod(keys[members[0]], len(self._formulas))
-            yield self._entry(segment, formula, rest[members], rows[members])
+            experiment, segment, formula = map(int, np.unravel_index(keys[members[0]], shape))
+            yield self._entry(experiment, segment, formula, rest[members], rows[members])
 
-    def _entry(self, segment: int, formula: int, results: Ints, rows: Ints) -> Entry:
-        values = self._timetable.segments[segment].values
+    def _entry(
+        self, experiment: int, segment: int, formula: int, results: Ints, rows: Ints
+    ) -> Entry:
+        own, values = self._experiments[experiment].values, self._timetable.segments[segment].values
+
+        def meaning(name: str) -> Expression:
+            if name in self._watched:
+                return _STATE + name
+            return own[name] if name in own else values[name]
 
         def columns(name: str) -> list[int]:
             if name.startswith(_STATE):
@@ -93,7 +102,4 @@ class Readout:
                 return list((first + rows * len(self._watched)).tolist())
             return [self._column[name]] * len(rows)
 
-        meant = substitute(
-            self._formulas[formula], lambda n: _STATE + n if n in self._watched else values[n]
-        )
-        return meant, results.tolist(), columns
+        return substitute(self._formulas[formula], meaning), results.tolist(), columns

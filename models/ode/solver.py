@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from skerry.models.integrator.stepping import Method
 from skerry.models.kernel.workspace import with_scratch
 from skerry.models.ode.system import IntegratorOptions, System
 from skerry.models.ode.timetable import Timetable
+from skerry.models.ode.trajectory import Size, Tape, Trajectory
 
 STEP_LIMIT = 20_000
 """Attempted steps per experiment and method at a tolerance of 1e-7, beside a few for each
@@ -30,6 +31,7 @@ TIGHTER = 1e-2
 _CAPPED_STEPS = 100  # over the measured span, at least, for each level of tightening
 _RADIUS = 3.0  # times the root of the tolerance: how near a steady state Newton's method takes over
 _TIGHTEST = 1e-13  # the rates themselves are no more exact
+_WAITING = -1  # the status of a job for the explicit method
 
 CALL_WORK = 6e-5
 """What Python spends around one call of a kernel."""
@@ -44,6 +46,7 @@ class Effort:
     patience: float = 1.0  # the share of the step limit
     looser: float = 1.0  # times the tolerance, except on the way to a steady state
     seeking_steps: float = np.inf  # a lower limit for that way, as `Solution.steps` counts them
+    timed_steps: float = np.inf  # and one for any other way
     hasty: bool = False  # any stable steady state will do, though it may not be the one reached
 
 
@@ -55,19 +58,21 @@ class Solution:
     costs: Floats  # the weighted squared distance of the outputs from the targets
     outputs: Floats  # (candidates, rows * watched states), if they were kept
     work: float
-    steps: float  # the most that one job attempted, scaled to a tolerance of 1e-5
+    steps: Floats  # the most that one of its jobs attempted, scaled to a tolerance of 1e-5
 
 
 @dataclass(frozen=True, eq=False)
-class Trajectory:
-    """One candidate's accepted steps, experiment after experiment."""
+class Jobs:
+    """The outcome of some jobs. The table begins with the equilibrations that they share."""
 
-    segment: Ints
-    row: Ints  # the output on which a step ends, or -1
-    start: Floats
-    length: Floats  # inf for a segment that is an isolated steady state and nothing else
-    curves: Floats  # (steps, states, 5): the parts of the steppers' interpolant
+    table: Ints
+    shared: int
+    costs: Floats
+    ends: Floats
     work: float
+
+    def __getitem__(self, row: Job) -> Ints:
+        return self.table[row, self.shared :]
 
 
 class Solver:
@@ -87,13 +92,16 @@ class Solver:
         self._system, self._timetable, self._watched = system, timetable, len(watch)
         self._scale = scale
         self._operations = [system.step_operations(stiff) for stiff in (False, True)]
-        self._capacity, self._tightening = 32, tightening
+        self._size, self._tightening = Size(64, 256), tightening
         self._spare_steps = 20 * len(timetable.segments) + len(timetable.row_time)
         self._settling = int(timetable.settles.sum())
         self._stiff_method = Method.SETTLING if self._settling else Method.STIFF
+        self._plan = _plan(timetable)
+        self._shares = bool((timetable.equilibration >= 0).any())
         self._kernel = lru_cache(64)(self._bind)
         self._fixed = {
             **timetable.arguments(),
+            "latches": system.latches,
             "scale": scale,
             "inverse_scale": 1 / scale,
             **tracking,
@@ -110,41 +118,37 @@ class Solver:
         candidates, experiments = len(values), self._timetable.experiments
         width = len(self._timetable.row_time) * self._watched
         outputs = np.zeros((candidates, width) if keep else (1, self._watched))
-        defined = np.isfinite(values).all(axis=1)
         # Experiment by experiment, so that a candidate that has lost skips the later ones.
         place, candidate = np.divmod(np.arange(candidates * len(experiments)), candidates)
-        jobs, costs, work = self._run(
+        jobs = self._run(
             values,
             (candidate, experiments[place]),
             effort,
-            record=False,
-            spent=np.where(defined, 0.0, np.inf),
             outputs=outputs,
             candidate_stride=width if keep else 0,
             row_stride=self._watched if keep else 0,
+            gives_up=1,
         )
         status = jobs[Job.STATUS].reshape(-1, candidates)
-        worst = np.where(defined, status.max(axis=0), Status.UNDEFINED.value)
+        worst = np.where(np.isfinite(values).all(axis=1), status.max(axis=0), Status.UNDEFINED)
         # cumsum adds in one order, whatever the shape.
-        costs = costs.reshape(-1, candidates).cumsum(axis=0)[-1]
-        return Solution(worst, costs, outputs, work, jobs[Job.ATTEMPTS].max() / self._pace(effort))
+        costs = jobs.costs.reshape(-1, candidates).cumsum(axis=0)[-1]
+        steps = np.zeros(candidates, np.int64)
+        np.maximum.at(steps, jobs.table[Job.CANDIDATE], jobs.table[Job.ATTEMPTS])
+        return Solution(worst, costs, outputs, jobs.work, steps / self._pace(effort))
 
     def ends(self, values: Floats, experiments: Ints, effort: Effort) -> tuple[Floats, float]:
         """Return the last states of each of these experiments, or NaN, and the work."""
-        states = np.full((len(experiments), len(self._scale)), np.nan)
-        jobs, _, work = self._run(
-            np.tile(values, (len(experiments), 1)),
-            (np.arange(len(experiments)), experiments),
+        jobs = self._run(
+            values[None],
+            (np.zeros_like(experiments), experiments),
             effort,
-            record=False,
-            spent=np.zeros(len(experiments)),
+            keeps_ends=True,
             outputs=np.zeros((1, self._watched)),
-            candidate_stride=0,
             row_stride=0,
-            ends=states,
         )
-        states[jobs[Job.STATUS] > 0] = np.nan
-        return states, work
+        states = jobs.ends[jobs.shared :, : len(self._scale)]
+        return np.where(jobs[Job.STATUS][:, None] > 0, np.nan, states), jobs.work
 
     def run_jobs(
         self, values: Floats, pairs: tuple[Ints, Ints], effort: Effort, outputs: Floats
@@ -153,112 +157,115 @@ class Solver:
 
         Return each one's status and the signature of its steps, and the work.
         """
-        jobs, _, work = self._run(
-            values,
-            pairs,
-            effort,
-            record=False,
-            spent=np.where(np.isfinite(values).all(axis=1), 0.0, np.inf),
-            outputs=outputs,
-            candidate_stride=outputs.shape[1],
-            row_stride=self._watched,
-        )
-        return jobs[Job.STATUS], jobs[Job.SIGNATURE], work
+        jobs = self._run(values, pairs, effort, outputs=outputs, candidate_stride=outputs.shape[1])
+        return jobs[Job.STATUS], jobs[Job.SIGNATURE], jobs.work
 
     def record(
-        self, values: Floats, experiments: Ints, effort: Effort, whole_path: bool = False
+        self, values: Floats, courses: Ints, effort: Effort, whole_path: bool = False
     ) -> Trajectory | None:
         """Integrate one row of slot values and keep the steps. Return None if that fails.
 
         The `whole_path` has the way to each steady state too, and goes as far as a failure.
         """
-        capacity = int(effort.seeking_steps * self._pace(effort)) if whole_path else self._capacity
+        timetable = self._timetable
+        count = len(courses) + len(set(timetable.equilibration[courses].tolist()) - {-1})
+        pairs, outputs = (np.zeros_like(courses), courses), (len(timetable.row_time), self._watched)
         while True:
-            shape = (len(experiments), capacity)
-            steps = {
-                "step_segment": np.empty(shape, np.int64),
-                "step_row": np.empty(shape, np.int64),
-                "step_start": np.empty(shape),
-                "step_length": np.empty(shape),
-                "step_curves": np.empty((*shape, len(self._system.states), 5)),
-            }
-            jobs, _, work = self._run(
-                values[None],
-                (np.zeros_like(experiments), experiments),
-                effort,
-                record=True,
-                spent=np.zeros(1),
-                capacity=shape[1],
-                whole_path=int(whole_path),
-                **steps,
-            )
+            tape = Tape(self._system, outputs, count, self._size)
+            jobs = self._run(values[None], pairs, effort, whole_path=whole_path, **tape.arguments)
             if jobs[Job.STATUS].any() and not whole_path:
                 return None
-            counts = jobs[Job.RECORDED]
-            capacity = 2 * int(counts.max()) + 1
-            self._capacity = self._capacity if whole_path else capacity
-            if counts.max() <= shape[1]:
-                used = np.arange(shape[1]) < counts[:, None]
-                segment, row, start, length, curves = (table[used] for table in steps.values())
-                return Trajectory(segment, row, start, length, curves, work)
+            needed, given = np.array(tape.needed(jobs.table)), np.array(self._size)
+            # A second integration is dear, and pages that are never written cost nothing.
+            self._size = Size(*np.maximum(2 * needed + 1, given - given // 8).tolist())
+            if (needed <= given).all():
+                return tape.trajectory(jobs.table, jobs.shared, jobs.work)
 
     def _run(
-        self, values: Floats, pairs: tuple[Ints, Ints], effort: Effort, record: bool, **given: Any
-    ) -> tuple[Ints, Floats, float]:
-        """Return the table of jobs, each one's cost, and the work."""
-        system, count = self._system, len(pairs[0])
-        jobs, costs = np.zeros((len(Job), count), dtype=np.int64), np.zeros(count)
-        jobs[Job.CANDIDATE], jobs[Job.EXPERIMENT] = pairs
+        self,
+        values: Floats,
+        pairs: tuple[Ints, Ints],
+        effort: Effort,
+        keeps_ends: bool = False,
+        **given: Any,
+    ) -> Jobs:
+        """First come the shared equilibrations, then the explicit method, then the stiff one."""
+        system, (table, shared) = self._system, self._table(*pairs)
+        count, status, origin = table.shape[1], table[Job.STATUS], table[Job.ORIGIN]
+        ends = np.empty((count if keeps_ends else shared, len(self._scale) + system.latches))
+        costs, spent = np.zeros(count), np.where(np.isfinite(values).all(axis=1), 0.0, np.inf)
         tight = max(effort.tolerance * TIGHTER**self._tightening, _TIGHTEST)
         tolerance = max(effort.tolerance * effort.looser * TIGHTER**self._tightening, _TIGHTEST)
         steps, seeking = (
             STEP_LIMIT * effort.patience * (1e-7 / each) ** 0.25 + self._spare_steps
             for each in (tolerance, tight)
         )
-        status, work = jobs[Job.STATUS], 0.0
-        status[:] = np.where(self._timetable.settles[pairs[1]], STIFF, -1)
-        for stiff, operations in zip((False, True), self._operations, strict=True):
-            if not len(queue := np.flatnonzero(status == (STIFF if stiff else -1))):
-                continue
-            jobs[Job.QUEUE, : len(queue)] = queue
-            status[queue], jobs[Job.ATTEMPTS, queue] = Status.REJECTED.value, 0
+
+        def run(queue: Ints, stiff: bool) -> float:
+            if not len(queue):
+                return 0.0
+            table[Job.QUEUE, : len(queue)] = queue
+            status[queue], table[Job.ATTEMPTS, queue] = Status.REJECTED.value, 0
             method = self._stiff_method if stiff else Method.EXPLICIT
             # The kernel that finds steady states is slow to compile, so fewer widths are made.
             busy = max(len(queue), self._settling * stiff)
-            self._kernel(system.lanes(busy, stiff), method, record, tolerance)(
+            self._kernel(system.lanes(busy, stiff), method, tolerance)(
                 values=values,
-                jobs=jobs,
+                jobs=table,
                 job_count=count,
                 queued=len(queue),
                 costs=costs,
+                spent=spent,
+                ends=ends,
+                kept_ends=len(ends),
                 cutoff=effort.cutoff,
                 # To halve a state, and to double it again.
                 trough_steps=max(1, int(0.5 * effort.patience * tolerance**-0.2)),
-                step_limit=int(steps),
+                step_limit=int(min(steps, effort.timed_steps * self._pace(effort))),
                 seeking_limit=int(seeking),
                 seeking_cap=int(min(effort.seeking_steps * self._pace(effort), sys.maxsize)),
                 seeking_weight=1 / (tight**2 * len(system.states)),
                 radius=_RADIUS * tight**0.5,
                 hasty=int(effort.hasty),
-                keeps_ends=int("ends" in given),
-                **{"ends": costs, "whole_path": 0, **given},
+                **given,
             )
-            attempts = jobs[Job.ATTEMPTS, queue]
+            attempts = table[Job.ATTEMPTS, queue]
             rounds = max(attempts.sum() / 16, attempts.max())
-            work += CALL_WORK + float(rounds) * operations / OPERATIONS_PER_WORK
-        return jobs, costs, work
+            return CALL_WORK + float(rounds) * self._operations[stiff] / OPERATIONS_PER_WORK
+
+        work = 0.0
+        if shared:
+            work += run(np.flatnonzero((status == STIFF) & (origin < 0)), True)
+            later = np.flatnonzero(origin >= 0)
+            status[later] = np.where(status[origin[later]], status[origin[later]], status[later])
+        work += run(np.flatnonzero(status == _WAITING), False)
+        work += run(np.flatnonzero(status == STIFF), True)
+        if shared:
+            table[Job.SIGNATURE, later] += table[Job.SIGNATURE, origin[later]]
+        return Jobs(table, shared, costs[shared:], ends, work)
+
+    def _table(self, candidates: Ints, experiments: Ints) -> tuple[Ints, int]:
+        """Lay out the jobs, after those of the equilibrations that they share. Count the latter."""
+        table = self._plan[:, experiments].copy()
+        table[Job.CANDIDATE] = candidates
+        if not self._shares:
+            return table, 0
+        segment, size = self._timetable.equilibration[experiments], len(self._timetable.segments)
+        keys, table[Job.ORIGIN, segment >= 0] = np.unique(
+            (candidates * size + segment)[segment >= 0], return_inverse=True
+        )
+        first = np.zeros((len(Job), len(keys)), np.int64)
+        first[Job.CANDIDATE], first[Job.SEGMENT] = np.divmod(keys, size)
+        first[Job.END], first[Job.ORIGIN], first[Job.STATUS] = first[Job.SEGMENT] + 1, -1, STIFF
+        return np.hstack([first, table]), len(keys)
 
     def _pace(self, effort: Effort) -> float:
         """Return the steps that this effort takes for each that a tolerance of 1e-5 does."""
         return float(max(1e-5 / (effort.tolerance * TIGHTER**self._tightening), 0.1) ** 0.25)
 
-    def _bind(
-        self, lanes: int, method: Method, record: bool, tolerance: float
-    ) -> Callable[..., None]:
+    def _bind(self, lanes: int, method: Method, tolerance: float) -> Callable[..., None]:
         system = self._system
-        kernel, own = system.integrator(
-            IntegratorOptions(lanes, method, record, tolerance, self._scale)
-        )
+        kernel, own = system.integrator(IntegratorOptions(lanes, method, tolerance, self._scale))
         bound = kernel.bind(
             tolerance=tolerance,
             error_weight=1 / (tolerance**2 * len(system.states)),
@@ -270,7 +277,19 @@ class Solver:
             **own,
             **self._fixed,
         )
-        return with_scratch(bound)
+        usual = Tape(system, (0, 0), 0, Size(0, 0)).arguments | {"row_stride": self._watched}
+        return partial(with_scratch(bound), candidate_stride=0, gives_up=0, whole_path=0, **usual)
+
+
+def _plan(timetable: Timetable) -> Ints:
+    """Return each experiment's column of the table of jobs."""
+    plan, course = np.zeros((len(Job), len(timetable.course)), np.int64), timetable.course
+    first = timetable.segment_start[course] + (timetable.equilibration >= 0)
+    plan[Job.SEGMENT], plan[Job.END] = first, timetable.segment_start[course + 1]
+    seeking = np.append(0, np.cumsum(np.isinf(timetable.segment_to)))
+    plan[Job.STATUS] = np.where(seeking[plan[Job.END]] > seeking[first], STIFF, _WAITING)
+    plan[Job.ORIGIN] = -1
+    return plan
 
 
 def _probe(states: int) -> Floats:

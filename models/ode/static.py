@@ -6,7 +6,7 @@ import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.integrator.lanes import Job
-from skerry.models.ode.solver import CALL_WORK, Effort, Solver
+from skerry.models.ode.solver import CALL_WORK, Effort, Jobs, Solver
 from skerry.models.ode.timetable import Timetable
 
 
@@ -23,10 +23,16 @@ class StaticSolver(Solver):
         self._share = float(distances @ distances) / len(timetable.experiments)
 
     def _run(
-        self, values: Floats, pairs: tuple[Ints, Ints], effort: Effort, record: bool, **given: Any
-    ) -> tuple[Ints, Floats, float]:
+        self,
+        values: Floats,
+        pairs: tuple[Ints, Ints],
+        effort: Effort,
+        keeps_ends: bool = False,
+        **given: Any,
+    ) -> Jobs:
         if given["candidate_stride"]:
             given["outputs"][:] = self._outputs
         count = len(pairs[0])
         work = CALL_WORK + 2e-8 * len(values) * len(self._outputs)  # that of the formulas
-        return np.zeros((len(Job), count), np.int64), np.full(count, self._share), work
+        table = np.zeros((len(Job), count), np.int64)
+        return Jobs(table, 0, np.full(count, self._share), np.zeros(0), work)

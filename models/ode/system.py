@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
-from skerry.models.formulas.expression import Expression
-from skerry.models.formulas.formula_set import FormulaSet
+from skerry.models.formulas.expression import TIME, Expression
 from skerry.models.integrator.stepping import Method
 from skerry.models.kernel.machine import Kernel
 from skerry.models.ode.conservation import Reduction, Total, conserved_totals
 from skerry.models.ode.elimination import Elimination
+from skerry.models.ode.slopes import Slopes
 from skerry.models.ode.sparse import starts
 from skerry.models.study.description import Experiment, Flux, Study
 
@@ -25,7 +25,6 @@ Settings: TypeAlias = list[tuple[str, bool, Expression]]
 class IntegratorOptions:
     lanes: int
     method: Method
-    record: bool  # every step's interpolant, in place of the outputs
     tolerance: float
     scale: Floats  # of each state
 
@@ -47,7 +46,7 @@ class System(ABC):
     """
 
     coefficients: tuple[Expression, ...]  # of symbols; constant within a segment
-    is_smooth = True  # nothing but the timetable makes a state or a rate jump
+    latches = 0  # what the integrator remembers beside the states
 
     def __init__(self, study: Study, more: tuple[Flux, ...] = ()) -> None:
         """Each of `more` drives a further state of its own name."""
@@ -75,9 +74,10 @@ class System(ABC):
 
     @cached_property
     def totals(self) -> dict[int, Total]:
-        """What is conserved at a steady state, where no ramp moves."""
+        """What is conserved at a steady state, where no ramp moves and a clock means nothing."""
+        idle = {*self.ramps, TIME}
         changes = (
-            {self.index[s]: w for s, w in flux.stoichiometry.items() if s not in self.ramps}
+            {self.index[s]: w for s, w in flux.stoichiometry.items() if s not in idle}
             for flux in self.reactions
         )
         return conserved_totals(len(self.states), changes)
@@ -102,9 +102,9 @@ class System(ABC):
     def integrator(self, options: IntegratorOptions) -> tuple[Kernel, dict[str, Any]]:
         """Return the kernel, and those of its arguments that describe this system."""
 
-    def rate_formulas(self) -> FormulaSet:
-        """Return the fluxes as formulas of the states and then the coefficients."""
-        raise NotImplementedError
+    @abstractmethod
+    def slopes(self, varied: Ints, scale: Floats) -> tuple[Slopes, Slopes]:
+        """Return the derivatives of the rates and of the jumps, by at least these coefficients."""
 
     def rates(self, coefficients: Floats, states: Floats) -> Floats:
         """Guess each flux's size from a row of coefficients per regime; inf if it is unknown."""

@@ -2,7 +2,7 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,18 +33,22 @@ class Timetable:
     """The segments of all experiments, with the times at which states are wanted.
 
     Each distinct coefficient or amount is a *slot*, which `slots` computes from the estimated
-    parameters. Each distinct list of the system's coefficients is a *regime*.
+    parameters. Each distinct list of the system's coefficients is a *regime*. Experiments whose
+    states must behave alike are one *course*, which has the segments and the number of the first.
     """
 
     def __init__(self, study: Study, system: System, times: Sequence[Floats]) -> None:
         """`times` holds each experiment's output times, rising and distinct."""
         by_name = {experiment.name: experiment for experiment in study.experiments}
-        self.segments = [
-            segment
-            for place, experiment in enumerate(study.experiments)
-            if len(times[place])
-            for segment in _segments(place, experiment, by_name, system, times[place])
-        ]
+        self.course, alike = np.arange(len(times)), defaultdict(list)
+        read = sorted({*system.ramps, *(n for each in system.coefficients for n in names(each))})
+        for place in (place for place, own in enumerate(times) if len(own)):
+            alike[_protocol(study.experiments[place], by_name, read)].append(place)
+        self.segments: list[Segment] = []
+        for places in alike.values():
+            self.course[places] = place = places[0]
+            wanted = np.unique(np.concatenate([times[each] for each in places]))
+            self.segments += _segments(place, study.experiments[place], by_name, system, wanted)
         slot_of: dict[Expression, int] = {}
         regime_of: dict[bytes, int] = {}
         regimes, events = [], []
@@ -78,13 +82,14 @@ class Timetable:
         self.segment_start = starts(self.segment_experiment, len(study.experiments))
         self.segment_from: Floats = np.array([s.start for s in self.segments], dtype=float)
         self.segment_to: Floats = np.array([s.end for s in self.segments], dtype=float)
-        self.experiments: Ints = np.flatnonzero(np.diff(self.segment_start))  # with outputs
-        self.settles: Bools = np.zeros(len(study.experiments), np.bool_)
+        self.experiments: Ints = np.flatnonzero(np.diff(self.segment_start))  # the courses
+        seeks = np.isinf(self.segment_to)
+        self.settles: Bools = np.isin(self.course, self.segment_experiment[seeks])
         """Which experiments seek a steady state."""
-        self.settles[self.segment_experiment[np.isinf(self.segment_to)]] = True
-        self.timed: Bools = np.zeros(len(study.experiments), np.bool_)
+        self.timed: Bools = np.isin(self.course, self.segment_experiment[~seeks])
         """Which have more than that."""
-        self.timed[self.segment_experiment[np.isfinite(self.segment_to)]] = True
+        self.equilibration = self._shared_equilibrations(study)[self.course]
+        """For each, the first segment that is the same as its own equilibration, or else -1."""
         # A row is one output time of one experiment.
         self.row_time: Floats = np.concatenate([s.outputs for s in self.segments])
         self.row_segment: Ints = np.repeat(
@@ -94,20 +99,37 @@ class Timetable:
         began = min(study.experiments[place].start for place in self.experiments)
         self.span = float(self.row_time[np.isfinite(self.row_time)].max(initial=began) - began)
 
-    def slots_of(self, experiment: int) -> Ints:
-        """Return the slots that an experiment reads."""
-        own = self.segment_experiment == experiment
+    @property
+    def varied_coefficients(self) -> Ints:
+        """Those that depend on an estimated parameter in any regime."""
+        return np.flatnonzero(np.isin(self.regime_slots, self.slots.rows).any(axis=0))
+
+    def parameters_of(self, course: int) -> Ints:
+        """Return the estimated parameters on which the states of a course depend."""
+        first, last = self.segment_start[course : course + 2]
         is_read = np.zeros(self.slots.size, np.bool_)
-        is_read[self.regime_slots[np.unique(self.segment_regime[own])]] = True
-        is_read[self.event_slot[own[self.event_segment]]] = True
-        return np.flatnonzero(is_read)
+        is_read[self.regime_slots[np.unique(self.segment_regime[first:last])]] = True
+        is_read[self.event_slot[slice(*self.event_segment.searchsorted([first, last]))]] = True
+        return np.unique(self.slots.columns[is_read[self.slots.rows]])
+
+    def _shared_equilibrations(self, study: Study) -> Ints:
+        alike, start = defaultdict(list), starts(self.event_segment, len(self.segments))
+        for place in self.experiments:
+            if study.experiments[place].steady_state is not None:
+                first = self.segment_start[place]
+                own = slice(start[first], start[first + 1])
+                settings = self.event_state[own].tobytes(), self.event_slot[own].tobytes()
+                alike[self.segment_regime[first], settings].append(place)
+        shared = np.full(len(self.course), -1)
+        for places in alike.values():
+            shared[places] = self.segment_start[places[0]] if len(places) > 1 else -1
+        return shared
 
     def arguments(self) -> dict[str, Any]:
         """Return the tables that the integrator reads."""
         return {
             "slots": self.slots.size,
             "span": self.span,
-            "segment_start": self.segment_start,
             "segment_from": self.segment_from,
             "segment_to": self.segment_to,
             "segment_regime": self.segment_regime,
@@ -121,6 +143,22 @@ class Timetable:
         }
 
 
+def _protocol(
+    experiment: Experiment, by_name: Mapping[str, Experiment], read: list[str]
+) -> Hashable:
+    """Return all that the states depend on, given the symbols that the rates read."""
+    before = experiment.steady_state
+    return (
+        experiment.start,
+        tuple(map(experiment.values.get, read)),
+        *(tuple(each.items()) for each in (experiment.initial, experiment.origin)),
+        tuple(experiment.schedules.items()),
+        tuple((dose.time, *dose.add.items()) for dose in experiment.doses),
+        tuple((change.time, *change.assign.items()) for change in experiment.changes),
+        None if before is None else _protocol(by_name[before], by_name, read),
+    )
+
+
 def _segments(
     place: int,
     experiment: Experiment,
@@ -132,17 +170,17 @@ def _segments(
         before = by_name[experiment.steady_state]
         initial = {**before.initial, **experiment.origin}
         before = replace(before, initial=initial, start=0.0)  # it has a clock of its own
-        yield _Course(place, before, system).segment(0.0, np.inf, times[:0])
-    course = _Course(place, experiment, system)
-    breaks = {*course.knots, *course.doses, *(change.time for change in experiment.changes)}
+        yield _Segmenter(place, before, system).segment(0.0, np.inf, times[:0])
+    cutter = _Segmenter(place, experiment, system)
+    breaks = {*cutter.knots, *cutter.doses, *(change.time for change in experiment.changes)}
     if np.isinf(times[-1]):  # the search for a steady state begins after the last measurement
         breaks |= set(times[-2:-1].tolist())
     begins = [experiment.start, *sorted(t for t in breaks if experiment.start < t <= times[-1])]
     pieces = np.split(times, np.searchsorted(times, begins[1:]))
-    yield from map(course.segment, begins, [*begins[1:], times[-1]], pieces)
+    yield from map(cutter.segment, begins, [*begins[1:], times[-1]], pieces)
 
 
-class _Course:
+class _Segmenter:
     """Makes an experiment's segments in order. Each costs only what happens at its start."""
 
     def __init__(self, place: int, experiment: Experiment, system: System) -> None:

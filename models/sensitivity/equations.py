@@ -1,238 +1,239 @@
-"""The derivatives of the outputs of some experiments by the parameters."""
+"""The sensitivity equations of some courses."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
+from skerry.models.integrator.recording import Record
 from skerry.models.kernel.machine import aligned, kernel, register_width
 from skerry.models.kernel.workspace import with_scratch
 from skerry.models.ode.simulation import Simulation
-from skerry.models.ode.solver import CALL_WORK, OPERATIONS_PER_WORK, Effort, Solver, Trajectory
-from skerry.models.sensitivity import tangent
-from skerry.models.sensitivity.grid import Grid, cut_steps, lay_out, states_at
-from skerry.models.sensitivity.partials import Partials
+from skerry.models.ode.solver import CALL_WORK, OPERATIONS_PER_WORK
+from skerry.models.ode.sparse import starts
+from skerry.models.ode.trajectory import Trajectory
+from skerry.models.sensitivity import sweeps, tables
+from skerry.models.sensitivity.grid import Grid, cut_steps
+from skerry.models.sensitivity.methods import Kind
+from skerry.models.sensitivity.partials import Nodes, Openings, Partials
+from skerry.models.sensitivity.units import Taps, Units
 
-_CHUNK = 1 << 17
-"""Entries tabulated at once, so that NumPy's temporaries stay in the cache."""
+_STRETCH = 1 << 19
+"""Entries that are tabulated at once, where a Jacobian is stored."""
 
-_PLANNED_NODES, _PLANNED_FACTORS = 200, 75
-"""Of an experiment, beside those of its outputs. A search passes through stiffer than it ends."""
+_PLANNED_STEPS = 60
+"""Of each kind in a course. A search passes through stiffer candidates than it ends at."""
 
 _OVERRUN, _ALWAYS_BYTES = 4, 1 << 29
 """Tables this many times larger than planned are not made, unless they are small anyway."""
 
-
-@dataclass(frozen=True, eq=False)
-class Tables:
-    """The sensitivity equations at one candidate, as arguments of the kernels."""
-
-    arguments: dict[str, Any]
-    outputs: Floats  # (rows, watched): the states themselves, at the rows of these experiments
-    cells: Ints  # for each of those rows, its row in the kernels' output
-    lanes: Ints  # and its lane there
-    height: int  # rows in the kernels' output
-    work: float  # of making the tables
-    sweep_work: float  # of one sweep, on 16 lanes
+_NODES = np.array([1, 1, 2, 5, 1])  # of each kind of step
+_SWEEPS = 100  # for which tables that are held whole may serve
 
 
 class Sensitivity:
-    """Solves for all parameters at once if `width` is 1, else in a lane for each experiment."""
+    """Its tables serve any lanes if `width` is 1, and else have a lane for each course."""
+
+    def __init__(self, simulation: Simulation, courses: Ints, parameters: int, width: int) -> None:
+        system, timetable = simulation.system, simulation.timetable
+        self.timetable, self.width, self._lu = timetable, width, system.elimination
+        self.acting = [timetable.parameters_of(course) for course in courses]
+        self.parameters: Ints = np.unique(np.concatenate(self.acting))
+        """Those on which the states depend."""
+        segments = np.flatnonzero(np.isin(timetable.segment_experiment, courses))
+        rates, jumps = system.slopes(timetable.varied_coefficients, simulation.scale)
+        self.rates = Partials(rates, simulation, segments, parameters, width)
+        self.jumps = Partials(jumps, simulation, segments, parameters, width)
+        self.openings = Openings(timetable, segments, rates.states, parameters)
+        self.states, self.carried = rates.states, jumps.states
+        self._reduction = system.reduction if timetable.settles.any() else None
+        lu, reduced = self._lu, self._reduction.elimination if self._reduction else self._lu
+        self.sizes = np.array([self.states, *map(len, (self.jumps.a_row, self.rates.a_row))])
+        self.sizes = np.append(self.sizes, [len(lu.keys), len(reduced.keys)])
+        forcing = np.array([len(p.f_state) for p in (self.openings, self.jumps, *[self.rates] * 3)])
+        self.entries = _NODES * (self.sizes + forcing)
+        """Of the tables of each kind of step. The next two count its operations."""
+        factoring = np.array([0, 0, 0, lu.operations, reduced.operations])
+        self.table_cost = _NODES * (self.rates.operations + 10 * self.states + 4 * factoring)
+        self.table_cost *= 1 / register_width() if width == 1 else 1
+        self.table_cost += 1.5 * self.entries + 8 * _NODES * width * self.states
+        stages = np.array([1, 1, 4, 5, 1])
+        self.sweep_cost = stages * (self.sizes + np.array([3, 3, 4, 9, 4]) * self.states)
+        self.sweep_cost += _NODES * forcing * (width > 1)
+        count = len(self.parameters) / register_width() if width == 1 else _SWEEPS
+        cost = self.table_cost + count * self.sweep_cost
+        self.implicit_cost = float(cost[Kind.IMPLICIT] / cost[Kind.EXPLICIT])
+        self.bytes = self.entries * (8 if width == 1 else 4 * width)
+        self.bytes[Kind.IMPLICIT :] += (_NODES * self.sizes * 4 * width * (width > 1))[-2:]
+        rows, timed = np.diff(timetable.row_start)[courses], timetable.timed[courses]
+        steps = np.where(timed, _PLANNED_STEPS + np.minimum(rows, _PLANNED_STEPS), 0)
+        step = self.bytes[Kind.EXPLICIT] + self.bytes[Kind.IMPLICIT] / 4
+        planned = self.bytes[Kind.STEADY] + steps * step
+        self.planned_bytes = int(planned.sum() if width == 1 else planned.max())
+        self.bound = lru_cache(8)(self._bound)
+
+    @cached_property
+    def tabulators(self) -> dict[Kind, Callable[[dict[str, Floats], Nodes], tuple[Floats, Floats]]]:
+        rates, lu, states = self.rates, self._lu, np.arange(self.states)
+        identity = np.zeros(len(lu.keys))
+        identity[lu.position(states, states)] = 1.0
+        position = lu.position(rates.a_row, rates.a_column)
+        found = {
+            Kind.JUMP: self.jumps.tabulator(),
+            Kind.EXPLICIT: rates.tabulator(),
+            Kind.IMPLICIT: rates.tabulator(tables.FACTORED, lu, position, identity),
+        }
+        if reduction := self._reduction:
+            position = reduction.positions(rates.a_row, rates.a_column)
+            found[Kind.STEADY] = rates.tabulator(
+                tables.PIVOTED, reduction.elimination, position, reduction.constant
+            )
+        return found
+
+    def _bound(self, write: Callable[..., None], lanes: int) -> Callable[..., None]:
+        bound = kernel(write, lanes, bool(self._reduction)).bind(
+            states=self.states,
+            **self._lu.arguments(),
+            **(self._reduction.arguments() if self._reduction else {}),
+            **self.openings.arguments("opening_"),
+            **self.jumps.arguments("jump_"),
+            **self.rates.arguments("rate_"),
+            **{f"{kind.name.lower()}_size": self.sizes[kind] for kind in Kind},
+        )
+        return with_scratch(bound)
+
+
+class Equations:
+    """Those of a `Sensitivity` along one candidate's trajectory, read through weighted taps."""
 
     def __init__(
-        self, simulation: Simulation, solver: Solver, experiments: Ints, width: int, watch: Ints
+        self,
+        sensitivity: Sensitivity,
+        path: Trajectory,
+        x: Floats,
+        tolerance: float,
+        taps: Taps,
+        weights: Floats,
+        outputs: tuple[Ints, Floats],
     ) -> None:
-        system = simulation.system
-        assert system.is_smooth
-        self._least = -np.inf if system.signed else 0.0
-        self._solver, self._timetable = solver, simulation.timetable
-        self._experiments, self.width, self._watch = experiments, width, watch
-        self.partials = Partials(system, self._timetable, experiments, simulation.scale)
-        self.first_row = int(self._timetable.row_start[experiments[0]])
-        lu = system.elimination
-        self._states, self._lu_size = len(lu.rank), len(lu.keys)
-        self._in_lu = lu.position(self.partials.a_row, self.partials.a_column)
-        self._reduction = reduction = system.reduction if self._timetable.settles.any() else None
-        entries, parameters = len(self._in_lu), len(self.partials.parameters)
-        self._block = register_width() * (2 if parameters <= 48 else 4)
-        self._blocks = -(-parameters // self._block)
-        # Operations per node for its tables, and per step of each kind for one sweep.
-        forcing = len(self.partials.f_state) * (1 if width > 1 else 16 / max(parameters, 16))
-        self._node_cost = 12.0 * width * (entries + len(self.partials.f_state))
-        self._factor_cost = 3.0 * lu.operations + 12.0 * width * self._lu_size
-        self._step_cost = 2.0 * np.array(
-            [
-                entries + forcing,
-                4 * (entries + 4 * self._states) + 2 * forcing,
-                5 * ((1 if width == 1 else 3) * self._lu_size + 9 * self._states + forcing),
-                (1 if width == 1 else 3) * self._lu_size + 4 * self._states + forcing,
-            ]
-        )
-        sweeps = parameters / 16 if width == 1 else 100
-        self._implicit_cost = (
-            5 * (self._node_cost + self._factor_cost) + sweeps * self._step_cost[2]
-        ) / (2 * self._node_cost + sweeps * self._step_cost[1])
-        self._node_bytes = (8 if width == 1 else 4 * width) * (entries + len(self.partials.f_state))
-        self._factor_bytes = 8 * width * self._lu_size
-        rows = np.diff(self._timetable.row_start)[experiments]
-        nodes, factors = _PLANNED_NODES + 2 * rows, _PLANNED_FACTORS + 5 * rows
-        timed = self._timetable.timed[experiments]
-        nodes, factors = np.where(timed, nodes, 2), np.where(timed, factors, 1)
-        self.planned_bytes = int(
-            (np.sum if width == 1 else np.max)(
-                nodes * self._node_bytes + factors * self._factor_bytes
-            )
-        )
-        fixed = {
-            **self.partials.arguments(),
-            **lu.arguments(),
-            **(reduction.arguments() if reduction else {}),
-            "watch": self._watch,
-            "watched": len(self._watch),
-            "identity": np.eye(self._block),
-        }
-        self._factor = with_scratch(kernel(tangent.factor, width, "lu").bind(**fixed))
-        self._fixed = fixed
-
-    @cached_property
-    def _factor_reduced(self) -> Callable[..., None]:
-        return with_scratch(kernel(tangent.factor, self.width, "reduced").bind(**self._fixed))
-
-    @cached_property
-    def _columns(self) -> Callable[..., None]:
-        return self._sweep(tangent.columns, self._block)
-
-    @cached_property
-    def _forward(self) -> Callable[..., None]:
-        return self._sweep(tangent.forward, self.width)
-
-    @cached_property
-    def _backward(self) -> Callable[..., None]:
-        return self._sweep(tangent.backward, self.width)
-
-    def _sweep(self, write: Callable[..., None], lanes: int) -> Callable[..., None]:
-        return with_scratch(kernel(write, lanes, bool(self._reduction)).bind(**self._fixed))
-
-    def tabulate(self, x: Floats, effort: Effort) -> Tables | None:
-        """Integrate one candidate and tabulate its equations. Return None if either fails.
-
-        That includes an extreme candidate whose tables would be far beyond the planned memory.
-        """
-        path = self._solver.record(self._timetable.slots(x[None])[0], self._experiments, effort)
-        return self.along(path, x, effort.tolerance * effort.looser) if path else None
-
-    def along(self, path: Trajectory, x: Floats, tolerance: float) -> Tables | None:
-        timetable, values = self._timetable, self._timetable.slots(x[None])[0]
+        """`outputs` gives the record that holds each, and the fraction of it."""
+        self._sensitivity = own = sensitivity
+        slots = own.timetable.slots
+        values, self._derivatives = slots(x[None])[0], slots.derivatives(x)
+        self._rates = own.rates.coefficients(values, self._derivatives)
+        self._jumps = own.jumps.coefficients(values, self._derivatives)
         with np.errstate(all="ignore"):
-            middle = states_at(path, slice(None), 0.5)
-            rate = self.partials.fastest_rate(values, middle, path.segment)
-            if not np.isfinite(rate).all():
-                return None
-            kinds, pieces = cut_steps(path, timetable, middle, rate, tolerance, self._implicit_cost)
-            lane = self._experiments.searchsorted(timetable.segment_experiment[path.segment])
-            grid = lay_out(path, kinds, pieces, lane * (self.width > 1), self.width)
-            implicit = np.count_nonzero(grid.kinds[grid.node_step] == tangent.IMPLICIT)
-            needed = len(grid.node_step) * self._node_bytes + implicit * self._factor_bytes
-            if needed > max(_OVERRUN * self.planned_bytes, _ALWAYS_BYTES):
-                return None
-            arguments = self._tables(path, grid, values, timetable.slots.derivatives(x))
-        step, lanes = np.nonzero(grid.output_row >= 0)
-        order = np.argsort(grid.output_row[step, lanes])
-        has_output = (grid.output_row >= 0).any(axis=1)
-        rows = arguments["rows"] = np.where(has_output, np.cumsum(has_output) - 1, -1)
-        ends = path.curves[path.row >= 0][:, self._watch]
-        operations = len(grid.node_step) * self._node_cost
-        operations += (len(arguments["factors"]) + len(arguments["reduced"])) * self._factor_cost
-        return Tables(
-            arguments,
-            np.maximum(ends[:, :, 0] + ends[:, :, 1], self._least),
-            rows[step[order]],
-            lanes[order],
-            int(has_output.sum()),
-            path.work + 6 * CALL_WORK + operations / OPERATIONS_PER_WORK,
-            float(self._step_cost[grid.kinds].sum()) / OPERATIONS_PER_WORK,
-        )
-
-    def columns(self, tables: Tables, entries: int) -> Iterator[tuple[int, Floats]]:
-        """Yield pieces of (rows * watched, parameters), each after the place of its first column.
-
-        A piece has about so many entries, and the last is padded on the right with zero columns.
-        """
-        assert self.width == 1
-        height = tables.height * len(self._watch)
-        most = int(np.clip(entries / max(1, height * self._block), 1, max(1, self._blocks)))
-        for first in range(0, self._blocks, most):
-            blocks = min(most, self._blocks - first)
-            outputs = aligned(height * blocks * self._block)
-            self._columns(outputs=outputs, first_block=first, blocks=blocks, **tables.arguments)
-            yield first * self._block, outputs.reshape(height, blocks * self._block)
-
-    def forward(self, tables: Tables, direction: Floats) -> Floats:
-        """Return the change of the outputs, flat, for a change of the parameters."""
-        outputs = np.empty((tables.height, len(self._watch), self.width))
-        self._forward(direction=direction, outputs=outputs, **tables.arguments)
-        return outputs[tables.cells, :, tables.lanes].ravel()
-
-    def backward(self, tables: Tables, weights: Floats) -> Floats:
-        """Return the gradient of the sum of weight * output."""
-        outputs = np.zeros((tables.height, len(self._watch), self.width))
-        outputs[tables.cells, :, tables.lanes] = weights.reshape(tables.outputs.shape)
-        gradient = np.zeros((len(self.partials.parameters), self.width))
-        self._backward(gradient=gradient, outputs=outputs, **tables.arguments)
-        return gradient @ np.ones(self.width)
-
-    def _tables(
-        self, path: Trajectory, grid: Grid, values: Floats, derivatives: Floats
-    ) -> dict[str, Any]:
-        partials, width = self.partials, self.width
-        kind = grid.kinds[grid.node_step]
-        precision = np.float64 if width == 1 else np.float32
-        a_table = np.empty((len(kind), len(partials.a_row), width), precision)
-        f_table = np.empty((len(kind), len(partials.f_state), width), precision)
-        implicit, steady = kind == tangent.IMPLICIT, kind == tangent.STEADY
-        factor = np.where(steady, np.cumsum(steady) - 1, np.cumsum(implicit) - implicit)
-        at_rest = np.empty((steady.sum(), len(partials.a_row), width))
-        sizes = np.empty((steady.sum(), self._states, width))
-        factors = np.zeros((implicit.sum(), self._lu_size, width))
-        size = max(1, _CHUNK // a_table[0].size)
-        for nodes in (slice(first, first + size) for first in range(0, len(kind), size)):
-            source = grid.node_source[nodes].ravel()
-            x = states_at(path, source, grid.node_fraction[nodes].ravel())
-            a, f = partials.along(values, derivatives, x, path.segment[source])
-            if len(jumps := np.flatnonzero(np.repeat(kind[nodes] == tangent.JUMP, width))):
-                a[:, jumps], f[:, jumps] = partials.at_events(
-                    derivatives, path.segment[source[jumps]]
-                )
-            idle = np.flatnonzero(grid.node_idle[nodes])
-            a[:, idle] = f[:, idle] = 0.0
-            a, f, x = (
-                t.reshape(len(t), len(source) // width, width).swapaxes(0, 1) for t in (a, f, x)
-            )
-            a_table[nodes], f_table[nodes] = a, f
-            rests = factor[nodes][steady[nodes]]
-            at_rest[rests], sizes[rests] = a[steady[nodes]], np.abs(x[steady[nodes]])
-            if len(stiff := np.flatnonzero(implicit[nodes])):
-                h = grid.lengths[grid.node_step[nodes][stiff]]
-                factors[factor[nodes][stiff, None], self._in_lu] = a[stiff] * (
-                    -tangent.GAMMA * h[:, None]
-                )
-        factors[:, self._in_lu[partials.a_diagonal]] += 1.0
-        self._factor(factors=factors, count=len(factors))
-        reduced = np.zeros(0)
-        if self._reduction:
-            reduced = self._reduction.matrices(partials.a_row, partials.a_column, at_rest)
-            self._factor_reduced(factors=reduced, sizes=sizes, count=len(reduced))
-        return {
-            "reduced": reduced,
-            "steps": len(grid.kinds),
+            rate, emptied = own.rates.survey(self._rates, _middles(path))
+            self.is_finite = bool(np.isfinite(rate).all())
+            rate = np.where(np.isfinite(rate), rate, 0.0)
+            kinds, pieces = cut_steps(path, rate, emptied, tolerance, own.implicit_cost)
+        if not own.entries[Kind.JUMP]:  # one step still parts the nodes on the two sides
+            pieces[path.kind > Record.CROSSED] = 0
+        self._grid = grid = Grid.of(path, kinds, pieces, own.width)
+        steps, fractions = grid.locate(*outputs)
+        order = np.argsort(steps, kind="stable")
+        self._arguments = {
             "kinds": grid.kinds,
-            "first_node": grid.first_node,
-            "first_factor": factor[grid.first_node],
             "lengths": grid.lengths,
-            "a_table": a_table,
-            "f_table": f_table,
-            "factors": factors,
+            "course_start": grid.first_step[path.course.searchsorted(np.arange(len(own.acting)))],
+            "output_start": starts(steps[order], len(grid.kinds)),
+            "output_order": order,
+            "output_step": steps,
+            "output_fraction": fractions,
+            "output_lane": taps.course * (own.width > 1),
+            "tap_start": taps.start,
+            "tap_row": taps.row,
+            "tap_state": taps.state,
+            "tap_weight": weights,
         }
+        self._tap_cost, self._tables = 4.0 * len(taps.row), lru_cache(1)(self._tabulate)
+        operations = own.table_cost[grid.kinds].sum() + own.table_cost[Kind.EXPLICIT] * len(rate)
+        self.work = path.work + 12 * CALL_WORK + _work(operations)
+        """That of the trajectory and the tables."""
+
+    @property
+    def is_too_large(self) -> bool:
+        """Tell whether the tables, held whole, would be far beyond the planned memory."""
+        own = self._sensitivity
+        needed = own.bytes[self._grid.kinds].sum()
+        return bool(needed > max(_OVERRUN * own.planned_bytes, _ALWAYS_BYTES))
+
+    @cached_property
+    def sweep_work(self) -> float:
+        """That of `forward` or `backward`."""
+        return _work(2 * self._sensitivity.sweep_cost[self._grid.kinds].sum() + self._tap_cost)
+
+    def matrix_work(self, units: Units) -> float:
+        done = np.append(0, np.cumsum(self._sensitivity.sweep_cost[self._grid.kinds]))
+        first = self._arguments["course_start"][units.table[:, sweeps.Unit.COURSE]]
+        last = self._arguments["output_step"][units.table[:, sweeps.Unit.LAST_OUTPUT]]
+        operations = (done[last + 1] - done[first]).sum()
+        operations += self._tap_cost * len(first) / len(self._sensitivity.acting)
+        return _work(operations * (units.lanes / register_width() + 1) * (1 + 0.4 * units.adjoint))
+
+    def jacobian(self, units: Units) -> Floats:
+        """Return the matrices of the units, end to end."""
+        own, flat = self._sensitivity, units.zeros()
+        held = np.cumsum(own.entries[self._grid.kinds]) // _STRETCH
+        stretches = list(pairwise([*np.flatnonzero(np.diff(held, prepend=-1)).tolist(), len(held)]))
+        slots = units.table[:, sweeps.Unit.CARRY].max(initial=0) + 1
+        carry = aligned(slots * own.carried * units.lanes * (len(stretches) > 1))
+        run = own.bound(sweeps.by_rows if units.adjoint else sweeps.by_columns, units.lanes)
+        for stretch in stretches[:: -1 if units.adjoint else 1] if len(units.table) else ():
+            run(jacobian=flat, carry=carry, **units.arguments, **self._tables(*stretch))
+        return flat
+
+    def forward(self, direction: Floats, product: Floats) -> None:
+        """Add to `product` the change of the rows for a change of the parameters."""
+        self._product(sweeps.forward, direction=direction, product=product)
+
+    def backward(self, weights: Floats) -> Floats:
+        """Return the gradient of the rows' weighted sum."""
+        own = self._sensitivity
+        gradient = aligned(len(own.parameters) * own.width).reshape(-1, own.width)
+        self._product(sweeps.backward, weights=np.ascontiguousarray(weights), gradient=gradient)
+        return gradient @ np.ones(own.width)
+
+    def _product(self, write: Callable[..., None], **given: Floats) -> None:
+        own, whole = self._sensitivity, self._tables(0, len(self._grid.kinds))
+        run = own.bound(write, own.width)
+        run(columns=own.parameters, most_columns=len(own.parameters), **whole, **given)
+
+    def _tabulate(self, begin: int, end: int) -> dict[str, Any]:
+        own, kinds = self._sensitivity, self._grid.kinds[begin:end]
+        found = self._arguments | {"begin": begin, "end": end, "first_node": np.empty_like(kinds)}
+        light = np.float64 if own.width == 1 else np.float32
+        for kind in Kind:
+            pair = np.zeros(0, np.float64 if kind >= Kind.IMPLICIT else light), np.zeros(0, light)
+            if len(steps := np.flatnonzero(kinds == kind)):
+                nodes, found["first_node"][steps] = self._grid.nodes(kind, begin + steps)
+                if kind == Kind.OPENING:
+                    rows = own.openings.at(self._derivatives, nodes.segment)
+                    pair = tuple(
+                        _across(nodes.multiple[:, None] * t, own.width, light) for t in rows
+                    )
+                else:
+                    given = self._jumps if kind == Kind.JUMP else self._rates
+                    pair = own.tabulators[kind](given, nodes)
+            found[f"{kind.name.lower()}_matrices"], found[f"{kind.name.lower()}_forcing"] = pair
+        return found
+
+
+def _middles(path: Trajectory) -> Nodes:
+    """A rate matters only if it is above the reciprocal of the step."""
+    steps = np.flatnonzero(path.kind == Record.STEP)
+    least = 1 / np.maximum(path.length[steps], 1e-100)
+    place, middle, segment = path.place[steps], path.extent[steps] / 2, path.segment[steps]
+    return Nodes(path.curves, path.latches, place, middle, segment, path.kind[steps], least)
+
+
+def _across(rows: Floats, lanes: int, precision: type) -> Floats:
+    groups = rows.reshape(len(rows) // lanes, lanes, rows.shape[1])
+    return np.ascontiguousarray(groups.swapaxes(1, 2), precision)
+
+
+def _work(operations: float) -> float:
+    return float(operations) / OPERATIONS_PER_WORK

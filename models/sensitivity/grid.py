@@ -6,112 +6,118 @@ is cheaper.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
-from skerry.models.ode.solver import Trajectory
-from skerry.models.ode.timetable import Timetable
-from skerry.models.sensitivity.tangent import (
-    EXPLICIT,
-    EXPLICIT_NODES,
-    IMPLICIT,
-    IMPLICIT_NODES,
-    JUMP,
-    STEADY,
-)
+from skerry.models.integrator.recording import Record
+from skerry.models.ode.trajectory import Trajectory
+from skerry.models.sensitivity.methods import CLASSICAL, GAMMA, SDIRK, Kind
+from skerry.models.sensitivity.partials import Nodes
 
 _STABLE = 1.3
 """The largest explicit step, in units of 1 / max |A_ii|. Eigenvalues reach about twice that
 entry, and the method is stable up to 2.78."""
 
-_NODES = np.zeros((4, len(IMPLICIT_NODES)))
-_NODES[EXPLICIT, : len(EXPLICIT_NODES)], _NODES[IMPLICIT] = EXPLICIT_NODES, IMPLICIT_NODES
+_NODES = {Kind.EXPLICIT: np.array(CLASSICAL.nodes), Kind.IMPLICIT: np.array(SDIRK.nodes)}
+_KIND = np.full(len(Record), Kind.JUMP)
+_KIND[[Record.STEP, Record.STEADY, Record.SEGMENT]] = Kind.EXPLICIT, Kind.STEADY, Kind.OPENING
+_PHASE = np.array([0, 1, 2, 2, 3])  # of each kind, in the order in which they follow one another
+
+
+def cut_steps(
+    path: Trajectory, rate: Floats, emptied: Ints, tolerance: float, implicit_cost: float
+) -> tuple[Ints, Ints]:
+    """Return each record's kind and number of pieces, given what `survey` finds of the steps."""
+    steps, count = np.flatnonzero(path.kind == Record.STEP), len(path.kind)
+    latest = np.maximum.accumulate(np.arange(count) * (path.kind != Record.STEP))
+    h, age = path.length[steps], (path.start - path.start[latest])[steps]
+    # Steps that grow with the time since the last event resolve every transient equally well.
+    graded = np.ceil(h * rate / (8 * tolerance**0.25 * (1 + age * rate)))
+    graded = np.clip(graded, 1, tolerance**-0.25)
+    stable = np.maximum(np.ceil(h * rate / _STABLE), graded)
+    # A is singular where a state is empty, and the implicit method damps that.
+    implicit = (emptied > 0) | (stable > implicit_cost * graded)
+    kinds, pieces = _KIND[path.kind], np.ones(count, np.int64)
+    kinds[steps[implicit]], pieces[steps] = Kind.IMPLICIT, np.where(implicit, graded, stable)
+    return kinds, pieces
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
     """Steps that all lanes take together. A lane waits for the others with steps of no length."""
 
+    path: Trajectory
     kinds: Ints  # (steps,)
-    first_node: Ints
-    lengths: Floats  # (steps, lanes)
-    output_row: Ints  # (steps, lanes): the timetable's row on which the step ends, or -1
-    node_step: Ints  # (nodes,)
-    node_source: Ints  # (nodes, lanes): a step of the trajectory
-    node_fraction: Floats  # (nodes, lanes): how far along that step
-    node_idle: Bools  # (nodes, lanes): the lane has no segment here
+    source: Ints  # (steps, lanes): a record of the trajectory
+    begin: Floats  # the fractions of its interpolant that the step covers
+    width: Floats
+    lengths: Floats  # 1 for a jump or a steady state, in the lanes that take it
+    pieces: Ints  # of each record
+    first_step: Ints  # of each record
+
+    @classmethod
+    def of(cls, path: Trajectory, kinds: Ints, pieces: Ints, lanes: int) -> "Grid":
+        """With more than one lane, each course has its own."""
+        record, first = np.repeat(np.arange(len(pieces)), pieces), np.cumsum(pieces) - pieces
+        step, lane = np.arange(len(record)), path.course[record] * (lanes > 1)
+        share = 1 / pieces[record]
+        width = path.extent[record] * share
+        begin = (step - first[record]) * width
+        lengths = np.where(path.kind == Record.STEP, path.length, 1.0)[record] * share
+        step = _aligned(kinds[record], lane) if lanes > 1 else step
+
+        def spread(values: Floats | Ints) -> Any:
+            table = np.zeros((step.max() + 1, lanes), values.dtype)
+            table[step, lane] = values
+            return table
+
+        common, *tables = map(spread, (kinds[record], record, begin, width, lengths))
+        return cls(
+            path, common.max(axis=1), *tables, pieces, step[np.minimum(first, len(step) - 1)]
+        )
+
+    def locate(self, records: Ints, fractions: Floats) -> tuple[Ints, Floats]:
+        """Return the steps that hold these points of the trajectory, and the fractions of them."""
+        along = fractions * self.pieces[records]
+        piece = np.minimum(along.astype(np.int64), self.pieces[records] - 1)
+        return self.first_step[records] + piece, along - piece
+
+    def nodes(self, kind: Kind, steps: Ints) -> tuple[Nodes, Ints]:
+        """Return the nodes of some steps of one kind, and the first node of each."""
+        offsets, path = _NODES.get(kind, np.zeros(1)), self.path
+        wanted: Bools = np.ones((len(steps), len(offsets)), np.bool_)
+        if kind == Kind.EXPLICIT:  # one step's last node is the next one's first
+            wanted[1:, 0] = np.diff(steps) > 1
+        first = np.cumsum(wanted.sum(axis=1)) - len(offsets)
+        own, offset = np.nonzero(wanted)
+        step = steps[own]
+        source, lengths = self.source[step].ravel(), self.lengths[step].ravel()
+        fraction = self.begin[step] + offsets[offset, None] * self.width[step]
+        multiple = {Kind.IMPLICIT: -GAMMA * lengths, Kind.EXPLICIT: np.ones_like(lengths)}
+        return Nodes(
+            path.curves,
+            path.latches,
+            path.place[source],
+            fraction.ravel() * (kind in _NODES),
+            path.segment[source],
+            path.kind[source],
+            multiple.get(kind, -lengths if kind == Kind.STEADY else lengths),
+        ), first
 
 
-def states_at(trajectory: Trajectory, steps: Ints | slice, fraction: Floats | float) -> Floats:
-    """Interpolate within steps. Return (states, points)."""
-    s, rest = np.atleast_1d(fraction), 1 - np.atleast_1d(fraction)
-    basis = np.stack([np.ones_like(s), s, s * rest, s * s * rest, (s * rest) ** 2], axis=1)
-    return np.ascontiguousarray((trajectory.curves[steps] @ basis[:, :, None])[:, :, 0].T)
+def _aligned(kinds: Ints, lane: Ints) -> Ints:
+    """Give the lanes' pieces their common steps.
 
-
-def cut_steps(
-    trajectory: Trajectory,
-    timetable: Timetable,
-    middle: Floats,
-    rate: Floats,
-    tolerance: float,
-    implicit_cost: float,
-) -> tuple[Ints, Ints]:
-    """Return each step's kind and number of pieces, from the states and max |A_ii| midway."""
-    steady = np.isinf(trajectory.length)
-    h = np.where(steady, 0.0, trajectory.length)
-    age = trajectory.start - timetable.segment_from[trajectory.segment]
-    # Steps that grow with the time since the last event resolve every transient equally well.
-    graded = np.ceil(h * rate / (8 * tolerance**0.25 * (1 + age * rate)))
-    graded = np.clip(graded, 1, tolerance**-0.25)
-    stable = np.maximum(np.ceil(h * rate / _STABLE), graded)
-    # A is singular where a state is empty, and the implicit method damps that.
-    start, change = trajectory.curves[:, :, 0], trajectory.curves[:, :, 1]
-    singular = (np.minimum(start, start + change) < 0.02 * middle.T).any(axis=1)
-    implicit = singular | (stable > implicit_cost * graded)
-    kinds = np.where(steady, STEADY, np.where(implicit, IMPLICIT, EXPLICIT))
-    return kinds, np.where(implicit, graded, stable).astype(int)
-
-
-def lay_out(trajectory: Trajectory, kinds: Ints, pieces: Ints, lane: Ints, lanes: int) -> Grid:
-    """Align the pieces of the trajectory's steps. `lane` gives each step's lane, rising."""
-    # A *leg* is a jump and the steps up to the next; the k-th legs of all lanes begin together.
-    opens = np.flatnonzero(np.diff(trajectory.segment, prepend=-1))
-    leg_lane = lane[opens]
-    leg = np.arange(len(opens)) - np.searchsorted(leg_lane, leg_lane)
-    own_size = np.add.reduceat(pieces, opens)
-    size = np.zeros(leg.max() + 1, dtype=np.int64)
-    # A steady state is its leg's last step, which the other lanes sit out.
-    steady = kinds == STEADY
-    rests = np.add.reduceat(steady, opens)
-    np.maximum.at(size, leg, own_size + 1 - rests)
-    size[np.unique(leg[rests > 0])] += 1
-    jumps = np.cumsum(size) - size
-
-    source = np.repeat(np.arange(len(pieces)), pieces)
-    first_piece = np.cumsum(pieces) - pieces
-    piece = np.arange(len(source)) - first_piece[source]
-    place = np.arange(len(source)) + np.repeat(jumps[leg] + 1 - first_piece[opens], own_size)
-    place[first_piece[steady]] = (jumps + size - 1)[leg[rests > 0]]
-    cell, shape = (place, lane[source]), (size.sum(), lanes)
-    sources, output_row = np.zeros(shape, np.int64), np.full(shape, -1)
-    begin, width, idle = np.ones(shape), np.zeros(shape), np.ones(shape, bool)
-    sources[cell], sources[jumps[leg], leg_lane] = source, opens
-    idle[cell] = idle[jumps[leg], leg_lane] = False
-    begin[cell], width[cell] = piece / pieces[source], 1 / pieces[source]
-    output_row[cell] = np.where(piece == pieces[source] - 1, trajectory.row[source], -1)
-    step_kinds = np.full(shape[0], JUMP)
-    np.maximum.at(step_kinds, place, kinds[source])
-
-    # One explicit step's last node is the next one's first.
-    shared = np.concatenate([[False], (step_kinds[1:] == EXPLICIT) & (step_kinds[:-1] == EXPLICIT)])
-    counts = np.array([1, len(EXPLICIT_NODES), len(IMPLICIT_NODES), 1])[step_kinds] - shared
-    first_node = np.cumsum(counts) - counts - shared
-    step = np.repeat(np.arange(len(counts)), counts)
-    along = _NODES[step_kinds[step], np.arange(len(step)) - first_node[step]]
-    fraction = begin[step] + along[:, None] * width[step]
-    lengths = np.where(kinds == STEADY, 1.0, trajectory.length)[sources] * width
-    return Grid(
-        step_kinds, first_node, lengths, output_row, step, sources[step], fraction, idle[step]
-    )
+    A *leg* runs from an opening or a jump up to the next. The k-th legs of all lanes go through
+    their phases together.
+    """
+    phase, index = _PHASE[kinds], np.arange(len(kinds))
+    leg = np.cumsum((np.diff(phase, prepend=0) < 0) | (kinds == Kind.OPENING))
+    slot = 4 * (leg - leg[lane.searchsorted(lane)]) + phase
+    begins = np.diff(4 * leg + phase, prepend=-1) != 0
+    within = index - np.maximum.accumulate(index * begins)
+    size = np.zeros(slot.max() + 1, np.int64)
+    np.maximum.at(size, slot, within + 1)
+    return np.asarray((np.cumsum(size) - size)[slot] + within)

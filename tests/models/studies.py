@@ -79,12 +79,12 @@ def linearised(objective, x, stored=None):
     x, accuracy = np.array(x, float), Accuracy(1e-9)
     source = objective if stored is None else Derivatives(objective._misfit, stored)
     residuals = objective.residuals(x, accuracy).values
-    matrix = np.zeros((len(residuals), len(x)))
+    matrix = np.zeros((len(residuals), len(x) + source.layout.solved))
     for number, part in enumerate(source.layout.parts):
         block = source.jacobian(number, x, accuracy)
         columns = [block.times(direction) for direction in np.eye(len(part.parameters))]
         matrix[part.rows, part.parameters] = np.transpose(columns)
-    return residuals, matrix
+    return residuals, matrix[:, : len(x)]
 
 
 def central(function, x, step=1e-4):

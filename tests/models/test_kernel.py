@@ -13,7 +13,7 @@ from skerry.models.kernel.elementary import LOG_OF_ZERO, exp2, log2
 from skerry.models.kernel.emit import Code
 from skerry.models.kernel.machine import compile_for, kernel
 from skerry.models.ode.elimination import eliminate
-from skerry.models.sensitivity import tangent
+from skerry.models.sensitivity import sweeps
 from tests.models.reference import FEATURES_TRUE, every_feature
 
 
@@ -82,7 +82,7 @@ def test_narrower_registers_give_the_same_bits(monkeypatch, width):
 
 @pytest.mark.parametrize(
     ("write", "options"),
-    [(integrate, (Method.SETTLING, False)), (tangent.backward, (True,))],
+    [(integrate, (Method.SETTLING,)), (sweeps.backward, (True,))],
     ids=["ode", "adjoint"],
 )
 def test_kernels_compile_for_arm(write, options):

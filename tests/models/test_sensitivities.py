@@ -166,5 +166,7 @@ def test_tables_far_beyond_the_plan_are_not_made(monkeypatch):
     monkeypatch.setattr("skerry.models.sensitivity.equations._ALWAYS_BYTES", 0)
     fluxes = {"-> X": "k * X", "X -> Y": "k * X * Y", "Y ->": "k * Y"}
     problem = model({"X": 2, "Y": 1}, fluxes, {"k": [1, 1000]})
-    assert problem.jacobian(0, np.array([10.0]), Accuracy(1e-6)) is not None
-    assert problem.jacobian(0, np.array([900.0]), Accuracy(1e-6)) is None
+    applied = Derivatives(misfit_of(problem.study), stored=False)
+    assert applied.jacobian(0, np.array([10.0]), Accuracy(1e-6)) is not None
+    assert applied.jacobian(0, np.array([900.0]), Accuracy(1e-6)) is None
+    assert problem.jacobian(0, np.array([900.0]), Accuracy(1e-6)) is not None

@@ -10,9 +10,11 @@ from functools import lru_cache
 import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.integrator.recording import Record
 from skerry.models.objectives.steady.strains import SCARCE, Strains
-from skerry.models.ode.solver import Effort, Trajectory
-from skerry.models.sensitivity.equations import Sensitivity
+from skerry.models.ode.solver import Effort
+from skerry.models.sensitivity.equations import Equations, Sensitivity
+from skerry.models.sensitivity.units import Taps
 
 _TOLERANCE = 1e-4
 _DEEP = 1e-5  # times a scarce amount: a dive that far is slow to integrate, and counts as astray
@@ -27,7 +29,6 @@ class Escapes:
     def __init__(self, strains: Strains) -> None:
         self._strains, self._misfit = strains, strains.misfit
         self._floor = SCARCE * strains.usual_states
-        self._has_paths = strains.misfit.simulation.system.is_smooth
         self._sensitivity = lru_cache(_MOST)(self._sensitivity_of)
 
     def ends(self, x: Floats, steps: float) -> tuple[Floats, float]:
@@ -44,7 +45,7 @@ class Escapes:
         order = np.argsort(-np.nan_to_num(apart, nan=np.inf), kind="stable")
         worst = np.inf if np.isnan(apart).any() else max(apart.max() / 2, _SETTLED)
         rows = [np.zeros((0, len(x)))]
-        chosen = order[~(apart[order] < worst)][:_MOST] if self._has_paths else order[:0]
+        chosen = order[~(apart[order] < worst)][:_MOST]
         for strain in chosen.tolist():
             gradient, spent = self._gradient(x, strain, self._padded(np.exp(states[strain])), steps)
             work += spent
@@ -55,14 +56,14 @@ class Escapes:
     def _gradient(
         self, x: Floats, strain: int, target: Floats, limit: float
     ) -> tuple[Floats, float]:
-        experiment, gradient = self._strains.experiments[strain : strain + 1], np.zeros(len(x))
+        course, gradient = self._course(strain), np.zeros(len(x))
         path = self._misfit.solver.record(
-            self._values(x), experiment, Effort(_TOLERANCE, seeking_steps=limit), whole_path=True
+            self._values(x), course, Effort(_TOLERANCE, seeking_steps=limit), whole_path=True
         )
         assert path is not None
-        last = self._misfit.simulation.timetable.segment_start[experiment[0] + 1] - 1
-        steps = np.flatnonzero((path.segment == last) & np.isfinite(path.length))
-        amounts = np.maximum(path.curves[steps, : len(target), :2].sum(axis=2), 0.0)
+        last = self._misfit.simulation.timetable.segment_start[course[0] + 1] - 1
+        steps = np.flatnonzero((path.segment == last) & (path.kind == Record.STEP))
+        amounts = np.maximum(path.curves[path.place[steps], : len(target), :2].sum(axis=2), 0.0)
         away = np.log(amounts + _DEEP * self._floor) - target
         if len(steps) < 2:
             return gradient, path.work
@@ -72,28 +73,27 @@ class Escapes:
         times = path.start[steps] + path.length[steps] - path.start[steps[0]]
         spans = np.diff(np.log(times), prepend=np.log(times[0]))[:, None]
         spans += spans.mean()
-        sensitivity = self._sensitivity(strain)
-        if (tables := sensitivity.along(_watched(path, steps), x, 1e-2)) is None:
-            return gradient, path.work
         weights = 2 * spans * away / (amounts + _DEEP * self._floor) / np.sum(spans * away**2)
-        gradient[sensitivity.partials.parameters] = sensitivity.backward(tables, weights)
-        return gradient, tables.work + 2 * tables.sweep_work
+        # One row reads every state at the end of every step.
+        first, state = np.arange(0, away.size + 1, len(target)), np.indices(away.shape)[1].ravel()
+        taps = Taps(np.zeros_like(steps), first, np.zeros_like(state), state)
+        own, ends = self._sensitivity(strain), (steps, np.ones(len(steps)))
+        equations = Equations(own, path.before(steps[-1] + 1), x, 1e-2, taps, weights.ravel(), ends)
+        if not equations.is_finite or equations.is_too_large:
+            return gradient, path.work
+        gradient[own.parameters] = equations.backward(np.ones(1))
+        return gradient, equations.work + equations.sweep_work
 
     def _sensitivity_of(self, strain: int) -> Sensitivity:
-        misfit, experiment = self._misfit, self._strains.experiments[strain : strain + 1]
-        watch = np.arange(len(self._floor))
-        return Sensitivity(misfit.simulation, misfit.solver, experiment, 1, watch)
+        misfit = self._misfit
+        return Sensitivity(misfit.simulation, self._course(strain), len(misfit.study.box), 1)
+
+    def _course(self, strain: int) -> Ints:
+        timetable = self._misfit.simulation.timetable
+        return timetable.course[self._strains.experiments[strain : strain + 1]]
 
     def _values(self, x: Floats) -> Floats:
         return np.asarray(self._misfit.simulation.timetable.slots(x[None])[0])
 
     def _padded(self, amounts: Floats) -> Floats:
         return np.log(amounts + self._floor)
-
-
-def _watched(path: Trajectory, steps: Ints) -> Trajectory:
-    """Cut a path after the last of these steps, each of which then has an output."""
-    kept, row = slice(0, steps[-1] + 1), np.full(len(path.row), -1)
-    row[steps] = np.arange(len(steps))
-    start, length, curves = path.start[kept], path.length[kept], path.curves[kept]
-    return Trajectory(path.segment[kept], row[kept], start, length, curves, path.work)

@@ -5,8 +5,8 @@ from typing import get_args
 import numpy as np
 import pytest
 
+from skerry.models.compiled.gradients import Gradients
 from skerry.models.compiled.graph import Graph
-from skerry.models.compiled.law import Routine
 from skerry.models.compiled.memory import assemble
 from skerry.models.compiled.routines import routines
 from skerry.models.compiled.translation import Reading, Translation
@@ -65,13 +65,12 @@ def test_routines_give_the_values_and_derivatives_of_every_operator(seed):
     (formulas, inputs), graph = sample(seed, clipped=True), Graph()
     loads = {name: graph.load(1 + i, varying=name != "k") for i, name in enumerate(NAMES)}
     roots = list(map(Translation(graph, loads.get, {}, Reading.NONE), formulas))
-    gradients = graph.gradients({loads["x"]: 0, loads["y"]: 1}, roots)
+    gradients = Gradients(graph, {loads["x"]: 0, loads["y"]: 1})
     wanted = roots + [gradients[root].get(i, graph.zero) for i in range(2) for root in roots]
-    stores = {each: [] for each in Routine} | {Routine.SLOPES: list(enumerate(wanted, 4))}
-    program, constants = assemble(graph, stores, 4 + len(wanted))
+    program, constants = assemble(graph, [[], list(enumerate(wanted, 4))], 0, 4 + len(wanted))
     memory = np.zeros((4 + len(wanted) + constants, LANES))
     memory[1:4] = inputs
-    for which in (Routine.ENTER, Routine.SLOPES):
+    for which in range(2):
         kernel(routines, LANES, program).bind()(memory=memory, which=which)
     values, *slopes = memory[4 : 4 + len(wanted)].reshape(3, len(roots), LANES)
 

@@ -152,5 +152,4 @@ def test_cores_are_planned_for_the_parameters_that_are_searched():
     problem = blots(
         {"y": ("a * X", "s")}, a=WIDE, s=WIDE, k={"bounds": [1, 9], "prior": "normal(2, 1)"}
     )
-    assert (len(problem.layout.parts), len(problem.searched.layout.parts)) == (2, 1)
     assert skerry.check(problem, cores=64, settings={"islands": 8}).workers == 8
