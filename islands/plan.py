@@ -15,10 +15,12 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
 
     The more parameters there are, the less a generation achieves beside a step of
     Levenberg-Marquardt, and the longer a local search takes. So populations and islands shrink.
+    Populations also do where each candidate is dear.
     """
     count, defaults = len(objective.box), dict[str, Any](islands=8)
-    if count > FEW and settings.climb.method == "lm" and as_least_squares(objective):
-        size, generations = (32, 5) if count <= 100 else (16, 2)
+    uses_lm = as_least_squares(objective) if settings.climb.method == "lm" else None
+    if uses_lm and (count > FEW or uses_lm.layout.is_dear):
+        size, generations = (16, 2) if count > 100 or uses_lm.layout.is_dear else (32, 5)
         defaults = {
             "islands": 8 if count <= 500 else 4 if count <= 1000 else 2,
             "mga": {"population": size, "initial_rounds": size // 8},
@@ -29,7 +31,6 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
         }
     # Few parameters have few ways out of a local minimum, and many make each hop dear.
     defaults = overlay(defaults, {"climb": {"hops": min(count, 20) if count <= 100 else 4}})
-    uses_lm = settings.climb.method == "lm" and as_least_squares(objective)
     if uses_lm and count <= 100 and (settings.islands or 0) <= CIRCLE and settings.preset is None:
         # Independent runs keep such islands apart, so all can afford to hear of the best minimum.
         defaults["migration"] = {"topology": "full", "pass_on": True}

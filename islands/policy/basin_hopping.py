@@ -12,6 +12,7 @@ import numpy as np
 from skerry.islands.core.population import Population
 from skerry.islands.core.residents import Residents
 from skerry.islands.local.stages import Iterate, Stage, StagedLM
+from skerry.islands.policy.blocks import recombined
 from skerry.islands.policy.hops import hop, with_proximal_penalty
 from skerry.islands.policy.restarts import RestartPolicy
 from skerry.islands.policy.seeding import data_start, draw_region, scored, spread
@@ -139,12 +140,29 @@ class BasinHopping(RestartPolicy):
             self.found.underway = float(end.cost[0])
             return False
         self.found.ends.append([float(end.cost[0]), *end.x[0].tolist()])
+        if base is not None:
+            end = self._recombined(end, base)
+        elif home.restart.phase is Phase.COOPERATIVE:
+            end = self._recombined(end, Residents.arriving(home.evaluator.best))
         if base is not None and tolerances.beats(end.cost[0], rival):
             end = replace(end, foreign=np.zeros(1, dtype=bool))  # so that it may travel
         if end.cost[0] < (base or start).cost[0]:
             self._join(end)
         self._conclude(Residents.join([start, end]).sorted()[:1])
         return True
+
+    def _recombined(self, minimum: Residents, other: Residents) -> Residents:
+        """Return the minimum, unless the two have a child by blocks that betters both."""
+        blocks, pair = (
+            self._lm.objective.layout.local.blocks,
+            Residents.join([minimum, other]).sorted(),
+        )
+        if not blocks or pair.viable < 2:
+            return minimum
+        child = recombined(pair[:1], pair.x[1], blocks, self.home.evaluator, self.home.rng)
+        if not self._tolerances.beats(child.cost[0], pair.cost[0]):
+            return minimum
+        return replace(child, foreign=np.zeros(1, dtype=bool))
 
     def _first_iterate(self) -> Iterate:
         """Begin a run, or its next hop."""

@@ -11,13 +11,14 @@ import numpy as np
 from skerry.islands.core.residents import Residents
 from skerry.islands.local.stages import Iterate, StagedLM
 from skerry.islands.policy.seeding import core
-from skerry.models.core.arrays import Floats
+from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.box import Box
 
 # These, and the sizes and shares in `hop`, are choices, mixed so that none is relied on.
 _TRIES = 8  # of which the best is the start
 _MOST = 25  # parameters that are drawn anew, on average
 _GRAFTS = 0.3  # of hops, where there are donors
+_POOLED = 0.8  # of hops, if all parameters have peers
 
 
 def with_proximal_penalty(iterate: Iterate, box: Box, rng: np.random.Generator) -> Iterate:
@@ -31,11 +32,15 @@ def hop(
 ) -> tuple[Residents, Iterate]:
     """Return a start, which may have failed, and its first iterate.
 
-    The start has some parameters from one of the `donors`, or some drawn anew, or all shaken.
+    The start has some parameters from one of the `donors`, or some drawn anew, or all shaken, or
+    one value for each set of peers.
     """
     box = search.objective.box
     unit, shape, shaken = box.to_unit(minimum.x), (_TRIES, len(box)), False
-    if len(donors) and rng.random() < _GRAFTS:
+    peers = search.objective.layout.local.peers
+    if peers and rng.random() < _POOLED * sum(map(len, peers)) / len(box):
+        unit = _pooled(unit[0], peers, rng)
+    elif len(donors) and rng.random() < _GRAFTS:
         donor = box.to_unit(donors[rng.integers(len(donors))])
         unit = np.where(rng.random(shape) < 0.5, donor, unit)
     elif shaken := rng.random() < 0.5:
@@ -51,3 +56,14 @@ def hop(
     return start, with_proximal_penalty(
         iterate, box, rng
     ) if shaken and rng.random() < 0.4 else iterate
+
+
+def _pooled(unit: Floats, peers: tuple[Ints, ...], rng: np.random.Generator) -> Floats:
+    """Experiments are mostly alike, so what suits one of them is a good start for the others."""
+    tries, drawn = np.tile(unit, (_TRIES, 1)), rng.choice([0.0, 0.3, 0.6])
+    for members in peers:
+        values = unit[rng.choice(members, _TRIES)]
+        tries[:, members] = np.where(rng.random(_TRIES) < drawn, rng.random(_TRIES), values)[
+            :, None
+        ]
+    return tries

@@ -6,7 +6,7 @@ J are then such that J^T r is the gradient of the cost and J^T J is the Fisher i
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -59,6 +59,16 @@ class Part:
     is_slight: bool = False  # it needs no simulation, and so is no work for another worker
 
 
+class LocalParameters(NamedTuple):
+    """Those that act in only a few experiments."""
+
+    blocks: tuple[Ints, ...] = ()  # each has all that act only within some set of experiments
+    peers: tuple[Ints, ...] = ()  # each has those that play one part in different experiments
+
+
+_NONE = LocalParameters()
+
+
 @dataclass(frozen=True, eq=False)
 class JacobianLayout:
     """How the Jacobian is divided and held. It depends on the problem alone."""
@@ -69,6 +79,8 @@ class JacobianLayout:
     other_rows: int = 0  # those of noise levels and priors
     solved: int = 0  # columns after those of the box, of parameters that are solved in closed form
     trials: int = 1  # candidates that take little longer to simulate than one
+    local: LocalParameters = _NONE
+    is_dear: bool = False  # a candidate takes so long that large populations do not pay
 
     @property
     def measurements(self) -> int:

@@ -14,6 +14,7 @@ from skerry.models.objectives.misfit import Misfit
 from skerry.models.objectives.posterior import Posterior
 from skerry.models.objectives.sensitivity_blocks import Block, related_parameters
 from skerry.models.objectives.steady.scope import MOST_PARAMETERS, steady_rows
+from skerry.models.objectives.structure import local_parameters
 
 _STORED_OPERATIONS = 6e9
 """Beyond this cost of J^T J, a step by conjugate gradients is the faster."""
@@ -23,6 +24,7 @@ _NUDGED_SENSITIVITIES, _NUDGED_ENTRIES = 1000, 3e5
 sensitivity equations and nudged candidates take equally long."""
 
 _LANES, _CHEAP_SOLUTIONS = 8, 600  # on any processor; parameters
+_DEAR = 3e5  # operations of one stiff step in every course
 _STORED_ENTRIES = 3e7
 _PART_ROWS = 3  # of a stored part, for each parameter, so that sending its J^T J is little work
 _PART_ENTRIES = 4e5  # of a stored part; a smaller one is not worth sending to another worker
@@ -44,8 +46,10 @@ class Derivatives:
 
     def __init__(self, misfit: Misfit, stored: bool | None = None) -> None:
         self._misfit, count = misfit, len(misfit.study.box)
-        if stored is not None or not _nudges_are_quicker(misfit):
-            stored, self._blocks, groups = _sensitivity_blocks(misfit, stored)
+        timetable = misfit.simulation.timetable
+        acting = [timetable.parameters_of(course) for course in timetable.experiments]
+        if stored is not None or not _nudges_are_quicker(misfit, acting):
+            stored, self._blocks, groups = _sensitivity_blocks(misfit, stored, acting)
         else:
             stored, self._blocks, groups = True, [Differences(misfit)], np.arange(count)
         if isinstance(misfit, Posterior) and len(misfit.priors.parameters):
@@ -55,8 +59,18 @@ class Derivatives:
         )
         other = parts[-1].rows.stop - len(misfit.measured)
         lanes = _LANES // (1 if count <= _CHEAP_SOLUTIONS else 2) if stored else 1
-        trials = max(1, lanes // len(misfit.simulation.timetable.experiments))
-        self.layout = JacobianLayout(stored, parts, groups, other, trials=trials)
+        trials = max(1, lanes // len(acting))
+        is_dear = len(acting) * misfit.simulation.system.step_operations(True) > _DEAR
+        self.layout = JacobianLayout(
+            stored,
+            parts,
+            groups,
+            other,
+            0,
+            trials,
+            local_parameters(timetable, acting, count),
+            is_dear,
+        )
         self._latest: dict[int, tuple[object, Jacobian | None]] = {}
 
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
@@ -86,26 +100,23 @@ class Derivatives:
         return 8 * (held + passing + 5 * count**2) + max(tables) + vectors
 
 
-def _nudges_are_quicker(misfit: Misfit) -> bool:
+def _nudges_are_quicker(misfit: Misfit, acting: list[Ints]) -> bool:
     """So they are for a small compiled model, unless it is a network whose strains must settle."""
-    simulation, count = misfit.simulation, len(misfit.study.box)
-    system, timetable = simulation.system, simulation.timetable
-    if not misfit.study.states:
-        return True
-    acting = np.mean([len(timetable.parameters_of(each)) for each in timetable.experiments])
-    return not (
+    system, count = misfit.simulation.system, len(misfit.study.box)
+    return not misfit.study.states or not (
         isinstance(system, PowerLawSystem)
-        or acting * len(system.states) > _NUDGED_SENSITIVITIES
+        or np.mean(list(map(len, acting))) * len(system.states) > _NUDGED_SENSITIVITIES
         or count * len(misfit.points.time) > _NUDGED_ENTRIES
         or len(steady_rows(misfit))
     )
 
 
-def _sensitivity_blocks(misfit: Misfit, stored: bool | None) -> tuple[bool, list[_Block], Ints]:
+def _sensitivity_blocks(
+    misfit: Misfit, stored: bool | None, acting: list[Ints]
+) -> tuple[bool, list[_Block], Ints]:
     timetable, count = misfit.simulation.timetable, len(misfit.study.box)
     experiments = np.unique(misfit.points.experiment)
-    own = max(len(timetable.parameters_of(each)) for each in timetable.experiments)
-    entries = own * len(misfit.points.time)
+    entries = max(map(len, acting)) * len(misfit.points.time)
     timed = float(np.mean(timetable.timed[misfit.points.experiment]))
     if stored is None and timed < 0.5:
         stored = timed * entries <= _STORED_ENTRIES and count <= MOST_PARAMETERS

@@ -7,7 +7,7 @@ import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.box import Box
-from skerry.models.core.least_squares import Accuracy, Jacobian, JacobianLayout
+from skerry.models.core.least_squares import Accuracy, Jacobian, JacobianLayout, LocalParameters
 from skerry.models.core.objective import Assessment
 from skerry.models.objectives.closed_form import ClosedForm
 from skerry.models.objectives.misfit import Comparison, Misfit
@@ -40,7 +40,11 @@ class ProfiledObjective(OdeObjective):
             replace(each, parameters=np.argsort(order)[each.parameters]) for each in whole.parts
         )
         solved = len(self._closed_form.solved)
-        return replace(whole, parts=parts, groups=whole.groups[self._kept], solved=solved)
+        local = LocalParameters(
+            *(tuple(map(self._kept.searchsorted, each)) for each in whole.local)
+        )
+        groups = whole.groups[self._kept]
+        return replace(whole, parts=parts, groups=groups, solved=solved, local=local)
 
     def completed(self, x: Floats, tolerance: float = TOLERANCE) -> Floats:
         """Return all of the study's parameters, given those of the box."""

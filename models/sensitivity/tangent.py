@@ -17,6 +17,8 @@ from skerry.models.kernel.emit import Array, Code, Operand, Value
 from skerry.models.kernel.workspace import Workspace
 from skerry.models.sensitivity.methods import CLASSICAL, CLASSICAL_NODES, GAMMA, SDIRK, Kind, Method
 
+_HUGE = 1e200
+
 
 @dataclass(frozen=True)
 class Node:
@@ -195,6 +197,12 @@ class Backward(Sweep):
 
     def seed(self, tap: Tap) -> None:
         raise NotImplementedError
+
+    def take(self, step: Value) -> None:
+        """A growing mode that nothing forces, as of empty states, must not reach 0 * inf."""
+        super().take(step)
+        for state in self.each_state():
+            self.s[state] = self.code.at_least(self.code.at_most(self.s[state], _HUGE), -_HUGE)
 
     def jump(self, step: Value, kind: Kind) -> None:
         for state in self.rows(node := self.node(step, kind)):
