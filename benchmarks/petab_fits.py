@@ -10,6 +10,7 @@ import signal
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,8 @@ def fit_once(case: Published, seed: int, arguments: argparse.Namespace) -> dict[
     times = {"loading": loading, "reached": reached, "seconds": time.monotonic() - began}
     # A search can profit from the integrator's errors, so its cost is worked out again.
     return {
+        "parameters": result.parameters,
+        "log_likelihood": problem.evaluate(result.x).log_likelihood,
         "cost": float(problem.costs(result.x, tolerance=1e-10)[0]),
         "claimed": result.cost,
         "stop": result.stop_reason,
@@ -74,13 +77,20 @@ def main() -> None:
     parser.add_argument("--config", help="a file of [search] tables, in place of the defaults")
     parser.add_argument("--until-within", action="store_true", help="end a fit once it is within")
     parser.add_argument("--every", type=float, default=math.inf, help="seconds between costs")
+    parser.add_argument("--best", type=float, help="a cost to stand for the best known")
+    parser.add_argument("--check", action="store_true", help="simulate each fit in libRoadRunner")
     parser.add_argument("--one", nargs=3, help=argparse.SUPPRESS)  # problem, seed, file to write
     arguments = parser.parse_args()
+
+    def find(name: str) -> Published:
+        case = published(name)
+        return case if arguments.best is None else replace(case, best=arguments.best)
+
     if arguments.one:
         name, seed, out = arguments.one
-        Path(out).write_text(json.dumps(fit_once(published(name), int(seed), arguments)))
+        Path(out).write_text(json.dumps(fit_once(find(name), int(seed), arguments)))
         return
-    for case in [published(name) for name in arguments.problems]:
+    for case in map(find, arguments.problems):
         costs = []
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
             with tempfile.NamedTemporaryFile("r") as file:
@@ -100,6 +110,14 @@ def main() -> None:
                 f"{run['seconds']:.1f} s (loading {run['loading']:.1f} s); {peak / 1e9:.2f} GB",
                 flush=True,
             )
+            if arguments.check:
+                from benchmarks.petab_check import log_likelihood
+
+                other = log_likelihood(case.path, run["parameters"])
+                print(
+                    f"    log-likelihood {run['log_likelihood']:.9g}; libRoadRunner's {other:.9g}",
+                    flush=True,
+                )
         within = sum(cost <= case.best + arguments.within for cost in costs)
         score = f"{within} of {len(costs)} within {arguments.within:g} of {case.best:.9g}"
         print(

@@ -1,6 +1,7 @@
 """The published PEtab problems, and copies of them whose nominal values give nothing away."""
 
 import csv
+import json
 import math
 import os
 import shutil
@@ -54,8 +55,12 @@ class Published:
 
 
 def published(name: str) -> Published:
-    """Find a problem by its folder's name or its first author's."""
+    """Find a problem by its folder's name or its first author's, or BioPreDyn's by its number."""
     folder = Path(os.environ["SKERRY_REFERENCE_DATA"], "petab", "benchmarks")
+    if (known := folder.with_name("biopredyn") / name / "reference.json").exists():
+        facts = json.loads(known.read_text())
+        best = facts["cost_minus_half_chi2"] + facts["published_chi2"] / 2
+        return Published(known.with_name(f"{name}.yaml"), math.nan, best)
     index = table(folder / "INDEX.tsv")
     for row in index:
         if name.lower() in (row["problem"].lower(), row["problem"].lower().split("_")[0]):

@@ -8,6 +8,7 @@ from skerry.models.core.least_squares import as_least_squares
 from skerry.models.core.objective import Objective
 
 CIRCLE, CROWD = 16, 64  # islands
+_SLOW = 5e8  # operations to form J^T J
 
 
 def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
@@ -21,8 +22,12 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
     uses_lm = as_least_squares(objective) if settings.climb.method == "lm" else None
     if uses_lm and (count > FEW or uses_lm.layout.is_dear):
         size, generations = (16, 2) if count > 100 or uses_lm.layout.is_dear else (32, 5)
+        # A step that takes a good part of a second needs the time of many islands.
+        is_slow = count > 100 and (
+            uses_lm.layout.is_dear or count**2 * uses_lm.layout.measurements > _SLOW
+        )
         defaults = {
-            "islands": 8 if count <= 500 else 4 if count <= 1000 else 2,
+            "islands": 2 if count > 1000 else 4 if count > 500 or is_slow else 8,
             "mga": {"population": size, "initial_rounds": size // 8},
             "eadrm": {"population": size, "initial_population": 2 * size, "tournaments": 4},
             "cmaes": {"population": size},

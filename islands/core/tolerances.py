@@ -1,7 +1,7 @@
 """Which differences in cost matter."""
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, sqrt
 
 from skerry.models.core.least_squares import as_least_squares
 from skerry.models.core.objective import Objective
@@ -44,6 +44,13 @@ class CostTolerances:
     @property
     def squares_per_cost(self) -> float:
         return 1.0 if self.typical is None else 2.0
+
+    def yardstick(self, squares: float) -> float:
+        """Return what a search's gains are judged against, given its sum of squared residuals.
+
+        A likelihood's are absolute, so a poor fit must not excuse large ones in proportion.
+        """
+        return squares if self.typical is None else min(squares, sqrt(2 * self.typical * squares))
 
     def is_perfect(self, cost: float) -> bool:
         return self.typical is None and cost <= self.exact

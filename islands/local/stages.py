@@ -357,6 +357,7 @@ class StagedLM:
             alike = softened < 0.05 * size and iterate.gains[-1] < 0.1 * size
             over = alike or progress < _SOFT_PROGRESS * size or iterate.steps >= _SOFT_STEPS
             return stage + over
+        size = tolerances.yardstick(size)
         if stage == Stage.FINE:
             return stage + (progress <= tolerances.precision * size + 1e-8 * tolerances.exact)
         settled = (

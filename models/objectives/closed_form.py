@@ -2,16 +2,18 @@
 
 Given the states, the best scale and offset of an observable are a weighted linear regression, and
 the best noise level is the size of the residuals (Loos, Krause and Hasenauer 2018). Both are
-solved within their bounds, so the optimum is that of the whole problem.
+solved within their bounds, so the optimum is that of the whole problem. A positive parameter that
+only ever divides, as a total does, is solved as its reciprocal.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
+from skerry.models.formulas.algebra import operands
 from skerry.models.formulas.expression import Apply, Expression, names
 from skerry.models.likelihood.priors import Priors
 from skerry.models.objectives.posterior import Posterior
@@ -43,6 +45,9 @@ class ClosedForm:
     def __init__(self, misfit: Posterior) -> None:
         self._misfit, self._box = misfit, misfit.study.box
         uses = _Uses(misfit)
+        self._inverted = np.isin(np.arange(len(self._box)), uses.divisors)
+        lower, upper = self._converted(np.array([self._box.lower, self._box.upper]))
+        self._lower, self._upper = np.minimum(lower, upper), np.maximum(lower, upper)
         levels = [column for column in uses.free if uses.is_level(column)]
         # One measurement cannot serve two levels.
         counts = np.bincount([m for c in levels for m in uses.in_noise[c]], minlength=1)
@@ -58,10 +63,11 @@ class ClosedForm:
         self.linear: Ints = np.concatenate([self._first, self._second])
         # Probes are as large as the bounds allow: in small units, 1 may vanish beside an offset.
         self._probes = np.ones((2, len(blocks)))
-        largest = np.minimum(np.maximum(-self._box.lower, self._box.upper), 1e100)
+        largest = np.minimum(np.maximum(-self._lower, self._upper), 1e100)
         self._probes[0] = np.where(self._logged, 1.0, largest[self._first])
         self._probes[1, self._pairs] = largest[self._second]
         self._per_probe = (1 / self._probes).repeat(self._scaled.sizes, axis=1)
+        self._inverted &= np.isin(np.arange(len(self._box)), self.linear)
         self.solved: Ints = np.sort(np.concatenate([self.linear, self._levels]))
 
     def __call__(self, x: Floats, outputs: Floats) -> Floats:
@@ -69,6 +75,9 @@ class ClosedForm:
         inputs[:, self._levels] = 1.0
         if len(self._first):
             self._regress(inputs)
+            inverted = np.flatnonzero(self._inverted)
+            ends = self._box.lower[inverted], self._box.upper[inverted]
+            inputs[:, inverted] = np.clip(1 / inputs[:, inverted], *ends)
         if len(self._levels):
             self._level(inputs)
         return inputs[:, : x.shape[1]]
@@ -79,6 +88,7 @@ class ClosedForm:
         probes[:, :, self.linear] = 0.0
         probes[1][:, self._first] = self._probes[0]
         probes[-1][:, self._second] = self._probes[1, self._pairs]
+        probes[:, :, : len(self._box)] = self._converted(probes[:, :, : len(self._box)])
         values = misfit.simulation.formulas(probes.reshape(-1, inputs.shape[1]))
         values = values.reshape(len(probes), len(inputs), -1)
         weight = misfit.weight[rows] / misfit.standardised(values[1])[1].take(rows, axis=1)
@@ -120,7 +130,12 @@ class ClosedForm:
 
     def _within(self, values: Floats, columns: Ints) -> Floats:
         """Clip to the bounds. Where the data say nothing, which gives NaN, take the lower."""
-        return np.minimum(np.fmax(values, self._box.lower[columns]), self._box.upper[columns])
+        return np.minimum(np.fmax(values, self._lower[columns]), self._upper[columns])
+
+    def _converted(self, x: Floats) -> Floats:
+        """Turn the divisors into their reciprocals, or back."""
+        with np.errstate(divide="ignore"):
+            return np.where(self._inverted, 1 / x, x)
 
 
 class _Uses:
@@ -143,6 +158,17 @@ class _Uses:
                 for column in {column_of[name] for name in names(formula) if name in column_of}:
                     found[column].update(owner[results].tolist())
                     self._formulas[column].append(formula)
+        self.divisors = [column for column in self.free if self._only_divides(column)]
+        """In `_formulas`, their names stand for their reciprocals."""
+        inverted = {self._names[column] for column in self.divisors}
+        for own in self._formulas.values() if inverted else ():
+            own[:] = [_multiplied(formula, inverted, str) for formula in own]
+
+    def _only_divides(self, column: int) -> bool:
+        name, own = self._names[column], self._formulas[column]
+        return bool(
+            own and not self.in_noise[column] and self._misfit.study.box.lower[column] > 0
+        ) and all(name not in names(_multiplied(each, {name}, lambda _: 1.0)) for each in own)
 
     def is_level(self, column: int) -> bool:
         rows = list(self.in_noise[column])
@@ -198,6 +224,21 @@ class _Uses:
         """An sd and a logarithm need a positive value, so the factor must keep its sign."""
         name, lower = self._names[column], self._misfit.study.box.lower[column]
         return lower >= 0 and all(_has_factor(formula, name) for formula in self._formulas[column])
+
+
+def _multiplied(
+    formula: Expression, chosen: Collection[str], factor: Callable[[str], Expression]
+) -> Expression:
+    """Where a formula divides by one of these names, multiply by its `factor` instead."""
+    if not isinstance(formula, Apply):
+        return formula
+    parts = tuple(_multiplied(each, chosen, factor) for each in formula.arguments)
+    if formula.operator == "/":
+        below = list(operands(parts[1], "*"))
+        if moved := [factor(each) for each in below if isinstance(each, str) and each in chosen]:
+            rest = Apply("*", (1.0, 1.0, *(each for each in below if each not in chosen)))
+            return Apply("/", (Apply("*", (parts[0], *moved)), rest))
+    return Apply(formula.operator, parts)
 
 
 def _degree(formula: Expression, chosen: Collection[str]) -> float:

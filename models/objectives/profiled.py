@@ -15,6 +15,7 @@ from skerry.models.objectives.ode import TOLERANCE, OdeObjective
 from skerry.models.objectives.posterior import Posterior
 from skerry.models.ode.solver import Effort
 
+_HAIR = 1e-15  # by which the reciprocal of a reciprocal may miss a bound
 _REMEMBERED = 8  # completions; the Jacobian is wanted at one of the last few trials
 
 
@@ -61,7 +62,10 @@ class ProfiledObjective(OdeObjective):
         if (whole := self._derivatives.jacobian(part, x, accuracy)) is None:
             return None
         counts = np.zeros(len(x))
-        counts[self._kept], counts[linear] = 1.0, ((box.lower < x) & (x < box.upper))[linear]
+        counts[self._kept], counts[linear] = (
+            1.0,
+            ((box.lower < x - _HAIR * abs(x)) & (x + _HAIR * abs(x) < box.upper))[linear],
+        )
         return _Masked(whole, counts[self._derivatives.layout.parts[part].parameters])
 
     def estimate(self, guess: Floats, rng: np.random.Generator) -> tuple[Floats, float] | None:
