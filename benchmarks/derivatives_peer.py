@@ -20,6 +20,8 @@ import petab.v1 as petab
 from amici.importers.petab.v1 import import_petab_problem
 from amici.sim import sundials
 from amici.sim.sundials.petab import v1 as amici_petab
+from amici.sim.sundials.petab.v1._conditions import create_edatas
+from amici.sim.sundials.petab.v1._parameter_mapping import create_parameter_mapping
 from threadpoolctl import threadpool_limits
 
 import skerry
@@ -63,11 +65,11 @@ class Amici:
         self._solver.set_sensitivity_order(sundials.SensitivityOrder.first)
         self._solver.set_max_steps(100_000)
         conditions = problem.get_simulation_conditions_from_measurement_df()
-        mapping = amici_petab.create_parameter_mapping(problem, conditions, False, self._model)
+        mapping = create_parameter_mapping(problem, conditions, False, self._model)
         self._prepared = {
             "amici_model": self._model,
             "simulation_conditions": conditions,
-            "edatas": amici_petab.create_edatas(self._model, problem, conditions),
+            "edatas": create_edatas(self._model, problem, conditions),
             "parameter_mapping": mapping,
         }
 

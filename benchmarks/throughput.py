@@ -17,13 +17,14 @@ from benchmarks.peers import Heyoka, RoadRunner, SciPy, Simulator
 from benchmarks.reference import reference
 from skerry.models.core.arrays import Floats
 from skerry.models.core.least_squares import Accuracy
+from skerry.models.kernel import machine
 from skerry.models.objectives.ode import TOLERANCE
 from skerry.models.problem import Problem
 
 CANDIDATES, JUDGED = 512, 12
 # A 30% change in an order changes purine's fluxes up to twentyfold, since its states are large.
 SPREAD = {"branched-noisy": 0.3, "network-30": 0.3, "network-200": 0.3, "purine": 0.03}
-SLACK = 1.5
+SLACK, BATCHES = 1.5, [8, 16, 32]
 
 
 def microseconds(costs: Callable[[Floats], Floats], x: Floats, experiments: int) -> float:
@@ -54,7 +55,7 @@ def peers(problem: Problem, stiff: bool) -> Iterator[tuple[str, str, Callable[[f
             yield "libRoadRunner", method, partial(runner.configure, method, floor=floor)
     for compact in () if stiff else (True, False):
         # Unrolled code for hundreds of states is slow to compile, so only one width is tried.
-        for batch in (8, 16, 32) if compact or len(problem.study.states) < 100 else (8,):
+        for batch in BATCHES[: None if compact or len(problem.study.states) < 100 else 1]:
             label = f"batch {batch}{', compact' * compact}"
             yield "heyoka", label, partial(Heyoka, problem, batch, compact=compact)
 
@@ -109,7 +110,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", default=list(SPREAD))
     parser.add_argument("--tolerance", type=float, default=TOLERANCE, help="skerry's")
+    parser.add_argument("--avx2", action="store_true", help="use registers of four doubles")
     arguments = parser.parse_args()
+    if arguments.avx2:  # heyoka cannot be told so, and is given batches of one register instead
+        machine.processor = lambda: ("znver3", "+avx,+avx2,+fma")
+        BATCHES[:] = [4]
     with threadpool_limits(1):
         for name in arguments.problems:
             compare(name, arguments.tolerance)

@@ -92,12 +92,6 @@ class Iterate:
     firmness: float = 0.0  # the most that it may be, in standard deviations of the residuals
 
 
-def _accuracy(stage: int, usual: float = 0.0) -> Accuracy:
-    """An inexact Jacobian only slows a search, or stops it a little short."""
-    tolerance, looser = _TOLERANCES.get(stage, (1e-5, 100))
-    return Accuracy(tolerance, stage == Stage.SOFT, reweighted=True, looser=looser, usual=usual)
-
-
 @dataclass(frozen=True)
 class StagedLM:
     """Its work is counted by the evaluator, within whose box it stays."""
@@ -260,10 +254,20 @@ class StagedLM:
     def _orders(self) -> Orders:
         return Orders(self.evaluator.box, self.objective.kinetic_orders)
 
+    def _accuracy(self, stage: int, usual: float) -> Accuracy:
+        """An inexact Jacobian only slows a search, or stops it a little short."""
+        (tolerance, looser), loosest = (
+            _TOLERANCES.get(stage, (1e-5, 100)),
+            self.objective.layout.loosest,
+        )
+        tolerance = min(tolerance, loosest)
+        looser = min(looser, loosest / tolerance)
+        return Accuracy(tolerance, stage == Stage.SOFT, reweighted=True, looser=looser, usual=usual)
+
     def _measure(
         self, unit: Floats, stage: int, steps: float = np.inf, usual: float = 0.0
     ) -> Point:
-        return self._measure_each(unit[None], replace(_accuracy(stage, usual), steps=steps))[0]
+        return self._measure_each(unit[None], replace(self._accuracy(stage, usual), steps=steps))[0]
 
     def _measure_each(
         self, units: Floats, accuracy: Accuracy, cutoff: float = np.inf
@@ -274,7 +278,7 @@ class StagedLM:
         return list(map(Point, units, found))
 
     def _step(self, iterate: Iterate, point: Point, secant: Secant) -> tuple[Point, float, Stride]:
-        accuracy = _accuracy(iterate.stage, iterate.usual)
+        accuracy = self._accuracy(iterate.stage, iterate.usual)
         model = linearise(
             self.objective.layout_for(accuracy),
             self.evaluator.box,

@@ -80,6 +80,7 @@ class JacobianLayout:
     solved: int = 0  # columns after those of the box, of parameters that are solved in closed form
     trials: int = 1  # candidates that take little longer to simulate than one
     local: LocalParameters = _NONE
+    loosest: float = np.inf  # the tolerance at which its simulations can still be trusted
     is_dear: bool = False  # a candidate takes so long that large populations do not pay
 
     @property

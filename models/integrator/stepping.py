@@ -169,11 +169,13 @@ class Integrator:
         restless = exhausted | (t > 1e30 * lanes.horizon.now)
         if self.settles:
             restless |= self.settling.hopeless
-        pole = (highest.now > 1e6) & (h < 1e-10 * (t - lanes.start.now))
+        pole = code.variable((highest.now > 1e6) & (h < 1e-10 * (t - lanes.start.now)))
+        with code.when(pole.now.any()):
+            pole.now &= self._soars(t - lanes.start.now)
         rules = [  # a later rule beats an earlier one
             (exhausted, Status.STEP_LIMIT),
             (seeking & restless, Status.NO_STEADY_STATE),
-            (pole | (highest.now > 1e100) | ~(h > 1e-40 * lanes.horizon.now), Status.BLOW_UP),
+            (pole.now | (highest.now > 1e100) | ~(h > 1e-40 * lanes.horizon.now), Status.BLOW_UP),
             (accepted & (t >= lanes.end.now) & ~(lanes.due.now <= t), SEGMENT_DONE),
             ((lowest.now < -10.0 * self.tolerance) | (self.floors.regrown.now > 0), Status.DRAINED),
             (lanes.cost.now > lanes.allowance.now, Status.REJECTED),
@@ -190,6 +192,15 @@ class Integrator:
         for holds, outcome in rules:
             phase = code.select(holds, outcome, phase)
         return phase
+
+    def _soars(self, elapsed: Value) -> Value:
+        """Tell where a state is huge, and doubles in a tiny share of the time so far."""
+        code, found = self.code, self.code.vector(0)
+        for state in code.range(0, code.integer("own_states")):
+            x, rise = self.x[state], self.system.slope(state) * elapsed
+            is_huge = abs(x) * code.reals("inverse_scale")[state] > 1e6
+            found.now = code.select(is_huge & ~(rise / x < 1e6), 1, found.now)
+        return found.now > 0
 
     def interpolant(self, state: Value, h: Value, into: Array) -> None:
         start = self.x[state]

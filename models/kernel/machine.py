@@ -102,8 +102,13 @@ def compile_for(target: llvm.TargetMachine, code: Code) -> bytes:
 @cache
 def register_width() -> int:
     """Return the number of doubles in one of this processor's vector registers."""
-    features = llvm.get_host_cpu_features()
-    return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
+    features = processor()[1].split(",")
+    return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
+
+
+def processor() -> tuple[str, str]:
+    """Return the name and the features of the processor that kernels are made for."""
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
 def aligned(size: int) -> Floats:
@@ -117,8 +122,7 @@ def _target() -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(),
-        features=llvm.get_host_cpu_features().flatten(),
+        *processor(),
         reloc="pic",
         codemodel="small",  # so that a constant is one load
         jit=True,
@@ -129,8 +133,7 @@ def _target() -> llvm.TargetMachine:
 def _fingerprint() -> tuple[str, ...]:
     """Name everything that the machine code depends on."""
     source = [_digest(file) for file in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    return *source, llvmlite.__version__, llvm.get_process_triple(), *processor
+    return *source, llvmlite.__version__, llvm.get_process_triple(), *processor()
 
 
 @cache

@@ -24,6 +24,10 @@ _NUDGED_SENSITIVITIES, _NUDGED_ENTRIES = 1000, 3e5
 sensitivity equations and nudged candidates take equally long."""
 
 _LANES, _CHEAP_SOLUTIONS = 8, 600  # on any processor; parameters
+_LOOSEST = 2e-4
+"""For a large compiled model. At 1e-3, a state below its error floor can stray so far as to spoil
+the cost or its derivatives, as in BioPreDyn's B1 and B3."""
+
 _DEAR = 3e5  # operations of one stiff step in every course
 _STORED_ENTRIES = 3e7
 _PART_ROWS = 3  # of a stored part, for each parameter, so that sending its J^T J is little work
@@ -46,7 +50,7 @@ class Derivatives:
 
     def __init__(self, misfit: Misfit, stored: bool | None = None) -> None:
         self._misfit, count = misfit, len(misfit.study.box)
-        timetable = misfit.simulation.timetable
+        system, timetable = misfit.simulation.system, misfit.simulation.timetable
         acting = [timetable.parameters_of(course) for course in timetable.experiments]
         if stored is not None or not _nudges_are_quicker(misfit, acting):
             stored, self._blocks, groups = _sensitivity_blocks(misfit, stored, acting)
@@ -60,16 +64,16 @@ class Derivatives:
         other = parts[-1].rows.stop - len(misfit.measured)
         lanes = _LANES // (1 if count <= _CHEAP_SOLUTIONS else 2) if stored else 1
         trials = max(1, lanes // len(acting))
-        is_dear = len(acting) * misfit.simulation.system.step_operations(True) > _DEAR
+        is_strict = not isinstance(system, PowerLawSystem) and isinstance(self._blocks[0], Block)
         self.layout = JacobianLayout(
             stored,
             parts,
             groups,
             other,
-            0,
-            trials,
-            local_parameters(timetable, acting, count),
-            is_dear,
+            trials=trials,
+            local=local_parameters(timetable, acting, count),
+            loosest=_LOOSEST if is_strict and timetable.timed.any() else np.inf,
+            is_dear=len(acting) * system.step_operations(True) > _DEAR,
         )
         self._latest: dict[int, tuple[object, Jacobian | None]] = {}
 

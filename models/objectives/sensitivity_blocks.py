@@ -7,17 +7,12 @@ import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.least_squares import Accuracy, BlockJacobian, Jacobian, StoredJacobian
-from skerry.models.gma.system import PowerLawSystem
 from skerry.models.objectives.calibration import Pause
 from skerry.models.objectives.misfit import Misfit
 from skerry.models.ode.solver import CALL_WORK, Effort
 from skerry.models.ode.sparse import starts, sums
 from skerry.models.sensitivity.equations import Equations, Sensitivity
 from skerry.models.sensitivity.units import Piece, Taps, Units
-
-_LOOSEST = 2e-4
-"""The tolerance of a compiled model. At 1e-3, a state below its error floor can stray so far that
-the equations grow without bound, as in BioPreDyn's B1."""
 
 _GROUP = 12
 _WRITTEN = 1 << 22  # entries at once
@@ -42,7 +37,6 @@ class Block:
         self._courses, self._row_course = np.unique(own, return_inverse=True)
         width = 1 if stored else len(self._courses) + len(self._courses) % 2
         self.sensitivity = Sensitivity(simulation, self._courses, count, width)
-        self._loosest = np.inf if isinstance(simulation.system, PowerLawSystem) else _LOOSEST
         self._formulas = formulas = readout.formulas(np.arange(first, last))
         self._direct = np.flatnonzero(formulas.columns < count)
         through = np.flatnonzero(formulas.columns >= count)
@@ -72,9 +66,7 @@ class Block:
 
         That includes an extreme candidate whose tables would be far beyond the planned memory.
         """
-        misfit, tolerance = self._misfit, min(accuracy.derivative_tolerance, self._loosest)
-        tight = min(accuracy.tolerance, tolerance)
-        effort = Effort(tight, looser=tolerance / tight)
+        misfit, effort = self._misfit, Effort(accuracy.tolerance, looser=accuracy.looser)
         values = misfit.simulation.timetable.slots(x[None])[0]
         if (path := misfit.solver.record(values, self._courses, effort)) is None:
             return None
@@ -86,7 +78,7 @@ class Block:
             self.sensitivity,
             path,
             x,
-            tolerance,
+            accuracy.derivative_tolerance,
             self._taps,
             derivatives[self._through],
             (path.output_record[self._outputs], path.output_fraction[self._outputs]),

@@ -149,7 +149,7 @@ class Equations:
             "tap_state": taps.state,
             "tap_weight": weights,
         }
-        self._tap_cost, self._tables = 4.0 * len(taps.row), lru_cache(1)(self._tabulate)
+        self._tap_cost, self._held = 4.0 * len(taps.row), dict[tuple[int, int], dict[str, Any]]()
         operations = own.table_cost[grid.kinds].sum() + own.table_cost[Kind.EXPLICIT] * len(rate)
         self.work = path.work + 12 * CALL_WORK + _work(operations)
         """That of the trajectory and the tables."""
@@ -201,6 +201,13 @@ class Equations:
         own, whole = self._sensitivity, self._tables(0, len(self._grid.kinds))
         run = own.bound(write, own.width)
         run(columns=own.parameters, most_columns=len(own.parameters), **whole, **given)
+
+    def _tables(self, begin: int, end: int) -> dict[str, Any]:
+        """The latest are kept."""
+        if (begin, end) not in self._held:
+            self._held.clear()
+            self._held[begin, end] = self._tabulate(begin, end)
+        return self._held[begin, end]
 
     def _tabulate(self, begin: int, end: int) -> dict[str, Any]:
         own, kinds = self._sensitivity, self._grid.kinds[begin:end]
