@@ -19,6 +19,7 @@ class CostTolerances:
     typical: float | None = None
     patience: float = 0.0  # the work that a rugged problem is given to yield a better minimum
     floor: float = 0.0  # a smaller cost has the margin of this one
+    resolution: float = 0.0  # a smaller gain changes no conclusion: 1 in the log-likelihood
 
     @classmethod
     def of(cls, objective: Objective) -> "CostTolerances":
@@ -39,7 +40,7 @@ class CostTolerances:
         patience = min(200.0, count**2 / 10)
         # Such networks can fit far below the stated noise, at minima that no data could rank.
         floor = 0.05 / variance if problem.balances and problem.plausible_cost < inf else 0.0
-        return cls(max(agreement, 1e-5), precision, *limits, typical, patience, floor)
+        return cls(max(agreement, 1e-5), precision, *limits, typical, patience, floor, 2 * variance)
 
     @property
     def squares_per_cost(self) -> float:
@@ -60,6 +61,11 @@ class CostTolerances:
         if self.typical is None:
             return self.agreement * max(abs(cost), self.floor) + self.exact
         return self.agreement * self.typical + 1e-5 * abs(cost)
+
+    def far_below(self, cost: float, other: float | None) -> bool:
+        """Tell whether a cost beats another by more than the `resolution`."""
+        size = abs(cost) if self.typical is None else self.typical
+        return other is None or (self.beats(cost, other) and cost + self.resolution * size < other)
 
     def beats(self, cost: float, other: float | None) -> bool:
         """Tell whether a cost is below another, if there is one, by enough to matter."""

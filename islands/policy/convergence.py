@@ -15,7 +15,7 @@ FIRST_EXCHANGE = 2  # the epoch by which islands have been founded and have hear
 
 @stored(
     "record progress_generation summit progress_climb climbs independent agreeing reached",
-    added="progress_work firsts direct earlier_work",
+    added="progress_work firsts direct earlier_work landmark",
     minimum="summit",
     progress_run="progress_climb",
     runs="climbs",
@@ -33,12 +33,15 @@ class Convergence:
     record: float | None = None  # the lowest cost, as it stood at the last progress that mattered
     progress_generation: int = 0
     minimum: float | None = None  # the same for the ends of runs
+    landmark: float | None = (
+        None  # that minimum, when it last fell far enough to change conclusions
+    )
     progress_run: int = 0
     runs: int = 0
     independent: int = 0
     agreeing: int = 0  # independent runs that ended on that minimum
     reached: bool = False
-    progress_work: float = 0.0  # when the minimum was found
+    progress_work: float = 0.0  # when the landmark was found
     firsts: int = 0  # first local searches after restarts
     direct: int = 0  # those that ended on the minimum
     earlier_work: float = 0.0  # under another objective
@@ -49,11 +52,14 @@ class Convergence:
         best = min(float(report.best.cost[0]) for report in reports)
         if isfinite(best) and tolerances.beats(best, self.record):
             self.record, self.progress_generation = best, generation
-        earlier, spent = self.minimum, sum(report.work for report in reports) - self.earlier_work
+        earlier = self.minimum, self.landmark
+        spent = sum(report.work for report in reports) - self.earlier_work
         for cost, independent in (run for report in reports for run in report.found.runs):
             self._count(cost, independent, tolerances)
-        if self.minimum != earlier:
-            self.progress_work, self.direct = spent, 0
+        if self.minimum != earlier[0]:
+            self.direct = 0
+        if self.landmark != earlier[1]:
+            self.progress_work = spent
         for cost in (cost for report in reports for cost in report.found.first_minima):
             self.firsts += 1
             self.direct += isfinite(cost) and not tolerances.beats(best, cost)
@@ -72,7 +78,8 @@ class Convergence:
                 exchanged
                 and not leading
                 and self._confirmed(self.minimum, spent / begun, tolerances)
-                and spent - self.progress_work >= self._wait(self.minimum, tolerances)
+                and spent - self.progress_work
+                >= self._wait(self.minimum, spent / begun, tolerances)
             )
 
     def _count(self, cost: float, independent: bool, tolerances: CostTolerances) -> None:
@@ -80,12 +87,14 @@ class Convergence:
         if not isfinite(cost):
             return
         if tolerances.beats(cost, self.minimum):
-            self.minimum, self.progress_run, self.agreeing = cost, self.runs, 0
+            self.minimum, self.agreeing = cost, 0
+        if tolerances.far_below(cost, self.landmark):
+            self.landmark, self.progress_run = cost, self.runs
         assert self.minimum is not None
         self.independent += independent
         self.agreeing += independent and not tolerances.beats(self.minimum, cost)
 
-    def _wait(self, minimum: float, tolerances: CostTolerances) -> float:
+    def _wait(self, minimum: float, work_per_run: float, tolerances: CostTolerances) -> float:
         if (
             tolerances.is_perfect(minimum)
             or minimum <= tolerances.plausible < inf
@@ -94,7 +103,8 @@ class Convergence:
             return 0.0
         rugged = (1 - self.direct / self.firsts) ** 6
         doubtful = minimum > tolerances.plausible or self.agreeing < 4
-        return tolerances.patience * rugged * (4 if doubtful else 1)
+        runs = 64 if doubtful else 96 / self.agreeing
+        return min(tolerances.patience * rugged * (4 if doubtful else 1), runs * work_per_run)
 
     def _confirmed(self, minimum: float, work_per_run: float, tolerances: CostTolerances) -> bool:
         if tolerances.is_perfect(minimum):

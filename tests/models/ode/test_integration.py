@@ -15,6 +15,7 @@ from tests.models.reference import (
     predict,
     published,
 )
+from tests.models.studies import equations, event
 
 TIMES = np.linspace(0, 4, 17)
 
@@ -230,3 +231,10 @@ def test_the_wrong_number_of_parameters_is_refused():
 def test_reference_costs_are_matched(reference_data, name):
     problem, x, cost = published(reference_data, name)
     assert problem.costs(x)[0] == pytest.approx(cost, rel=1e-6)
+
+
+def test_a_state_far_above_its_initial_value_is_no_pole_where_steps_are_short():
+    kick = event("t >= 1000", Y=1)
+    slopes = {"X": "1 - X", "Y": "-1e9 * Y"}
+    problem = equations(slopes, [2000], start={"X": 1e-9}, events=[kick])
+    assert problem.predict([]) == pytest.approx([1.0])
