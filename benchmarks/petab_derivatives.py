@@ -1,7 +1,7 @@
 """The sensitivity equations beside central differences, on every PEtab problem of the references.
 
 Each Jacobian is applied to three random directions, at the published parameters. The error is
-relative to the length of the difference. Of two step sizes, the one that agrees better is given.
+relative to the length of the difference. Of three step sizes, the one that agrees best is given.
 """
 
 import argparse
@@ -43,7 +43,7 @@ def error(problem: skerry.Problem, x: Floats, tolerance: float) -> float:
             block = derivatives.jacobian(number, x, accuracy)
             found[:, part.rows] = [block.times(move[part.parameters]) for move in moves]
     errors = []
-    for step in (1e-5, 1e-7):
+    for step in (1e-5, 1e-7, 1e-9):
         candidates = np.vstack([x, x + step * moves, x - step * moves])
         values = misfit.compare(candidates, Effort(tolerance / 10)).values
         expected = (

@@ -170,7 +170,7 @@ class Dense:
 
 
 class Stored(Dense, GaussNewton):
-    """Forms H. What a change of the solved parameters would undo is projected out (Kaufman 1975)."""
+    """Forms H, less what a change of the solved parameters would undo (Kaufman 1975)."""
 
     def __init__(
         self, layout: JacobianLayout, box: Box, team: Team, x: Floats, accuracy: Accuracy

@@ -57,7 +57,7 @@ def ladder_step(
                 for rung, (_, move, _, solve, promised) in enumerate(moves):
                     point = points[rung]
                     if np.isfinite(gain_at(point)) and 0.75 * promised > max(gain_at(point), best):
-                        # What the residuals did beyond their linear model is taken as a fixed offset.
+                        # What the residuals did beyond their linear model is taken as fixed.
                         linear = model.times(point.unit - unit, plain=True)
                         bend = -solve(model.pull(point.residuals.values) - pull - linear)
                         if bend @ bend < 0.6 * (move @ move):

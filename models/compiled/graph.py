@@ -45,7 +45,7 @@ class Graph:
         self.infinity, self.nan = self.number(math.inf), self.number(math.nan)
 
     def copy(self) -> "Graph":
-        """Return one that has room for derivatives by the coefficients, and leaves this one as it is."""
+        """Return a copy that has room for the derivatives by the coefficients."""
         other = Graph()
         other.nodes, other.varying = self.nodes.copy(), self.varying.copy()
         other._finite, other._places = self._finite.copy(), self._places.copy()

@@ -294,7 +294,7 @@ class Model:
         return gap
 
     def _differs(self, new: int, latch: int) -> int:
-        """A switch that slides has not changed, nor one that stays undefined in a branch not taken."""
+        """One that slides has not changed, nor one that stays undefined in a branch not taken."""
         graph = self._graph
         defined = graph.add(graph.apply("==", new, new), graph.apply("==", latch, latch))
         changed = graph.choose(graph.apply("==", new, latch), graph.zero, defined)

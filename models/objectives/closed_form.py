@@ -130,7 +130,7 @@ class ClosedForm:
 
     def _within(self, values: Floats, columns: Ints) -> Floats:
         """Clip to the bounds. Where the data say nothing, which gives NaN, take the lower."""
-        return np.minimum(np.fmax(values, self._lower[columns]), self._upper[columns])
+        return np.asarray(np.minimum(np.fmax(values, self._lower[columns]), self._upper[columns]))
 
     def _converted(self, x: Floats) -> Floats:
         """Turn the divisors into their reciprocals, or back."""

@@ -1,4 +1,4 @@
-"""The Jacobian of a compiled model, from nudged candidates that take the very same steps.
+"""The Jacobian of a small compiled model, from nudged candidates that take the very same steps.
 
 This is Bock's internal numerical differentiation. It passes through events and steady states, and
 each experiment is run only for the parameters that act on it.
@@ -13,12 +13,14 @@ from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.least_squares import Accuracy, StoredJacobian
 from skerry.models.core.nudges import Nudging
 from skerry.models.objectives.misfit import Misfit
+from skerry.models.objectives.sensitivity_blocks import Block
 from skerry.models.ode.solver import Effort
 
 _THOROUGH = 1e-8  # the tolerance from which derivatives are for standard errors, not for a search
 _NUDGES = (3e-7, -3e-7, 1e-8)
 """Relative. Where one changes the steps, as now and then it must, the next is tried. If all do, as
-when the candidate rests exactly, the last resort is one that outweighs the integrator's error."""
+when the candidate rests exactly, the last resort is one that outweighs the integrator's error.
+For standard errors it is the sensitivity equations."""
 
 
 class Differences:
@@ -49,7 +51,13 @@ class Differences:
             matrix = nudging.slopes(self._misfit.study.box, x, nudged.changes, nudged.sizes)
         except _Unsolvable:
             return None
+        if nudging.thorough and nudged.is_coarse and (exact := self._equations.at(x, accuracy)):
+            matrix[:], matrix[self._equations.parameters] = 0.0, exact.matrix.T
         return StoredJacobian(matrix.T, nudged.work)
+
+    @cached_property
+    def _equations(self) -> Block:
+        return Block(self._misfit, np.unique(self._misfit.points.experiment), True, True)
 
 
 class _Unsolvable(Exception):
@@ -66,6 +74,7 @@ class _Nudged:
     x: Floats
     accuracy: Accuracy
     work: float = 0.0
+    is_coarse: bool = False  # whether any nudge was the last resort
     _values: Floats = field(init=False)  # the candidate's own
 
     def changes(self, chosen: Ints, steps: Floats) -> tuple[Floats, Floats]:
@@ -79,6 +88,7 @@ class _Nudged:
         left, usual = np.arange(len(chosen)), np.zeros(len(acts), dtype=np.int64)
         for attempt, nudge in enumerate((*_NUDGES, np.sqrt(tolerance))):
             inputs[left + 1, chosen[left]] = x[chosen[left]] + nudge / _NUDGES[0] * steps[left]
+            self.is_coarse |= attempt == len(_NUDGES)
             wanted = np.zeros((len(acts), len(inputs)), dtype=bool)
             wanted[simulation.timetable.experiments, 0] = not attempt
             wanted[:, left + 1] = acts[:, left]

@@ -18,6 +18,7 @@ from skerry.models.core.least_squares import (
 )
 from skerry.models.core.objective import Assessment, Status
 from skerry.models.gma.system import PowerLawSystem, is_gma
+from skerry.models.objectives.derivatives import Derivatives
 from skerry.models.objectives.misfit import Comparison, Misfit
 from skerry.models.objectives.posterior import Posterior
 from skerry.models.objectives.squares import SumOfSquares
@@ -28,7 +29,6 @@ from skerry.models.study.curve_scales import curve_scales
 from skerry.models.study.description import Study
 
 if TYPE_CHECKING:
-    from skerry.models.objectives.derivatives import Derivatives
     from skerry.models.objectives.regression import SlopeRegression
     from skerry.models.objectives.steady.network import SteadyNetwork
 
@@ -142,9 +142,7 @@ class OdeObjective:
         return misfit_of(self.study)
 
     @cached_property
-    def _derivatives(self) -> "Derivatives":
-        from skerry.models.objectives.derivatives import Derivatives
-
+    def _derivatives(self) -> Derivatives:
         return Derivatives(self._misfit)
 
     @cached_property

@@ -1,23 +1,18 @@
 """The whole Jacobian of the residuals, as accurately as an analysis needs it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from skerry.models.core.arrays import Floats
 from skerry.models.core.least_squares import Accuracy
 from skerry.models.objectives.calibration import Pause
-
-if TYPE_CHECKING:
-    from skerry.models.objectives.derivatives import Derivatives
+from skerry.models.objectives.derivatives import Derivatives
+from skerry.models.objectives.sensitivity_blocks import AppliedJacobian
 
 ACCURACY = Accuracy(1e-8)
 
 
-def assembled(derivatives: "Derivatives", x: Floats, pause: Pause) -> Floats | None:
+def assembled(derivatives: Derivatives, x: Floats, pause: Pause) -> Floats | None:
     """Join the parts. A matrix that a search only applies is held in single precision."""
-    from skerry.models.objectives.sensitivity_blocks import AppliedJacobian
-
     precision = np.float64 if derivatives.layout.stored else np.float32
     derivatives = derivatives.by_columns()
     parts = derivatives.layout.parts

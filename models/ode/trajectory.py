@@ -1,7 +1,7 @@
 """What the integrator records of one candidate."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class Tape:
     def __init__(self, system: System, outputs: tuple[int, int], jobs: int, size: Size) -> None:
         self._capacity, room = size
         records, self._used = jobs * self._capacity, np.zeros(1, np.int64)
-        self._tables = {
+        self._tables: dict[str, Any] = {
             **{
                 f"step_{name}": np.empty(records, np.int64) for name in ("segment", "kind", "place")
             },

@@ -61,7 +61,8 @@ class Sensitivity:
         self.table_cost *= 1 / register_width() if width == 1 else 1
         self.table_cost += 1.5 * self.entries + 8 * _NODES * width * self.states
         stages = np.array([1, 1, 4, 5, 1])
-        self.sweep_cost = stages * (self.sizes + np.array([3, 3, 4, 9, 4]) * self.states)
+        read = self.sizes * np.array([1, 1, 1, 3, 3]) ** (width > 1)  # factors are not in the cache
+        self.sweep_cost = stages * (read + np.array([3, 3, 4, 9, 4]) * self.states)
         self.sweep_cost += _NODES * forcing * (width > 1)
         count = len(self.parameters) / register_width() if width == 1 else _SWEEPS
         cost = self.table_cost + count * self.sweep_cost
@@ -135,7 +136,7 @@ class Equations:
         self._grid = grid = Grid.of(path, kinds, pieces, own.width)
         steps, fractions = grid.locate(*outputs)
         order = np.argsort(steps, kind="stable")
-        self._arguments = {
+        self._arguments: dict[str, Any] = {
             "kinds": grid.kinds,
             "lengths": grid.lengths,
             "course_start": grid.first_step[path.course.searchsorted(np.arange(len(own.acting)))],
@@ -214,7 +215,10 @@ class Equations:
         found = self._arguments | {"begin": begin, "end": end, "first_node": np.empty_like(kinds)}
         light = np.float64 if own.width == 1 else np.float32
         for kind in Kind:
-            pair = np.zeros(0, np.float64 if kind >= Kind.IMPLICIT else light), np.zeros(0, light)
+            pair: tuple[Any, ...] = (
+                np.zeros(0, np.float64 if kind >= Kind.IMPLICIT else light),
+                np.zeros(0, light),
+            )
             if len(steps := np.flatnonzero(kinds == kind)):
                 nodes, found["first_node"][steps] = self._grid.nodes(kind, begin + steps)
                 if kind == Kind.OPENING:

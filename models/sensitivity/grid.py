@@ -73,10 +73,12 @@ class Grid:
             table[step, lane] = values
             return table
 
-        common, *tables = map(spread, (kinds[record], record, begin, width, lengths))
-        return cls(
-            path, common.max(axis=1), *tables, pieces, step[np.minimum(first, len(step) - 1)]
+        first_step = step[np.minimum(first, len(step) - 1)]
+        common, tables = (
+            spread(kinds[record]).max(axis=1),
+            (spread(begin), spread(width), spread(lengths)),
         )
+        return cls(path, common, spread(record), *tables, pieces, first_step)
 
     def locate(self, records: Ints, fractions: Floats) -> tuple[Ints, Floats]:
         """Return the steps that hold these points of the trajectory, and the fractions of them."""

@@ -27,6 +27,9 @@ def tabulate(code: Code, law: type[SlopeLaw], apart: bool) -> None:
     matrix, forcing = nodes.space.take(size + 1), nodes.space.take(entries)
     links, row = nodes.space.take(nodes.links), nodes.space.take(nodes.states)
 
+    def size_of(state: Value) -> Value:
+        return code.fma(_LEAST, code.reals("scale")[state], abs(nodes.law.x[state]))
+
     def keep(name: str, values: Array, count: Value, group: Value, exact: bool) -> None:
         lanes = 1 if apart else code.lanes
         table = (code.reals if apart or exact else code.singles)(name, lanes)
@@ -47,8 +50,7 @@ def tabulate(code: Code, law: type[SlopeLaw], apart: bool) -> None:
             with code.when(form.equals(FACTORED)):
                 lu.factor(matrix, row)
             with code.when(form.equals(PIVOTED)):
-                x, scale = nodes.law.x, code.reals("scale")
-                lu.factor(matrix, row, lambda n: code.fma(_LEAST, scale[n], abs(x[n])))
+                lu.factor(matrix, row, size_of)
             with code.when(form.equals(PLAIN)):
                 keep("matrices", matrix, size, group, exact=False)
             with code.when(form > PLAIN):

@@ -170,3 +170,12 @@ def test_an_operator_without_a_derivative_is_not_given_one_of_zero():
     root = graph.apply("gamma", graph.load(1))
     with pytest.raises(NotImplementedError, match="gamma"):
         Gradients(graph, {graph.load(1): 0})[root]
+
+
+def test_standard_errors_do_without_nudges_that_change_the_steps():
+    """A nudge of 3e-7 moves the switch across several steps, and 1e-4 past the measurements."""
+    times, slope = 1e4 + np.array([0.1, 0.5, 0.9]), "where(t < a, 0, sin(3e4 * (t - a)))"
+    problem = equations({"X": slope}, times[:1], estimated={"a": (0, 2e4)})
+    expected = -np.sin(3e4 * (times[:1] - 10000.09))
+    found = problem.whole_jacobian(np.array([10000.09]), lambda: None)
+    assert found[:, 0] == pytest.approx(expected, abs=1e-3)
