@@ -88,9 +88,9 @@ class Convergence:
             return
         if tolerances.beats(cost, self.minimum):
             self.minimum, self.agreeing = cost, 0
-        if tolerances.far_below(cost, self.landmark):
-            self.landmark, self.progress_run = cost, self.runs
         assert self.minimum is not None
+        if tolerances.far_below(self.minimum, self.landmark):
+            self.landmark, self.progress_run = self.minimum, self.runs
         self.independent += independent
         self.agreeing += independent and not tolerances.beats(self.minimum, cost)
 

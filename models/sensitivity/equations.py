@@ -212,7 +212,8 @@ class Equations:
 
     def _tabulate(self, begin: int, end: int) -> dict[str, Any]:
         own, kinds = self._sensitivity, self._grid.kinds[begin:end]
-        found = self._arguments | {"begin": begin, "end": end, "first_node": np.empty_like(kinds)}
+        first = np.empty_like(kinds)
+        found: dict[str, Any] = self._arguments | {"begin": begin, "end": end, "first_node": first}
         light = np.float64 if own.width == 1 else np.float32
         for kind in Kind:
             pair: tuple[Any, ...] = (
@@ -220,7 +221,7 @@ class Equations:
                 np.zeros(0, light),
             )
             if len(steps := np.flatnonzero(kinds == kind)):
-                nodes, found["first_node"][steps] = self._grid.nodes(kind, begin + steps)
+                nodes, first[steps] = self._grid.nodes(kind, begin + steps)
                 if kind == Kind.OPENING:
                     rows = own.openings.at(self._derivatives, nodes.segment)
                     pair = tuple(

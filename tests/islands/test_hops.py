@@ -91,10 +91,11 @@ def test_a_run_of_hops_survives_a_checkpoint():
 
 
 @pytest.mark.parametrize(
-    ("first_climb", "plausible", "epochs"), [(-7.0, np.inf, 8), (3.0, np.inf, 101), (3.0, -5.0, 8)]
+    ("first_climb", "plausible", "epochs"),
+    [(-7.0, np.inf, 8), (3.0, np.inf, 11), (3.0, -5.0, 8), (3.0, -9.0, 65)],
 )
 def test_a_rugged_problem_must_stay_unbettered_for_a_while(first_climb, plausible, epochs):
-    """Every run ends at -7, and takes a tenth of a unit of work."""
+    """Every run ends at -7. The more of them agree, the shorter the wait, if that is plausible."""
     rule, best = Convergence(), Population.of(np.zeros((1, 1)), np.array([-7.0]))
     tolerances = CostTolerances(plausible=plausible, typical=10.0, patience=9.95)
     for epoch in range(1000):

@@ -38,7 +38,7 @@ def test_released_states_are_written_back_under_the_same_keys():
 
 def test_released_totals_are_written_back_under_the_same_keys():
     added = {"summits": [], "landmark": None, "landmark_epoch": 0, "tightening": 0}
-    added["convergence"] = TOTALS["convergence"] | {"earlier_work": 0.0}
+    added["convergence"] = TOTALS["convergence"] | {"earlier_work": 0.0, "landmark": None}
     assert to_json(from_json(RunTotals, TOTALS)) == TOTALS | added
 
 

@@ -15,7 +15,7 @@ from tests.models.reference import model, simulated_chain
 def test_a_jacobian_that_a_search_only_applies_is_built_in_pieces(monkeypatch):
     problem, true = simulated_chain(20)
     expected = problem.whole_jacobian(true, lambda: None)
-    monkeypatch.setattr(sensitivity_blocks, "_PIECE", 1)
+    monkeypatch.setattr(sensitivity_blocks, "_WRITTEN", 1)
     monkeypatch.setattr("skerry.models.objectives.derivatives._STORED_ENTRIES", 0)
     problem.__dict__["_derivatives"] = Derivatives(misfit_of(problem.study))
     found = problem.whole_jacobian(true, lambda: None)
