@@ -8,6 +8,7 @@ import os
 import struct
 import tempfile
 import threading
+import uuid
 import zipfile
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -29,10 +30,9 @@ class Kernel:
     """A compiled function. A call releases the interpreter's lock."""
 
     def __init__(self, machine_code: bytes, arguments: Mapping[str, str]) -> None:
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(machine_code))
-        self._engine.finalize_object()
-        self.address: int = self._engine.get_function_address("kernel")
+        builder = llvm.JITLibraryBuilder().add_object_img(machine_code).add_current_process()
+        self._library = builder.export_symbol("kernel").link(_linker(), uuid.uuid4().hex)
+        self.address: int = self._library["kernel"]
         self._function = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(self.address)
         self._dtypes = {
             name: None if label in ("int", "float") else np.dtype(label)
@@ -116,6 +116,12 @@ def aligned(size: int) -> Floats:
     memory = np.zeros(size + 7)
     offset = -(_address(memory) // 8) % 8
     return memory[offset : offset + size]
+
+
+@cache
+def _linker() -> Any:
+    """Code must lie within 2 GB of its constants. Unlike MCJIT, JITLink maps them together."""
+    return llvm.create_lljit_compiler(_target(), use_jit_link=True)
 
 
 def _target() -> llvm.TargetMachine:
