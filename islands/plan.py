@@ -8,6 +8,7 @@ from skerry.models.core.least_squares import as_least_squares
 from skerry.models.core.objective import Objective
 
 CIRCLE, CROWD = 16, 64  # islands
+CROWD_LAG = 4  # epochs
 _SLOW = 5e8  # operations to form J^T J
 
 
@@ -49,9 +50,11 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
     given = settings.model_dump(exclude_unset=True)
     if settings.islands is None:
         given.pop("islands", None)
-    # One coordinator serves all islands, so many must report less often.
+    # One coordinator serves all islands, so many must report less often. And one of their
+    # neighbours is always late, which a longer lag hides.
     if (settings.islands or 0) > CROWD and settings.preset is None:
-        defaults["migration"] = {"interval": 5 * -(-(settings.islands or 0) // CROWD)}
+        interval = 5 * -(-(settings.islands or 0) // CROWD)
+        defaults["migration"] = {"interval": interval, "lag": CROWD_LAG}
     return SearchSettings.model_validate(overlay(defaults, given))
 
 

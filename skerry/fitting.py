@@ -164,6 +164,7 @@ def new_recipe(
         search=resolve(merge_settings(*layers), problem.searched),
         checkpoint_epochs=checkpoint_epochs,
         start=None,
+        solves_totals=problem.study.solves_totals,
     )
 
 

@@ -64,6 +64,7 @@ class Runner:
         )
 
     def run(self, recipe: Recipe, store: RunStore | None) -> Result:
+        self.problem = recipe.as_searched(self.problem)
         for doubt in doubts(self.problem, recipe.search):
             self.supervisor.notify(doubt)
         earlier, levels = stored_record(store) if store else None, Tightenings(self.problem)

@@ -165,10 +165,12 @@ class _Uses:
             own[:] = [_multiplied(formula, inverted, str) for formula in own]
 
     def _only_divides(self, column: int) -> bool:
-        name, own = self._names[column], self._formulas[column]
-        return bool(
-            own and not self.in_noise[column] and self._misfit.study.box.lower[column] > 0
-        ) and all(name not in names(_multiplied(each, {name}, lambda _: 1.0)) for each in own)
+        name, own, study = self._names[column], self._formulas[column], self._misfit.study
+        if not study.solves_totals or self.in_noise[column] or study.box.lower[column] <= 0:
+            return False
+        return bool(own) and all(
+            name not in names(_multiplied(f, {name}, lambda _: 1.0)) for f in own
+        )
 
     def is_level(self, column: int) -> bool:
         rows = list(self.in_noise[column])

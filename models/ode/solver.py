@@ -171,11 +171,11 @@ class Solver:
         count = len(courses) + len(set(timetable.equilibration[courses].tolist()) - {-1})
         pairs, outputs = (np.zeros_like(courses), courses), (len(timetable.row_time), self._watched)
         while True:
-            tape = Tape(self._system, outputs, count, self._size)
+            tape = Tape(self._system, outputs, count, size := self._size)
             jobs = self._run(values[None], pairs, effort, whole_path=whole_path, **tape.arguments)
             if jobs[Job.STATUS].any() and not whole_path:
                 return None
-            needed, given = np.array(tape.needed(jobs.table)), np.array(self._size)
+            needed, given = np.array(tape.needed(jobs.table)), np.array(size)
             # A second integration is dear, and pages that are never written cost nothing.
             self._size = Size(*np.maximum(2 * needed + 1, given - given // 8).tolist())
             if (needed <= given).all():

@@ -16,22 +16,17 @@ from skerry.models.ode.solver import CALL_WORK, OPERATIONS_PER_WORK
 from skerry.models.ode.sparse import starts
 from skerry.models.ode.trajectory import Trajectory
 from skerry.models.sensitivity import sweeps, tables
+from skerry.models.sensitivity.costs import StepCosts
 from skerry.models.sensitivity.grid import Grid, cut_steps
 from skerry.models.sensitivity.methods import Kind
 from skerry.models.sensitivity.partials import Nodes, Openings, Partials
-from skerry.models.sensitivity.units import Taps, Units
+from skerry.models.sensitivity.units import ADJOINT, Taps, Units
 
 _STRETCH = 1 << 19
 """Entries that are tabulated at once, where a Jacobian is stored."""
 
-_PLANNED_STEPS = 60
-"""Of each kind in a course. A search passes through stiffer candidates than it ends at."""
-
 _OVERRUN, _ALWAYS_BYTES = 4, 1 << 29
 """Tables this many times larger than planned are not made, unless they are small anyway."""
-
-_NODES = np.array([1, 1, 2, 5, 1])  # of each kind of step
-_SWEEPS = 100  # for which tables that are held whole may serve
 
 
 class Sensitivity:
@@ -51,28 +46,19 @@ class Sensitivity:
         self.states, self.carried = rates.states, jumps.states
         self._reduction = system.reduction if timetable.settles.any() else None
         lu, reduced = self._lu, self._reduction.elimination if self._reduction else self._lu
-        self.sizes = np.array([self.states, *map(len, (self.jumps.a_row, self.rates.a_row))])
-        self.sizes = np.append(self.sizes, [len(lu.keys), len(reduced.keys)])
-        forcing = np.array([len(p.f_state) for p in (self.openings, self.jumps, *[self.rates] * 3)])
-        self.entries = _NODES * (self.sizes + forcing)
-        """Of the tables of each kind of step. The next two count its operations."""
-        factoring = np.array([0, 0, 0, lu.operations, reduced.operations])
-        self.table_cost = _NODES * (self.rates.operations + 10 * self.states + 4 * factoring)
-        self.table_cost *= 1 / register_width() if width == 1 else 1
-        self.table_cost += 1.5 * self.entries + 8 * _NODES * width * self.states
-        stages = np.array([1, 1, 4, 5, 1])
-        read = self.sizes * np.array([1, 1, 1, 3, 3]) ** (width > 1)  # factors are not in the cache
-        self.sweep_cost = stages * (read + np.array([3, 3, 4, 9, 4]) * self.states)
-        self.sweep_cost += _NODES * forcing * (width > 1)
-        count = len(self.parameters) / register_width() if width == 1 else _SWEEPS
-        cost = self.table_cost + count * self.sweep_cost
-        self.implicit_cost = float(cost[Kind.IMPLICIT] / cost[Kind.EXPLICIT])
-        self.bytes = self.entries * (8 if width == 1 else 4 * width)
-        self.bytes[Kind.IMPLICIT :] += (_NODES * self.sizes * 4 * width * (width > 1))[-2:]
-        rows, timed = np.diff(timetable.row_start)[courses], timetable.timed[courses]
-        steps = np.where(timed, _PLANNED_STEPS + np.minimum(rows, _PLANNED_STEPS), 0)
-        step = self.bytes[Kind.EXPLICIT] + self.bytes[Kind.IMPLICIT] / 4
-        planned = self.bytes[Kind.STEADY] + steps * step
+        patterns = self.openings, self.jumps, self.rates, self.rates, self.rates
+        self._sizes = [*(len(each.a_row) for each in patterns[:3]), len(lu.keys), len(reduced.keys)]
+        self.costs = StepCosts.of(
+            self._sizes,
+            [len(each.f_state) for each in patterns],
+            [0, 0, 0, lu.operations, reduced.operations],
+            self.rates.operations,
+            self.states,
+            len(self.parameters),
+            width,
+        )
+        rows = np.diff(timetable.row_start)[courses]
+        planned = self.costs.planned_bytes(rows, timetable.timed[courses])
         self.planned_bytes = int(planned.sum() if width == 1 else planned.max())
         self.bound = lru_cache(8)(self._bound)
 
@@ -102,7 +88,7 @@ class Sensitivity:
             **self.openings.arguments("opening_"),
             **self.jumps.arguments("jump_"),
             **self.rates.arguments("rate_"),
-            **{f"{kind.name.lower()}_size": self.sizes[kind] for kind in Kind},
+            **{f"{kind.name.lower()}_size": self._sizes[kind] for kind in Kind},
         )
         return with_scratch(bound)
 
@@ -130,8 +116,8 @@ class Equations:
             rate, emptied = own.rates.survey(self._rates, _middles(path))
             self.is_finite = bool(np.isfinite(rate).all())
             rate = np.where(np.isfinite(rate), rate, 0.0)
-            kinds, pieces = cut_steps(path, rate, emptied, tolerance, own.implicit_cost)
-        if not own.entries[Kind.JUMP]:  # one step still parts the nodes on the two sides
+            kinds, pieces = cut_steps(path, rate, emptied, tolerance, own.costs.implicit)
+        if not own.costs.entries[Kind.JUMP]:  # one step still parts the nodes on the two sides
             pieces[path.kind > Record.CROSSED] = 0
         self._grid = grid = Grid.of(path, kinds, pieces, own.width)
         steps, fractions = grid.locate(*outputs)
@@ -151,7 +137,9 @@ class Equations:
             "tap_weight": weights,
         }
         self._tap_cost, self._held = 4.0 * len(taps.row), dict[tuple[int, int], dict[str, Any]]()
-        operations = own.table_cost[grid.kinds].sum() + own.table_cost[Kind.EXPLICIT] * len(rate)
+        operations = own.costs.tabulating[grid.kinds].sum() + own.costs.tabulating[
+            Kind.EXPLICIT
+        ] * len(rate)
         self.work = path.work + 12 * CALL_WORK + _work(operations)
         """That of the trajectory and the tables."""
 
@@ -159,26 +147,26 @@ class Equations:
     def is_too_large(self) -> bool:
         """Tell whether the tables, held whole, would be far beyond the planned memory."""
         own = self._sensitivity
-        needed = own.bytes[self._grid.kinds].sum()
+        needed = own.costs.bytes[self._grid.kinds].sum()
         return bool(needed > max(_OVERRUN * own.planned_bytes, _ALWAYS_BYTES))
 
     @cached_property
     def sweep_work(self) -> float:
         """That of `forward` or `backward`."""
-        return _work(2 * self._sensitivity.sweep_cost[self._grid.kinds].sum() + self._tap_cost)
+        return _work(2 * self._sensitivity.costs.sweeping[self._grid.kinds].sum() + self._tap_cost)
 
     def matrix_work(self, units: Units) -> float:
-        done = np.append(0, np.cumsum(self._sensitivity.sweep_cost[self._grid.kinds]))
+        done = np.append(0, np.cumsum(self._sensitivity.costs.sweeping[self._grid.kinds]))
         first = self._arguments["course_start"][units.table[:, sweeps.Unit.COURSE]]
         last = self._arguments["output_step"][units.table[:, sweeps.Unit.LAST_OUTPUT]]
         operations = (done[last + 1] - done[first]).sum()
         operations += self._tap_cost * len(first) / len(self._sensitivity.acting)
-        return _work(operations * (units.lanes / register_width() + 1) * (1 + 0.4 * units.adjoint))
+        return _work(operations * (units.lanes / register_width() + 1) * ADJOINT**units.adjoint)
 
     def jacobian(self, units: Units) -> Floats:
         """Return the matrices of the units, end to end."""
         own, flat = self._sensitivity, units.zeros()
-        held = np.cumsum(own.entries[self._grid.kinds]) // _STRETCH
+        held = np.cumsum(own.costs.entries[self._grid.kinds]) // _STRETCH
         stretches = list(pairwise([*np.flatnonzero(np.diff(held, prepend=-1)).tolist(), len(held)]))
         slots = units.table[:, sweeps.Unit.CARRY].max(initial=0) + 1
         carry = aligned(slots * own.carried * units.lanes * (len(stretches) > 1))

@@ -12,7 +12,7 @@ from skerry.models.sensitivity.sweeps import Unit
 
 _CACHED = 10_000  # states times lanes, beyond which a sweep's vectors outgrow the cache
 _OVERHEAD = 1.0  # of a sweep's loops, in registers
-_ADJOINT = 1.4  # times the cost of a forward sweep
+ADJOINT = 1.4  # times the cost of a forward sweep
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Units:
         self._rank_start = taps.course[self._output].searchsorted(np.arange(len(acting) + 1))
         width = register_width()
         options = [
-            (len(units) * (lanes / width + _OVERHEAD) * _ADJOINT**adjoint, adjoint, lanes, units)
+            (len(units) * (lanes / width + _OVERHEAD) * ADJOINT**adjoint, adjoint, lanes, units)
             for lanes in (width, 2 * width, 4 * width)
             if lanes == width or lanes * states <= _CACHED
             for adjoint in (False, True)

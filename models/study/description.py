@@ -212,6 +212,7 @@ class Study:
     likelihood: Likelihood | None = None  # without one, the cost is a sum of squares
     petab: Origin | None = None
     tightening: int = 0  # each level integrates a hundred times as exactly, with capped steps
+    solves_totals: bool = True  # in closed form, where they divide an observable
     notes: tuple[str, ...] = ()  # what reading passed over or left out
     variable: str = "time"  # what users call `TIME`, as a study without states may be of a dose
     files: Mapping[str, bytes] = field(default_factory=dict)  # that `document` names, for saving

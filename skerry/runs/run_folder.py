@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, field_serializer, field_validator
@@ -35,6 +36,7 @@ class Recipe(BaseModel):
     files: tuple[str, ...] = ()  # that hold them
     start: tuple[float | None, ...] | None  # from an earlier run; None where it had no value
     start_from: str | None = None  # the path of that run or file
+    solves_totals: bool = False  # 0.1.0 searched for them, so its checkpoints hold them
 
     @field_validator("search", mode="before")
     @classmethod
@@ -71,7 +73,13 @@ class Recipe(BaseModel):
                 f"{study.source} or its data has been edited since the run began. Undo that, or "
                 "fit the new problem into another folder with --start-from this one."
             )
-        return Problem.from_study(study)
+        return self.as_searched(Problem.from_study(study))
+
+    def as_searched(self, problem: Problem) -> Problem:
+        """Return the problem with the closed forms that this run began with."""
+        if problem.study.solves_totals == self.solves_totals or not problem.is_likelihood:
+            return problem
+        return Problem.from_study(replace(problem.study, solves_totals=self.solves_totals))
 
 
 def search_table(search: SearchSettings) -> dict[str, Any]:

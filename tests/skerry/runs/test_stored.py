@@ -13,11 +13,13 @@ petab2    Interrupted. An equilibration before time 10, which an event at time 5
 import json
 import math
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import skerry
+from tests.models.likelihood.test_closed_forms import blots
 
 STORED = Path(__file__).parent / "stored/run-0.1.0"
 RESULT = json.loads((STORED / "result.json").read_text())
@@ -114,3 +116,18 @@ def test_a_released_analysis_is_added_to(tmp_path):
     run = copied("strain", tmp_path)
     found = skerry.analyze(run, bootstrap=22, workers=0).parameters["k"]
     assert (found.lower, found.upper) == pytest.approx((0.287, 0.5318), rel=0.01)  # by profile
+
+
+def test_a_run_that_searched_for_a_total_goes_on_doing_so(tmp_path):
+    problem, run = blots({"y": ("X / a", "s")}, a=[0.01, 10], s=[0.01, 10]), tmp_path / "run"
+    earlier = skerry.Problem.from_study(replace(problem.study, solves_totals=False))
+    assert (problem.searched.box.names, earlier.searched.box.names) == (("k",), ("k", "a"))
+    options = {"seed": 1, "islands": 1, "workers": 0}
+    first = skerry.fit(earlier, out=run, max_epochs=1, **options)
+    settings = json.loads((run / "settings.json").read_text())
+    del settings["solves_totals"]  # as 0.1.0 wrote it
+    (run / "settings.json").write_text(json.dumps(settings))
+    assert skerry.resume(run, max_epochs=2, workers=0).resumed_from_epoch == 1
+    result = skerry.fit(problem, out=run, max_epochs=3, resume=True, **options)
+    assert result.resumed_from_epoch == 2
+    assert result.cost <= first.cost + 1e-6
