@@ -1,7 +1,9 @@
 """The sensitivity equations through switches and events, against closed forms."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+import libsbml
 import numpy as np
 import pytest
 
@@ -179,3 +181,35 @@ def test_standard_errors_do_without_nudges_that_change_the_steps():
     expected = -np.sin(3e4 * (times[:1] - 10000.09))
     found = problem.whole_jacobian(np.array([10000.09]), lambda: None)
     assert found[:, 0] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("share", range(3))
+def test_events_of_the_sbml_suite_have_the_derivatives_of_central_differences(
+    reference_data, share
+):
+    files = sorted((reference_data / "sbml-test-suite").glob("00[3-7]*/*.xml"))
+    checked = 0
+    for path in [each for each in files if "<event" in each.read_text()][share::45]:
+        model = (document := libsbml.readSBMLFromFile(str(path))).getModel()
+        values = {p.getId(): p.getValue() for p in model.getListOfParameters() if p.getConstant()}
+        species = [each.getId() for each in model.getListOfSpecies()]
+        times, ones = np.tile([0.371, 1.937], len(species)), np.ones(2 * len(species))
+        with suppress(skerry.InputError):  # as an algebraic rule is
+            problem = skerry.Problem(
+                model=path,
+                parameters={n: {"bounds": [v / 2, 2 * v]} for n, v in values.items() if v > 0},
+                data={
+                    "time": times,
+                    "observable": np.repeat(species, 2),
+                    "value": ones,
+                    "sd": ones,
+                },
+            )
+            x = 1.013 * problem.box.nominal()
+            expected = central(lambda y, p=problem: p.residuals(y, Accuracy(1e-11)).values, x)
+            found = linearised(problem, x, stored=True)[1]
+            assert found == pytest.approx(expected, abs=1e-4 * np.abs(expected).max()), (
+                document.getLocationURI()
+            )
+            checked += 1
+    assert checked >= 2
