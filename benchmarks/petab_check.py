@@ -88,18 +88,23 @@ class _Model:
             if name not in settings:
                 runner[self._species[name]] = value
         padded = np.append(times, times[-1] + 1).tolist()  # it wants two times or more
-        state = runner.saveStateS()
-        for tolerance in (1e-10, 1e-8, 1e-6):  # it knows nothing of switches, and may stall at one
-            with suppress(RuntimeError):
-                runner.integrator.relative_tolerance = tolerance
-                runner.integrator.absolute_tolerance = tolerance / 1e3
-                found = np.array(
-                    runner.simulate(times=padded, selections=[*self._selections.values()])
-                )
-                break
-            runner.loadStateS(state)
+        found = self._course(padded)
         own = {name: np.full(len(times), value) for name, value in settings.items()}
         return own | dict(zip(self._selections, found.T, strict=True)) | {"time": times}
+
+    def _course(self, times: list[float]) -> Any:
+        """It knows nothing of switches, and may stall at one unless its tolerances are looser."""
+        runner, state = self._runner, self._runner.saveStateS()
+        for tolerances in ((1e-10, 1e-13), (1e-8, 1e-11), (1e-8, 1e-8), (1e-8, 1e-6), (1e-6, 1e-4)):
+            with suppress(RuntimeError):
+                runner.integrator.relative_tolerance, runner.integrator.absolute_tolerance = (
+                    tolerances
+                )
+                return np.array(
+                    runner.simulate(times=times, selections=[*self._selections.values()])
+                )
+            runner.loadStateS(state)
+        return np.full((len(times), len(self._selections)), np.nan)
 
     def _begin(self, condition: str) -> dict[str, float]:
         row = self._problem.condition_df.loc[condition].drop("conditionName", errors="ignore")
