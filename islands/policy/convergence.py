@@ -103,7 +103,8 @@ class Convergence:
             return 0.0
         rugged = (1 - self.direct / self.firsts) ** 6
         doubtful = minimum > tolerances.plausible or self.agreeing < 4
-        runs = 64 if doubtful else 96 / self.agreeing
+        # A minimum that no two runs have found on their own is a sign of others that are as rare.
+        runs = inf if self.agreeing < 2 else 64 if doubtful else 96 / self.agreeing
         return min(tolerances.patience * rugged * (4 if doubtful else 1), runs * work_per_run)
 
     def _confirmed(self, minimum: float, work_per_run: float, tolerances: CostTolerances) -> bool:
