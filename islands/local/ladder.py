@@ -10,7 +10,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from skerry.islands.local.gauss_newton import GaussNewton
-from skerry.islands.local.levenberg_marquardt import Point, Region, Stride, bounded_move
+from skerry.islands.local.levenberg_marquardt import (
+    Point,
+    Region,
+    Stride,
+    bounded_move,
+    correction_of,
+)
 from skerry.models.core.arrays import Floats
 
 _ROUNDS = 4
@@ -33,7 +39,7 @@ def ladder_step(
     The bold dampings differ with the `turn`.
     """
     unit, damping, size = start.unit, stride.damping, start.residuals.size
-    gradient = pull + region.slope / 2 + region.pull * (unit - region.anchor)
+    gradient = region.gradient(unit, pull)
 
     def gain_at(point: Point) -> float:
         return start.residuals.cost - point.residuals.cost - region.rise(unit, point.unit)
@@ -44,9 +50,7 @@ def ladder_step(
             (d, bounded_move(unit, gradient, d + region.pull, model, region)) for d in dampings
         ]
         moves = [
-            (each, *found, -float(found[0] @ (2 * gradient + found[1] + region.pull * found[0])))
-            for each, found in solved
-            if found
+            (each, *found, region.promise(gradient, *found[:2])) for each, found in solved if found
         ]
         if moves and all(0 <= move[-1] <= 1e-12 * size for move in moves):
             break
@@ -57,10 +61,9 @@ def ladder_step(
                 for rung, (_, move, _, solve, promised) in enumerate(moves):
                     point = points[rung]
                     if np.isfinite(gain_at(point)) and 0.75 * promised > max(gain_at(point), best):
-                        # What the residuals did beyond their linear model is taken as fixed.
                         linear = model.times(point.unit - unit, plain=True)
-                        bend = -solve(model.pull(point.residuals.values) - pull - linear)
-                        if bend @ bend < 0.6 * (move @ move):
+                        bend = correction_of(move, linear, point, pull, model, solve)
+                        if bend is not None:
                             bent[rung] = region.clip(unit + move + bend)
                 if not bent:
                     break
@@ -77,7 +80,7 @@ def ladder_step(
 
 
 def _dampings(last: float, size: float, rungs: int, turn: int) -> Floats:
-    """The bold ones lie below the others, down to a hundredth of the sum of squares or less."""
+    """The bold ones lie below the others, down to a thousandth of the sum of squares or less."""
     bold = (rungs + 1) // 3
     near = last * np.array(_NEAR[: rungs - bold])
     top = near.min() / 3

@@ -47,6 +47,14 @@ class Region:
         )
         return float(slope @ (end - start))
 
+    def gradient(self, unit: Floats, pull: Floats) -> Floats:
+        """Return half the gradient of the cost with its penalty, given J^T r."""
+        return pull + self.slope / 2 + self.pull * (unit - self.anchor)
+
+    def promise(self, gradient: Floats, move: Floats, curved: Floats) -> float:
+        """Return what the model gains by a move, given H times the move."""
+        return -float(move @ (2 * gradient + curved + self.pull * move))
+
     def clip(self, unit: Floats) -> Floats:
         """Move a point inside. One within rounding error of a face lands on it."""
         inside = np.where(unit < self.lower + 1e-15, self.lower, unit)
@@ -73,7 +81,7 @@ def step(
     `edges` returns their normals. The next trial then runs along them.
     """
     unit, (damping, reach) = start.unit, stride
-    gradient = pull + region.slope / 2 + region.pull * (unit - region.anchor)
+    gradient = region.gradient(unit, pull)
     free = _free(unit, gradient, region)
 
     def gain_at(point: Point) -> float:
@@ -92,7 +100,7 @@ def step(
         if found:
             move, curved, solve = found
             curved = curved - fence.own(move)
-            promised = -float(move @ (2 * gradient + curved + region.pull * move))
+            promised = region.promise(gradient, move, curved)
             if 0 <= promised <= 1e-12 * start.residuals.size:
                 break
             if promised > 0:
@@ -103,9 +111,7 @@ def step(
                         break
                     if correction:
                         linear = model.times(best.unit - unit, plain=True)
-                    # What the residuals did beyond their linear model is taken as a fixed offset.
-                    bend = -solve(model.pull(best.residuals.values) - pull - linear)
-                    if not bend @ bend < 0.6 * (move @ move):
+                    if (bend := correction_of(move, linear, best, pull, model, solve)) is None:
                         break
                     bent = measure(region.clip(unit + move + bend))
                     if not gain_at(bent) > gain_at(best):
@@ -128,6 +134,17 @@ def step(
         fence, failures = fence.eased(), failures + 1
         damping, reach = damping * 2.0 ** (failures + 1), reach / 4
     return start, 0.0, Stride(damping, reach)
+
+
+def correction_of(
+    move: Floats, linear: Floats, trial: Point, pull: Floats, model: GaussNewton, solve: Solver
+) -> Floats | None:
+    """Return what bends a move along the valley, unless that is too long to be trusted.
+
+    What the trial's residuals did beyond their `linear` model is taken as a fixed offset.
+    """
+    bend = -solve(model.pull(trial.residuals.values) - pull - linear)
+    return bend if bend @ bend < 0.6 * (move @ move) else None
 
 
 def _free(unit: Floats, gradient: Floats, region: Region) -> Bools:

@@ -33,9 +33,7 @@ class Convergence:
     record: float | None = None  # the lowest cost, as it stood at the last progress that mattered
     progress_generation: int = 0
     minimum: float | None = None  # the same for the ends of runs
-    landmark: float | None = (
-        None  # that minimum, when it last fell far enough to change conclusions
-    )
+    landmark: float | None = None  # that minimum, when it last fell by enough to matter
     progress_run: int = 0
     runs: int = 0
     independent: int = 0

@@ -55,7 +55,7 @@ class Derivatives:
         if stored is not None or not _nudges_are_quicker(misfit, acting):
             stored, self._blocks, groups = _sensitivity_blocks(misfit, stored, acting)
         else:
-            stored, self._blocks, groups = True, [Differences(misfit)], np.arange(count)
+            stored, self._blocks, groups = True, [Differences(misfit, acting)], np.arange(count)
         if isinstance(misfit, Posterior) and len(misfit.priors.parameters):
             self._blocks.append(PriorRows(misfit.priors, len(misfit.points.time)))
         parts = tuple(

@@ -26,13 +26,14 @@ For standard errors it is the sensitivity equations."""
 class Differences:
     """All rows of the Jacobian, as one part."""
 
-    def __init__(self, misfit: Misfit) -> None:
+    def __init__(self, misfit: Misfit, acting: list[Ints]) -> None:
+        """`acting` has the parameters on which the states of each course depend."""
         self._misfit, count = misfit, len(misfit.study.box)
         timetable = misfit.simulation.timetable
         self.rows, self.parameters = slice(0, len(misfit.points.time)), np.arange(count)
         self._acts: Bools = np.zeros((len(timetable.segment_start) - 1, count), dtype=bool)
-        for experiment in timetable.experiments:
-            self._acts[experiment, timetable.parameters_of(experiment)] = True
+        for experiment, parameters in zip(timetable.experiments, acting, strict=True):
+            self._acts[experiment, parameters] = True
         by_row = timetable.segment_experiment[timetable.row_segment]
         self._owner: Ints = by_row.repeat(len(misfit.simulation.readout.watch))
 

@@ -51,6 +51,7 @@ class SlopeRegression:
         self._tabulate = partials.tabulator()
         changes, terms = (system.change_state, system.change_flux), len(system.term_flux)
         self._net = csr_array((system.change_weight, changes), (len(system.states), system.fluxes))
+        self._gross = abs(self._net)
         self._by_flux = csr_array(
             (np.ones(terms), np.arange(terms), system.term_start), (system.fluxes, terms)
         )
@@ -116,7 +117,7 @@ class SlopeRegression:
         constants, orders = np.split(values[timetable.regime_slots.T][:, regimes], [system.fluxes])
         logs = np.log(self._data.middle)[system.term_state]
         rates = constants * np.exp(self._by_flux @ (orders * logs))
-        return self._net @ rates, abs(self._net) @ np.abs(rates)
+        return self._net @ rates, self._gross @ np.abs(rates)
 
     def _jacobian(self, unit: Floats, weights: Floats) -> csc_array:
         x, slots, data = self._box.from_unit(unit), self._timetable.slots, self._data
