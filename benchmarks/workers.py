@@ -1,35 +1,52 @@
-"""One seed in process, on one Ray worker and on two: the same bits, and the time of each.
+"""How much sooner one island gets through the same epochs on two Ray workers than on one.
 
-With `--islands 1`, the second worker can only help by taking parts of each hill-climbing step.
+The first two epochs, in which workers join and compile, are left out. The ceiling is what two
+processes that never communicate gain on this machine, each running the whole search.
 """
 
 import argparse
-import tempfile
-from pathlib import Path
+import multiprocessing
 
-import pyarrow.parquet as pq
+import numpy as np
 
 import skerry
+from benchmarks.petab_problems import published
 from benchmarks.reference import reference
+from skerry.cluster.search.run import search
+from skerry.islands.core.settings import SearchSettings
+
+EPOCHS = {"ecoli-genome": 5, "network-1000": 10, "Raimundez": 14, "network-200": 16}
 
 
-def main() -> None:
+def load(name):
+    if not name[0].isupper():
+        return reference(name).problem
+    with published(name).blinded(1) as path:
+        return skerry.load(path)
+
+
+def timed(name, epochs, workers):
+    """Return the seconds, and the bits of the population."""
+    settings = SearchSettings(islands=1, stop={"max_epochs": epochs})
+    outcome = search(load(name).searched, settings, seed=1, workers=workers)
+    seconds = outcome.history["seconds"].to_numpy()
+    return seconds[-1] - seconds[1], (outcome.populations[0].x.tobytes(), outcome.work)
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problem", nargs="?", default="network-30")
-    parser.add_argument("--islands", type=int)
-    parser.add_argument("--max-epochs", type=int)
-    arguments = vars(parser.parse_args())
-    problem, populations = reference(arguments.pop("problem")).problem, []
-    for workers in (0, 1, 2):
-        with tempfile.TemporaryDirectory() as folder:
-            out = Path(folder, "run")
-            result = skerry.fit(problem, out=out, seed=1, workers=workers, **arguments)
-            populations.append(pq.read_table(out / "population.parquet"))
-        seconds = result.history["seconds"].to_numpy()
+    parser.add_argument("problems", nargs="*", default=EPOCHS)
+    parser.add_argument("--epochs", type=int)
+    asked = parser.parse_args()
+    for name in asked.problems:
+        epochs = asked.epochs or EPOCHS.get(name, 10)
+        (one, bits), (two, shared_bits) = (timed(name, epochs, workers) for workers in (1, 2))
+        with multiprocessing.get_context("spawn").Pool(2) as pool:
+            apart, own_bits = zip(*pool.starmap(timed, [(name, epochs, 0)] * 2, 1), strict=True)
         print(
-            f"{workers} workers: cost {result.cost!r} after {result.epochs} epochs; "
-            f"{seconds.max() - seconds.min():.1f} s from the first epoch to the last; "
-            f"populations identical: {populations[-1].equals(populations[0])}",
+            f"{name}: {one:.1f} s on one worker and {two:.1f} s on two, {one / two:.2f} times as "
+            f"fast; ceiling {2 * one / np.mean(apart):.2f}; "
+            f"same bits: {bits == shared_bits == own_bits[0]}",
             flush=True,
         )
 

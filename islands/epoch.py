@@ -5,7 +5,6 @@ import numpy as np
 from skerry.islands.core.population import Population
 from skerry.islands.core.report import EpochReport
 from skerry.islands.core.settings import SearchSettings
-from skerry.islands.core.team import Alone, Team
 from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.local.search import LOCAL_SEARCHES
 from skerry.islands.local.stages import StagedLM
@@ -17,6 +16,7 @@ from skerry.islands.state import Island, IslandState
 from skerry.models.core.arrays import Floats
 from skerry.models.core.least_squares import as_least_squares
 from skerry.models.core.objective import Objective
+from skerry.models.core.team import Alone, Team
 
 GENERATION_WORK = 0.05
 """Where Levenberg-Marquardt runs, an epoch ends at the first chance after this much work for
@@ -44,6 +44,8 @@ def run_epoch(
     """
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(island, epoch)))
     home, migration = Island(objective, settings, island, state, rng), settings.migration
+    if team and (problem := as_least_squares(objective)):
+        problem.share_with(team)
     policy = _policy(home, objective, settings, team or Alone(objective))
     if state is None or state.outdated:
         starts = state.best.x[np.isfinite(state.best.cost)] if state else starts

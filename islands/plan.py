@@ -59,7 +59,9 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
 
 
 def useful_workers(settings: SearchSettings, objective: Objective) -> int:
-    """Say how many workers the search can keep busy: one for each part of each island's step."""
+    """Say how many workers the search can keep busy: a team for each island."""
     problem = as_least_squares(objective) if settings.climb.method == "lm" else None
-    parts = sum(not part.is_slight for part in problem.layout.parts) if problem else 1
-    return (resolve(settings, objective).islands or 1) * parts
+    team = problem.layout.workers if problem else 1
+    if problem and problem.balances:
+        team = max(team, len(problem.balances.parts))
+    return (resolve(settings, objective).islands or 1) * team

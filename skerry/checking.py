@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from skerry.cluster.workers.blas import one_thread
 from skerry.cluster.workers.cores import usable_cores
 from skerry.console.wording import count, printable, size
 from skerry.diagnosis import doubts, first_failure
 from skerry.islands.core.settings import merge_settings
 from skerry.islands.plan import resolve, useful_workers
+from skerry.islands.scaling import projected_gain
 from skerry.loading import Location, ProblemSource, as_problem, search_layers
 from skerry.memory import MemoryPlan, machine_bytes
 from skerry.models.core.errors import InputError
@@ -45,6 +47,9 @@ class Check:
     islands: int
     cores: int
     workers: int  # that the search can keep busy on those cores
+    gain: (
+        float | None
+    )  # the projected speed on them, over that on one; None unless `cores` is given
     method: str  # of the local search
     worker_bytes: int
     memory_bytes: int  # of the whole run, on those workers
@@ -55,6 +60,7 @@ class Check:
         trial = f"{self.trials - failed} of {self.trials} random candidates succeeded"
         if failed:
             trial += f"; {failure_causes(self.trial_failures)}"
+        gain = f", for about {self.gain:.0f} times the speed of one" if self.gain else ""
         facts = [
             ("States", _names(self.states)),
             ("Inputs", _names(self.inputs)),
@@ -67,7 +73,7 @@ class Check:
             ("Start cost", f"{self.start_cost:.7g}"),
             *([("Trial", trial)] if self.trials else []),
             ("Search", f"{count(self.islands, 'island')}; local search: {self.method}"),
-            ("Cores", f"{self.workers:,} of {self.cores:,} kept busy"),
+            ("Cores", f"{self.workers:,} of {self.cores:,} used{gain}"),
             ("Memory", f"about {size(self.memory_bytes)}, with {size(self.worker_bytes)} a worker"),
             *(("Note", text) for text in self.advice),
         ]
@@ -92,6 +98,8 @@ def check(
     study, box, data = problem.study, problem.box, problem.study.measurements
     available = cores or usable_cores()
     workers = min(available, useful_workers(search, problem.searched))
+    with one_thread():
+        gain = projected_gain(problem.searched, search, workers) if cores and cores > 1 else None
     plan = MemoryPlan.of(problem, search)
     is_small = len(study.states) * len(study.experiments) <= TRIAL_SIZE
     trials = TRIALS if is_small and len(box) else 0
@@ -148,6 +156,7 @@ def check(
         islands=search.islands or 1,
         cores=available,
         workers=workers,
+        gain=gain,
         method="stored Jacobian" if problem.layout.stored else "matrix-free",
         worker_bytes=plan.total(0) - plan.populations,
         memory_bytes=plan.total(workers if workers > 1 else 0),

@@ -3,7 +3,6 @@
 import os
 import pickle
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -40,19 +39,19 @@ def actor_class() -> type:
             loaded = pickle.loads(job)
             self._objective = loaded.objective
             self._host = loaded.host()
-            self.lead({})
+            self.lead([])
             return this_platform()
 
-        def lead(self, helpers: dict[int, Any]) -> None:
+        def lead(self, branches: list[Any]) -> None:
             from skerry.cluster.ray.team import RayTeam
 
-            self._team = RayTeam(self._objective, helpers)
+            self._team = RayTeam(self._objective, branches)
 
         def run(self, tasks: bytes) -> tuple[bytes, list[int]]:
             results = self._host.run(pickle.loads(tasks), self._team)
             return pickle.dumps(results), list(self._team.failed)
 
-        def assist(self, tasks: list[Callable[[Any], Any]]) -> list[Any]:
-            return [task(self._objective) for task in tasks]
+        def assist(self, request: Any) -> tuple[Any, list[int]]:
+            return self._team.assist(request)
 
     return Actor

@@ -17,9 +17,11 @@ import ray
 
 from skerry.cluster.ray.actor import Started, actor_class
 from skerry.cluster.ray.forwarders import Forwarders, summary
+from skerry.cluster.ray.team import Branch
 from skerry.cluster.ray.wire import Dismiss, Launch, Resize, Submit
 from skerry.cluster.workers.cores import idle_cores_notice
 from skerry.cluster.workers.executor import Broken, Done, Helping, Joined, Leaving, Lost, Notice
+from skerry.models.core.team import branches
 
 WAIT_VARIABLE = "SKERRY_WAIT_SECONDS"
 FULL_CLUSTER_SECONDS = 30.0  # to wait for a first CPU
@@ -37,6 +39,7 @@ class _Member:
     leaving: bool = False
     leader: "_Member | None" = None
     team: list["_Member"] = field(default_factory=list)
+    branches: list[Branch] = field(default_factory=list)  # as it was last told
 
 
 class ActorGroup:
@@ -149,12 +152,16 @@ class ActorGroup:
         for host in hosts:
             if not host.hosting:
                 host.hosting = True
-                self._assign(host, None)
+                _assign(host, None)
+                _arrange([host])
                 self._send(Joined(host.number, str(host.platform)))
         for helper in helpers:
             if not helper.leader:
                 load = [(len(host.team), host.node != helper.node) for host in hosts]
-                self._assign(helper, hosts[load.index(min(load))])
+                _assign(helper, hosts[load.index(min(load))])
+        for host in (host for host in hosts if host.team or host.branches):
+            host.team.sort(key=lambda helper: (helper.node != host.node, helper.node))
+            _arrange([host, *host.team])
         self._send(Helping(len(helpers), frozenset(str(h.platform) for h in helpers)))
 
     def _spawn(self) -> None:
@@ -224,20 +231,30 @@ class ActorGroup:
 
     def _remove(self, member: _Member) -> None:
         del self._members[member.number]
-        self._assign(member, None)
+        _assign(member, None)
         for helper in member.team:
             helper.leader = None
         ray.kill(member.handle)
         self._changed = True
 
-    def _assign(self, helper: _Member, leader: _Member | None) -> None:
-        former, helper.leader = helper.leader, leader
-        if former:
-            former.team.remove(helper)
-        if leader:
-            leader.team.append(helper)
-        for host in filter(None, (former, leader)):
-            host.handle.lead.remote({member.number: member.handle for member in host.team})
+
+def _assign(helper: _Member, leader: _Member | None) -> None:
+    former, helper.leader = helper.leader, leader
+    if former:
+        former.team.remove(helper)
+    if leader:
+        leader.team.append(helper)
+
+
+def _arrange(team: list[_Member]) -> None:
+    """Tell each member of any change in the branches below it. Neighbours share a branch."""
+    head, parts = team[0], [team[seats.start : seats.stop] for seats in branches(len(team))]
+    below = [Branch(part[0].number, part[0].handle, len(part)) for part in parts]
+    if below != head.branches:
+        head.branches = below
+        head.handle.lead.remote(below)
+    for part in parts:
+        _arrange(part)
 
 
 def serve(connection: Connection) -> None:

@@ -1,45 +1,80 @@
-"""The Ray actors that share the steps of one island."""
+"""The Ray actors that share the steps of one island.
+
+They form a tree. Each passes most of its tasks on to the branches below it, and adds their sums to
+its own. So neither the calls nor the sums of a large team fall on one actor, or on Ray's driver.
+"""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-T = TypeVar("T")
+from skerry.models.core.team import Task, deal, pairwise_sum, summable
 
-HELPER_SECONDS, HELPER_FACTOR = 20.0, 10.0  # a helper's deadline: this, plus times the leader's
+T = TypeVar("T")
+Request: TypeAlias = tuple[dict[int, Task[Any]], range, range]  # tasks, their places, all places
+Sums: TypeAlias = dict[range, Any]
+
+# A branch's deadline is this for each of its levels, plus this many times its head's own time.
+HELPER_SECONDS, HELPER_FACTOR = 20.0, 10.0
+
+
+class Branch(NamedTuple):
+    number: int  # of its first actor
+    handle: Any
+    size: int
 
 
 class RayTeam:
-    """Deals tasks out in turn to this actor and its helpers, with one call to each."""
+    """One actor, and the branches below it."""
 
-    def __init__(self, objective: Any, helpers: dict[int, Any]) -> None:
-        self.failed: set[int] = set()  # helpers that died or fell silent
-        self._objective = objective
-        self._helpers = helpers
+    def __init__(self, objective: Any, branches: Sequence[Branch]) -> None:
+        self.failed: set[int] = set()  # helpers that died or fell silent, at any level
+        self.objective, self._branches = objective, branches
 
-    def map(self, tasks: Sequence[Callable[[Any], T]]) -> Iterator[T]:
-        size = 1 + len(self._helpers)
-        if size == 1:
-            return (task(self._objective) for task in tasks)
-        replies = {
-            seat: (number, helper.assist.remote(list(tasks[seat::size])))
-            for seat, (number, helper) in enumerate(self._helpers.items(), start=1)
-            if seat < len(tasks) and number not in self.failed
-        }
+    @property
+    def size(self) -> int:
+        return 1 + sum(branch.size for branch in self._working())
+
+    def sum(self, tasks: Sequence[Task[T]]) -> T:
+        whole = range(len(tasks))
+        total: T = self._sums(dict(enumerate(tasks)), whole, whole)[whole]
+        return total
+
+    def assist(self, request: Request) -> tuple[Sums, list[int]]:
+        """Do the share that the actor above has sent."""
+        return self._sums(*request), list(self.failed)
+
+    def _sums(self, tasks: dict[int, Task[Any]], share: range, whole: range) -> Sums:
+        def summed(places: range, known: Sums) -> Sums:
+            return {
+                each: pairwise_sum(each, lambda place: tasks[place](self.objective), known)
+                for each in summable(whole, places)
+            }
+
+        branches, calls = self._working(), []
+        *shares, own = deal(share, [branch.size for branch in branches])
+        for branch, places in zip(branches, shares, strict=True):
+            if places:
+                request = {place: tasks[place] for place in places}, places, whole
+                calls.append((branch, places, branch.handle.assist.remote(request)))
         began = time.monotonic()
-        shares = {0: [task(self._objective) for task in tasks[::size]]}
-        deadline = time.monotonic() + HELPER_SECONDS + HELPER_FACTOR * (time.monotonic() - began)
-        for seat, (number, reply) in replies.items():
+        known = summed(own, {})
+        allowed = began + (1 + HELPER_FACTOR) * (time.monotonic() - began)
+        for branch, places, reply in reversed(calls):
+            left = allowed + HELPER_SECONDS * branch.size.bit_length() - time.monotonic()
             try:
-                shares[seat] = ray.get(reply, timeout=max(0.1, deadline - time.monotonic()))
+                sums, failed = ray.get(reply, timeout=max(0.1, left))
             except RayTaskError:
-                pass  # if the task is at fault, it raises again here
+                sums, failed = summed(places, {}), []  # if a task is at fault, it raises again here
             except RayError:
-                self.failed.add(number)
-        return (
-            shares[i % size][i // size] if i % size in shares else task(self._objective)
-            for i, task in enumerate(tasks)
-        )
+                self.failed.add(branch.number)
+                sums, failed = self._sums(tasks, places, whole), []
+            self.failed.update(failed)
+            known = summed(range(share.start, places.stop), known | sums)
+        return known
+
+    def _working(self) -> list[Branch]:
+        return [branch for branch in self._branches if branch.number not in self.failed]

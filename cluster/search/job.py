@@ -9,11 +9,12 @@ from skerry.islands.core.population import Population
 from skerry.islands.core.report import EpochReport
 from skerry.islands.core.settings import SearchSettings
 from skerry.islands.core.stored import to_arrays
-from skerry.islands.core.team import Team
 from skerry.islands.epoch import run_epoch
+from skerry.islands.plan import useful_workers
 from skerry.islands.state import IslandState
 from skerry.models.core.arrays import Floats
 from skerry.models.core.objective import Objective
+from skerry.models.core.team import Team
 
 BATCH_LIMIT_SECONDS = 0.25  # a batch that proves this slow hands its other tasks back
 
@@ -66,6 +67,9 @@ class EpochHost:
 
     def __init__(self, job: SearchJob) -> None:
         self._job = job
+        useful_workers(
+            job.settings, job.objective
+        )  # plans the parts, before a leader waits for one
         self._kept: dict[int, tuple[int, IslandState]] = {}  # by island: next epoch and state
 
     def run(

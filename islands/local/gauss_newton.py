@@ -1,6 +1,6 @@
 """The Gauss-Newton model of the cost around one point, with its work spread over a team.
 
-Each part of the Jacobian is a task. The parts are fixed by the problem and summed in their
+Each part of the Jacobian is a task. The parts are fixed by the problem and summed in one
 order, so the bits do not depend on how many workers there are. Coordinates are the unit cube's.
 """
 
@@ -13,10 +13,10 @@ import numpy as np
 from scipy.linalg.blas import dsymv
 from scipy.linalg.lapack import dpotrf, dpotrs, dsyevd
 
-from skerry.islands.core.team import Team
-from skerry.models.core.arrays import Bools, Floats
+from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import Accuracy, Jacobian, JacobianLayout, LeastSquares, Part
+from skerry.models.core.team import Team
 
 Solver = Callable[[Floats], Floats]
 
@@ -45,8 +45,33 @@ class BreakdownError(ArithmeticError):
 
 
 @dataclass(frozen=True, eq=False)
+class _Term:
+    """A vector or a square matrix that is zero outside some parameters, or else a list."""
+
+    values: Any
+    parameters: Ints
+    work: float
+
+    def __add__(self, other: "_Term") -> "_Term":
+        both, work = self.parameters, self.work + other.work
+        if isinstance(self.values, list) or np.array_equal(both, other.parameters):
+            return _Term(self.values + other.values, both, work)
+        both = np.union1d(both, other.parameters)
+        return _Term(self.over(both) + other.over(both), both, work)
+
+    def over(self, parameters: Ints) -> Floats:
+        """Return the values with zeros added, for sorted parameters that include its own."""
+        if np.array_equal(parameters, self.parameters):
+            return np.asarray(self.values)
+        places, rank = parameters.searchsorted(self.parameters), self.values.ndim
+        padded = np.zeros((len(parameters),) * rank)
+        padded[np.ix_(*[places] * rank)] = self.values
+        return padded
+
+
+@dataclass(frozen=True, eq=False)
 class _Task:
-    """Applies `action(jacobian, *arguments)` to one part."""
+    """Applies `action(jacobian, *arguments)` to one part. Raises BreakdownError."""
 
     action: Callable[..., tuple[Any, float]]
     part: int
@@ -54,10 +79,14 @@ class _Task:
     accuracy: Accuracy
     arguments: tuple[Any, ...]
 
-    def __call__(self, objective: LeastSquares) -> tuple[Any, float] | None:
-        jacobian = objective.jacobian(self.part, self.x, self.accuracy)
+    def __call__(self, objective: LeastSquares) -> _Term:
+        if (jacobian := objective.jacobian(self.part, self.x, self.accuracy)) is None:
+            raise BreakdownError
         with np.errstate(all="ignore"):
-            return None if jacobian is None else self.action(jacobian, *self.arguments)
+            values, work = self.action(jacobian, *self.arguments)
+        if not np.isfinite(values[0] if isinstance(values, list) else values).all():
+            raise BreakdownError
+        return _Term(values, objective.layout_for(self.accuracy).parts[self.part].parameters, work)
 
 
 def _normal(jacobian: Jacobian) -> tuple[Floats, float]:
@@ -65,17 +94,17 @@ def _normal(jacobian: Jacobian) -> tuple[Floats, float]:
     return matrix, jacobian.work + operations / _FLOPS_PER_WORK
 
 
-def _itself(jacobian: Jacobian) -> tuple[Floats, float]:
+def _itself(jacobian: Jacobian) -> tuple[list[Floats], float]:
     matrix = jacobian.matrix
-    return matrix, jacobian.work + matrix.size * matrix.shape[1] / _FLOPS_PER_WORK
+    return [matrix], jacobian.work + matrix.size * matrix.shape[1] / _FLOPS_PER_WORK
 
 
-def _sketch(jacobian: Jacobian, rows: slice) -> tuple[Floats, float]:
+def _sketch(jacobian: Jacobian, rows: slice) -> tuple[list[Floats], float]:
     signs = np.random.default_rng(rows.start).choice(
         [-1.0, 1.0], (_SKETCHES, rows.stop - rows.start)
     )
     products = np.stack([jacobian.transposed_times(row) for row in signs], axis=1)
-    return products, jacobian.work + _SKETCHES * jacobian.product_work
+    return [products], jacobian.work + _SKETCHES * jacobian.product_work
 
 
 def _pull(jacobian: Jacobian, residuals: Floats) -> tuple[Floats, float]:
@@ -96,7 +125,8 @@ class GaussNewton:
     def __init__(
         self, layout: JacobianLayout, box: Box, team: Team, x: Floats, accuracy: Accuracy
     ) -> None:
-        self._layout, self._team, self._point = layout, team, (x, accuracy)
+        self._layout, self._team = layout, team
+        self._point = team.objective.with_solved(x, accuracy), accuracy
         self._slope, self.work = np.append(box.slope(x), np.ones(layout.solved)), 0.0
 
     def pull(self, residuals: Floats) -> Floats:
@@ -127,27 +157,29 @@ class GaussNewton:
         """
         raise NotImplementedError
 
-    def _each(
+    def _total(
         self, action: Callable[..., tuple[Any, float]], *arguments: Callable[[Part], Any]
-    ) -> Iterator[tuple[Part, Floats]]:
-        parts = self._layout.parts
+    ) -> _Term:
+        parts, team = self._layout.parts, self._team
         tasks = [
             _Task(action, number, *self._point, tuple(each(part) for each in arguments))
             for number, part in enumerate(parts)
         ]
-        for part, result in zip(parts, self._team.map(tasks), strict=True):
-            if result is None or not np.isfinite(result[0]).all():
-                raise BreakdownError
-            self.work += result[1]
-            yield part, result[0]
+        shared = sum(not part.is_slight for part in parts)
+        with np.errstate(all="ignore"):
+            total = sum((task(team.objective) for task in tasks[shared:]), team.sum(tasks[:shared]))
+        self.work += total.work
+        return total
+
+    def _each(
+        self, action: Callable[..., tuple[Any, float]], *arguments: Callable[[Part], Any]
+    ) -> Iterator[tuple[Part, Floats]]:
+        return zip(self._layout.parts, self._total(action, *arguments).values, strict=True)
 
     def _sum(
         self, action: Callable[..., tuple[Any, float]], argument: Callable[[Part], Any]
     ) -> Floats:
-        total = np.zeros(len(self._slope))
-        for part, share in self._each(action, argument):
-            total[part.parameters] += share
-        return total * self._slope
+        return self._total(action, argument).over(np.arange(len(self._slope))) * self._slope
 
 
 class Dense:
@@ -190,10 +222,8 @@ class Stored(Dense, GaussNewton):
                     self._whole -= whole[:, own:] @ _regression(whole[:, own:].T @ whole, own)
                 self._matrix = self._whole.T @ self._whole
             else:
-                normal = np.zeros((size, size))
-                for part, share in self._each(_normal):
-                    normal[np.ix_(part.parameters, part.parameters)] += share
-                normal *= np.outer(self._slope, self._slope)
+                normal = self._total(_normal).over(np.arange(size)) * self._slope
+                normal *= self._slope[:, None]
                 self._undone, self._matrix = _regression(normal[own:], own), normal
                 if layout.solved:
                     self._matrix = normal[:own, :own] - normal[:own, own:] @ self._undone

@@ -7,21 +7,21 @@ states, they also steer its path toward them, and a strain that fails has its st
 the reference's, which are nearer to the initial values.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from skerry.islands.core.stored import stored
-from skerry.islands.core.team import Team
 from skerry.islands.local.fence import Fence
 from skerry.islands.local.gauss_newton import BreakdownError, Dense
 from skerry.islands.local.levenberg_marquardt import Region, bounded_move
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import Balances
+from skerry.models.core.team import Team, results
 
 SEEKING_STEPS = 600
 """Of the integrator, within which a search wants each steady state reached."""
@@ -36,6 +36,7 @@ _CAUTION = 2.0, 4.0  # the first and the most, for a strain that fails
 _CAUTIOUS_DAMPING = 5e3  # in residual variances, after that is raised
 _STEERING = 0.5  # the fall in the logarithm of a path's distance that one step aims at
 _STEERING_WEIGHT = 400.0  # in residual variances
+_LARGE = 700  # parameters, from which a factorisation takes longer than sending its matrix
 
 
 @stored(
@@ -72,6 +73,30 @@ class _Task:
             return getattr(objective.balances, self.method)(*self.arguments)
 
 
+@dataclass(frozen=True, eq=False)
+class _Model:
+    """The cost around an iterate, in the unit cube."""
+
+    unit: Floats
+    matrix: Floats
+    gradient: Floats
+    cost: float
+    steering: Floats  # the rows of a `Fence`
+    offset: float
+
+    def minimum(
+        self, damping: float, objective: object = None
+    ) -> tuple[Floats | None, float, float]:
+        """Return the move if there is one, the merit and the work. A team can run it as a task."""
+        model, none = Dense(self.matrix), np.zeros(len(self.unit))
+        fence, region = Fence(model, self.steering, self.offset), Region(none, none + 1, none)
+        found = bounded_move(self.unit, self.gradient + fence.slope, damping, fence, region)
+        if found is None:
+            return None, np.inf, model.work
+        change = (move := found[0]) @ (2 * self.gradient + model.times(move) + damping * move)
+        return move, self.cost + float(change), model.work
+
+
 @dataclass(frozen=True)
 class Simultaneous:
     balances: Balances
@@ -88,13 +113,14 @@ class Simultaneous:
     def step(self, now: Unbalanced) -> tuple[Unbalanced, bool]:
         """Return the next iterate, and whether it is the last."""
         try:
-            solve = self._model(now)
+            solve = self._solver(self._model(now), now)
             damping, closes = self._next_damping(now, solve)
             move, merit = solve(damping)
         except BreakdownError:
             return _retreat(now)
         x, unit = self.box.from_unit(now.unit), np.clip(now.unit + move, 0, 1)
-        shares = self._each("follow", x, [now.states], move * self.box.slope(x))
+        tasks = self._tasks("follow", x, [now.states], move * self.box.slope(x))
+        shares = results(self.team, tasks)
         states, lengths, work = (np.concatenate(each) for each in zip(*shares, strict=True))
         self.spend(float(work.sum()))
         variance = merit / self.balances.measurements
@@ -145,53 +171,66 @@ class Simultaneous:
         if not (gain := now.merit - solve(now.damping)[1]) > -_PROGRESS * now.merit:
             raise BreakdownError
         if now.retreats:
-            damping = now.damping * _STIFFENING**now.retreats
+            damping = _usual_damping(now)
             return damping, now.steps >= _STEPS or damping > 1e4 * least
         if now.steps >= _STEPS or (gain < _PROGRESS * now.merit and now.damping < 10 * least):
             return now.damping * _STIFFENING, True
-        return now.damping if now.length > _LONG else max(now.damping / _EASING, least), False
+        return _usual_damping(now), False
 
-    def _model(self, now: Unbalanced) -> Callable[[float], tuple[Floats, float]]:
-        """Return what gives the move and the merit for any damping."""
+    def _model(self, now: Unbalanced) -> _Model:
         x, weight = self.box.from_unit(now.unit), now.variance * _PULL**2
-        matrix, gradient, cost = np.zeros((len(x), len(x))), np.zeros(len(x)), 0.0
-        for share in self._each("linearise", x, [now.states, now.caution], now.variance):
-            matrix += share.matrix
-            gradient, cost = gradient + share.gradient, cost + share.cost
-            self.spend(share.work)
-        if not np.isfinite(matrix.trace() + gradient.sum()):
+        tasks = self._tasks("linearise", x, [now.states, now.caution], now.variance)
+        with np.errstate(all="ignore"):
+            total = self.team.sum(tasks)
+        self.spend(total.work)
+        gradient, cost = total.gradient, total.cost
+        if not np.isfinite(total.matrix.trace() + gradient.sum()):
             raise BreakdownError
-        slope, strain, none = self.box.slope(x), now.unit - now.anchor, np.zeros(len(x))
-        matrix *= slope
+        slope, strain = self.box.slope(x), now.unit - now.anchor
+        matrix = total.matrix * slope
         matrix *= slope[:, None]
         matrix[np.diag_indices(len(x))] += weight
         gradient, cost = gradient * slope + weight * strain, cost + weight * float(strain @ strain)
         size = (_STEERING_WEIGHT * now.variance) ** 0.5
+        return _Model(now.unit, matrix, gradient, cost, size * now.escapes, size * _STEERING)
 
-        @cache
+    def _solver(self, model: _Model, now: Unbalanced) -> Callable[[float], tuple[Floats, float]]:
+        """Return what gives the move and the merit for any damping.
+
+        A team solves for the two likely dampings at once. Only what is used counts as work.
+        """
+        known: dict[float, tuple[Floats | None, float, float]] = {
+            np.inf: (np.zeros(len(now.unit)), model.cost, 0.0)
+        }
+        if self.team.size > 1 and len(now.unit) > _LARGE and now.steps and not now.closing:
+            likely = list({now.damping: None, _usual_damping(now): None})
+            found = results(self.team, [partial(model.minimum, each) for each in likely])
+            known.update(zip(likely, found, strict=True))
+
         def solve(damping: float) -> tuple[Floats, float]:
-            if damping == np.inf:
-                return none, cost
-            model = Dense(matrix)
-            fence = Fence(model, size * now.escapes, size * _STEERING)
-            region = Region(none, none + 1, none)
-            found = bounded_move(now.unit, gradient + fence.slope, damping, fence, region)
-            self.spend(model.work)
-            if found is None:
+            move, merit, work = known.get(damping) or model.minimum(damping)
+            known[damping] = move, merit, 0.0
+            self.spend(work)
+            if move is None:
                 raise BreakdownError
-            move = found[0]
-            return move, cost + float(move @ (2 * gradient + model.times(move) + damping * move))
+            return move, merit
 
         return solve
 
-    def _each(self, method: str, x: Floats, tables: list[Floats], last: Any) -> Iterator[Any]:
+    def _tasks(self, method: str, x: Floats, tables: list[Floats], last: Any) -> list[_Task]:
         """Give each part its own rows of the tables."""
-        return self.team.map(
-            [
-                _Task(method, (part, x, *(table[rows] for table in tables), last))
-                for part, rows in enumerate(self.balances.parts)
-            ]
-        )
+        return [
+            _Task(method, (part, x, *(table[rows] for table in tables), last))
+            for part, rows in enumerate(self.balances.parts)
+        ]
+
+
+def _usual_damping(now: Unbalanced) -> float:
+    """Return that of the next step, unless it closes."""
+    if now.retreats:
+        return now.damping * _STIFFENING**now.retreats
+    least = _LEAST_DAMPING * now.variance
+    return now.damping if now.length > _LONG else max(now.damping / _EASING, least)
 
 
 def _retreat(now: Unbalanced) -> tuple[Unbalanced, bool]:

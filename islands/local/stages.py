@@ -11,7 +11,6 @@ import numpy as np
 from skerry.islands.core.evaluator import Evaluator
 from skerry.islands.core.residents import Residents
 from skerry.islands.core.stored import stored
-from skerry.islands.core.team import Alone, Team
 from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.local.gauss_newton import BreakdownError, linearise
 from skerry.islands.local.ladder import ladder_step
@@ -22,6 +21,7 @@ from skerry.islands.local.sparsity import Orders, Priced
 from skerry.models.core.arrays import Floats
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import Accuracy, LeastSquares
+from skerry.models.core.team import Alone, Team
 
 
 class Stage(IntEnum):
@@ -256,10 +256,8 @@ class StagedLM:
 
     def _accuracy(self, stage: int, usual: float) -> Accuracy:
         """An inexact Jacobian only slows a search, or stops it a little short."""
-        (tolerance, looser), loosest = (
-            _TOLERANCES.get(stage, (1e-5, 100)),
-            self.objective.layout.loosest,
-        )
+        tolerance, looser = _TOLERANCES.get(stage, (1e-5, 100))
+        loosest = self.objective.layout.loosest
         tolerance = min(tolerance, loosest)
         looser = min(looser, loosest / tolerance)
         return Accuracy(tolerance, stage == Stage.SOFT, reweighted=True, looser=looser, usual=usual)

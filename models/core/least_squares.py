@@ -12,6 +12,7 @@ import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.objective import Assessment, Objective
+from skerry.models.core.team import Team
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Part:
 
     rows: slice
     parameters: Ints  # the columns that can be other than zero
-    is_slight: bool = False  # it needs no simulation, and so is no work for another worker
+    is_slight: bool = False  # it needs no simulation, is no work for another worker, and is last
 
 
 class LocalParameters(NamedTuple):
@@ -82,6 +83,7 @@ class JacobianLayout:
     local: LocalParameters = _NONE
     loosest: float = np.inf  # the tolerance at which its simulations can still be trusted
     is_dear: bool = False  # a candidate takes so long that large populations do not pay
+    workers: int = 1  # that its parts, or the simulations of one step, can keep busy
 
     @property
     def measurements(self) -> int:
@@ -178,6 +180,14 @@ class NormalEquations:
     cost: float
     work: float
 
+    def __add__(self, other: "NormalEquations") -> "NormalEquations":
+        return NormalEquations(
+            self.matrix + other.matrix,
+            self.gradient + other.gradient,
+            self.cost + other.cost,
+            self.work + other.work,
+        )
+
 
 class Balances(Protocol):
     """Steady states as equations, whose unknown states a search moves along with the parameters.
@@ -219,7 +229,7 @@ class Balances(Protocol):
 
 
 class LeastSquares(Objective, Protocol):
-    """Every method is a pure function."""
+    """Every method but `share_with` is a pure function."""
 
     @property
     def layout(self) -> JacobianLayout: ...
@@ -255,8 +265,14 @@ class LeastSquares(Objective, Protocol):
     def residuals_of_each(self, x: Floats, accuracy: Accuracy, cutoff: float) -> list[Residuals]:
         """Do so for each row. The first one's assessment has the work of all."""
 
+    def with_solved(self, x: Floats, accuracy: Accuracy) -> Floats:
+        """Return a form of `x` that spares `jacobian` the closed forms, on any worker."""
+
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
         """Return None if the candidate fails. The last result for each part is remembered."""
+
+    def share_with(self, team: Team) -> None:
+        """Divide later simulations among a team that has this objective. No result changes."""
 
     def estimate(self, guess: Floats, rng: np.random.Generator) -> tuple[Floats, float] | None:
         """Improve a guess cheaply from the data, if that is possible. Return the work too."""

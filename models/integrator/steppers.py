@@ -23,8 +23,8 @@ Floor: TypeAlias = Callable[[Value], Value]
 class Stepper(Protocol):
     """A method whose estimate of the local error shrinks as the fifth power of the step."""
 
-    def restart(self, live: Value) -> None:
-        """Take note that the states or the coefficients have changed from outside."""
+    def restart(self, changed: Value) -> None:
+        """Take note of the lanes whose states or coefficients have changed from outside."""
 
     def attempt(self, h: Value, live: Value, tried: Value) -> tuple[Value, Value]:
         """Return the squared error, summed over states, and where stability limits the step.
@@ -88,10 +88,11 @@ class Tsitouras(_Stages):
              47.37952196281928, -34.87065786149661, 2.5)  # fmt: skip
     STIFF = 2.0  # h times the largest eigenvalue; the method is stable up to 3.5
 
-    def restart(self, live: Value) -> None:
-        self.evaluate_start(live)
+    def restart(self, changed: Value) -> None:
+        self.evaluate_start(changed)
         for state in self.code.range(0, self.system.states):
-            self.stage(state)[0] = self.system.slope(state)
+            k = self.stage(state)
+            k[0] = self.code.select(changed, self.system.slope(state), k[0])
 
     def attempt(self, h: Value, live: Value, tried: Value) -> tuple[Value, Value]:
         code, system = self.code, self.system
@@ -162,8 +163,8 @@ class Rodas(_Stages):
          -52.072871366152654, -59.78993625266729, -0.15582684282751913, 4.883087185713722),
     )  # fmt: skip
 
-    def restart(self, live: Value) -> None:
-        self.evaluate_start(live)
+    def restart(self, changed: Value) -> None:
+        self.evaluate_start(changed)
 
     def attempt(self, h: Value, live: Value, tried: Value) -> tuple[Value, Value]:
         code, error = self.code, self.code.vector(0.0)

@@ -108,7 +108,7 @@ class Integrator:
         fresh = self.open(fresh)
         with self.code.when(fresh.any()):
             self.system.restart()
-            self.stepper.restart(self.lanes.phase.now.equals(RUNNING))
+            self.stepper.restart(fresh)
             self._choose_first_step(fresh)
             self.floors.open(fresh)
             if self.settles:

@@ -15,6 +15,7 @@ from skerry.models.objectives.posterior import Posterior
 from skerry.models.objectives.sensitivity_blocks import Block, related_parameters
 from skerry.models.objectives.steady.scope import MOST_PARAMETERS, steady_rows
 from skerry.models.objectives.structure import local_parameters
+from skerry.models.ode.shares import SharingSolver
 
 _STORED_OPERATIONS = 6e9
 """Beyond this cost of J^T J, a step by conjugate gradients is the faster."""
@@ -32,6 +33,8 @@ _DEAR = 3e5  # operations of one stiff step in every course
 _STORED_ENTRIES = 3e7
 _PART_ROWS = 3  # of a stored part, for each parameter, so that sending its J^T J is little work
 _PART_ENTRIES = 4e5  # of a stored part; a smaller one is not worth sending to another worker
+# Experiments that have few measurements make a stored part if they are this many, and this dear.
+_MANY, _PART_SENSITIVITIES = 64, 20_000
 _PART_EXPERIMENTS = 8  # of an applied part, each in a lane
 
 
@@ -74,6 +77,7 @@ class Derivatives:
             local=local_parameters(timetable, acting, count),
             loosest=_LOOSEST if is_strict and timetable.timed.any() else np.inf,
             is_dear=len(acting) * system.step_operations(True) > _DEAR,
+            workers=max(sum(not part.is_slight for part in parts), self._simulators(acting)),
         )
         self._latest: dict[int, tuple[object, Jacobian | None]] = {}
 
@@ -87,6 +91,13 @@ class Derivatives:
                 jacobian = self._blocks[part].at(x, replace(accuracy, looser=1.0))
         self._latest[part] = key, jacobian
         return jacobian
+
+    def _simulators(self, acting: list[Ints]) -> int:
+        if not isinstance(solver := self._misfit.solver, SharingSolver):
+            return 1
+        if isinstance(self._blocks[0], Differences):
+            return solver.useful_workers(sum(map(len, acting)))
+        return solver.useful_workers(len(acting)) if solver.is_divisible else 1
 
     def by_columns(self) -> "Derivatives":
         """Return the same derivatives, in blocks that can give their matrices."""
@@ -131,6 +142,9 @@ def _sensitivity_blocks(
     wanted = -(-len(experiments) // _PART_EXPERIMENTS)
     if stored:
         wanted = int(entries // max(_PART_ENTRIES, _PART_ROWS * count**2))
+        sensitivities = sum(map(len, acting)) * len(misfit.simulation.system.states)
+        many = min(len(experiments) // _MANY, sensitivities // max(_PART_SENSITIVITIES, count**2))
+        wanted = max(wanted, many)
     shares = np.array_split(experiments, int(np.clip(wanted, 1, len(experiments))))
     blocks = [Block(misfit, share, stored, entries <= _STORED_ENTRIES) for share in shares]
     return stored, [*blocks], related_parameters(blocks, count)

@@ -21,6 +21,7 @@ from skerry.models.core.least_squares import (
 )
 from skerry.models.core.nudges import Nudging
 from skerry.models.core.objective import Assessment, Status
+from skerry.models.core.team import Team
 from skerry.models.objectives.calibration import Pause, Precision, SampledCurves, Score
 from skerry.models.study.description import Likelihood, Measurements
 
@@ -162,6 +163,12 @@ class FunctionFit:
 
     def layout_for(self, accuracy: Accuracy) -> JacobianLayout:
         return self.layout
+
+    def with_solved(self, x: Floats, accuracy: Accuracy) -> Floats:
+        return x
+
+    def share_with(self, team: Team) -> None:
+        """How long a user's function takes is not known, so only islands run side by side."""
 
     def estimate(self, guess: Floats, rng: np.random.Generator) -> None:
         """Nothing is known of the function's structure."""

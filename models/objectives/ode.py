@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,12 +18,14 @@ from skerry.models.core.least_squares import (
     plausible_chi2,
 )
 from skerry.models.core.objective import Assessment, Status
+from skerry.models.core.team import Team
 from skerry.models.gma.system import PowerLawSystem, is_gma
 from skerry.models.objectives.derivatives import Derivatives
 from skerry.models.objectives.misfit import Comparison, Misfit
 from skerry.models.objectives.posterior import Posterior
 from skerry.models.objectives.squares import SumOfSquares
 from skerry.models.objectives.steady.scope import steady_rows
+from skerry.models.ode.shares import SharingSolver
 from skerry.models.ode.solver import Effort
 from skerry.models.ode.system import System
 from skerry.models.study.curve_scales import curve_scales
@@ -116,6 +119,17 @@ class OdeObjective:
             )
             for row, failed in enumerate(found.status)
         ]
+
+    def with_solved(self, x: Floats, accuracy: Accuracy) -> Floats:
+        return x
+
+    def share_with(self, team: Team) -> None:
+        owners = ["_misfit"]
+        if self.balances:
+            owners += ["_squares", *["_usual._misfit"] * self.balances.mostly_hidden]
+        for locate in (attrgetter(f"{owner}.solver") for owner in owners):
+            if isinstance(solver := locate(self), SharingSolver):
+                solver.share_with(team, locate)
 
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
         return (self._usual if accuracy.usual else self)._derivatives.jacobian(part, x, accuracy)

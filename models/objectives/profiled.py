@@ -52,20 +52,17 @@ class ProfiledObjective(OdeObjective):
         known = self._completions.get((x.tobytes(), tolerance))
         return self._compare(x[None], Effort(tolerance)).x[0] if known is None else known
 
+    def with_solved(self, x: Floats, accuracy: Accuracy) -> Floats:
+        return x if len(x) > len(self._kept) else self.completed(x, accuracy.tolerance)
+
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
         """Of the columns that are solved, only those of scales and offsets within bounds count."""
-        x, box, linear = (
-            self.completed(x, accuracy.tolerance),
-            self.study.box,
-            self._closed_form.linear,
-        )
+        x, box, linear = self.with_solved(x, accuracy), self.study.box, self._closed_form.linear
         if (whole := self._derivatives.jacobian(part, x, accuracy)) is None:
             return None
+        is_inside = (box.lower < x - _HAIR * abs(x)) & (x + _HAIR * abs(x) < box.upper)
         counts = np.zeros(len(x))
-        counts[self._kept], counts[linear] = (
-            1.0,
-            ((box.lower < x - _HAIR * abs(x)) & (x + _HAIR * abs(x) < box.upper))[linear],
-        )
+        counts[self._kept], counts[linear] = 1.0, is_inside[linear]
         return _Masked(whole, counts[self._derivatives.layout.parts[part].parameters])
 
     def estimate(self, guess: Floats, rng: np.random.Generator) -> tuple[Floats, float] | None:
@@ -76,10 +73,8 @@ class ProfiledObjective(OdeObjective):
         return self._posterior.assess(self._padded(x), effort, self._closed_form)
 
     def _compare(self, x: Floats, effort: Effort) -> Comparison:
-        found, known = (
-            self._posterior.compare(self._padded(x), effort, self._closed_form),
-            self._completions,
-        )
+        found = self._posterior.compare(self._padded(x), effort, self._closed_form)
+        known = self._completions
         for row in np.flatnonzero(found.status == 0):
             known[x[row].tobytes(), effort.tolerance] = found.x[row]
         while len(known) > _REMEMBERED * len(x):

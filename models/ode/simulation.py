@@ -9,6 +9,7 @@ from skerry.models.formulas.expression import TIME
 from skerry.models.formulas.formula_set import FormulaSet
 from skerry.models.ode.readout import Points, Readout
 from skerry.models.ode.scales import state_scales
+from skerry.models.ode.shares import SharingSolver
 from skerry.models.ode.solver import Solver
 from skerry.models.ode.static import StaticSolver
 from skerry.models.ode.system import System
@@ -37,7 +38,7 @@ class Simulation:
         watch = self.readout.watch
         if self.system.states == (TIME,):
             return StaticSolver(self.timetable, watch, targets)
-        return Solver(
+        return SharingSolver(
             self.system,
             self.timetable,
             self.scale,

@@ -51,6 +51,18 @@ class Effort:
 
 
 @dataclass(frozen=True, eq=False)
+class Batch:
+    """Jobs, each of which is one row of slot values in one experiment."""
+
+    values: Floats
+    candidates: Ints
+    experiments: Ints
+    effort: Effort
+    gives_up: bool = False  # on a candidate's other jobs, once it has failed or passed the cutoff
+    keeps_ends: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Solution:
     """The outcome for each candidate."""
 
@@ -70,6 +82,7 @@ class Jobs:
     costs: Floats
     ends: Floats
     work: float
+    attempts: Ints  # (2, jobs), by the explicit method and by the stiff; -1 where one was not used
 
     def __getitem__(self, row: Job) -> Ints:
         return self.table[row, self.shared :]
@@ -117,18 +130,11 @@ class Solver:
         """Integrate each row of slot values, and with `keep`, return the outputs too."""
         candidates, experiments = len(values), self._timetable.experiments
         width = len(self._timetable.row_time) * self._watched
-        outputs = np.zeros((candidates, width) if keep else (1, self._watched))
+        outputs = np.zeros((candidates, width * keep))
         # Experiment by experiment, so that a candidate that has lost skips the later ones.
         place, candidate = np.divmod(np.arange(candidates * len(experiments)), candidates)
-        jobs = self._run(
-            values,
-            (candidate, experiments[place]),
-            effort,
-            outputs=outputs,
-            candidate_stride=width if keep else 0,
-            row_stride=self._watched if keep else 0,
-            gives_up=1,
-        )
+        batch = Batch(values, candidate, experiments[place], effort, gives_up=True)
+        jobs = self._run_batch(batch, outputs)
         status = jobs[Job.STATUS].reshape(-1, candidates)
         worst = np.where(np.isfinite(values).all(axis=1), status.max(axis=0), Status.UNDEFINED)
         # cumsum adds in one order, whatever the shape.
@@ -139,14 +145,8 @@ class Solver:
 
     def ends(self, values: Floats, experiments: Ints, effort: Effort) -> tuple[Floats, float]:
         """Return the last states of each of these experiments, or NaN, and the work."""
-        jobs = self._run(
-            values[None],
-            (np.zeros_like(experiments), experiments),
-            effort,
-            keeps_ends=True,
-            outputs=np.zeros((1, self._watched)),
-            row_stride=0,
-        )
+        batch = Batch(values[None], 0 * experiments, experiments, effort, keeps_ends=True)
+        jobs = self._run_batch(batch, np.zeros((1, 0)))
         states = jobs.ends[jobs.shared :, : len(self._scale)]
         return np.where(jobs[Job.STATUS][:, None] > 0, np.nan, states), jobs.work
 
@@ -157,7 +157,7 @@ class Solver:
 
         Return each one's status and the signature of its steps, and the work.
         """
-        jobs = self._run(values, pairs, effort, outputs=outputs, candidate_stride=outputs.shape[1])
+        jobs = self._run_batch(Batch(values, *pairs, effort), outputs)
         return jobs[Job.STATUS], jobs[Job.SIGNATURE], jobs.work
 
     def record(
@@ -169,10 +169,11 @@ class Solver:
         """
         timetable = self._timetable
         count = len(courses) + len(set(timetable.equilibration[courses].tolist()) - {-1})
-        pairs, outputs = (np.zeros_like(courses), courses), (len(timetable.row_time), self._watched)
+        batch = Batch(values[None], 0 * courses, courses, effort)
+        outputs = len(timetable.row_time), self._watched
         while True:
             tape = Tape(self._system, outputs, count, size := self._size)
-            jobs = self._run(values[None], pairs, effort, whole_path=whole_path, **tape.arguments)
+            jobs = self._run(batch, whole_path=whole_path, **tape.arguments)
             if jobs[Job.STATUS].any() and not whole_path:
                 return None
             needed, given = np.array(tape.needed(jobs.table)), np.array(size)
@@ -181,18 +182,21 @@ class Solver:
             if (needed <= given).all():
                 return tape.trajectory(jobs.table, jobs.shared, jobs.work)
 
-    def _run(
-        self,
-        values: Floats,
-        pairs: tuple[Ints, Ints],
-        effort: Effort,
-        keeps_ends: bool = False,
-        **given: Any,
-    ) -> Jobs:
+    def _run_batch(self, batch: Batch, outputs: Floats) -> Jobs:
+        """`outputs` has a row for each candidate, and no columns if none are wanted."""
+        return self._run(
+            batch,
+            outputs=outputs if outputs.size else np.zeros((1, self._watched)),
+            candidate_stride=outputs.shape[1],
+            row_stride=self._watched if outputs.size else 0,
+        )
+
+    def _run(self, batch: Batch, **given: Any) -> Jobs:
         """First come the shared equilibrations, then the explicit method, then the stiff one."""
-        system, (table, shared) = self._system, self._table(*pairs)
+        system, values, effort = self._system, batch.values, batch.effort
+        table, shared = self._table(batch.candidates, batch.experiments)
         count, status, origin = table.shape[1], table[Job.STATUS], table[Job.ORIGIN]
-        ends = np.empty((count if keeps_ends else shared, len(self._scale) + system.latches))
+        ends = np.empty((count if batch.keeps_ends else shared, len(self._scale) + system.latches))
         costs, spent = np.zeros(count), np.where(np.isfinite(values).all(axis=1), 0.0, np.inf)
         tight = max(effort.tolerance * TIGHTER**self._tightening, _TIGHTEST)
         tolerance = max(effort.tolerance * effort.looser * TIGHTER**self._tightening, _TIGHTEST)
@@ -219,6 +223,7 @@ class Solver:
                 ends=ends,
                 kept_ends=len(ends),
                 cutoff=effort.cutoff,
+                gives_up=int(batch.gives_up),
                 # To halve a state, and to double it again.
                 trough_steps=max(1, int(0.5 * effort.patience * tolerance**-0.2)),
                 step_limit=int(min(steps, effort.timed_steps * self._pace(effort))),
@@ -229,11 +234,10 @@ class Solver:
                 hasty=int(effort.hasty),
                 **given,
             )
-            attempts = table[Job.ATTEMPTS, queue]
-            rounds = max(attempts.sum() / 16, attempts.max())
-            return CALL_WORK + float(rounds) * self._operations[stiff] / OPERATIONS_PER_WORK
+            attempts[int(stiff), queue] = own = table[Job.ATTEMPTS, queue]
+            return self._work(own, stiff)
 
-        work = 0.0
+        work, attempts = 0.0, np.full((2, count), -1)
         if shared:
             work += run(np.flatnonzero((status == STIFF) & (origin < 0)), True)
             later = np.flatnonzero(origin >= 0)
@@ -242,7 +246,11 @@ class Solver:
         work += run(np.flatnonzero(status == STIFF), True)
         if shared:
             table[Job.SIGNATURE, later] += table[Job.SIGNATURE, origin[later]]
-        return Jobs(table, shared, costs[shared:], ends, work)
+        return Jobs(table, shared, costs[shared:], ends, work, attempts)
+
+    def _work(self, attempts: Ints, stiff: bool) -> float:
+        rounds = max(attempts.sum() / 16, attempts.max())
+        return CALL_WORK + float(rounds) * self._operations[stiff] / OPERATIONS_PER_WORK
 
     def _table(self, candidates: Ints, experiments: Ints) -> tuple[Ints, int]:
         """Lay out the jobs, after those of the equilibrations that they share. Count the latter."""
@@ -278,7 +286,7 @@ class Solver:
             **self._fixed,
         )
         usual = Tape(system, (0, 0), 0, Size(0, 0)).arguments | {"row_stride": self._watched}
-        return partial(with_scratch(bound), candidate_stride=0, gives_up=0, whole_path=0, **usual)
+        return partial(with_scratch(bound), candidate_stride=0, whole_path=0, **usual)
 
 
 def _plan(timetable: Timetable) -> Ints:

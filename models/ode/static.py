@@ -6,7 +6,7 @@ import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.integrator.lanes import Job
-from skerry.models.ode.solver import CALL_WORK, Effort, Jobs, Solver
+from skerry.models.ode.solver import CALL_WORK, Batch, Jobs, Solver
 from skerry.models.ode.timetable import Timetable
 
 
@@ -22,17 +22,10 @@ class StaticSolver(Solver):
         distances = (self._outputs[summed] - targets[summed, 0]) * targets[summed, 1]
         self._share = float(distances @ distances) / len(timetable.experiments)
 
-    def _run(
-        self,
-        values: Floats,
-        pairs: tuple[Ints, Ints],
-        effort: Effort,
-        keeps_ends: bool = False,
-        **given: Any,
-    ) -> Jobs:
+    def _run(self, batch: Batch, **given: Any) -> Jobs:
         if given["candidate_stride"]:
             given["outputs"][:] = self._outputs
-        count = len(pairs[0])
-        work = CALL_WORK + 2e-8 * len(values) * len(self._outputs)  # that of the formulas
+        count = len(batch.candidates)
+        work = CALL_WORK + 2e-8 * len(batch.values) * len(self._outputs)  # that of the formulas
         table = np.zeros((len(Job), count), np.int64)
-        return Jobs(table, 0, np.full(count, self._share), np.zeros(0), work)
+        return Jobs(table, 0, np.full(count, self._share), np.zeros(0), work, table[:2])

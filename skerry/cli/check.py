@@ -12,7 +12,9 @@ def check(
     problem: options.ProblemFile,
     cores: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Advise for this many cores. Default: this machine's."),
+        typer.Option(
+            metavar="N", help="Project the gain from this many cores, by timing a few steps."
+        ),
     ] = None,
     config: options.Config = None,
 ) -> None:

@@ -1,74 +1,97 @@
-"""Helpers, driven by an epoch that only calls its team."""
+"""A team of Ray actors fits a network, and its members fail in the middle of a step."""
 
 import os
 import signal
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
+import pytest
+import ray
 
-from skerry.cluster.search import job
-from tests.cluster.runs import fingerprint, rugged, run, small
-
-
-def part(index, objective):
-    return os.getpid(), np.full(200_000, index + len(objective.box))
-
-
-def members(team):
-    pids, arrays = zip(*team.map([partial(part, index) for index in range(7)]), strict=True)
-    assert [array[-1] for array in arrays] == list(range(20, 27))
-    return pids
+import skerry
+from benchmarks import metabolism
+from skerry.cluster.ray import team
+from skerry.islands.core.settings import SearchSettings
+from tests.cluster.runs import fingerprint, run
 
 
-def epoch_with_team(run_epoch, folder, *args, team, **keywords):
-    pids = members(team)
-    assert pids[0] == os.getpid()
-    if len(set(pids)) == 3:
-        assert members(team) == pids == (pids[:3] * 3)[:7]
-        if (folder / "killed").exists():
-            (folder / "replaced").touch()
-        else:
-            os.kill(pids[1], signal.SIGKILL)
-            assert members(team) == tuple(pids[0] if pid == pids[1] else pid for pid in pids)
-            (folder / "killed").touch()
-    return run_epoch(*args, team=team, **keywords)
+@pytest.fixture(scope="module")
+def problem(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("network")
+    metabolism.main([str(folder), "--metabolites=14", "--strains=40", "--shifts=0"])
+    problem = skerry.load(folder / "problem.toml")
+    assert len(problem.balances.parts) == 8
+    return problem
 
 
 @dataclass
-class Installer:
-    """Arrives on a worker as the rugged objective, and makes that worker's epochs use the team."""
+class Faulty:
+    """The problem, but on a worker a file named PART-SIGNAL makes that part raise the signal."""
 
+    problem: skerry.Problem
     folder: Path
-    box = rugged().box
+
+    def __getattr__(self, name):
+        return getattr(self.problem, name)
 
     def __reduce__(self):
-        return install, (self.folder,)
+        return install, (self.problem, self.folder)
 
 
-def install(folder):
-    job.run_epoch = partial(epoch_with_team, job.run_epoch, folder)
-    return rugged()
+def install(problem, folder):
+    team.HELPER_SECONDS = 2.0
+    problem.balances.linearise = partial(linearise, problem.balances.linearise, folder)
+    return problem
 
 
-def test_helpers_share_tasks_in_order_and_a_dead_one_is_covered_and_replaced(nodes, tmp_path):
-    def stop_once_replaced(progress):
-        workers.add(progress.workers)
-        if (tmp_path / "replaced").exists():
+def linearise(original, folder, part, *arguments):
+    node = ray.get_runtime_context().get_node_id()
+    (folder / f"did-{part}").write_text(f"{os.getpid()} {node}")
+    for order in folder.glob(f"{part}-*"):
+        with suppress(FileNotFoundError):
+            order.unlink()
+            os.kill(os.getpid(), signal.Signals[order.name.partition("-")[2]])
+    return original(part, *arguments)
+
+
+def settings(epochs):
+    return SearchSettings(islands=1, migration={"interval": 2}, stop={"max_epochs": epochs})
+
+
+def survive(problem, folder, faults, workers, **options):
+    """Each fault is set off once all the workers have taken part in a step."""
+
+    def on_progress(progress):
+        taking_part = {each.read_text() for each in folder.glob("did-*")}
+        if len(taking_part) < workers or list(folder.glob("*-SIG*")):
+            return
+        if faults:
+            faults.pop(0)()
+        else:
             signal.raise_signal(signal.SIGTERM)
+        for each in folder.glob("did-*"):
+            each.unlink()
 
-    workers, notices = set(), []
+    limit = settings(2000)
     outcome = run(
-        small(1, max_epochs=10**6, max_seconds=120),
-        Installer(tmp_path),
-        workers=3,
-        address=nodes.address,
-        on_progress=stop_once_replaced,
-        on_notice=notices.append,
+        limit, Faulty(problem, folder), workers=workers, on_progress=on_progress, **options
     )
     assert outcome.stop_reason == "interrupted"
-    assert 3 in workers
-    assert not [notice for notice in notices if "again" in notice]
-    expected = fingerprint(run(small(1, max_epochs=outcome.epochs)))
-    assert fingerprint(outcome)["populations"] == expected["populations"]
+    found, expected = fingerprint(outcome), fingerprint(run(settings(outcome.epochs), problem))
+    assert found | {"totals": None} == expected | {"totals": None}
+
+
+def test_a_dead_or_silent_member_at_any_level_or_a_dead_leader_changes_no_bit(problem, tmp_path):
+    """Of four workers, the leader has part 0, the head of a branch 4, and the one below it 6."""
+    orders = ["6-SIGKILL", "4-SIGKILL", "6-SIGSTOP", "0-SIGKILL"]
+    survive(problem, tmp_path, [(tmp_path / order).touch for order in orders], 4)
+
+
+def test_a_node_that_is_cut_off_changes_no_bit(problem, tmp_path, nodes):
+    def replace_node():
+        nodes.order("kill")
+        nodes.order("add")
+
+    survive(problem, tmp_path, [replace_node], 3, address=nodes.address)

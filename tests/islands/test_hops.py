@@ -10,7 +10,6 @@ from skerry.islands.core.population import Population
 from skerry.islands.core.report import EpochReport, Found
 from skerry.islands.core.settings import ClimbSettings, SearchSettings
 from skerry.islands.core.stored import from_arrays, to_arrays
-from skerry.islands.core.team import Alone
 from skerry.islands.core.tolerances import CostTolerances
 from skerry.islands.epoch import run_epoch
 from skerry.islands.local.search import LOCAL_SEARCHES
@@ -19,6 +18,7 @@ from skerry.islands.policy.convergence import Convergence
 from skerry.islands.policy.hops import with_proximal_penalty
 from skerry.islands.state import IslandState
 from skerry.models.core.box import Box
+from skerry.models.core.team import Alone
 from skerry.models.objectives.function_fit import FunctionFit
 
 

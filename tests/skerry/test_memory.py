@@ -67,5 +67,6 @@ def test_check_counts_a_problem_and_advises_for_many_cores(root):
     assert (few.states, few.observables) == (("A", "B", "P"), ("sensor", "A", "P"))
     assert (len(few.parameters), len(few.experiments), few.measurements) == (10, 4, 240)
     assert (few.workers, few.advice) == (2, ())
+    assert (few.gain, many.gain) == (2, 4)
     assert many.memory_bytes > few.memory_bytes
     assert "--islands" in str(many)

@@ -14,14 +14,14 @@ from scipy.sparse import csr_array
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.least_squares import NormalEquations
+from skerry.models.core.team import TASK_WORK
 from skerry.models.objectives.steady.congruence import add_congruence
 from skerry.models.objectives.steady.escapes import Escapes
 from skerry.models.objectives.steady.rebalancing import Rebalancing
 from skerry.models.objectives.steady.strains import SCARCE, Linearised, Strains
 from skerry.models.ode.solver import Effort
 
-_PART_ROWS = 4  # for each parameter, so that sending a part's matrix is little work
-_PART_WORK = 0.01  # a smaller part is not worth sending to another worker
+_ENTRY_WORK = 2.5e-8  # of a part for each entry of its matrix, so that adding that up costs little
 _LONGEST = 1.0  # step of a state that counts, in its logarithm
 _HELD = 300.0  # how much less than other parameters an order gives way
 QUICK = Effort(1e-3, seeking_steps=200, hasty=True)
@@ -47,8 +47,9 @@ class SteadyBalances:
         hidden = sum(len(strains.hidden(strain)) for strain in range(len(strains)))
         self.mostly_hidden = 2 * hidden >= len(strains) * strains.states
         self.measurements = sum(map(len, strains.rows))
-        count = (self.measurements + hidden) // (_PART_ROWS * len(orders))
-        count = int(np.clip(count, 1, max(1, len(strains) * min(1, self._work / _PART_WORK))))
+        each = self._work + 30 * len(orders) ** 2 / _FLOPS_PER_WORK
+        least = max(each, 2 * TASK_WORK, _ENTRY_WORK * len(orders) ** 2)
+        count = 2 ** int(np.log2(max(1, len(strains) * each / least)))  # so that halves are equal
         self.parts: tuple[Ints, ...] = tuple(np.array_split(np.arange(len(strains)), count))
         # Each state has one equation: its balance, or its total if it is a dependent one.
         self._totals = np.zeros((strains.states, strains.states))
@@ -102,12 +103,8 @@ class SteadyBalances:
 
         Unmeasured states are pulled gently toward their usual size, and all by `caution`.
         """
-        strains, misfit, own, number = (
-            self._strains,
-            self._strains.misfit,
-            strain.formulas,
-            strain.number,
-        )
+        strains, misfit = self._strains, self._strains.misfit
+        own, number = strain.formulas, strain.number
         rows, observed = strains.rows[number], strains.observables(number)
         slopes = misfit.difference_slopes(own.values[observed], rows)
         pull = np.full(strains.states, caution**2)
@@ -131,10 +128,8 @@ class SteadyBalances:
     ) -> tuple[Floats, Floats, Floats]:
         moved, lengths = [], []
         for strain in self._each(part, x, states):
-            forced, amounts = (
-                self._equations @ (strain.formulas.by_parameters @ change),
-                strain.states,
-            )
+            forced = self._equations @ (strain.formulas.by_parameters @ change)
+            amounts = strain.states
             step = strain.correction - strain.inverse @ forced
             lengths.append(np.abs(step * amounts / (amounts + SCARCE * self._usual)).max())
             step = np.clip(step / max(1.0, lengths[-1] / _LONGEST), -3 * _LONGEST, 3 * _LONGEST)
