@@ -4,42 +4,28 @@ The fit is *recorded* on one core, with the time and the bytes of every task of 
 A record is *replayed* by the real coordinator and teams, on four Ray nodes on loopback whose actors
 sleep in place of computing. The same records go through the model that `skerry check` uses, which
 *projects* to cores that this machine lacks. Loading, compiling and starting Ray are left out.
+
+The messages of many actors can themselves fill a small machine. So each record is also replayed
+with longer sleeps, which leave its cores free.
 """
 
 import argparse
-import os
-import subprocess
-import time
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
-from unittest.mock import patch
+from dataclasses import replace
 
 import numpy as np
 
 from benchmarks.epochs import epochs
 from benchmarks.reference import reference
-from skerry.cluster.pool import Pool
-from skerry.cluster.ray.node import COMMAND
-from skerry.cluster.ray.remote import private_environment
-from skerry.cluster.search.coordinator import Coordinator
-from skerry.cluster.search.job import Finished, SearchJob
-from skerry.cluster.search.recorder import Recorder
+from benchmarks.replay import Epoch, replay
+from skerry.cluster.search.job import SearchJob
 from skerry.cluster.workers.blas import one_thread
-from skerry.cluster.workers.executor import Broken, Helping
 from skerry.islands.core.settings import SearchSettings
 from skerry.islands.epoch import run_epoch
 from skerry.islands.plan import resolve, useful_workers
 from skerry.islands.policy.topology import sources
-from skerry.islands.scaling import Network, Sum, TimedTeam
+from skerry.islands.scaling import Network, TimedTeam
 
-NODES, SEED = 4, 1
-
-
-@dataclass(frozen=True)
-class Epoch:
-    team: TimedTeam
-    state: object
-    report: object
+SEED = 1
 
 
 def record(case, settings, size):
@@ -72,86 +58,14 @@ def project(rows, settings, network):
     return ends[-1].max()
 
 
-@dataclass(frozen=True, eq=False)
-class Result:
-    call: Sum
-    tasks: int
-    payload: np.ndarray
+def slowed(rows, factor):
+    """Return the record of a fit whose computing takes longer, with the same messages."""
 
-    @classmethod
-    def of(cls, call, tasks):
-        return cls(call, tasks, np.empty(call.bytes_of(call.reply, tasks), np.uint8))
+    def slower(team):
+        sums = [replace(s, seconds=[factor * each for each in s.seconds]) for s in team.sums]
+        return replace(team, sums=sums, serial=[factor * each for each in team.serial])
 
-    def __add__(self, other):
-        if self.call.addition > 1e-4:  # a sleep takes that long in any case
-            time.sleep(self.call.addition)
-        return self.of(self.call, self.tasks + other.tasks)
-
-
-@dataclass(frozen=True, eq=False)
-class Sleep:
-    call: Sum
-    place: int
-    payloads: tuple[bytes, bytes]  # what all tasks share, and its own
-
-    def __call__(self, objective):
-        time.sleep(self.call.seconds[self.place])
-        return Result.of(self.call, 1)
-
-
-@dataclass(frozen=True, eq=False)
-class Replay(SearchJob):
-    rows: tuple = ()
-
-    def host(self):
-        return self
-
-    def run(self, tasks, team):
-        return [self._sleep_through(self.rows[task.epoch][task.island], team) for task in tasks]
-
-    def _sleep_through(self, epoch, team):
-        began = time.monotonic()
-        for serial, call in zip(epoch.team.serial, epoch.team.sums, strict=False):
-            own = call.bytes_of(call.request, 2) - call.request[0]
-            shared, places = bytes(max(call.request[0] - own, 0)), range(len(call.seconds))
-            time.sleep(serial)
-            team.sum([Sleep(call, place, (shared, bytes(own))) for place in places])
-        time.sleep(epoch.team.serial[-1])
-        return Finished(epoch.report, time.monotonic() - began, epoch.state, 0)
-
-
-@contextmanager
-def cluster(cpus):
-    """Yield the address of nodes that end with this block."""
-    with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, private_environment(), clear=True))
-        role, pipes = (
-            ["--head-for", "127.0.0.1"],
-            dict.fromkeys(("stdin", "stdout"), subprocess.PIPE),
-        )
-        for _ in range(NODES):
-            command = [*COMMAND, *role, f"--cpus={-(-cpus // NODES)}"]
-            node = stack.enter_context(subprocess.Popen(command, text=True, **pipes))
-            role = ["--join", node.stdout.readline().strip()]
-        yield role[1]
-
-
-def replay(rows, settings, objective, workers):
-    stop = settings.stop.model_copy(update={"max_epochs": len(rows)})
-    job = Replay(objective, settings.model_copy(update={"stop": stop}), SEED, rows=rows)
-    with (
-        cluster(workers) as address,
-        closing(Pool(job, workers, address, leaders=job.islands)) as pool,
-    ):
-        events, helpers = [], workers - job.islands
-        while not any(isinstance(each, Helping) and each.actors == helpers for each in events):
-            events += pool.poll(1.0)
-            assert not [each for each in events if isinstance(each, Broken)], events
-        time.sleep(5)  # for the actors to learn their places
-        poll = pool.poll
-        pool.poll = lambda timeout: [events.pop(0) for _ in range(len(events))] or poll(timeout)
-        recorder = Recorder(job, None, None, print)
-        return Coordinator(job, pool, recorder, lambda progress: None, print).run(bool).seconds
+    return [[replace(each, team=slower(each.team)) for each in row] for row in rows]
 
 
 def main():
@@ -159,10 +73,12 @@ def main():
     parser.add_argument("problem", help="a reference problem, or what benchmarks.metabolism wrote")
     parser.add_argument("--replay", type=int, nargs="*", default=[16, 48], metavar="CORES")
     parser.add_argument("--project", type=int, nargs="*", default=[64, 512], metavar="CORES")
+    parser.add_argument("--slower", type=float, default=10, help="for a second replay")
     asked = parser.parse_args()
     case = reference(asked.problem)
     objective = case.problem.searched
     settings = resolve(SearchSettings(), objective)
+    job = SearchJob(objective, settings, SEED)
     with one_thread():
         run_epoch(objective, settings, None, None, seed=SEED, island=0, epoch=0)  # which compiles
         rows = record(case, settings, 1)
@@ -172,13 +88,16 @@ def main():
             size = min(cores, useful_workers(settings, objective)) // settings.islands
             rows = record(case, settings, size)
             seconds = project(rows, settings, Network())
-            text = (
-                f"{cores} cores, teams of {size}: projected {seconds:.2f} s, {one / seconds:.1f}x"
+            print(
+                f"{cores} cores, teams of {size}: {seconds:.2f} s, {one / seconds:.0f}x, projected"
             )
-            if cores in asked.replay:
-                seconds = replay(rows, settings, objective, size * settings.islands)
-                text += f"; replayed {seconds:.2f} s, {one / seconds:.1f}x"
-            print(text, flush=True)
+            for factor in (1, asked.slower) if cores in asked.replay else ():
+                own = slowed(rows, factor)
+                print(
+                    f"  with sleeps times {factor:g}: {replay(own, job, size * job.islands):.2f} s "
+                    f"replayed, {project(own, settings, Network()):.2f} s projected",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

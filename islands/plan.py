@@ -37,9 +37,10 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
         }
     # Few parameters have few ways out of a local minimum, and many make each hop dear.
     defaults = overlay(defaults, {"climb": {"hops": min(count, 20) if count <= 100 else 4}})
-    if uses_lm and count <= 100 and (settings.islands or 0) <= CIRCLE and settings.preset is None:
+    if uses_lm and settings.preset is None:
         # Independent runs keep such islands apart, so all can afford to hear of the best minimum.
-        defaults["migration"] = {"topology": "full", "pass_on": True}
+        topology = "full" if (settings.islands or 0) <= CIRCLE else "random"
+        defaults["migration"] = {"topology": topology, "pass_on": True}
     if uses_lm and uses_lm.balances and settings.preset is None:
         # An epoch holds a few steps, since each pause costs a simulation of every strain.
         entries = count * uses_lm.layout.measurements
@@ -54,7 +55,7 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
     # neighbours is always late, which a longer lag hides.
     if (settings.islands or 0) > CROWD and settings.preset is None:
         interval = 5 * -(-(settings.islands or 0) // CROWD)
-        defaults["migration"] = {"interval": interval, "lag": CROWD_LAG}
+        defaults = overlay(defaults, {"migration": {"interval": interval, "lag": CROWD_LAG}})
     return SearchSettings.model_validate(overlay(defaults, given))
 
 

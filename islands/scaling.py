@@ -17,11 +17,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Network:
-    """The costs of calls between Ray's actors. `benchmarks.strong_scaling` tests them."""
+    """The costs of calls between actors on two nodes. `benchmarks.strong_scaling` tests them."""
 
     call: float = 2e-4  # seconds of the caller
-    latency: float = 1.5e-3  # seconds there and back
-    bandwidth: float = 1.25e9  # bytes a second
+    latency: float = 2.5e-3  # seconds there and back
+    bandwidth: float = 3e8  # bytes a second
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ PRIVATE = {
     "RAY_AUTH_MODE": "token",
     "RAY_BACKEND_LOG_LEVEL": "warning",
     "RAY_enable_metrics_collection": "0",
+    # A larger reply goes through the object store, which takes 10 ms more between nodes.
+    "RAY_max_direct_call_object_size": "4000000",
     "RAY_memory_monitor_refresh_ms": "0",  # it would kill workers for other programs' memory
     "RAY_raylet_client_connect_timeout_milliseconds": "20",  # the raylet's wait for its own store
     "RAY_raylet_client_num_connect_attempts": "1500",

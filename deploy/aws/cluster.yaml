@@ -26,6 +26,7 @@ docker:
     - --ulimit nofile=65536:65536
     - --env RAY_USAGE_STATS_ENABLED=0
     - --env RAY_USAGE_STATS_REPORT_URL=
+    - --env RAY_max_direct_call_object_size=4000000 # for the sums that workers exchange
     - --env SKERRY_WAIT_SECONDS=1800 # for the first worker to boot
     - --volume /home/ubuntu/runs:/home/ray/runs
 

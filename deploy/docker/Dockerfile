@@ -18,5 +18,7 @@ WORKDIR /home/skerry
 # hosts where it is. The empty URL stops the first, and the file the second.
 ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=""
 RUN echo '{}' > ray_bootstrap_config.yaml
+# Larger replies go through the object store, which slows the steps of a team on several nodes.
+ENV RAY_max_direct_call_object_size=4000000
 
 CMD ["skerry", "--help"]

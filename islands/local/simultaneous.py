@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dtpttr
 
 from skerry.islands.core.stored import stored
 from skerry.islands.local.fence import Fence
@@ -183,11 +184,11 @@ class Simultaneous:
         with np.errstate(all="ignore"):
             total = self.team.sum(tasks)
         self.spend(total.work)
-        gradient, cost = total.gradient, total.cost
-        if not np.isfinite(total.matrix.trace() + gradient.sum()):
+        matrix, gradient, cost = dtpttr(len(x), total.matrix, "L")[0].T, total.gradient, total.cost
+        if not np.isfinite(matrix.trace() + gradient.sum()):
             raise BreakdownError
         slope, strain = self.box.slope(x), now.unit - now.anchor
-        matrix = total.matrix * slope
+        matrix *= slope
         matrix *= slope[:, None]
         matrix[np.diag_indices(len(x))] += weight
         gradient, cost = gradient * slope + weight * strain, cost + weight * float(strain @ strain)

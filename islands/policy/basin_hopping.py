@@ -24,6 +24,7 @@ _NEAR = 0.1  # root mean square, in the part of the unit cube from which founder
 _MEMORY = 24  # visited points
 _PROXIMAL = 0.5  # of runs, after the first restart, begin under a proximal penalty
 _SHARED = 0.5  # of cooperative runs hop from the island's best, which may be an immigrant
+_BEHIND = 3  # hops in vain from a minimum that is not the best known, and as many more each restart
 _DONORS = 4  # the best residents
 
 
@@ -153,10 +154,8 @@ class BasinHopping(RestartPolicy):
 
     def _recombined(self, minimum: Residents, other: Residents) -> Residents:
         """Return the minimum, unless the two have a child by blocks that betters both."""
-        blocks, pair = (
-            self._lm.objective.layout.local.blocks,
-            Residents.join([minimum, other]).sorted(),
-        )
+        blocks = self._lm.objective.layout.local.blocks
+        pair = Residents.join([minimum, other]).sorted()
         if not blocks or pair.viable < 2:
             return minimum
         child = recombined(pair[:1], pair.x[1], blocks, self.home.evaluator, self.home.rng)
@@ -208,7 +207,10 @@ class BasinHopping(RestartPolicy):
         restart, cost = home.restart, float(base.cost[0])
         confirms = not restart.runs and abs(cost - restart.known) <= tolerances.margin(cost)
         settled = confirms or tolerances.is_perfect(cost) or not np.isfinite(cost)
-        if restart.rugged and not settled and misses < home.settings.climb.hops:
+        hops = home.settings.climb.hops
+        if tolerances.beats(home.evaluator.best.cost[0], cost):  # so that work moves to the best
+            hops = min(hops, _BEHIND * (1 + max(restart.number, 0)))
+        if restart.rugged and not settled and misses < hops:
             home.note(iterate=None, base=base, misses=misses)
         else:
             self._end_run(base)

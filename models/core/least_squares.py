@@ -175,7 +175,7 @@ class BlockJacobian:
 class NormalEquations:
     """J^T J, J^T r and r^T r, on the linear scale."""
 
-    matrix: Floats  # its upper triangle
+    matrix: Floats  # the rows of its upper triangle, end to end
     gradient: Floats
     cost: float
     work: float

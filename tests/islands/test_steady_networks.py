@@ -137,7 +137,8 @@ def test_at_balanced_states_the_simultaneous_model_is_that_of_the_simulation(cas
     sizes = np.sqrt(normal.diagonal()) + 0.1  # some parameters have no effect
     assert found.cost == pytest.approx(residuals @ residuals, rel=1e-7)
     assert found.gradient / sizes == pytest.approx(residuals @ slopes / sizes, abs=1e-4)
-    assert np.abs(np.triu(found.matrix - normal) / np.outer(sizes, sizes)).max() < 1e-5
+    upper = np.triu_indices(len(x))
+    assert np.abs((found.matrix - normal[upper]) / np.outer(sizes, sizes)[upper]).max() < 1e-5
 
 
 def test_a_search_paused_between_simultaneous_steps_goes_on_to_the_same_bits(cases):

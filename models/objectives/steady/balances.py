@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.least_squares import NormalEquations
 from skerry.models.core.team import TASK_WORK
-from skerry.models.objectives.steady.congruence import add_congruence
+from skerry.models.objectives.steady.congruence import add_products
 from skerry.models.objectives.steady.escapes import Escapes
 from skerry.models.objectives.steady.rebalancing import Rebalancing
 from skerry.models.objectives.steady.strains import SCARCE, Linearised, Strains
@@ -86,13 +86,13 @@ class SteadyBalances:
     ) -> NormalEquations:
         """A strain's Jacobian is W B, where B holds its formulas' sparse derivatives by the
         parameters. W has far fewer columns than that, so B^T (W^T W) B is the cheaper product."""
-        matrix, gradient, cost, work = np.zeros((len(x), len(x))), np.zeros(len(x)), 0.0, 0.0
+        matrix, gradient = np.zeros(len(x) * (len(x) + 1) // 2), np.zeros(len(x))
+        cost = work = 0.0
         for strain, own in zip(self._each(part, x, states), caution.tolist(), strict=True):
             residuals, by_formulas = self._residuals(strain, own, variance)
-            varied = np.flatnonzero(np.diff(strain.formulas.by_parameters.indptr))
-            dense, sparse = by_formulas[varied], strain.formulas.by_parameters[varied]
-            add_congruence(matrix, sparse, dense @ dense.T)
-            gradient += (dense @ residuals) @ sparse
+            sparse = strain.formulas.by_parameters
+            dense = by_formulas[varied := np.flatnonzero(np.diff(sparse.indptr))]
+            add_products(matrix, gradient, sparse, dense @ dense.T, dense @ residuals)
             cost += float(residuals @ residuals)
             flops = len(residuals) * (len(varied) ** 2 + 3 * len(strain.states) ** 2)
             work += self._work + (flops + 30 * len(x) ** 2) / _FLOPS_PER_WORK
@@ -112,8 +112,8 @@ class SteadyBalances:
         pull = np.sqrt(variance * pull[hidden := np.flatnonzero(pull)])
         padded = strain.states[hidden] + SCARCE * self._usual[hidden]
         direct = np.zeros((len(own.values), len(rows) + len(hidden)))
-        direct[: strains.fluxes, : len(rows)] = own.by_rates[observed].T.toarray() * slopes
         direct[observed, np.arange(len(rows))] = slopes
+        direct[: strains.fluxes] = own.by_rates.T @ direct
         by_states = own.by_states.T @ direct
         by_states[hidden, len(rows) + np.arange(len(hidden))] = (
             pull * strain.states[hidden] / padded
@@ -152,7 +152,7 @@ class SteadyBalances:
         for number, own, formulas in zip(
             numbers.tolist(), amounts, self._strains.linearised(x, numbers, amounts), strict=True
         ):
-            values = np.nan_to_num(formulas.values, posinf=0.0, neginf=0.0)
+            values = np.where(np.isfinite(formulas.values), formulas.values, 0.0)
             weight = 1 / (self._sizes @ np.abs(values) + 1e-300)
             matrix = (self._equations @ formulas.by_states).toarray() + self._totals * own
             matrix *= weight[:, None]

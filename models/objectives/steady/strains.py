@@ -109,7 +109,8 @@ class Strains:
 
     def hidden(self, strain: int) -> Ints:
         """Return the states that it has no measurement of."""
-        return np.setdiff1d(np.arange(self.states), self.measured_states(strain))
+        counts = np.bincount(self.measured_states(strain) + 1, minlength=self.states + 1)
+        return np.flatnonzero(counts[1:] == 0)
 
     def rates(self, x: Floats, states: Floats) -> Floats:
         """Return the reference's rates at these states, for each row of parameters."""
