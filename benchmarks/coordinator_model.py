@@ -52,11 +52,11 @@ class Costs:
 
 
 class Modelled:
-    def __init__(self, parameters, islands, workers, costs, epochs, lag=1):
+    def __init__(self, parameters, islands, workers, costs, epochs, lag=1, topology="ring"):
         settings = SearchSettings(
             islands=islands,
             climb={"method": "none"},
-            migration={"lag": lag},
+            migration={"lag": lag, "topology": topology},
             stop={"max_epochs": epochs},
         )
         self.job = SearchJob(Bowl(parameters), settings, 1)

@@ -20,7 +20,7 @@ from benchmarks.petab_problems import published
 from skerry.islands.core.settings import SearchSettings
 from skerry.islands.local.stages import StagedLM
 
-PROBLEMS = ["Elowitz", "Fujita", "Beer", "Zheng", "Raimundez", "Isensee"]
+PROBLEMS = ["Elowitz", "Fujita", "Beer", "Zheng", "Raimundez", "Crauste"]
 ISLANDS = {
     "migration": {},
     "isolated": {"migration": {"topology": "none"}},

@@ -18,8 +18,8 @@ from skerry.cluster.ray.remote import private_environment
 from skerry.cluster.search.coordinator import Coordinator
 from skerry.cluster.search.job import Finished, SearchJob
 from skerry.cluster.search.recorder import Recorder
+from skerry.cluster.search.scaling import Sum, TimedTeam
 from skerry.cluster.workers.executor import Broken, Helping
-from skerry.islands.scaling import Sum, TimedTeam
 
 NODES = 4
 

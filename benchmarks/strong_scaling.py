@@ -18,12 +18,12 @@ from benchmarks.epochs import epochs
 from benchmarks.reference import reference
 from benchmarks.replay import Epoch, replay
 from skerry.cluster.search.job import SearchJob
+from skerry.cluster.search.scaling import Network, TimedTeam
 from skerry.cluster.workers.blas import one_thread
 from skerry.islands.core.settings import SearchSettings
 from skerry.islands.epoch import run_epoch
 from skerry.islands.plan import resolve, useful_workers
 from skerry.islands.policy.topology import sources
-from skerry.islands.scaling import Network, TimedTeam
 
 SEED = 1
 

@@ -20,7 +20,9 @@ def memory(pid: int) -> int:
     return total
 
 
-def watch(command: list[str], look: Callable[[], None] = lambda: None) -> tuple[float, int]:
+def watch(
+    command: list[str], look: Callable[[], None] = lambda: None, period: float = SAMPLE_SECONDS
+) -> tuple[float, int]:
     """Run a command that must succeed, with a `look` at each sample. Return seconds, peak bytes."""
     began, peak = time.monotonic(), 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
@@ -28,7 +30,7 @@ def watch(command: list[str], look: Callable[[], None] = lambda: None) -> tuple[
             peak = max(peak, memory(process.pid))
             look()
             with suppress(subprocess.TimeoutExpired):
-                process.wait(SAMPLE_SECONDS)
+                process.wait(period)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return time.monotonic() - began, peak

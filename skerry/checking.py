@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from skerry.cluster.search.scaling import projected_gain
 from skerry.cluster.workers.blas import one_thread
 from skerry.cluster.workers.cores import usable_cores
 from skerry.console.wording import count, printable, size
 from skerry.diagnosis import doubts, first_failure
 from skerry.islands.core.settings import merge_settings
 from skerry.islands.plan import resolve, useful_workers
-from skerry.islands.scaling import projected_gain
 from skerry.loading import Location, ProblemSource, as_problem, search_layers
 from skerry.memory import MemoryPlan, machine_bytes
 from skerry.models.core.errors import InputError

@@ -226,7 +226,7 @@ class ActorGroup:
         results, failed_helpers = reply
         self._send(Done(worker, ticket, results))
         for number in failed_helpers:
-            if helper := self._members.get(number):
+            if (helper := self._members.get(number)) and not helper.hosting:
                 self._remove(helper)
 
     def _remove(self, member: _Member) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from skerry.models.core.team import Task, deal, pairwise_sum, summable
 
@@ -29,6 +29,8 @@ class Branch(NamedTuple):
 
 class RayTeam:
     """One actor, and the branches below it."""
+
+    patience = 1  # doubles with each missed deadline, in case a helper's first compilation is slow
 
     def __init__(self, objective: Any, branches: Sequence[Branch]) -> None:
         self.failed: set[int] = set()  # helpers that died or fell silent, at any level
@@ -64,12 +66,17 @@ class RayTeam:
         known = summed(own, {})
         allowed = began + (1 + HELPER_FACTOR) * (time.monotonic() - began)
         for branch, places, reply in reversed(calls):
-            left = allowed + HELPER_SECONDS * branch.size.bit_length() - time.monotonic()
+            left = (
+                allowed
+                + RayTeam.patience * HELPER_SECONDS * branch.size.bit_length()
+                - time.monotonic()
+            )
             try:
                 sums, failed = ray.get(reply, timeout=max(0.1, left))
             except RayTaskError:
                 sums, failed = summed(places, {}), []  # if a task is at fault, it raises again here
-            except RayError:
+            except RayError as error:
+                RayTeam.patience *= 1 + isinstance(error, GetTimeoutError)
                 self.failed.add(branch.number)
                 sums, failed = self._sums(tasks, places, whole), []
             self.failed.update(failed)

@@ -14,7 +14,10 @@ Task: TypeAlias = Callable[[Any], T]
 """A pure function of the objective that can be pickled. Where it runs cannot change its result."""
 
 TASK_WORK = 1.5e-3
-"""The least work that is worth a call to another worker."""
+"""The least work that is worth a call to a worker that is there."""
+
+WORKER_WORK = 0.012
+"""The least work in each step that is worth holding another worker for."""
 
 
 class Team(Protocol):

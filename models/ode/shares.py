@@ -14,7 +14,7 @@ import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.objective import Status
-from skerry.models.core.team import TASK_WORK, Team
+from skerry.models.core.team import TASK_WORK, WORKER_WORK, Team
 from skerry.models.integrator.lanes import Job
 from skerry.models.ode.solver import Batch, Jobs, Solver
 from skerry.models.ode.sparse import expand
@@ -67,10 +67,9 @@ class SharingSolver(Solver):
         """`locate` finds this solver's copy in a worker's objective."""
         self._team, self._locate = team, locate
 
-    def useful_workers(self, jobs: int, work: float | None = None) -> int:
-        """Say how many could share jobs of this much `work` each, and still fill their lanes."""
-        worthwhile = int(jobs * (work or self._usual_work) / TASK_WORK)
-        return max(1, min(worthwhile, -(-jobs // self._system.lanes(1, True))))
+    def useful_workers(self, jobs: int) -> int:
+        """Say how many workers are worth holding for steps of so many jobs."""
+        return self._shares_of(jobs, self._usual_work / WORKER_WORK)
 
     @cached_property
     def is_divisible(self) -> bool:
@@ -93,8 +92,8 @@ class SharingSolver(Solver):
     def _run_batch(self, batch: Batch, outputs: Floats) -> Jobs:
         team, kind, workers = self._team, (batch.effort.tolerance, batch.effort.hasty), 1
         if team and (self.is_divisible or not batch.gives_up):
-            useful = self.useful_workers(len(batch.candidates), self._job_work.get(kind))
-            workers = min(team.size, useful)
+            each = self._job_work.get(kind, self._usual_work) / TASK_WORK
+            workers = min(team.size, self._shares_of(len(batch.candidates), each))
         if team and workers > 1:
             shares = (
                 _share(batch, each)
@@ -110,6 +109,10 @@ class SharingSolver(Solver):
         if team and not jobs[Job.STATUS].any():
             self._job_work[kind] = jobs.work / len(batch.candidates)
         return jobs
+
+    def _shares_of(self, jobs: int, each: float) -> int:
+        """`each` job is worth this part of a share. Every share must also fill its lanes."""
+        return max(1, min(int(jobs * each), -(-jobs // self._system.lanes(1, True))))
 
     def _joined(self, batch: Batch, found: _Outcomes, outputs: Floats) -> Jobs:
         table, shared = self._table(batch.candidates, batch.experiments)

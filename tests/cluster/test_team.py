@@ -20,7 +20,7 @@ from tests.cluster.runs import fingerprint, run
 @pytest.fixture(scope="module")
 def problem(tmp_path_factory):
     folder = tmp_path_factory.mktemp("network")
-    metabolism.main([str(folder), "--metabolites=14", "--strains=40", "--shifts=0"])
+    metabolism.main([str(folder), "--metabolites=14", "--strains=140", "--shifts=0"])
     problem = skerry.load(folder / "problem.toml")
     assert len(problem.balances.parts) == 8
     return problem

@@ -7,15 +7,16 @@ import pytest
 
 import skerry
 from benchmarks import metabolism
+from skerry.cluster.search.scaling import Network, Sum, TimedTeam
 from skerry.islands.core.settings import SearchSettings
 from skerry.islands.core.stored import to_arrays
 from skerry.islands.epoch import run_epoch
 from skerry.islands.local import simultaneous
 from skerry.islands.plan import resolve
-from skerry.islands.scaling import Network, Sum, TimedTeam
 from skerry.models.core.objective import Status
 from skerry.models.core.team import pairwise_sum
 from skerry.models.objectives import derivatives
+from skerry.models.objectives.steady import balances
 from skerry.models.ode import shares
 
 
@@ -39,6 +40,7 @@ class Copies:
 def small_shares(monkeypatch):
     monkeypatch.setattr(shares, "_DIVISIBLE", 0.0)
     monkeypatch.setattr(shares, "TASK_WORK", 1e-12)
+    monkeypatch.setattr(balances, "WORKER_WORK", 2e-3)
     monkeypatch.setattr(derivatives, "_MANY", 5)
     monkeypatch.setattr(derivatives, "_PART_SENSITIVITIES", 1)
     monkeypatch.setattr(simultaneous, "_LARGE", 0)

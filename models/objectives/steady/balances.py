@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.least_squares import NormalEquations
-from skerry.models.core.team import TASK_WORK
+from skerry.models.core.team import WORKER_WORK
 from skerry.models.objectives.steady.congruence import add_products
 from skerry.models.objectives.steady.escapes import Escapes
 from skerry.models.objectives.steady.rebalancing import Rebalancing
@@ -48,7 +48,7 @@ class SteadyBalances:
         self.mostly_hidden = 2 * hidden >= len(strains) * strains.states
         self.measurements = sum(map(len, strains.rows))
         each = self._work + 30 * len(orders) ** 2 / _FLOPS_PER_WORK
-        least = max(each, 2 * TASK_WORK, _ENTRY_WORK * len(orders) ** 2)
+        least = max(each, WORKER_WORK, _ENTRY_WORK * len(orders) ** 2)
         count = 2 ** int(np.log2(max(1, len(strains) * each / least)))  # so that halves are equal
         self.parts: tuple[Ints, ...] = tuple(np.array_split(np.arange(len(strains)), count))
         # Each state has one equation: its balance, or its total if it is a dependent one.
