@@ -66,13 +66,9 @@ class RayTeam:
         known = summed(own, {})
         allowed = began + (1 + HELPER_FACTOR) * (time.monotonic() - began)
         for branch, places, reply in reversed(calls):
-            left = (
-                allowed
-                + RayTeam.patience * HELPER_SECONDS * branch.size.bit_length()
-                - time.monotonic()
-            )
+            deadline = allowed + RayTeam.patience * HELPER_SECONDS * branch.size.bit_length()
             try:
-                sums, failed = ray.get(reply, timeout=max(0.1, left))
+                sums, failed = ray.get(reply, timeout=max(0.1, deadline - time.monotonic()))
             except RayTaskError:
                 sums, failed = summed(places, {}), []  # if a task is at fault, it raises again here
             except RayError as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from skerry.console.wording import count
-from skerry.runs.findings import BETTER, LEVEL, POOR, Appraisal, Better, GroupFit
+from skerry.runs.findings import BETTER, LEVEL, POOR, Appraisal, Better
 
 Level = Literal["good", "doubtful", "bad"]
 LISTED = 8
@@ -33,7 +33,7 @@ def better_point(better: Better) -> Claim:
 
 
 def fit_point(found: Appraisal) -> Claim:
-    goodness, details = found.goodness, (quality(found.goodness),)
+    goodness, details = found.goodness, (quality(found),)
     parts = (f"fitted poorly: {some(found.poorly_fitted)}",) if found.poorly_fitted else ()
     if goodness.poor:
         return Claim("bad", "The fit is poor", details + parts)
@@ -74,8 +74,9 @@ def parameters_point(found: Appraisal, on_bound: int = 0) -> Claim:
     return Claim("good" if is_sound else "doubtful", claim, details)
 
 
-def quality(misfit: GroupFit) -> str:
-    text = f"rms residual {misfit.rms:.3g}"
+def quality(found: Appraisal) -> str:
+    misfit = found.goodness
+    text = f"rms residual {misfit.rms:.3g}" + " of a curve's size" * (found.noise == "residuals")
     if misfit.p_value is not None:
         p = f"= {misfit.p_value:.2g}" if misfit.p_value >= 1e-6 else "< 1e-06"
         text = f"chi2 {misfit.chi2:.5g} on {misfit.dof:,.0f} degrees of freedom (p {p})"

@@ -79,7 +79,7 @@ def parameter_table(
 
 
 def appraisal_facts(found: Appraisal) -> Iterator[Fact]:
-    yield ("Poor fit" if found.goodness.poor else "Fit"), quality(found.goodness)
+    yield ("Poor fit" if found.goodness.poor else "Fit"), quality(found)
     if found.poorly_fitted:
         yield "Fitted poorly", some(found.poorly_fitted)
     yield "Intervals", basis(found)
@@ -170,6 +170,7 @@ def _linear_facts(found: Findings) -> Iterator[Fact]:
     if c := found.criteria:
         aicc = "" if c.aicc is None else f", AICc {c.aicc:.2f}"
         parameters = count(c.parameters, "parameter")
+        parameters += ", with those of the noise" * (c.parameters > len(found.parameters))
         yield "Criteria", f"AIC {c.aic:.2f}{aicc}, BIC {c.bic:.2f}, for {parameters}"
 
 

@@ -22,7 +22,10 @@ def predict(
     ] = None,
     times: options.Times = None,
     set: options.Set = None,
-    conditions: Annotated[str | None, option("FILE", "A table of new experiments.")] = None,
+    conditions: Annotated[
+        str | None,
+        option("FILE", "New experiments: a column 'experiment', and one for each input."),
+    ] = None,
     data: Annotated[str | None, option("FILE", "Score measurements that were not fitted.")] = None,
     members: Annotated[int, typer.Option(metavar="N", help="Fits in the ensemble.")] = 100,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,

@@ -36,7 +36,7 @@ def fit_sections(page: ReportPage, subject: Subject, appraisal: Appraisal | None
     page.text(
         "Below, rms and mean are of the residuals. A trend above about 3 says that neighbouring",
         "residuals are too alike to be noise. A name leads to its charts.",
-        "The noise is estimated from the residuals, which brings each rms near 1. So rows are "
+        "The noise is estimated from the residuals, which makes every rms alike. So rows are "
         "ranked by how far they are off, as a percentage of the observable's typical size."
         * fit.misfit.is_relative,
     )

@@ -146,9 +146,10 @@ def joined_labels(table: Table, columns: Sequence[int]) -> tuple[list[str], Ints
 
 
 def _unknown(label: str, role: str, known: Collection[str]) -> InputError:
+    elsewhere = " or in the conditions, which predict takes with --conditions"
     return InputError(
         f"unknown {role} {quoted(label)}.{suggestion(label, known)} Correct the name, or declare "
-        f"it under [{role}s]{' or in the conditions' * (role == 'experiment')}."
+        f"it under [{role}s]{elsewhere * (role == 'experiment')}."
     )
 
 

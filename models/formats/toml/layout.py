@@ -36,6 +36,10 @@ _LOOKALIKES = {
     "sd": SPREAD,
 }
 _BOOKKEEPING = (Kind.REMARK, Kind.REPLICATE, Kind.ROW_ID)
+_NEW = (
+    " It names none that is declared: add those under [experiments] or, for predict, in a table"
+    " given with --conditions."
+)
 _EXCLUDE = ("exclude", "excluded", "omit", "omitted")
 
 
@@ -192,7 +196,7 @@ class ColumnRoles:
         settings = self._settings(table, free, claimed)
         if not experiment and not (experiment := self._naming_declared(table, free)):
             experiment = self._naming_undeclared(table, free)
-            _refuse_lookalike(table, free, "experiment", self.names)
+            _refuse_lookalike(table, free, "experiment", self.names, _NEW * bool(self.declared))
         exclude = None if "exclude" in self.observables else role(*_EXCLUDE)
         has_value = "value" in claimed or any(
             fold(with_unit(header)[0]) == "value" and not self.heading(header)
@@ -320,8 +324,9 @@ class ColumnRoles:
                 self._refuse_setting(table, column)
                 raise InputError(
                     f"{table.source}: column {quoted(header)} is no state, flux or observable."
-                    f"{suggestion(header, self.observables)} Rename it, or list it under "
-                    f"[columns] as ignore = [{quoted(header)}]."
+                    f"{suggestion(header, self.observables)} Under [columns] in the problem file, "
+                    f"write NAME = {quoted(header)} if it measures NAME, or else "
+                    f"ignore = [{quoted(header)}]."
                 )
         if not values:
             raise InputError(
@@ -377,11 +382,14 @@ class ColumnRoles:
             )
 
 
-def _refuse_lookalike(table: Table, free: dict[int, str], role: str, observables: Names) -> None:
+def _refuse_lookalike(
+    table: Table, free: dict[int, str], role: str, observables: Names, remark: str = ""
+) -> None:
     for header in free.values():
         bare = fold(without_unit(header))
         if _LOOKALIKES[role].fullmatch(bare) and not observables.find(header):
             raise InputError(
-                f"{table.source}: column {quoted(header)} may be the {role}. Under [columns], "
-                f"write {role} = {quoted(header)} to use it, or ignore = [{quoted(header)}]."
+                f"{table.source}: column {quoted(header)} may be the {role}.{remark} "
+                f"Under [columns], write {role} = {quoted(header)} to use it, or "
+                f"ignore = [{quoted(header)}]."
             )

@@ -132,8 +132,8 @@ def _experiments(
         if part.experiment[0] < 0 and len(choices) > 1:
             raise InputError(
                 f"{part.table.source}: there is no column 'experiment', and the problem has "
-                f"several: {listed(list(filter(None, names)))}. Add the column, or name each "
-                "sheet after one."
+                f"several: {listed(list(filter(None, names)))}. Add the column, name each "
+                "sheet after one or, for predict, give --experiment."
             )
     experiment = np.concatenate([part.experiment for part in parts])
     return np.where(experiment < 0, names.index(choices[0]), experiment)
