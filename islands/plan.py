@@ -37,7 +37,7 @@ def resolve(settings: SearchSettings, objective: Objective) -> SearchSettings:
         }
     # Few parameters have few ways out of a local minimum, and many make each hop dear.
     defaults = overlay(defaults, {"climb": {"hops": min(count, 20) if count <= 100 else 4}})
-    if uses_lm and settings.preset is None:
+    if uses_lm and count <= 100 and settings.preset is None:
         # Independent runs keep such islands apart, so all can afford to hear of the best minimum.
         topology = "full" if (settings.islands or 0) <= CIRCLE else "random"
         defaults["migration"] = {"topology": topology, "pass_on": True}

@@ -67,9 +67,8 @@ class EpochHost:
 
     def __init__(self, job: SearchJob) -> None:
         self._job = job
-        useful_workers(
-            job.settings, job.objective
-        )  # plans the parts, before a leader waits for one
+        # This plans the parts of a step, which a helper would else do while its leader waits.
+        useful_workers(job.settings, job.objective)
         self._kept: dict[int, tuple[int, IslandState]] = {}  # by island: next epoch and state
 
     def run(

@@ -207,13 +207,14 @@ class BasinHopping(RestartPolicy):
         restart, cost = home.restart, float(base.cost[0])
         confirms = not restart.runs and abs(cost - restart.known) <= tolerances.margin(cost)
         settled = confirms or tolerances.is_perfect(cost) or not np.isfinite(cost)
-        hops = home.settings.climb.hops
-        if tolerances.beats(home.evaluator.best.cost[0], cost):  # so that work moves to the best
-            hops = min(hops, _BEHIND * (1 + max(restart.number, 0)))
-        if restart.rugged and not settled and misses < hops:
-            home.note(iterate=None, base=base, misses=misses)
-        else:
+        is_behind = tolerances.beats(home.evaluator.best.cost[0], cost)
+        if not restart.rugged or settled or misses >= home.settings.climb.hops:
+            self.found.runs.append((cost, restart.phase is not Phase.COOPERATIVE))
             self._end_run(base)
+        elif is_behind and misses >= _BEHIND * (1 + max(restart.number, 0)):
+            self._end_run(base)  # cut short, and so no evidence that the search has converged
+        else:
+            home.note(iterate=None, base=base, misses=misses)
 
     def _first_base(self, minimum: Residents) -> Residents:
         home, restart = self.home, self.home.restart
@@ -230,7 +231,6 @@ class BasinHopping(RestartPolicy):
     def _end_run(self, minimum: Residents) -> None:
         restart, cost = self.home.restart, float(minimum.cost[0])
         independent = restart.phase is not Phase.COOPERATIVE
-        self.found.runs.append((cost, independent))
         gained = independent or self._tolerances.beats(cost, min(restart.record, restart.known))
         fruitless = 0 if gained else restart.fruitless + 1
         self.home.note(

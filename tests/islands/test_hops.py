@@ -83,6 +83,24 @@ def test_hops_find_a_basin_that_multistart_misses_in_the_same_work():
     assert with_hops > without
 
 
+def test_a_run_behind_an_immigrant_is_cut_short_and_is_no_evidence_of_convergence():
+    def first_run(immigrants):
+        """Return the state once it has ended, and the independent runs that were reported."""
+        settings, state, costs = SearchSettings(migration={"interval": 1}), None, []
+        for epoch in range(1000):
+            where = {"seed": 1, "island": 1, "epoch": epoch}
+            state, report = run_epoch(ripples(), settings, state, immigrants, **where)
+            costs += [cost for cost, independent in report.found.runs if independent]
+            if state.restart.runs or state.restart.number:
+                return state, costs
+
+    state, costs = first_run(Population.of(np.full((1, 5), 1.3), np.zeros(1)))
+    assert state.restart.rugged
+    assert state.restart.record > 0
+    assert costs == []
+    assert len(first_run(None)[1]) == 1
+
+
 def test_a_run_of_hops_survives_a_checkpoint():
     direct = list(evolved(20, 3))
     stored = list(evolved(20, 3, restore=lambda state: from_arrays(IslandState, to_arrays(state))))
