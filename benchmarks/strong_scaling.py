@@ -73,7 +73,7 @@ def main():
     parser.add_argument("problem", help="a reference problem, or what benchmarks.metabolism wrote")
     parser.add_argument("--replay", type=int, nargs="*", default=[16, 48], metavar="CORES")
     parser.add_argument("--project", type=int, nargs="*", default=[64, 512], metavar="CORES")
-    parser.add_argument("--slower", type=float, default=10, help="for a second replay")
+    parser.add_argument("--slower", type=float, default=5, help="for a second replay")
     asked = parser.parse_args()
     case = reference(asked.problem)
     objective = case.problem.searched

@@ -1,13 +1,9 @@
 """How much sooner one island gets through the same epochs on two Ray workers than on one.
 
-The first two epochs, in which workers join and compile, are left out. The ceiling is what two
-processes that never communicate gain on this machine, each running the whole search.
+The first two epochs, in which workers join and compile, are left out.
 """
 
 import argparse
-import multiprocessing
-
-import numpy as np
 
 import skerry
 from benchmarks.petab_problems import published
@@ -41,12 +37,9 @@ def main():
     for name in asked.problems:
         epochs = asked.epochs or EPOCHS.get(name, 10)
         (one, bits), (two, shared_bits) = (timed(name, epochs, workers) for workers in (1, 2))
-        with multiprocessing.get_context("spawn").Pool(2) as pool:
-            apart, own_bits = zip(*pool.starmap(timed, [(name, epochs, 0)] * 2, 1), strict=True)
         print(
             f"{name}: {one:.1f} s on one worker and {two:.1f} s on two, {one / two:.2f} times as "
-            f"fast; ceiling {2 * one / np.mean(apart):.2f}; "
-            f"same bits: {bits == shared_bits == own_bits[0]}",
+            f"fast; same bits: {bits == shared_bits}",
             flush=True,
         )
 
