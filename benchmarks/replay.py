@@ -84,10 +84,8 @@ def cluster(cpus):
     """Yield the address of nodes that end with this block."""
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, private_environment(), clear=True))
-        role, pipes = (
-            ["--head-for", "127.0.0.1"],
-            dict.fromkeys(("stdin", "stdout"), subprocess.PIPE),
-        )
+        role = ["--head-for", "127.0.0.1"]
+        pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
         for _ in range(NODES):
             command = [*COMMAND, *role, f"--cpus={-(-cpus // NODES)}"]
             node = stack.enter_context(subprocess.Popen(command, text=True, **pipes))

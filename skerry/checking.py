@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from skerry.cluster.search.scaling import projected_gain
-from skerry.cluster.workers.blas import one_thread
 from skerry.cluster.workers.cores import usable_cores
 from skerry.console.wording import count, printable, size
 from skerry.diagnosis import doubts, first_failure
@@ -47,9 +46,7 @@ class Check:
     islands: int
     cores: int
     workers: int  # that the search can keep busy on those cores
-    gain: (
-        float | None
-    )  # the projected speed on them, over that on one; None unless `cores` is given
+    gain: float | None  # the projected speed on them over that on one, if `cores` is above 1
     method: str  # of the local search
     worker_bytes: int
     memory_bytes: int  # of the whole run, on those workers
@@ -98,8 +95,7 @@ def check(
     study, box, data = problem.study, problem.box, problem.study.measurements
     available = cores or usable_cores()
     workers = min(available, useful_workers(search, problem.searched))
-    with one_thread():
-        gain = projected_gain(problem.searched, search, workers) if cores and cores > 1 else None
+    gain = projected_gain(problem.searched, search, workers) if cores and cores > 1 else None
     plan = MemoryPlan.of(problem, search)
     is_small = len(study.states) * len(study.experiments) <= TRIAL_SIZE
     trials = TRIALS if is_small and len(box) else 0

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from skerry.cluster.workers.blas import one_thread
 from skerry.islands.core.settings import SearchSettings
 from skerry.islands.epoch import run_epoch
 from skerry.models.core.objective import Objective
@@ -93,15 +94,17 @@ def projected_gain(objective: Objective, settings: SearchSettings, workers: int)
 
     Where islands would have teams, one island is taken through two epochs. The first compiles.
     """
-    islands, objective, state = settings.islands or 1, copy.copy(objective), None
+    islands = settings.islands or 1
     if (size := workers // islands) < 2:
         return min(workers, islands)
-    for epoch in range(2):
-        team = TimedTeam(objective, size)
-        state, _ = run_epoch(
-            objective, settings, state, None, seed=0, island=0, epoch=epoch, team=team
-        )
-    team.finish()
+    objective, state = copy.copy(objective), None  # the caller's must not keep the team
+    with one_thread():
+        for epoch in range(2):
+            team = TimedTeam(objective, size)
+            state, _ = run_epoch(
+                objective, settings, state, None, seed=0, island=0, epoch=epoch, team=team
+            )
+        team.finish()
     return islands * team.projected(1, Network()) / team.projected(size, Network())
 
 
