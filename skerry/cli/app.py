@@ -97,7 +97,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.meta_path.insert(0, _NoPandas())
     # Imports make many objects and little garbage, and at exit there is no use in collecting.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     try:
         run(lambda: app(prog_name="skerry"))
     finally:

@@ -11,6 +11,7 @@ from skerry.cli import options
 from skerry.cli.process import BAD_INPUT, FAILED, INTERRUPTED, stop
 from skerry.cli.screen import conclude_screen
 from skerry.cli.search_options import LIMITS, SEARCH, taking
+from skerry.reporting import drawing
 
 
 @taking(SEARCH | LIMITS)
@@ -54,9 +55,10 @@ def _conclude(run: str, work: Callable[[], "skerry.Result"]) -> None:
     """Do the work, print its summary, and exit with the code that says how it ended."""
     again = f"Continue with: skerry resume {shlex.quote(run)}"
     try:
-        from skerry.reporting.summary import summarise
+        with drawing.prepared():
+            from skerry.reporting.summary import summarise
 
-        result = work()
+            result = work()
     except KeyboardInterrupt:  # before the search began, or after it ended
         stop(INTERRUPTED, "Interrupted. `skerry fit --resume` starts or continues the run.")
     except skerry.FitError as error:

@@ -12,6 +12,7 @@ from skerry.cluster.storage.store import RunStore
 from skerry.cluster.storage.tables import table, to_parquet
 from skerry.islands.core.population import Population
 from skerry.models.problem import Problem
+from skerry.reporting.drawing import pngs
 from skerry.reporting.figures import KINDS, sheet
 from skerry.reporting.outputs import REPORT
 from skerry.results.full_record import FullRecord
@@ -62,11 +63,10 @@ def publish(store: RunStore, problem: Problem, outcome: Outcome, result: FullRec
 
 
 def write_pictures(store: RunStore, result: FullRecord) -> None:
-    from skerry.reporting.pictures import draw  # matplotlib is slow to load
-
     account = result.account(None, result.origin[0] if result.origin else None)
-    for kind in ("fit", "convergence") if result.parameters else ():
-        store.write(f"{kind}.png", draw(sheet(account, kind)).saved("png"))
+    kinds = ("fit", "convergence") if result.parameters else ()
+    for kind, png in zip(kinds, pngs([sheet(account, kind) for kind in kinds]), strict=True):
+        store.write(f"{kind}.png", png)
 
 
 def write_tables(store: RunStore, outcome: Outcome, names: Sequence[str]) -> None:

@@ -7,11 +7,14 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
 import skerry
+from skerry.reporting import drawing
+from skerry.reporting.charts import ChartGrid
 
 FIT = "fit problem.toml --workers 0 --islands 2 --max-epochs 2"
 
@@ -194,8 +197,22 @@ def test_help_loads_no_heavy_library():
 
 def test_a_small_fit_loads_only_what_it_uses(here):
     _, modules = imported_by(f"{FIT} --out run")
-    assert "matplotlib.figure" in modules
-    assert not modules & {"ray", "pandas.core", "matplotlib.pyplot", "rich"}
+    assert "skerry.runner" in modules
+    assert not modules & {"ray", "pandas.core", "matplotlib", "rich"}
+    pictures = {name: Path("run", name).read_bytes() for name in ("fit.png", "convergence.png")}
+    skerry.Result.load("run").save("copy")
+    assert pictures == {name: Path("copy", name).read_bytes() for name in pictures}
+
+
+def test_pictures_are_drawn_although_their_process_is_killed(monkeypatch):
+    sheets = [ChartGrid("A title", [])]
+    expected = drawing.pngs(sheets)
+    monkeypatch.delitem(sys.modules, "matplotlib")
+    with drawing.prepared():
+        monkeypatch.undo()
+        drawing._waiting[0].kill()
+        assert drawing.pngs(sheets) == expected
+    assert expected[0].startswith(b"\x89PNG")
 
 
 def test_version(cli):
