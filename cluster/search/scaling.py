@@ -5,6 +5,7 @@ import pickle
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from skerry.cluster.workers.blas import one_thread
@@ -92,20 +93,24 @@ class TimedTeam:
 def projected_gain(objective: Objective, settings: SearchSettings, workers: int) -> float:
     """Say how many times as fast a search is on these workers as on one.
 
-    Where islands would have teams, one island is taken through two epochs. The first compiles.
+    Where islands would have teams, one island's second epoch is timed with one and without, as
+    the members of a team repeat some of each other's work. The first epoch compiles.
     """
     islands = settings.islands or 1
     if (size := workers // islands) < 2:
         return min(workers, islands)
-    objective, state = copy.copy(objective), None  # the caller's must not keep the team
-    with one_thread():
-        for epoch in range(2):
-            team = TimedTeam(objective, size)
-            state, _ = run_epoch(
-                objective, settings, state, None, seed=0, island=0, epoch=epoch, team=team
-            )
+    objective = copy.copy(objective)  # the caller's must not keep a team
+    run = partial(run_epoch, objective, settings, immigrants=None, seed=0, island=0)
+
+    def seconds(size: int) -> float:
+        run(state, epoch=1, team=(team := TimedTeam(objective, size)))
         team.finish()
-    return islands * team.projected(1, Network()) / team.projected(size, Network())
+        return team.projected(size, Network())
+
+    with one_thread():
+        state, _ = run(None, epoch=0, team=TimedTeam(objective, size))
+        together = seconds(size)
+        return islands * seconds(1) / together
 
 
 def _size(value: object) -> int:

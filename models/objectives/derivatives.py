@@ -15,6 +15,7 @@ from skerry.models.objectives.posterior import Posterior
 from skerry.models.objectives.sensitivity_blocks import Block, related_parameters
 from skerry.models.objectives.steady.scope import MOST_PARAMETERS, steady_rows
 from skerry.models.objectives.structure import local_parameters
+from skerry.models.objectives.sweep_shares import SharingBlock
 from skerry.models.ode.shares import SharingSolver
 
 _STORED_OPERATIONS = 6e9
@@ -68,6 +69,8 @@ class Derivatives:
         lanes = _LANES // (1 if count <= _CHEAP_SOLUTIONS else 2) if stored else 1
         trials = max(1, lanes // len(acting))
         is_strict = not isinstance(system, PowerLawSystem) and isinstance(self._blocks[0], Block)
+        self.sharing = first if isinstance(first := self._blocks[0], SharingBlock) else None
+        sweepers = self.sharing.useful_workers() if self.sharing else 1
         self.layout = JacobianLayout(
             stored,
             parts,
@@ -77,7 +80,9 @@ class Derivatives:
             local=local_parameters(timetable, acting, count),
             loosest=_LOOSEST if is_strict and timetable.timed.any() else np.inf,
             is_dear=len(acting) * system.step_operations(True) > _DEAR,
-            workers=max(sum(not part.is_slight for part in parts), self._simulators(acting)),
+            workers=max(
+                sum(not part.is_slight for part in parts), self._simulators(acting), sweepers
+            ),
         )
         self._latest: dict[int, tuple[object, Jacobian | None]] = {}
 
@@ -146,5 +151,7 @@ def _sensitivity_blocks(
         many = min(len(experiments) // _MANY, sensitivities // max(_PART_SENSITIVITIES, count**2))
         wanted = max(wanted, many)
     shares = np.array_split(experiments, int(np.clip(wanted, 1, len(experiments))))
-    blocks = [Block(misfit, share, stored, entries <= _STORED_ENTRIES) for share in shares]
+    kept = stored and entries <= _STORED_ENTRIES
+    kind = SharingBlock if kept and len(shares) == 1 else Block
+    blocks = [kind(misfit, share, stored, kept) for share in shares]
     return stored, [*blocks], related_parameters(blocks, count)

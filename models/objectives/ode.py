@@ -130,6 +130,8 @@ class OdeObjective:
         for locate in (attrgetter(f"{owner}.solver") for owner in owners):
             if isinstance(solver := locate(self), SharingSolver):
                 solver.share_with(team, locate)
+        if block := self._derivatives.sharing:
+            block.share_with(team, attrgetter("_derivatives.sharing"))
 
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
         return (self._usual if accuracy.usual else self)._derivatives.jacobian(part, x, accuracy)

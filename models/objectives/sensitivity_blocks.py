@@ -28,7 +28,7 @@ class Block:
 
     def __init__(self, misfit: Misfit, experiments: Ints, stored: bool, kept: bool) -> None:
         """A matrix that is `stored` and not `kept` is made anew whenever it is wanted whole."""
-        self._misfit, self._kept, count = misfit, stored and kept, len(misfit.study.box)
+        self._misfit, self._kept, count = misfit, kept, len(misfit.study.box)
         simulation, readout = misfit.simulation, misfit.simulation.readout
         timetable = simulation.timetable
         first, last = misfit.points.experiment.searchsorted([experiments[0], experiments[-1] + 1])
@@ -62,6 +62,10 @@ class Block:
         return self.sensitivity.planned_bytes
 
     def at(self, x: Floats, accuracy: Accuracy) -> Jacobian | None:
+        applied = self.applied(x, accuracy)
+        return self.stored(applied) if applied and self._kept else applied
+
+    def applied(self, x: Floats, accuracy: Accuracy) -> "AppliedJacobian | None":
         """Linearise at one candidate. Return None if it cannot be integrated.
 
         That includes an extreme candidate whose tables would be far beyond the planned memory.
@@ -85,22 +89,24 @@ class Block:
         )
         if not equations.is_finite or (not self._kept and equations.is_too_large):
             return None
-        applied = AppliedJacobian(self, equations, derivatives[self._direct])
-        return self.stored(applied) if self._kept else applied
+        return AppliedJacobian(self, equations, derivatives[self._direct])
 
     def stored(self, applied: "AppliedJacobian") -> StoredJacobian | BlockJacobian:
-        (pieces, columns), (units, cells) = self._pieces, self._units
-        flat = applied.equations.jacobian(units)
-        np.add.at(flat, cells, applied.direct)
-        matrices = units.matrices(flat)
+        return self.completed(applied.equations.jacobian(self.units), applied.direct, applied.work)
+
+    def completed(
+        self, flat: Floats, direct: Floats, work: float
+    ) -> StoredJacobian | BlockJacobian:
+        """Add the direct entries to what the sweeps have given."""
+        np.add.at(flat, self._direct_cells, direct)
+        (pieces, columns), matrices = self._pieces, self.units.matrices(flat)
         if len(matrices) == 1:
-            return StoredJacobian(matrices[0], applied.work)
+            return StoredJacobian(matrices[0], work)
         blocks = tuple(zip((piece.rows for piece in pieces), columns, matrices, strict=True))
-        return BlockJacobian(blocks, (len(self._row_course), len(self.parameters)), applied.work)
+        return BlockJacobian(blocks, (len(self._row_course), len(self.parameters)), work)
 
     def stored_work(self, equations: Equations) -> float:
-        entries = sum(len(piece.rows) * piece.width for piece in self._pieces[0])
-        return equations.matrix_work(self._units[0]) + 5e-10 * entries
+        return equations.matrix_work(self.units) + 5e-10 * self.units.entries
 
     def formula_work(self) -> float:
         return 10 * self._formulas.work(1)
@@ -137,16 +143,17 @@ class Block:
         return pieces, columns
 
     @cached_property
-    def _units(self) -> tuple[Units, Ints]:
-        """Plan the matrices, and find the direct entries in them."""
-        (pieces, columns), own = self._pieces, self.sensitivity
-        units = Units(pieces, self._taps, own.acting, own.states)
-        cells, place = units.row_offset[self.direct_row], np.zeros_like(self.parameters)
-        for piece, chosen in zip(pieces, columns, strict=True):
+    def units(self) -> Units:
+        return Units(self._pieces[0], self._taps, self.sensitivity.acting, self.sensitivity.states)
+
+    @cached_property
+    def _direct_cells(self) -> Ints:
+        cells, place = self.units.row_offset[self.direct_row], np.zeros_like(self.parameters)
+        for piece, chosen in zip(*self._pieces, strict=True):
             place[chosen] = np.arange(len(chosen))
             inside = np.isin(self._row_course[self.direct_row], piece.courses)
             cells[inside] += place[self.direct_column[inside]]
-        return units, cells
+        return np.asarray(cells)
 
 
 def _dynamic_first(dynamic: Ints, named: Ints) -> Ints:

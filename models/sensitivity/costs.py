@@ -55,6 +55,10 @@ class StepCosts:
 
     def planned_bytes(self, outputs: Ints, timed: Bools) -> Floats:
         """Estimate each course's tables. A search meets stiffer candidates than its last."""
-        steps = np.where(timed, _PLANNED_STEPS + np.minimum(outputs, _PLANNED_STEPS), 0)
         step = self.bytes[Kind.EXPLICIT] + self.bytes[Kind.IMPLICIT] / 4
-        return np.asarray(self.bytes[Kind.STEADY] + steps * step)
+        return np.asarray(self.bytes[Kind.STEADY] + planned_steps(outputs, timed) * step)
+
+
+def planned_steps(outputs: Ints, timed: Bools) -> Ints:
+    """Estimate those of each course."""
+    return np.where(timed, _PLANNED_STEPS + np.minimum(outputs, _PLANNED_STEPS), 0)

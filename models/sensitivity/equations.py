@@ -9,18 +9,18 @@ import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.integrator.recording import Record
-from skerry.models.kernel.machine import aligned, kernel, register_width
+from skerry.models.kernel.machine import aligned, kernel
 from skerry.models.kernel.workspace import with_scratch
 from skerry.models.ode.simulation import Simulation
 from skerry.models.ode.solver import CALL_WORK, OPERATIONS_PER_WORK
 from skerry.models.ode.sparse import starts
 from skerry.models.ode.trajectory import Trajectory
 from skerry.models.sensitivity import sweeps, tables
-from skerry.models.sensitivity.costs import StepCosts
+from skerry.models.sensitivity.costs import StepCosts, planned_steps
 from skerry.models.sensitivity.grid import Grid, cut_steps
 from skerry.models.sensitivity.methods import Kind
 from skerry.models.sensitivity.partials import Nodes, Openings, Partials
-from skerry.models.sensitivity.units import ADJOINT, Taps, Units
+from skerry.models.sensitivity.units import Taps, Units
 
 _STRETCH = 1 << 19
 """Entries that are tabulated at once, where a Jacobian is stored."""
@@ -60,7 +60,15 @@ class Sensitivity:
         rows = np.diff(timetable.row_start)[courses]
         planned = self.costs.planned_bytes(rows, timetable.timed[courses])
         self.planned_bytes = int(planned.sum() if width == 1 else planned.max())
+        self._steps = float(planned_steps(rows, timetable.timed[courses]).mean())
+        self._step_operations = system.step_operations(True)
         self.bound = lru_cache(8)(self._bound)
+
+    def usual_work(self, units: Units) -> tuple[float, float]:
+        """Estimate, for a stiff model, that of the sweeps, and that of a trajectory and tables."""
+        sweeping = len(units.table) * units.weight * self.costs.sweeping[Kind.IMPLICIT]
+        preparing = self._step_operations + self.costs.tabulating[Kind.IMPLICIT]
+        return _work(self._steps * sweeping), _work(self._steps * preparing)
 
     @cached_property
     def tabulators(self) -> dict[Kind, Callable[[dict[str, Floats], Nodes], tuple[Floats, Floats]]]:
@@ -156,23 +164,26 @@ class Equations:
         return _work(2 * self._sensitivity.costs.sweeping[self._grid.kinds].sum() + self._tap_cost)
 
     def matrix_work(self, units: Units) -> float:
-        done = np.append(0, np.cumsum(self._sensitivity.costs.sweeping[self._grid.kinds]))
-        first = self._arguments["course_start"][units.table[:, sweeps.Unit.COURSE]]
-        last = self._arguments["output_step"][units.table[:, sweeps.Unit.LAST_OUTPUT]]
-        operations = (done[last + 1] - done[first]).sum()
-        operations += self._tap_cost * len(first) / len(self._sensitivity.acting)
-        return _work(operations * (units.lanes / register_width() + 1) * ADJOINT**units.adjoint)
+        operations = self._operations(units).sum()
+        operations += self._tap_cost * len(units.table) / len(self._sensitivity.acting)
+        return _work(operations * units.weight)
 
-    def jacobian(self, units: Units) -> Floats:
-        """Return the matrices of the units, end to end."""
-        own, flat = self._sensitivity, units.zeros()
+    def jacobian(self, units: Units, share: int = 0, shares: int = 1) -> Floats:
+        """Return the matrices of the units, end to end, or what one share of them gives."""
+        own, flat, table = self._sensitivity, units.zeros(), units.table
+        if shares > 1:
+            each = self._operations(units)
+            table = table[(each.cumsum() - each / 2) * shares // each.sum() == share]
         held = np.cumsum(own.costs.entries[self._grid.kinds]) // _STRETCH
         stretches = list(pairwise([*np.flatnonzero(np.diff(held, prepend=-1)).tolist(), len(held)]))
-        slots = units.table[:, sweeps.Unit.CARRY].max(initial=0) + 1
+        slots = table[:, sweeps.Unit.CARRY].max(initial=0) + 1
         carry = aligned(slots * own.carried * units.lanes * (len(stretches) > 1))
         run = own.bound(sweeps.by_rows if units.adjoint else sweeps.by_columns, units.lanes)
-        for stretch in stretches[:: -1 if units.adjoint else 1] if len(units.table) else ():
-            run(jacobian=flat, carry=carry, **units.arguments, **self._tables(*stretch))
+        given = units.arguments | {"units": table, "unit_count": len(table), "carry": carry}
+        first, last = self._steps(table)
+        for begin, end in stretches[:: -1 if units.adjoint else 1]:
+            if np.any((first < end) & (last >= begin)):
+                run(jacobian=flat, **given, **self._tables(begin, end))
         return flat
 
     def forward(self, direction: Floats, product: Floats) -> None:
@@ -185,6 +196,18 @@ class Equations:
         gradient = aligned(len(own.parameters) * own.width).reshape(-1, own.width)
         self._product(sweeps.backward, weights=np.ascontiguousarray(weights), gradient=gradient)
         return gradient @ np.ones(own.width)
+
+    def _steps(self, table: Ints) -> tuple[Ints, Ints]:
+        """Return the first and the last of each unit."""
+        return (
+            self._arguments["course_start"][table[:, sweeps.Unit.COURSE]],
+            self._arguments["output_step"][table[:, sweeps.Unit.LAST_OUTPUT]],
+        )
+
+    def _operations(self, units: Units) -> Floats:
+        done = np.append(0, np.cumsum(self._sensitivity.costs.sweeping[self._grid.kinds]))
+        first, last = self._steps(units.table)
+        return np.asarray(done[last + 1] - done[first])
 
     def _product(self, write: Callable[..., None], **given: Floats) -> None:
         own, whole = self._sensitivity, self._tables(0, len(self._grid.kinds))

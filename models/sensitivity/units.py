@@ -12,7 +12,7 @@ from skerry.models.sensitivity.sweeps import Unit
 
 _CACHED = 10_000  # states times lanes, beyond which a sweep's vectors outgrow the cache
 _OVERHEAD = 1.0  # of a sweep's loops, in registers
-ADJOINT = 1.4  # times the cost of a forward sweep
+_ADJOINT = 1.4  # times the cost of a forward sweep
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,7 @@ class Units:
         """`acting` has the parameters on which the states of each course depend."""
         self._pieces, self._taps, self._acting = pieces, taps, acting
         self._starts = np.cumsum([0, *(len(piece.rows) * piece.width for piece in pieces)])
+        self.entries = int(self._starts[-1])
         offset = np.zeros(max(piece.rows.max(initial=0) for piece in pieces) + 1, np.int64)
         for piece, start in zip(pieces, self._starts, strict=False):
             offset[piece.rows] = start + piece.width * np.arange(len(piece.rows))
@@ -55,7 +56,7 @@ class Units:
         self._rank_start = taps.course[self._output].searchsorted(np.arange(len(acting) + 1))
         width = register_width()
         options = [
-            (len(units) * (lanes / width + _OVERHEAD) * ADJOINT**adjoint, adjoint, lanes, units)
+            (len(units) * (lanes / width + _OVERHEAD) * _ADJOINT**adjoint, adjoint, lanes, units)
             for lanes in (width, 2 * width, 4 * width)
             if lanes == width or lanes * states <= _CACHED
             for adjoint in (False, True)
@@ -65,8 +66,6 @@ class Units:
         self.table = np.array(units, np.int64).reshape(-1, len(Unit))
         self.row_offset: Ints = offset
         self.arguments: dict[str, Any] = {
-            "units": self.table,
-            "unit_count": len(units),
             "columns": np.concatenate([piece.dynamic for piece in pieces]),
             "most_columns": max(len(piece.dynamic) for piece in pieces),
             "row_offset": offset,
@@ -74,8 +73,13 @@ class Units:
             "row_rank": rank,
         }
 
+    @property
+    def weight(self) -> float:
+        """The operations of one of its sweeps, for each that the steps' costs count."""
+        return float((self.lanes / register_width() + _OVERHEAD) * _ADJOINT**self.adjoint)
+
     def zeros(self) -> Floats:
-        return np.zeros(self._starts[-1] + self.lanes)
+        return np.zeros(self.entries + self.lanes)
 
     def matrices(self, flat: Floats) -> list[Floats]:
         return [

@@ -1,5 +1,6 @@
 """A team changes no bit of an epoch, whatever the kind of model."""
 
+import json
 import pickle
 
 import numpy as np
@@ -13,9 +14,10 @@ from skerry.islands.core.stored import to_arrays
 from skerry.islands.epoch import run_epoch
 from skerry.islands.local import simultaneous
 from skerry.islands.plan import resolve
+from skerry.models.core.least_squares import Accuracy
 from skerry.models.core.objective import Status
 from skerry.models.core.team import pairwise_sum
-from skerry.models.objectives import derivatives
+from skerry.models.objectives import derivatives, sweep_shares
 from skerry.models.objectives.steady import balances
 from skerry.models.ode import shares
 
@@ -44,6 +46,8 @@ def small_shares(monkeypatch):
     monkeypatch.setattr(derivatives, "_MANY", 5)
     monkeypatch.setattr(derivatives, "_PART_SENSITIVITIES", 1)
     monkeypatch.setattr(simultaneous, "_LARGE", 0)
+    monkeypatch.setattr(sweep_shares, "TASK_WORK", 1e-12)
+    monkeypatch.setattr(sweep_shares, "_ENTRY_WORK", 0.0)
 
 
 def strains(folder, *options):
@@ -117,6 +121,29 @@ def test_a_team_changes_no_bit(kind, tmp_path):
         team = Copies(objective, size)
         assert bits(course(team.objective, team)) == bits(alone)
         assert divided <= {name.rpartition(".")[2] for name in team.kinds}
+
+
+@pytest.mark.parametrize("adjoint_cost", [1e-3, 1e3])
+@pytest.mark.parametrize("stretch", [500, 1 << 19])
+@pytest.mark.parametrize("shifts", [1, 3])
+def test_divided_sweeps_give_the_same_jacobian(
+    tmp_path, monkeypatch, adjoint_cost, stretch, shifts
+):
+    monkeypatch.setattr("skerry.models.sensitivity.units._ADJOINT", adjoint_cost)
+    monkeypatch.setattr("skerry.models.sensitivity.equations._STRETCH", stretch)
+    alone = strains(tmp_path, "--strains=0", f"--shifts={shifts}")
+    truth = json.loads((tmp_path / "reference.json").read_text())["true_parameters"]
+    x = np.array([truth[name] for name in alone.parameter_names])
+    whole = alone.jacobian(0, x, Accuracy(1e-6))
+    assert np.count_nonzero(whole.matrix) > whole.matrix.size / 2
+    for size in (2, 3, 50):
+        team = Copies(alone, size)
+        team.objective.share_with(team)
+        team.objective.jacobian(0, x, Accuracy(1e-4))  # which tells how much work one is
+        divided = team.objective.jacobian(0, x, Accuracy(1e-6))
+        assert team.kinds == {sweep_shares.__name__}
+        assert (divided.matrix.tobytes(), divided.work) == (whole.matrix.tobytes(), whole.work)
+        assert team.objective.jacobian(0, np.full_like(x, np.nan), Accuracy(1e-6)) is None
 
 
 def test_divided_candidates_have_the_costs_and_failures_of_whole_ones(monkeypatch):

@@ -142,7 +142,7 @@ def grown(problem, x):
 @pytest.mark.parametrize("adjoint_cost", [1e-9, 1e9], ids=["by rows", "by columns"])
 def test_a_jacobian_is_the_same_by_any_sweeps(monkeypatch, stretch, adjoint_cost):
     monkeypatch.setattr("skerry.models.sensitivity.equations._STRETCH", stretch)
-    monkeypatch.setattr("skerry.models.sensitivity.units.ADJOINT", adjoint_cost)
+    monkeypatch.setattr("skerry.models.sensitivity.units._ADJOINT", adjoint_cost)
     problem = cultures(20, np.linspace(0.1, 4, 37))
     x = np.random.default_rng(0).uniform(0.3, 2, 41)
     expected = central(lambda y: grown(problem, y), x, 1e-7)
