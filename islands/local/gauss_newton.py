@@ -16,9 +16,10 @@ from scipy.linalg.lapack import dpotrf, dpotrs, dsyevd
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import Accuracy, Jacobian, JacobianLayout, LeastSquares, Part
-from skerry.models.core.team import Team
+from skerry.models.core.team import Team, results
 
 Solver = Callable[[Floats], Floats]
+_Action = Callable[..., tuple[Floats, float]]
 
 _FLOPS_PER_WORK = 4e10
 _SMALL, _SMALL_ROWS = 100, 4000  # parameters and residuals
@@ -46,15 +47,15 @@ class BreakdownError(ArithmeticError):
 
 @dataclass(frozen=True, eq=False)
 class _Term:
-    """A vector or a square matrix that is zero outside some parameters, or else a list."""
+    """What a part gives. Vectors and square matrices add up, as zero outside their parameters."""
 
-    values: Any
+    values: Floats
     parameters: Ints
     work: float
 
     def __add__(self, other: "_Term") -> "_Term":
         both, work = self.parameters, self.work + other.work
-        if isinstance(self.values, list) or np.array_equal(both, other.parameters):
+        if np.array_equal(both, other.parameters):
             return _Term(self.values + other.values, both, work)
         both = np.union1d(both, other.parameters)
         return _Term(self.over(both) + other.over(both), both, work)
@@ -62,7 +63,7 @@ class _Term:
     def over(self, parameters: Ints) -> Floats:
         """Return the values with zeros added, for sorted parameters that include its own."""
         if np.array_equal(parameters, self.parameters):
-            return np.asarray(self.values)
+            return self.values
         places, rank = parameters.searchsorted(self.parameters), self.values.ndim
         padded = np.zeros((len(parameters),) * rank)
         padded[np.ix_(*[places] * rank)] = self.values
@@ -73,7 +74,7 @@ class _Term:
 class _Task:
     """Applies `action(jacobian, *arguments)` to one part. Raises BreakdownError."""
 
-    action: Callable[..., tuple[Any, float]]
+    action: _Action
     part: int
     x: Floats
     accuracy: Accuracy
@@ -84,7 +85,7 @@ class _Task:
             raise BreakdownError
         with np.errstate(all="ignore"):
             values, work = self.action(jacobian, *self.arguments)
-        if not np.isfinite(values[0] if isinstance(values, list) else values).all():
+        if not np.isfinite(values).all():
             raise BreakdownError
         return _Term(values, objective.layout_for(self.accuracy).parts[self.part].parameters, work)
 
@@ -94,17 +95,17 @@ def _normal(jacobian: Jacobian) -> tuple[Floats, float]:
     return matrix, jacobian.work + operations / _FLOPS_PER_WORK
 
 
-def _itself(jacobian: Jacobian) -> tuple[list[Floats], float]:
+def _itself(jacobian: Jacobian) -> tuple[Floats, float]:
     matrix = jacobian.matrix
-    return [matrix], jacobian.work + matrix.size * matrix.shape[1] / _FLOPS_PER_WORK
+    return matrix, jacobian.work + matrix.size * matrix.shape[1] / _FLOPS_PER_WORK
 
 
-def _sketch(jacobian: Jacobian, rows: slice) -> tuple[list[Floats], float]:
+def _sketch(jacobian: Jacobian, rows: slice) -> tuple[Floats, float]:
     signs = np.random.default_rng(rows.start).choice(
         [-1.0, 1.0], (_SKETCHES, rows.stop - rows.start)
     )
     products = np.stack([jacobian.transposed_times(row) for row in signs], axis=1)
-    return [products], jacobian.work + _SKETCHES * jacobian.product_work
+    return products, jacobian.work + _SKETCHES * jacobian.product_work
 
 
 def _pull(jacobian: Jacobian, residuals: Floats) -> tuple[Floats, float]:
@@ -131,7 +132,7 @@ class GaussNewton:
 
     def pull(self, residuals: Floats) -> Floats:
         """Return J^T residuals."""
-        return self._sum(_pull, lambda part: residuals[part.rows])
+        return self._total(_pull, lambda part: residuals[part.rows])
 
     def times(self, step: Floats, plain: bool = False) -> Floats:
         """Return H step, or J^T J step if `plain`."""
@@ -157,29 +158,32 @@ class GaussNewton:
         """
         raise NotImplementedError
 
-    def _total(
-        self, action: Callable[..., tuple[Any, float]], *arguments: Callable[[Part], Any]
-    ) -> _Term:
-        parts, team = self._layout.parts, self._team
+    def _divided(
+        self, action: _Action, *arguments: Callable[[Part], Any]
+    ) -> tuple[list[_Task], list[_Term]]:
+        """Return the tasks for the team, and the terms of the slight parts that follow them."""
+        parts = self._layout.parts
         tasks = [
             _Task(action, number, *self._point, tuple(each(part) for each in arguments))
             for number, part in enumerate(parts)
         ]
         shared = sum(not part.is_slight for part in parts)
+        return tasks[:shared], [task(self._team.objective) for task in tasks[shared:]]
+
+    def _total(self, action: _Action, *arguments: Callable[[Part], Any]) -> Floats:
+        tasks, slight = self._divided(action, *arguments)
         with np.errstate(all="ignore"):
-            total = sum((task(team.objective) for task in tasks[shared:]), team.sum(tasks[:shared]))
+            total = sum(slight, self._team.sum(tasks))
         self.work += total.work
-        return total
+        return total.over(np.arange(len(self._slope))) * self._slope
 
     def _each(
-        self, action: Callable[..., tuple[Any, float]], *arguments: Callable[[Part], Any]
+        self, action: _Action, *arguments: Callable[[Part], Any]
     ) -> Iterator[tuple[Part, Floats]]:
-        return zip(self._layout.parts, self._total(action, *arguments).values, strict=True)
-
-    def _sum(
-        self, action: Callable[..., tuple[Any, float]], argument: Callable[[Part], Any]
-    ) -> Floats:
-        return self._total(action, argument).over(np.arange(len(self._slope))) * self._slope
+        tasks, slight = self._divided(action, *arguments)
+        terms = results(self._team, tasks) + slight
+        self.work += sum(term.work for term in terms)
+        return zip(self._layout.parts, (term.values for term in terms), strict=True)
 
 
 class Dense:
@@ -222,7 +226,7 @@ class Stored(Dense, GaussNewton):
                     self._whole -= whole[:, own:] @ _regression(whole[:, own:].T @ whole, own)
                 self._matrix = self._whole.T @ self._whole
             else:
-                normal = self._total(_normal).over(np.arange(size)) * self._slope
+                normal = self._total(_normal)
                 normal *= self._slope[:, None]
                 self._undone, self._matrix = _regression(normal[own:], own), normal
                 if layout.solved:
@@ -302,7 +306,7 @@ class MatrixFree(GaussNewton):
 
     def times(self, step: Floats, plain: bool = False) -> Floats:
         direction = step * self._slope
-        return self._sum(_product, lambda part: direction[part.parameters])
+        return self._total(_product, lambda part: direction[part.parameters])
 
     def solver(self, ridge: float, free: Bools) -> Solver | None:
         inside = self._padded(free)

@@ -125,11 +125,8 @@ class SharingSolver(Solver):
         explicit, stiff = attempts = np.hstack([before, found.attempts[:, 1:].T])
         table[Job.ATTEMPTS] = np.where(stiff < 0, np.maximum(explicit, 0), stiff)
         table[Job.STATUS, shared:], table[Job.SIGNATURE, shared:] = found.status, found.signature
-        work = 0.0
-        for own, is_stiff in ((before[1], True), (explicit, False), (stiff[shared:], True)):
-            work += self._work(own[own >= 0], is_stiff) if (own >= 0).any() else 0.0
         ends = np.vstack([np.zeros((shared, found.ends.shape[1])), found.ends])
-        return Jobs(table, shared, found.costs, ends, work, attempts)
+        return Jobs(table, shared, found.costs, ends, self._work(attempts, shared), attempts)
 
     def _cells(self, batch: Batch) -> tuple[Ints, Ints]:
         """Return the rows and columns of the outputs of each job in turn."""
@@ -138,7 +135,7 @@ class SharingSolver(Solver):
 
     @cached_property
     def _usual_work(self) -> float:
-        return self._work(np.full(160, _USUAL_STEPS), True) / 160
+        return self._work(np.tile([[-1], [_USUAL_STEPS]], 160), 0) / 160
 
     @cached_property
     def _job_work(self) -> dict[tuple[float, bool], float]:

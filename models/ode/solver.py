@@ -205,9 +205,9 @@ class Solver:
             for each in (tolerance, tight)
         )
 
-        def run(queue: Ints, stiff: bool) -> float:
+        def run(queue: Ints, stiff: bool) -> None:
             if not len(queue):
-                return 0.0
+                return
             table[Job.QUEUE, : len(queue)] = queue
             status[queue], table[Job.ATTEMPTS, queue] = Status.REJECTED.value, 0
             method = self._stiff_method if stiff else Method.EXPLICIT
@@ -234,23 +234,27 @@ class Solver:
                 hasty=int(effort.hasty),
                 **given,
             )
-            attempts[int(stiff), queue] = own = table[Job.ATTEMPTS, queue]
-            return self._work(own, stiff)
+            attempts[int(stiff), queue] = table[Job.ATTEMPTS, queue]
 
-        work, attempts = 0.0, np.full((2, count), -1)
+        attempts = np.full((2, count), -1)
         if shared:
-            work += run(np.flatnonzero((status == STIFF) & (origin < 0)), True)
+            run(np.flatnonzero((status == STIFF) & (origin < 0)), True)
             later = np.flatnonzero(origin >= 0)
             status[later] = np.where(status[origin[later]], status[origin[later]], status[later])
-        work += run(np.flatnonzero(status == _WAITING), False)
-        work += run(np.flatnonzero(status == STIFF), True)
+        run(np.flatnonzero(status == _WAITING), False)
+        run(np.flatnonzero(status == STIFF), True)
         if shared:
             table[Job.SIGNATURE, later] += table[Job.SIGNATURE, origin[later]]
-        return Jobs(table, shared, costs[shared:], ends, work, attempts)
+        return Jobs(table, shared, costs[shared:], ends, self._work(attempts, shared), attempts)
 
-    def _work(self, attempts: Ints, stiff: bool) -> float:
-        rounds = max(attempts.sum() / 16, attempts.max())
-        return CALL_WORK + float(rounds) * self._operations[stiff] / OPERATIONS_PER_WORK
+    def _work(self, attempts: Ints, shared: int) -> float:
+        """Count a call for the shared equilibrations, and one for each method's other jobs."""
+        work, (explicit, stiff) = 0.0, attempts.tolist()
+        for own, is_stiff in ((stiff[:shared], True), (explicit, False), (stiff[shared:], True)):
+            if (most := max(own, default=-1)) >= 0:
+                rounds = max((sum(own) + own.count(-1)) / 16, most)
+                work += CALL_WORK + rounds * self._operations[is_stiff] / OPERATIONS_PER_WORK
+        return work
 
     def _table(self, candidates: Ints, experiments: Ints) -> tuple[Ints, int]:
         """Lay out the jobs, after those of the equilibrations that they share. Count the latter."""
