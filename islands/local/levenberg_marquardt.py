@@ -19,7 +19,7 @@ from skerry.models.core.least_squares import Residuals
 
 _TRIALS = 10
 _SHORTER = 0.4  # of a move that failed, where a new one is dear
-_BOUND_ROUNDS = 4
+_BOUND_ROUNDS, _EXACT_ROUNDS = 4, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,16 +154,21 @@ def _free(unit: Floats, gradient: Floats, region: Region) -> Bools:
 
 
 def bounded_move(
-    unit: Floats, gradient: Floats, ridge: float, model: Quadratic, region: Region
+    unit: Floats,
+    gradient: Floats,
+    ridge: float,
+    model: Quadratic,
+    region: Region,
+    slack: float = np.inf,
 ) -> tuple[Floats, Floats, Solver] | None:
     """Minimise the damped model. Return the move, H times the move, and the last solver.
 
     If cutting the move at the bounds spoils it, the coordinates that were cut are held there and
-    the others solved for again.
+    the others solved for again. A `slack` limits what the cut may lose, and allows more rounds.
     """
     move, slope, gain = np.zeros(len(unit)), gradient, 0.0
     free = _free(unit, gradient, region)
-    for _ in range(_BOUND_ROUNDS):
+    for _ in range(_BOUND_ROUNDS if slack == np.inf else _EXACT_ROUNDS):
         if (solve := model.solver(ridge, free)) is None:
             return None
         wanted = move - solve(slope)
@@ -174,7 +179,7 @@ def bounded_move(
         curved = model.times(move)
         slope = gradient + curved + ridge * move
         gain = -float(move @ (gradient + slope))
-        if gain >= 0.8 * hoped or np.array_equal(move, wanted):
+        if gain >= max(0.8 * hoped, hoped - slack) or np.array_equal(move, wanted):
             break
         free = free & (move == wanted)
     assert solve is not None

@@ -3,8 +3,11 @@
 Iterates need not be balanced, and the cost at one may be far above the last. So a step is judged
 by its *merit*: the least cost that the damped model foretells from there. *Closing* steps, which
 are damped heavily, then balance the states. While a strain's initial values do not lead to those
-states, they also steer its path toward them, and a strain that fails has its states drawn toward
-the reference's, which are nearer to the initial values.
+states, they also steer its path toward them. If few states are measured, a strain that fails also
+has its states drawn toward the reference's, which are nearer to the initial values.
+
+With hundreds of strains, a sample of them leads to the same valley in a fraction of the time. The
+others then join it from their simulated states.
 """
 
 from collections.abc import Callable
@@ -16,9 +19,8 @@ import numpy as np
 from scipy.linalg.lapack import dtpttr
 
 from skerry.islands.core.stored import stored
-from skerry.islands.local.fence import Fence
-from skerry.islands.local.gauss_newton import BreakdownError, Dense
-from skerry.islands.local.levenberg_marquardt import Region, bounded_move
+from skerry.islands.local.gauss_newton import BreakdownError
+from skerry.islands.local.steering import SteeredModel
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import Balances
@@ -33,16 +35,15 @@ _LONG = 1.5  # a step of the states' logarithms, after which the damping is not 
 _PROGRESS, _STEPS, _RETREATS = 0.004, 60, 2
 _PULL = 1.0  # toward the start, in the unit cube
 _BALANCED, _CLOSING_STEPS = 0.05, 16
+_CLOSING_DAMPING = 3e5  # in residual variances, at most
 _CAUTION = 2.0, 4.0  # the first and the most, for a strain that fails
 _CAUTIOUS_DAMPING = 5e3  # in residual variances, after that is raised
-_STEERING = 0.5  # the fall in the logarithm of a path's distance that one step aims at
-_STEERING_WEIGHT = 400.0  # in residual variances
 _LARGE = 700  # parameters, from which a factorisation takes longer than sending its matrix
 
 
 @stored(
-    "unit states anchor earlier_unit earlier_states escapes caution variance damping merit length "
-    "steps retreats closing"
+    "unit states anchor earlier_unit earlier_states escapes steered caution variance damping "
+    "merit length steps retreats closing"
 )
 @dataclass(frozen=True, eq=False)
 class Unbalanced:
@@ -54,6 +55,7 @@ class Unbalanced:
     earlier_unit: Floats  # before the last step
     earlier_states: Floats
     escapes: Floats  # gradients of the paths that the next step must steer
+    steered: Floats  # those of earlier steps, whose steering it must not undo
     caution: Floats  # for each strain; see `Balances.linearise`
     variance: float = 1.0  # of a residual
     damping: float = np.nan
@@ -66,36 +68,14 @@ class Unbalanced:
 
 @dataclass(frozen=True, eq=False)
 class _Task:
+    is_sample: bool
     method: str
     arguments: tuple[Any, ...]
 
     def __call__(self, objective: Any) -> Any:
+        balances = objective.balances.sample if self.is_sample else objective.balances
         with np.errstate(all="ignore"):
-            return getattr(objective.balances, self.method)(*self.arguments)
-
-
-@dataclass(frozen=True, eq=False)
-class _Model:
-    """The cost around an iterate, in the unit cube."""
-
-    unit: Floats
-    matrix: Floats
-    gradient: Floats
-    cost: float
-    steering: Floats  # the rows of a `Fence`
-    offset: float
-
-    def minimum(
-        self, damping: float, objective: object = None
-    ) -> tuple[Floats | None, float, float]:
-        """Return the move if there is one, the merit and the work. A team can run it as a task."""
-        model, none = Dense(self.matrix), np.zeros(len(self.unit))
-        fence, region = Fence(model, self.steering, self.offset), Region(none, none + 1, none)
-        found = bounded_move(self.unit, self.gradient + fence.slope, damping, fence, region)
-        if found is None:
-            return None, np.inf, model.work
-        change = (move := found[0]) @ (2 * self.gradient + model.times(move) + damping * move)
-        return move, self.cost + float(change), model.work
+            return getattr(balances, self.method)(*self.arguments)
 
 
 @dataclass(frozen=True)
@@ -104,15 +84,16 @@ class Simultaneous:
     box: Box
     team: Team
     spend: Callable[[float], None]
+    is_sample: bool = False
 
     def begin(self, unit: Floats) -> Unbalanced:
-        states = self.balances.first_states()
-        return Unbalanced(
-            unit, states, unit, unit, states, np.zeros((0, len(unit))), np.zeros(len(states))
-        )
+        return _first(unit, (self.balances.sample or self.balances).first_states())
 
     def step(self, now: Unbalanced) -> tuple[Unbalanced, bool]:
         """Return the next iterate, and whether it is the last."""
+        if self.balances.sample and not self.is_whole(now):
+            now, done = replace(self, balances=self.balances.sample, is_sample=True).step(now)
+            return self._widened(now) if done else now, False
         try:
             solve = self._solver(self._model(now), now)
             damping, closes = self._next_damping(now, solve)
@@ -134,6 +115,7 @@ class Simultaneous:
             earlier_unit=now.unit,
             earlier_states=now.states,
             escapes=now.escapes[:0],
+            steered=np.concatenate([now.steered, now.escapes]),
             variance=variance,
             damping=damping,
             merit=merit if now.steps else np.inf,
@@ -143,8 +125,33 @@ class Simultaneous:
             closing=now.closing + closes,
         )
         if closes and np.median(lengths) < _BALANCED and lengths.max() < 5 * _BALANCED:
-            return self._steered(now, lengths < _BALANCED)
-        return now, now.closing >= _CLOSING_STEPS
+            return (now, True) if self.is_sample else self._steered(now, lengths < _BALANCED)
+        return now, self._is_spent(now)
+
+    def is_whole(self, now: Unbalanced) -> bool:
+        """Say whether this iterate has every strain."""
+        return len(now.states) == sum(map(len, self.balances.parts))
+
+    def _widened(self, now: Unbalanced) -> Unbalanced:
+        """Add the other strains. Those that fail begin at the states that are typical."""
+        states, work = self.balances.reached(self.box.from_unit(now.unit), SEEKING_STEPS)
+        self.spend(work)
+        states = np.where(np.isnan(states), np.median(now.states, axis=0), states)
+        whole = replace(_first(now.unit, states), anchor=now.anchor)
+        damping = _CAUTIOUS_DAMPING * self._unit_cost(now)
+        return replace(whole, variance=now.variance, damping=damping, steps=1)
+
+    def _unit_cost(self, now: Unbalanced) -> float:
+        """Return the variance, times the samples' worth of strains that weigh on each step."""
+        return now.variance * self._samples
+
+    def _is_spent(self, now: Unbalanced) -> bool:
+        return now.closing**2 >= _CLOSING_STEPS**2 * self._samples
+
+    @property
+    def _samples(self) -> float:
+        sample = self.balances.sample
+        return self.balances.measurements / sample.measurements if sample else 1.0
 
     def _steered(self, now: Unbalanced, balanced: Bools) -> tuple[Unbalanced, bool]:
         """See to the strains whose initial values do not lead to their states."""
@@ -153,32 +160,42 @@ class Simultaneous:
         self.spend(work)
         now = replace(now, escapes=rows * self.box.slope(x))
         if not failed.any():
-            return now, bool(balanced.all() and not len(rows)) or now.closing >= _CLOSING_STEPS
-        caution = np.where(failed, np.clip(2 * now.caution, *_CAUTION), now.caution)
+            return now, bool(balanced.all() and not len(rows)) or self._is_spent(now)
+        caution = np.where(
+            failed & self.balances.mostly_hidden, np.clip(2 * now.caution, *_CAUTION), now.caution
+        )
         if (caution > now.caution).any():
-            now = replace(now, caution=caution, damping=_CAUTIOUS_DAMPING * now.variance)
-        return now, now.closing >= _CLOSING_STEPS
+            now = replace(now, caution=caution, damping=_CAUTIOUS_DAMPING * self._unit_cost(now))
+        return now, self._is_spent(now)
 
-    @staticmethod
     def _next_damping(
-        now: Unbalanced, solve: Callable[[float], tuple[Floats, float]]
+        self, now: Unbalanced, solve: Callable[[float], tuple[Floats, float]]
     ) -> tuple[float, bool]:
         """Return it, and whether this step closes. Raise if the last step was a loss."""
-        least = _LEAST_DAMPING * now.variance
+        least = _LEAST_DAMPING * self._unit_cost(now)
         if not now.steps:
             return solve(np.inf)[1], False
         if now.closing:
-            return min(now.damping * _STIFFENING, max(now.damping, 1e3 * least)), True
+            most = max(now.damping, _CLOSING_DAMPING * now.variance)
+            return min(now.damping * _STIFFENING, most), True
         if not (gain := now.merit - solve(now.damping)[1]) > -_PROGRESS * now.merit:
             raise BreakdownError
         if now.retreats:
-            damping = _usual_damping(now)
+            damping = self._usual_damping(now)
             return damping, now.steps >= _STEPS or damping > 1e4 * least
-        if now.steps >= _STEPS or (gain < _PROGRESS * now.merit and now.damping < 10 * least):
+        is_slow = gain < _PROGRESS * now.merit / self._samples
+        if now.steps >= _STEPS or (is_slow and now.damping < 10 * least):
             return now.damping * _STIFFENING, True
-        return _usual_damping(now), False
+        return self._usual_damping(now), False
 
-    def _model(self, now: Unbalanced) -> _Model:
+    def _usual_damping(self, now: Unbalanced) -> float:
+        """Return that of the next step, unless it closes."""
+        if now.retreats:
+            return now.damping * _STIFFENING**now.retreats
+        least = _LEAST_DAMPING * self._unit_cost(now)
+        return now.damping if now.length > _LONG else max(now.damping / _EASING, least)
+
+    def _model(self, now: Unbalanced) -> SteeredModel:
         x, weight = self.box.from_unit(now.unit), now.variance * _PULL**2
         tasks = self._tasks("linearise", x, [now.states, now.caution], now.variance)
         with np.errstate(all="ignore"):
@@ -192,10 +209,14 @@ class Simultaneous:
         matrix *= slope[:, None]
         matrix[np.diag_indices(len(x))] += weight
         gradient, cost = gradient * slope + weight * strain, cost + weight * float(strain @ strain)
-        size = (_STEERING_WEIGHT * now.variance) ** 0.5
-        return _Model(now.unit, matrix, gradient, cost, size * now.escapes, size * _STEERING)
+        slack = _PROGRESS / 4 * now.variance * self.balances.measurements / self._samples
+        return SteeredModel(
+            now.unit, matrix, gradient, cost, now.escapes, now.steered, now.variance, slack
+        )
 
-    def _solver(self, model: _Model, now: Unbalanced) -> Callable[[float], tuple[Floats, float]]:
+    def _solver(
+        self, model: SteeredModel, now: Unbalanced
+    ) -> Callable[[float], tuple[Floats, float]]:
         """Return what gives the move and the merit for any damping.
 
         A team solves for the two likely dampings at once. Only what is used counts as work.
@@ -204,7 +225,7 @@ class Simultaneous:
             np.inf: (np.zeros(len(now.unit)), model.cost, 0.0)
         }
         if self.team.size > 1 and len(now.unit) > _LARGE and now.steps and not now.closing:
-            likely = list({now.damping: None, _usual_damping(now): None})
+            likely = list({now.damping: None, self._usual_damping(now): None})
             found = results(self.team, [partial(model.minimum, each) for each in likely])
             known.update(zip(likely, found, strict=True))
 
@@ -221,17 +242,14 @@ class Simultaneous:
     def _tasks(self, method: str, x: Floats, tables: list[Floats], last: Any) -> list[_Task]:
         """Give each part its own rows of the tables."""
         return [
-            _Task(method, (part, x, *(table[rows] for table in tables), last))
+            _Task(self.is_sample, method, (part, x, *(table[rows] for table in tables), last))
             for part, rows in enumerate(self.balances.parts)
         ]
 
 
-def _usual_damping(now: Unbalanced) -> float:
-    """Return that of the next step, unless it closes."""
-    if now.retreats:
-        return now.damping * _STIFFENING**now.retreats
-    least = _LEAST_DAMPING * now.variance
-    return now.damping if now.length > _LONG else max(now.damping / _EASING, least)
+def _first(unit: Floats, states: Floats) -> Unbalanced:
+    none = np.zeros((0, len(unit)))
+    return Unbalanced(unit, states, unit, unit, states, none, none, np.zeros(len(states)))
 
 
 def _retreat(now: Unbalanced) -> tuple[Unbalanced, bool]:

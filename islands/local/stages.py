@@ -207,15 +207,18 @@ class StagedLM:
         return replace(iterate, stage=stage, proximal=0.0, usual=0.0)
 
     def _balance(self, iterate: Iterate, budget: float) -> Iterate:
-        """Take steps of the simultaneous method, and simulate each point that it comes to."""
+        """Take steps of the simultaneous method, and simulate each that has all strains."""
         balances = self.objective.balances
         assert balances
         method = Simultaneous(balances, self.evaluator.box, self.team, self.evaluator.spend)
         now, done = iterate.unbalanced, False
         while True:
             now, done = method.step(now) if now else (method.begin(iterate.unit), False)
-            found = self._measure(now.unit, Stage.SIMULTANEOUS, steps=2 * SEEKING_STEPS).residuals
-            if (cost := float(found.assessment.costs[0])) < iterate.least:
+            cost = np.inf
+            if method.is_whole(now):
+                found = self._measure(now.unit, Stage.SIMULTANEOUS, steps=2 * SEEKING_STEPS)
+                cost = float(found.residuals.assessment.costs[0])
+            if cost < iterate.least:
                 iterate = replace(iterate, unit=now.unit, least=cost)
             if done or (now.closing > _CLOSING_STEPS and cost < np.inf):
                 lost = replace(iterate, stage=Stage.DONE, unbalanced=None)

@@ -199,6 +199,10 @@ class Balances(Protocol):
     measurements: int
     mostly_hidden: bool  # fewer than half of the states are measured
 
+    @property
+    def sample(self) -> "Balances | None":
+        """Those of some of the strains, where there are very many."""
+
     def reached(self, x: Floats, steps: float) -> tuple[Floats, float]:
         """Return the states that the initial values lead to, NaN where none, and the work."""
 

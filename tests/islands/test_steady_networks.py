@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import lsq_linear
 
 import skerry
 from benchmarks import metabolism
@@ -13,10 +14,12 @@ from skerry.islands.epoch import run_epoch
 from skerry.islands.local.fence import Fence
 from skerry.islands.local.gauss_newton import Dense
 from skerry.islands.local.levenberg_marquardt import Point, Region, Stride, step
+from skerry.islands.local.steering import SteeredModel
 from skerry.islands.plan import resolve
 from skerry.islands.state import IslandState
 from skerry.models.core.least_squares import Accuracy, Residuals
 from skerry.models.gma.system import is_gma
+from skerry.models.objectives.steady import balances
 
 KINDS = {"both": [], "fluxes": ["--concentrations=0"], "concentrations": ["--fluxes=0"]}
 
@@ -152,6 +155,50 @@ def test_a_search_paused_between_simultaneous_steps_goes_on_to_the_same_bits(cas
     restored = epochs(problem, 4, between=through_a_checkpoint, **short)[0]
     assert any(paused)
     np.testing.assert_equal(to_arrays(restored), to_arrays(epochs(problem, 4, **short)[0]))
+
+
+def test_many_strains_are_fitted_from_a_sample_and_through_checkpoints(tmp_path, monkeypatch):
+    monkeypatch.setattr(balances, "_SAMPLE", 8)
+    monkeypatch.setattr(balances, "_SAMPLE_ROWS", 1)
+    metabolism.main([str(tmp_path), "--metabolites=14", "--strains=30", "--shifts=0"])
+    case, sizes = reference(str(tmp_path)), []
+
+    def through_a_checkpoint(state):
+        if state.restart.iterate and (now := state.restart.iterate.unbalanced):
+            sizes.append(len(now.states))
+        return from_arrays(IslandState, to_arrays(state))
+
+    short = {"migration": {"interval": 1}}
+    restored, report = epochs(case.problem, 20, between=through_a_checkpoint, **short)
+    assert (sizes[0], sizes[-1]) == (8, 31)
+    assert report.best.cost[0] < case.cost
+    np.testing.assert_equal(to_arrays(restored), to_arrays(epochs(case.problem, 20, **short)[0]))
+
+
+def test_a_merit_far_below_the_cost_is_not_spoilt_by_the_bounds():
+    """One nearly singular strain makes most of the cost, and a small move takes that away."""
+    rng, unit, none = np.random.default_rng(1), np.full(30, 0.5), np.zeros((0, 30))
+    unit[0] = 0.999
+    slopes = rng.normal(size=(200, 30)) * np.append(1e4, np.ones(199))[:, None]
+    residuals = rng.normal(size=200) - slopes @ np.full(30, 0.2)
+    normal = slopes.T @ slopes, residuals @ slopes, residuals @ residuals
+    merit = SteeredModel(unit, *normal, none, none, 1.0, 0.2).minimum(1.0)[1]
+    damped = np.vstack([slopes, np.eye(30)]), np.append(-residuals, np.zeros(30))
+    best = lsq_linear(*damped, (-unit, 1 - unit), "bvls")
+    assert best.active_mask.any()
+    assert merit == pytest.approx(2 * best.cost, abs=0.2)
+
+
+@pytest.mark.parametrize("size", [1e-3, 1.0, 1e6])
+def test_a_path_is_steered_alike_near_its_edge_and_far_from_it_and_stays_so(size):
+    def move(gradient, escapes, steered):
+        model = SteeredModel(np.full(2, 0.5), 1e4 * np.eye(2), gradient, 0, escapes, steered, 1, 1)
+        return model.minimum(0.0)[0]
+
+    row, none, pull = np.array([[size, 0.0]]), np.zeros((0, 2)), np.array([1e3, 1e3])
+    assert move(0 * pull, row, none) == pytest.approx([-0.9 * np.sqrt(50 / 1e4), 0])
+    assert move(-pull, none, row) == pytest.approx([0.01, 0.1])
+    assert move(pull, none, row) == pytest.approx([-0.1, -0.1])
 
 
 def test_each_correction_of_a_step_comes_nearer_to_the_floor_of_a_curved_valley():

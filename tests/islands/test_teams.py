@@ -43,6 +43,8 @@ def small_shares(monkeypatch):
     monkeypatch.setattr(shares, "_DIVISIBLE", 0.0)
     monkeypatch.setattr(shares, "TASK_WORK", 1e-12)
     monkeypatch.setattr(balances, "WORKER_WORK", 2e-3)
+    monkeypatch.setattr(balances, "_SAMPLE", 8)
+    monkeypatch.setattr(balances, "_SAMPLE_ROWS", 1)
     monkeypatch.setattr(derivatives, "_MANY", 5)
     monkeypatch.setattr(derivatives, "_PART_SENSITIVITIES", 1)
     monkeypatch.setattr(simultaneous, "_LARGE", 0)

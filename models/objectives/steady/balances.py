@@ -7,6 +7,7 @@ generalised Gauss-Newton method). Nothing is integrated, so no strain can fail.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dgetrf, dgetri
@@ -24,6 +25,7 @@ from skerry.models.ode.solver import Effort
 _ENTRY_WORK = 2.5e-8  # of a part for each entry of its matrix, so that adding that up costs little
 _LONGEST = 1.0  # step of a state that counts, in its logarithm
 _HELD = 300.0  # how much less than other parameters an order gives way
+_SAMPLE, _SAMPLE_ROWS = 64, 4  # at least: strains, and measurements for each parameter
 QUICK = Effort(1e-3, seeking_steps=200, hasty=True)
 _FLOPS_PER_WORK = 4e10
 
@@ -40,14 +42,15 @@ class _Strain:
 class SteadyBalances:
     """A `Balances`. States are logarithms, with a row for each strain."""
 
-    def __init__(self, strains: Strains, orders: Bools) -> None:
+    def __init__(self, strains: Strains, orders: Bools, is_sample: bool = False) -> None:
+        self._is_sample = is_sample
         self._strains, self._orders, self._usual = strains, orders, strains.usual_states
         self._escapes = Escapes(strains)
         self._latest: dict[int, tuple[object, list[_Strain]]] = {}
         hidden = sum(len(strains.hidden(strain)) for strain in range(len(strains)))
         self.mostly_hidden = 2 * hidden >= len(strains) * strains.states
         self.measurements = sum(map(len, strains.rows))
-        each = self._work + 30 * len(orders) ** 2 / _FLOPS_PER_WORK
+        self._strain_work = each = self._work + 30 * len(orders) ** 2 / _FLOPS_PER_WORK
         least = max(each, WORKER_WORK, _ENTRY_WORK * len(orders) ** 2)
         count = 2 ** int(np.log2(max(1, len(strains) * each / least)))  # so that halves are equal
         self.parts: tuple[Ints, ...] = tuple(np.array_split(np.arange(len(strains)), count))
@@ -60,6 +63,17 @@ class SteadyBalances:
         unused = np.zeros((strains.states, strains.first_initial - strains.fluxes))
         self._equations = csr_array(np.hstack([kept, unused, -self._totals]))
         self._sizes, self._transposed = abs(self._equations), self._equations.T.tocsr()
+
+    @cached_property
+    def sample(self) -> "SteadyBalances | None":
+        strains = self._strains
+        size = max(_SAMPLE, len(strains) * _SAMPLE_ROWS * len(self._orders) // self.measurements)
+        if len(strains) <= 2 * size or self._is_sample:
+            return None
+        chosen = np.arange(size) * len(strains) // size
+        chosen[chosen.searchsorted(strains.reference, "right") - 1] = strains.reference
+        rows = np.concatenate([strains.rows[each] for each in chosen])
+        return SteadyBalances(Strains(strains.misfit, rows), self._orders, is_sample=True)
 
     def reached(self, x: Floats, steps: float) -> tuple[Floats, float]:
         return self._escapes.ends(x, steps)
@@ -95,7 +109,7 @@ class SteadyBalances:
             add_products(matrix, gradient, sparse, dense @ dense.T, dense @ residuals)
             cost += float(residuals @ residuals)
             flops = len(residuals) * (len(varied) ** 2 + 3 * len(strain.states) ** 2)
-            work += self._work + (flops + 30 * len(x) ** 2) / _FLOPS_PER_WORK
+            work += self._strain_work + flops / _FLOPS_PER_WORK
         return NormalEquations(matrix, gradient, cost, work)
 
     def _residuals(self, strain: _Strain, caution: float, variance: float) -> tuple[Floats, Floats]:

@@ -20,7 +20,7 @@ _TOLERANCE = 1e-4
 _DEEP = 1e-5  # times a scarce amount: a dive that far is slow to integrate, and counts as astray
 _ASTRAY = 2.0  # further from the steady state than at first, in a logarithm: the path is cut there
 _SETTLED = 0.05  # a path that ends this near has not missed
-_MOST = 6  # strains whose gradients are found at once
+_MOST, _MOST_SHARE = 6, 0.05  # the strains whose gradients are found at once, whichever are more
 
 
 class Escapes:
@@ -29,7 +29,8 @@ class Escapes:
     def __init__(self, strains: Strains) -> None:
         self._strains, self._misfit = strains, strains.misfit
         self._floor = SCARCE * strains.usual_states
-        self._sensitivity = lru_cache(_MOST)(self._sensitivity_of)
+        self._most = max(_MOST, int(_MOST_SHARE * len(strains)))
+        self._sensitivity = lru_cache(self._most)(self._sensitivity_of)
 
     def ends(self, x: Floats, steps: float) -> tuple[Floats, float]:
         """Return each strain's steady state, or NaN, and the work."""
@@ -45,7 +46,7 @@ class Escapes:
         order = np.argsort(-np.nan_to_num(apart, nan=np.inf), kind="stable")
         worst = np.inf if np.isnan(apart).any() else max(apart.max() / 2, _SETTLED)
         rows = [np.zeros((0, len(x)))]
-        chosen = order[~(apart[order] < worst)][:_MOST]
+        chosen = order[~(apart[order] < worst)][: self._most]
         for strain in chosen.tolist():
             gradient, spent = self._gradient(x, strain, self._padded(np.exp(states[strain])), steps)
             work += spent
