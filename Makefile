@@ -8,6 +8,9 @@ LOWEST := .venv-lowest
 VENV = $(or $(PYTHON),$(error skerry needs Python 3.11 or later; name one with PYTHON=...)) -m venv
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
+# Container images often set this. Every process that a test starts would then compile skerry again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo install test test-lowest lint papers-mga papers-eadrm
 
 demo: install
