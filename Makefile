@@ -21,8 +21,10 @@ demo: install
 install: .venv/installed
 
 # Each file's tests stay in one process, since they share browsers, services and Ray clusters.
+# Tests of those often wait, so there is one more process than cores.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) \
+		--maxprocesses 4 --dist loadfile
 
 # The same tests, with each library at the lowest version that pyproject.toml allows.
 # Those versions have wheels for Python 3.11. OPTIONS go to pytest.

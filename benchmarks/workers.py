@@ -11,7 +11,14 @@ from benchmarks.reference import reference
 from skerry.cluster.search.run import search
 from skerry.islands.core.settings import SearchSettings
 
-EPOCHS = {"ecoli-genome": 5, "network-1000": 10, "Raimundez": 14, "network-200": 16}
+EPOCHS = {
+    "ecoli-genome": 5,
+    "network-1000": 10,
+    "Raimundez": 14,
+    "network-200": 16,
+    "Chen": 6,
+    "B1": 4,
+}
 
 
 def load(name):

@@ -125,8 +125,10 @@ class OdeObjective:
 
     def share_with(self, team: Team) -> None:
         owners = ["_misfit"]
-        if self.balances:
-            owners += ["_squares", *["_usual._misfit"] * self.balances.mostly_hidden]
+        if self._network:
+            balances = self._network.balances
+            balances.paths.share_with(team, attrgetter("balances.paths"))
+            owners += ["_squares", *["_usual._misfit"] * balances.mostly_hidden]
         for locate in (attrgetter(f"{owner}.solver") for owner in owners):
             if isinstance(solver := locate(self), SharingSolver):
                 solver.share_with(team, locate)

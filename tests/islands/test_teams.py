@@ -1,6 +1,5 @@
 """A team changes no bit of an epoch, whatever the kind of model."""
 
-import json
 import pickle
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 
 import skerry
 from benchmarks import metabolism
+from benchmarks.reference import reference
 from skerry.cluster.search.scaling import Network, Sum, TimedTeam
 from skerry.islands.core.settings import SearchSettings
 from skerry.islands.core.stored import to_arrays
@@ -134,8 +134,7 @@ def test_divided_sweeps_give_the_same_jacobian(
     monkeypatch.setattr("skerry.models.sensitivity.units._ADJOINT", adjoint_cost)
     monkeypatch.setattr("skerry.models.sensitivity.equations._STRETCH", stretch)
     alone = strains(tmp_path, "--strains=0", f"--shifts={shifts}")
-    truth = json.loads((tmp_path / "reference.json").read_text())["true_parameters"]
-    x = np.array([truth[name] for name in alone.parameter_names])
+    x = reference(str(tmp_path)).true
     whole = alone.jacobian(0, x, Accuracy(1e-6))
     assert np.count_nonzero(whole.matrix) > whole.matrix.size / 2
     for size in (2, 3, 50):
@@ -146,6 +145,17 @@ def test_divided_sweeps_give_the_same_jacobian(
         assert team.kinds == {sweep_shares.__name__}
         assert (divided.matrix.tobytes(), divided.work) == (whole.matrix.tobytes(), whole.work)
         assert team.objective.jacobian(0, np.full_like(x, np.nan), Accuracy(1e-6)) is None
+
+
+def test_a_team_finds_the_same_gradients_of_paths(tmp_path):
+    team = Copies(alone := strains(tmp_path), 3)
+    team.objective.share_with(team)
+    x = reference(str(tmp_path)).true
+    elsewhere = alone.balances.reached(x, np.inf)[0] + 1.0
+    whole, divided = (o.balances.escapes(x, elsewhere, 600) for o in (alone, team.objective))
+    assert len(whole[1]) > 1
+    assert "functools" in team.kinds
+    np.testing.assert_equal(divided, whole)
 
 
 def test_divided_candidates_have_the_costs_and_failures_of_whole_ones(monkeypatch):

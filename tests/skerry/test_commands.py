@@ -38,7 +38,7 @@ def test_fit_prints_results_and_progress_apart_and_fills_the_folder(cli, here):
     ran = cli(f"{FIT} --seed 1 --out runs/a")
     assert ran.code == 0
     assert all(word in ran.out for word in ("k_absorb", "max_epochs", "Fitted noise"))
-    assert "evaluations/s" in ran.err
+    assert "| best cost " in ran.err
     assert "\x1b" not in ran.err + ran.out
     tables = {f"{name}.parquet" for name in ("history", "migrations", "population", "fitted")}
     others = {"problem.toml", "data.csv", "settings.json", "fit.png", "convergence.png"}

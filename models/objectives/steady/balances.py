@@ -45,7 +45,7 @@ class SteadyBalances:
     def __init__(self, strains: Strains, orders: Bools, is_sample: bool = False) -> None:
         self._is_sample = is_sample
         self._strains, self._orders, self._usual = strains, orders, strains.usual_states
-        self._escapes = Escapes(strains)
+        self.paths = Escapes(strains)
         self._latest: dict[int, tuple[object, list[_Strain]]] = {}
         hidden = sum(len(strains.hidden(strain)) for strain in range(len(strains)))
         self.mostly_hidden = 2 * hidden >= len(strains) * strains.states
@@ -76,11 +76,11 @@ class SteadyBalances:
         return SteadyBalances(Strains(strains.misfit, rows), self._orders, is_sample=True)
 
     def reached(self, x: Floats, steps: float) -> tuple[Floats, float]:
-        return self._escapes.ends(x, steps)
+        return self.paths.ends(x, steps)
 
     def escapes(self, x: Floats, states: Floats, steps: float) -> tuple[Bools, Floats, float]:
         with np.errstate(all="ignore"):
-            return self._escapes.gradients(x, states, steps)
+            return self.paths.gradients(x, states, steps)
 
     def around(self, x: Floats) -> Callable[[Floats], Floats]:
         strains, misfit = self._strains, self._strains.misfit

@@ -5,11 +5,14 @@ until it is crossed. But just beyond it, the path is most sensitive to the chang
 So the gradient of the path's distance from the steady state is normal to the edge.
 """
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.core.team import Team, results
 from skerry.models.integrator.recording import Record
 from skerry.models.objectives.steady.strains import SCARCE, Strains
 from skerry.models.ode.solver import Effort
@@ -31,6 +34,11 @@ class Escapes:
         self._floor = SCARCE * strains.usual_states
         self._most = max(_MOST, int(_MOST_SHARE * len(strains)))
         self._sensitivity = lru_cache(self._most)(self._sensitivity_of)
+        self._team: Team | None = None
+
+    def share_with(self, team: Team, locate: Callable[[Any], "Escapes"]) -> None:
+        """`locate` finds the copy of this in a worker's objective."""
+        self._team, self._locate = team, locate
 
     def ends(self, x: Floats, steps: float) -> tuple[Floats, float]:
         """Return each strain's steady state, or NaN, and the work."""
@@ -47,14 +55,20 @@ class Escapes:
         worst = np.inf if np.isnan(apart).any() else max(apart.max() / 2, _SETTLED)
         rows = [np.zeros((0, len(x)))]
         chosen = order[~(apart[order] < worst)][: self._most]
-        for strain in chosen.tolist():
-            gradient, spent = self._gradient(x, strain, self._padded(np.exp(states[strain])), steps)
+        asked = [(x, each, self._padded(np.exp(states[each])), steps) for each in chosen.tolist()]
+        if self._team and len(asked) > 1:
+            found = results(
+                self._team, [partial(_gradient_in, self._locate, each) for each in asked]
+            )
+        else:
+            found = [self.gradient(*each) for each in asked]
+        for gradient, spent in found:
             work += spent
             if np.isfinite(gradient).all() and gradient.any():
                 rows.append(gradient[None])
         return np.isnan(apart), np.concatenate(rows), work
 
-    def _gradient(
+    def gradient(
         self, x: Floats, strain: int, target: Floats, limit: float
     ) -> tuple[Floats, float]:
         course, gradient = self._course(strain), np.zeros(len(x))
@@ -98,3 +112,10 @@ class Escapes:
 
     def _padded(self, amounts: Floats) -> Floats:
         return np.log(amounts + self._floor)
+
+
+def _gradient_in(
+    locate: Callable[[Any], Escapes], arguments: tuple[Floats, int, Floats, float], objective: Any
+) -> tuple[Floats, float]:
+    with np.errstate(all="ignore"):
+        return locate(objective).gradient(*arguments)
