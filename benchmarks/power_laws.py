@@ -72,6 +72,7 @@ class PowerLaws:
             solver = BDF(self._slopes, 0, logs, 1e15, **options)
             for step in range(steps):
                 if step == 1500:  # BDF's high orders keep a weakly damped oscillation alive
+                    options["atol"] = max(tolerance, 1e-7)  # or Radau follows its every swing
                     solver = Radau(self._slopes, solver.t, solver.y, 1e15, **options)
                 if solver.status == "failed" and solver.t > 0:
                     # A state that empties in a finite time needs steps that only 0 can resolve.
