@@ -24,7 +24,7 @@ from skerry.islands.local.steering import SteeredModel
 from skerry.models.core.arrays import Bools, Floats
 from skerry.models.core.box import Box
 from skerry.models.core.least_squares import Balances
-from skerry.models.core.team import Team, results
+from skerry.models.core.team import Call, Team, results
 
 SEEKING_STEPS = 600
 """Of the integrator, within which a search wants each steady state reached."""
@@ -64,18 +64,6 @@ class Unbalanced:
     steps: int = 0
     retreats: int = 0  # halvings of the last step
     closing: int = 0  # steps so far
-
-
-@dataclass(frozen=True, eq=False)
-class _Task:
-    is_sample: bool
-    method: str
-    arguments: tuple[Any, ...]
-
-    def __call__(self, objective: Any) -> Any:
-        balances = objective.balances.sample if self.is_sample else objective.balances
-        with np.errstate(all="ignore"):
-            return getattr(balances, self.method)(*self.arguments)
 
 
 @dataclass(frozen=True)
@@ -239,10 +227,11 @@ class Simultaneous:
 
         return solve
 
-    def _tasks(self, method: str, x: Floats, tables: list[Floats], last: Any) -> list[_Task]:
+    def _tasks(self, method: str, x: Floats, tables: list[Floats], last: Any) -> list[Call]:
         """Give each part its own rows of the tables."""
+        path = "balances.sample" if self.is_sample else "balances"
         return [
-            _Task(self.is_sample, method, (part, x, *(table[rows] for table in tables), last))
+            Call(f"{path}.{method}", (part, x, *(table[rows] for table in tables), last))
             for part, rows in enumerate(self.balances.parts)
         ]
 

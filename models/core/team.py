@@ -7,7 +7,10 @@ can therefore sum any such range, and send one result for it.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
 
 T = TypeVar("T")
 Task: TypeAlias = Callable[[Any], T]
@@ -18,6 +21,9 @@ TASK_WORK = 1.5e-3
 
 WORKER_WORK = 0.012
 """The least work in each step that is worth holding another worker for."""
+
+ENTRY_WORK = 2.5e-8
+"""The least work for each entry of a task's result, so that sending it costs little beside it."""
 
 
 class Team(Protocol):
@@ -47,6 +53,31 @@ class Alone:
 
     def sum(self, tasks: Sequence[Task[T]]) -> T:
         return pairwise_sum(range(len(tasks)), lambda place: tasks[place](self.objective), {})
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A task that calls a method, which is named by its dotted path from the objective."""
+
+    method: str
+    arguments: tuple[Any, ...]
+
+    def __call__(self, objective: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return attrgetter(self.method)(objective)(*self.arguments)
+
+
+class Sharing:
+    """A part of an objective that divides its own work, once it has been given a team."""
+
+    _team: Team | None = None
+
+    def share_with(self, team: Team, path: str) -> None:
+        """`path` leads to it from the objective."""
+        self._team, self._path = team, path
+
+    def _call(self, method: str, *arguments: Any) -> Call:
+        return Call(f"{self._path}.{method}", arguments)
 
 
 @dataclass(frozen=True, eq=False)

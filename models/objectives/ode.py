@@ -127,13 +127,13 @@ class OdeObjective:
         owners = ["_misfit"]
         if self._network:
             balances = self._network.balances
-            balances.paths.share_with(team, attrgetter("balances.paths"))
+            balances.paths.share_with(team, "balances.paths")
             owners += ["_squares", *["_usual._misfit"] * balances.mostly_hidden]
-        for locate in (attrgetter(f"{owner}.solver") for owner in owners):
-            if isinstance(solver := locate(self), SharingSolver):
-                solver.share_with(team, locate)
+        for path in (f"{owner}.solver" for owner in owners):
+            if isinstance(solver := attrgetter(path)(self), SharingSolver):
+                solver.share_with(team, path)
         if block := self._derivatives.sharing:
-            block.share_with(team, attrgetter("_derivatives.sharing"))
+            block.share_with(team, "_derivatives.sharing")
 
     def jacobian(self, part: int, x: Floats, accuracy: Accuracy) -> Jacobian | None:
         return (self._usual if accuracy.usual else self)._derivatives.jacobian(part, x, accuracy)

@@ -27,7 +27,7 @@ class Block:
     """
 
     def __init__(self, misfit: Misfit, experiments: Ints, stored: bool, kept: bool) -> None:
-        """A matrix that is `stored` and not `kept` is made anew whenever it is wanted whole."""
+        """Only a `stored` matrix can be `kept`. One that is not is made anew for every use."""
         self._misfit, self._kept, count = misfit, kept, len(misfit.study.box)
         simulation, readout = misfit.simulation, misfit.simulation.readout
         timetable = simulation.timetable

@@ -5,18 +5,14 @@ not matter how they are divided. Every worker integrates the trajectory for itse
 longer than waiting for it would.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from skerry.models.core.arrays import Floats
 from skerry.models.core.least_squares import Accuracy, Jacobian
-from skerry.models.core.team import TASK_WORK, WORKER_WORK, Team, results
+from skerry.models.core.team import ENTRY_WORK, TASK_WORK, WORKER_WORK, Call, Sharing, Team, results
 from skerry.models.objectives.sensitivity_blocks import Block
-
-_ENTRY_WORK = 2.5e-8  # the least for each entry, so that sending them costs little beside it
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +23,10 @@ class _Share:
     sweep_work: float
 
 
-class SharingBlock(Block):
-    """A block that is kept. It uses as much of a team as pays, once it has been given one."""
+class SharingBlock(Block, Sharing):
+    """A block that is kept. It uses as much of a team as pays."""
 
-    _team: Team | None = None
     _sweep_work = 0.0  # in the last Jacobian
-
-    def share_with(self, team: Team, locate: Callable[[Any], "SharingBlock"]) -> None:
-        """`locate` finds this block's copy in a worker's objective."""
-        self._team, self._locate = team, locate
 
     def useful_workers(self) -> int:
         """A share must also be worth half of what each worker repeats."""
@@ -46,7 +37,7 @@ class SharingBlock(Block):
         team = self._team
         if team and (count := min(team.size, self._shares_of(self._sweep_work, TASK_WORK))) > 1:
             return self._shared(
-                team, [_Task(self._locate, x, accuracy, n, count) for n in range(count)]
+                team, [self._call("share", x, accuracy, n, count) for n in range(count)]
             )
         if (applied := self.applied(x, accuracy)) is None:
             return None
@@ -66,7 +57,7 @@ class SharingBlock(Block):
         direct = None if number else applied.direct
         return _Share(rectangles, direct, applied.work, equations.matrix_work(self.units))
 
-    def _shared(self, team: Team, tasks: list["_Task"]) -> Jacobian | None:
+    def _shared(self, team: Team, tasks: list[Call]) -> Jacobian | None:
         shares = [each for each in results(team, tasks) if each]
         if not shares:
             return None
@@ -78,17 +69,5 @@ class SharingBlock(Block):
         return self.completed(flat, first.direct, first.work)
 
     def _shares_of(self, work: float, least: float) -> int:
-        pays = work > _ENTRY_WORK * self.units.entries
+        pays = work > ENTRY_WORK * self.units.entries
         return max(1, min(len(self.units.table), int(work / least)) * pays)
-
-
-@dataclass(frozen=True, eq=False)
-class _Task:
-    locate: Callable[[Any], SharingBlock]
-    x: Floats
-    accuracy: Accuracy
-    number: int
-    count: int
-
-    def __call__(self, objective: Any) -> _Share | None:
-        return self.locate(objective).share(self.x, self.accuracy, self.number, self.count)

@@ -5,16 +5,14 @@ Which those are depends on the division. So a candidate's first failure, in the 
 worker would begin its jobs, is the only one that is reported, and no later job's work is counted.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.objective import Status
-from skerry.models.core.team import TASK_WORK, WORKER_WORK, Team
+from skerry.models.core.team import TASK_WORK, WORKER_WORK, Sharing
 from skerry.models.integrator.lanes import Job
 from skerry.models.ode.solver import Batch, Jobs, Solver
 from skerry.models.ode.sparse import expand
@@ -58,14 +56,8 @@ class _Outcomes:
         )
 
 
-class SharingSolver(Solver):
-    """It uses as much of a team as pays, once it has been given one."""
-
-    _team: Team | None = None
-
-    def share_with(self, team: Team, locate: Callable[[Any], "SharingSolver"]) -> None:
-        """`locate` finds this solver's copy in a worker's objective."""
-        self._team, self._locate = team, locate
+class SharingSolver(Solver, Sharing):
+    """It uses as much of a team as pays."""
 
     def useful_workers(self, jobs: int) -> int:
         """Say how many workers are worth holding for steps of so many jobs."""
@@ -99,7 +91,7 @@ class SharingSolver(Solver):
                 _share(batch, each)
                 for each in np.array_split(np.arange(len(batch.candidates)), workers)
             )
-            found = team.sum([_Task(self._locate, each, outputs.shape[1]) for each in shares])
+            found = team.sum([self._call("outcomes", each, outputs.shape[1]) for each in shares])
             jobs = self._joined(batch, found, outputs)
         elif batch.gives_up and self.is_divisible:
             found = self.outcomes(_share(batch, np.arange(len(batch.candidates))), outputs.shape[1])
@@ -152,13 +144,3 @@ def _share(batch: Batch, jobs: Ints) -> Batch:
         experiments=batch.experiments[jobs],
         effort=replace(batch.effort, cutoff=np.inf),
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _Task:
-    locate: Callable[[Any], SharingSolver]
-    batch: Batch
-    width: int
-
-    def __call__(self, objective: Any) -> _Outcomes:
-        return self.locate(objective).outcomes(self.batch, self.width)

@@ -56,7 +56,7 @@ class Units:
         self._rank_start = taps.course[self._output].searchsorted(np.arange(len(acting) + 1))
         width = register_width()
         options = [
-            (len(units) * (lanes / width + _OVERHEAD) * _ADJOINT**adjoint, adjoint, lanes, units)
+            (len(units) * _weight(lanes, adjoint), adjoint, lanes, units)
             for lanes in (width, 2 * width, 4 * width)
             if lanes == width or lanes * states <= _CACHED
             for adjoint in (False, True)
@@ -76,7 +76,7 @@ class Units:
     @property
     def weight(self) -> float:
         """The operations of one of its sweeps, for each that the steps' costs count."""
-        return float((self.lanes / register_width() + _OVERHEAD) * _ADJOINT**self.adjoint)
+        return _weight(self.lanes, self.adjoint)
 
     def zeros(self) -> Floats:
         return np.zeros(self.entries + self.lanes)
@@ -96,9 +96,7 @@ class Units:
                 acts = np.flatnonzero(np.isin(piece.dynamic, self._acting[course]))
                 if first == end or not len(acts):
                     continue
-                if (
-                    adjoint
-                ):  # the earliest rows, whose sweep is the shortest, take what is left over
+                if adjoint:  # the earliest rows, whose sweep is the shortest, take what is left
                     tops = range(end, first, -lanes)
                     own = [(column, column + count, 0, max(first, t - lanes), t) for t in tops]
                 else:
@@ -109,3 +107,7 @@ class Units:
                 units += [(course, self._output[u[-1] - 1], n, *u) for n, u in enumerate(own)]
             column += count
         return units
+
+
+def _weight(lanes: int, adjoint: bool) -> float:
+    return float((lanes / register_width() + _OVERHEAD) * _ADJOINT**adjoint)

@@ -22,6 +22,11 @@ from skerry.models.objectives.steady import balances
 from skerry.models.ode import shares
 
 
+def kind_of(task):
+    task = getattr(task, "task", task)
+    return getattr(task, "method", type(task).__module__).rpartition(".")[2]
+
+
 class Copies:
     """A team in one process, whose members share nothing."""
 
@@ -32,7 +37,7 @@ class Copies:
     def sum(self, tasks):
         def term(place):
             task, seat = pickle.loads(pickle.dumps(tasks[place])), place * self.size // len(tasks)
-            self.kinds |= {type(getattr(task, "task", task)).__module__} if seat else set()
+            self.kinds |= {kind_of(task)} if seat else set()
             return task(self._members[seat])
 
         return pairwise_sum(range(len(tasks)), term, {})
@@ -49,7 +54,7 @@ def small_shares(monkeypatch):
     monkeypatch.setattr(derivatives, "_PART_SENSITIVITIES", 1)
     monkeypatch.setattr(simultaneous, "_LARGE", 0)
     monkeypatch.setattr(sweep_shares, "TASK_WORK", 1e-12)
-    monkeypatch.setattr(sweep_shares, "_ENTRY_WORK", 0.0)
+    monkeypatch.setattr(sweep_shares, "ENTRY_WORK", 0.0)
 
 
 def strains(folder, *options):
@@ -58,11 +63,12 @@ def strains(folder, *options):
 
 
 def doses(rate="k * X^g * Y^h", observables=None, **more):
-    """Experiments that share two equilibrations. Many candidates blow up in some of them."""
+    """Most experiments share one of two equilibrations. Many candidates blow up in some of them."""
     levels = np.linspace(0.5, 6, 21)
     experiments = {"low": {"u": 0.5}, "high": {"u": 1}}
     for n, u in enumerate(levels):
-        experiments[f"e{n}"] = {"u": float(u), "steady_state": ("low", "high")[n % 2]}
+        before = {"steady_state": ("low", "high")[n % 2]} if n % 5 else {}
+        experiments[f"e{n}"] = {"u": float(u)} | before
     dose, time = (each.ravel() for each in np.indices((len(levels), 4)))
     return skerry.Problem(
         states={"X": 1, "Y": 1},
@@ -88,13 +94,13 @@ def doses(rate="k * X^g * Y^h", observables=None, **more):
 
 WIDE = {"bounds": [0.01, 100], "scale": "log"}
 KINDS = {
-    "strains": (strains, {"shares", "simultaneous", "functools"}),
-    "fluxes": (lambda folder: strains(folder, "--concentrations=0"), {"shares", "gauss_newton"}),
-    "power laws": (lambda _: doses(), {"shares", "gauss_newton"}),
-    "compiled": (lambda _: doses("k * X^g / (1 + Y^h)"), {"shares"}),
+    "strains": (strains, {"outcomes", "linearise", "functools"}),
+    "fluxes": (lambda folder: strains(folder, "--concentrations=0"), {"outcomes", "gauss_newton"}),
+    "power laws": (lambda _: doses(), {"outcomes", "gauss_newton"}),
+    "compiled": (lambda _: doses("k * X^g / (1 + Y^h)"), {"outcomes"}),
     "closed forms": (
         lambda _: doses(observables={"y": {"formula": "s * Y", "sd": "e"}}, s=WIDE, e=WIDE),
-        {"shares", "gauss_newton"},
+        {"outcomes", "gauss_newton"},
     ),
 }
 
@@ -122,7 +128,7 @@ def test_a_team_changes_no_bit(kind, tmp_path):
     for size in (2, 5):
         team = Copies(objective, size)
         assert bits(course(team.objective, team)) == bits(alone)
-        assert divided <= {name.rpartition(".")[2] for name in team.kinds}
+        assert divided <= team.kinds
 
 
 @pytest.mark.parametrize("adjoint_cost", [1e-3, 1e3])
@@ -142,7 +148,7 @@ def test_divided_sweeps_give_the_same_jacobian(
         team.objective.share_with(team)
         team.objective.jacobian(0, x, Accuracy(1e-4))  # which tells how much work one is
         divided = team.objective.jacobian(0, x, Accuracy(1e-6))
-        assert team.kinds == {sweep_shares.__name__}
+        assert team.kinds == {"share"}
         assert (divided.matrix.tobytes(), divided.work) == (whole.matrix.tobytes(), whole.work)
         assert team.objective.jacobian(0, np.full_like(x, np.nan), Accuracy(1e-6)) is None
 
@@ -154,7 +160,7 @@ def test_a_team_finds_the_same_gradients_of_paths(tmp_path):
     elsewhere = alone.balances.reached(x, np.inf)[0] + 1.0
     whole, divided = (o.balances.escapes(x, elsewhere, 600) for o in (alone, team.objective))
     assert len(whole[1]) > 1
-    assert "functools" in team.kinds
+    assert "gradient" in team.kinds
     np.testing.assert_equal(divided, whole)
 
 

@@ -15,14 +15,13 @@ from scipy.sparse import csr_array
 
 from skerry.models.core.arrays import Bools, Floats, Ints
 from skerry.models.core.least_squares import NormalEquations
-from skerry.models.core.team import WORKER_WORK
+from skerry.models.core.team import ENTRY_WORK, WORKER_WORK
 from skerry.models.objectives.steady.congruence import add_products
 from skerry.models.objectives.steady.escapes import Escapes
 from skerry.models.objectives.steady.rebalancing import Rebalancing
 from skerry.models.objectives.steady.strains import SCARCE, Linearised, Strains
 from skerry.models.ode.solver import Effort
 
-_ENTRY_WORK = 2.5e-8  # of a part for each entry of its matrix, so that adding that up costs little
 _LONGEST = 1.0  # step of a state that counts, in its logarithm
 _HELD = 300.0  # how much less than other parameters an order gives way
 _SAMPLE, _SAMPLE_ROWS = 64, 4  # at least: strains, and measurements for each parameter
@@ -51,7 +50,7 @@ class SteadyBalances:
         self.mostly_hidden = 2 * hidden >= len(strains) * strains.states
         self.measurements = sum(map(len, strains.rows))
         self._strain_work = each = self._work + 30 * len(orders) ** 2 / _FLOPS_PER_WORK
-        least = max(each, WORKER_WORK, _ENTRY_WORK * len(orders) ** 2)
+        least = max(each, WORKER_WORK, ENTRY_WORK * len(orders) ** 2)
         count = 2 ** int(np.log2(max(1, len(strains) * each / least)))  # so that halves are equal
         self.parts: tuple[Ints, ...] = tuple(np.array_split(np.arange(len(strains)), count))
         # Each state has one equation: its balance, or its total if it is a dependent one.

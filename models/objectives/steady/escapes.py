@@ -5,14 +5,12 @@ until it is crossed. But just beyond it, the path is most sensitive to the chang
 So the gradient of the path's distance from the steady state is normal to the edge.
 """
 
-from collections.abc import Callable
-from functools import lru_cache, partial
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
 from skerry.models.core.arrays import Bools, Floats, Ints
-from skerry.models.core.team import Team, results
+from skerry.models.core.team import Sharing, results
 from skerry.models.integrator.recording import Record
 from skerry.models.objectives.steady.strains import SCARCE, Strains
 from skerry.models.ode.solver import Effort
@@ -26,7 +24,7 @@ _SETTLED = 0.05  # a path that ends this near has not missed
 _MOST, _MOST_SHARE = 6, 0.05  # the strains whose gradients are found at once, whichever are more
 
 
-class Escapes:
+class Escapes(Sharing):
     """States are logarithms, with a row for each strain."""
 
     def __init__(self, strains: Strains) -> None:
@@ -34,11 +32,6 @@ class Escapes:
         self._floor = SCARCE * strains.usual_states
         self._most = max(_MOST, int(_MOST_SHARE * len(strains)))
         self._sensitivity = lru_cache(self._most)(self._sensitivity_of)
-        self._team: Team | None = None
-
-    def share_with(self, team: Team, locate: Callable[[Any], "Escapes"]) -> None:
-        """`locate` finds the copy of this in a worker's objective."""
-        self._team, self._locate = team, locate
 
     def ends(self, x: Floats, steps: float) -> tuple[Floats, float]:
         """Return each strain's steady state, or NaN, and the work."""
@@ -57,9 +50,7 @@ class Escapes:
         chosen = order[~(apart[order] < worst)][: self._most]
         asked = [(x, each, self._padded(np.exp(states[each])), steps) for each in chosen.tolist()]
         if self._team and len(asked) > 1:
-            found = results(
-                self._team, [partial(_gradient_in, self._locate, each) for each in asked]
-            )
+            found = results(self._team, [self._call("gradient", *each) for each in asked])
         else:
             found = [self.gradient(*each) for each in asked]
         for gradient, spent in found:
@@ -112,10 +103,3 @@ class Escapes:
 
     def _padded(self, amounts: Floats) -> Floats:
         return np.log(amounts + self._floor)
-
-
-def _gradient_in(
-    locate: Callable[[Any], Escapes], arguments: tuple[Floats, int, Floats, float], objective: Any
-) -> tuple[Floats, float]:
-    with np.errstate(all="ignore"):
-        return locate(objective).gradient(*arguments)
