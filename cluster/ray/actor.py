@@ -51,7 +51,7 @@ def actor_class() -> type:
             results = self._host.run(pickle.loads(tasks), self._team)
             return pickle.dumps(results), list(self._team.failed)
 
-        def assist(self, request: Any) -> tuple[Any, list[int]]:
+        def assist(self, request: Any) -> Any:
             return self._team.assist(request)
 
     return Actor

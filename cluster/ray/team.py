@@ -20,11 +20,46 @@ Sums: TypeAlias = dict[range, Any]
 # A branch's deadline is this for each of its levels, plus this many times its head's own time.
 HELPER_SECONDS, HELPER_FACTOR = 20.0, 10.0
 
+ALONE_SECONDS = 15.0
+"""For which a leader works alone, once its calls have cost more time than they saved."""
+
+_SHARED_TIME = 0.8  # of its tasks' own, within which a sum pays: tasks run slower side by side
+_MOST_LOSS, _MOST_CREDIT = 0.25, 1.0  # seconds
+_CALL_LOSS = 0.02  # seconds. More than that is a fault or a compilation, and not a call's cost.
+_LONG_SUM = 0.25  # seconds, beside which any call is cheap
+
 
 class Branch(NamedTuple):
     number: int  # of its first actor
     handle: Any
     size: int
+
+
+class Reply(NamedTuple):
+    sums: Sums
+    failed: list[int]
+    seconds: float  # of all its tasks together
+
+
+class Payoff:
+    """Says whether sharing saves time. With short tasks on a busy machine, it does not."""
+
+    def __init__(self) -> None:
+        self._loss = 0.0
+        self._alone_until = 0.0
+
+    def pays(self, now: float) -> bool:
+        return now >= self._alone_until
+
+    def record(self, began: float, ended: float, own: float, others: float) -> None:
+        """Take account of one sum, with the seconds of the leader's tasks and of the others'."""
+        if others:
+            loss = min(ended - began - _SHARED_TIME * (own + others), _CALL_LOSS)
+            self._loss = max(self._loss + loss, -_MOST_CREDIT)
+            if self._loss > _MOST_LOSS:
+                self._loss, self._alone_until = 0.0, ended + ALONE_SECONDS
+        elif own > _LONG_SUM:
+            self._alone_until = 0.0
 
 
 class RayTeam:
@@ -35,19 +70,23 @@ class RayTeam:
     def __init__(self, objective: Any, branches: Sequence[Branch]) -> None:
         self.failed: set[int] = set()  # helpers that died or fell silent, at any level
         self.objective, self._branches = objective, branches
+        self._payoff = Payoff()
+        self._own = self._others = 0.0  # the seconds of the present request's tasks
 
     @property
     def size(self) -> int:
         return 1 + sum(branch.size for branch in self._working())
 
     def sum(self, tasks: Sequence[Task[T]]) -> T:
-        whole = range(len(tasks))
-        total: T = self._sums(dict(enumerate(tasks)), whole, whole)[whole]
+        whole, began = range(len(tasks)), time.monotonic()
+        total: T = self.assist((dict(enumerate(tasks)), whole, whole)).sums[whole]
+        self._payoff.record(began, time.monotonic(), self._own, self._others)
         return total
 
-    def assist(self, request: Request) -> tuple[Sums, list[int]]:
+    def assist(self, request: Request) -> Reply:
         """Do the share that the actor above has sent."""
-        return self._sums(*request), list(self.failed)
+        self._own = self._others = 0.0
+        return Reply(self._sums(*request), list(self.failed), self._own + self._others)
 
     def _sums(self, tasks: dict[int, Task[Any]], share: range, whole: range) -> Sums:
         def summed(places: range, known: Sums) -> Sums:
@@ -64,20 +103,24 @@ class RayTeam:
                 calls.append((branch, places, branch.handle.assist.remote(request)))
         began = time.monotonic()
         known = summed(own, {})
-        allowed = began + (1 + HELPER_FACTOR) * (time.monotonic() - began)
-        for branch, places, reply in reversed(calls):
+        self._own += (own_seconds := time.monotonic() - began)
+        allowed = began + (1 + HELPER_FACTOR) * own_seconds
+        for branch, places, call in reversed(calls):
             deadline = allowed + RayTeam.patience * HELPER_SECONDS * branch.size.bit_length()
             try:
-                sums, failed = ray.get(reply, timeout=max(0.1, deadline - time.monotonic()))
+                reply = ray.get(call, timeout=max(0.1, deadline - time.monotonic()))
             except RayTaskError:
-                sums, failed = summed(places, {}), []  # if a task is at fault, it raises again here
+                reply = Reply(summed(places, {}), [], 0.0)  # a task that is at fault raises again
             except RayError as error:
                 RayTeam.patience *= 1 + isinstance(error, GetTimeoutError)
                 self.failed.add(branch.number)
-                sums, failed = self._sums(tasks, places, whole), []
-            self.failed.update(failed)
-            known = summed(range(share.start, places.stop), known | sums)
+                reply = Reply(self._sums(tasks, places, whole), [], 0.0)
+            self.failed.update(reply.failed)
+            self._others += reply.seconds
+            known = summed(range(share.start, places.stop), known | reply.sums)
         return known
 
     def _working(self) -> list[Branch]:
+        if not self._payoff.pays(time.monotonic()):
+            return []
         return [branch for branch in self._branches if branch.number not in self.failed]

@@ -41,7 +41,7 @@ class Faulty:
 
 
 def install(problem, folder):
-    team.HELPER_SECONDS = 2.0
+    team.HELPER_SECONDS, team.ALONE_SECONDS = 2.0, 0.0
     problem.balances.linearise = partial(linearise, problem.balances.linearise, folder)
     return problem
 
@@ -95,3 +95,28 @@ def test_a_node_that_is_cut_off_changes_no_bit(problem, tmp_path, nodes):
         nodes.order("add")
 
     survive(problem, tmp_path, [replace_node], 3, address=nodes.address)
+
+
+def sums_shared(sums):
+    """Each sum has its seconds when shared, and those of each of its two tasks."""
+    payoff, now, shared = team.Payoff(), 0.0, []
+    for seconds, each in sums:
+        shared.append(payoff.pays(now))
+        began, now = now, now + (seconds if shared[-1] else 2 * each)
+        payoff.record(began, now, *((each, each) if shared[-1] else (2 * each, 0.0)))
+    return shared
+
+
+def test_a_leader_stops_making_calls_that_cost_more_than_they_save_and_tries_again_later():
+    shared = sums_shared([(0.010, 0.003)] * 5000 + [(0.004, 0.003)] * 5000)
+    assert 50 < sum(shared[:5000]) < 150
+    assert all(shared[-2000:])
+
+
+def test_a_long_sum_ends_working_alone_at_once():
+    assert sums_shared([(0.010, 0.003)] * 100 + [(0.51, 0.5)] * 2)[-2:] == [False, True]
+
+
+def test_neither_a_stall_nor_short_sums_between_long_ones_end_sharing():
+    step = [(0.105, 0.1), *[(0.004, 0.0005)] * 5]
+    assert all(sums_shared([(30.0, 0.1), *step * 200]))
