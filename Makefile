@@ -24,7 +24,7 @@ install: .venv/installed
 # Tests of those often wait, so there is one more process than cores.
 test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) \
-		--maxprocesses 4 --dist loadfile
+		--maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # The same tests, with each library at the lowest version that pyproject.toml allows.
 # Those versions have wheels for Python 3.11. OPTIONS go to pytest.

@@ -1,7 +1,18 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
+
+
+def pytest_collection_modifyitems(items):
+    """The models' files are quick. With them last, no process is left alone with a long one."""
+    items.sort(key=lambda item: item.nodeid.startswith("tests/models/"))
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from going through every library again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
