@@ -192,14 +192,16 @@ class Problem(OdeObjective):
 
         return values_of_each(self.study, self._system, x, points, TOLERANCE, pause)
 
-    def whole_jacobian(self, x: Floats, pause: Pause) -> Floats | None:
-        return assembled(self._derivatives, x, pause)
+    def whole_jacobian(self, x: Floats, pause: Pause, threads: int = 1) -> Floats | None:
+        return assembled(self._derivatives, x, pause, threads)
 
-    def sampled(self, curves: Sequence[Ints], x: Floats, pause: Pause) -> SampledCurves:
+    def sampled(
+        self, curves: Sequence[Ints], x: Floats, pause: Pause, threads: int = 1
+    ) -> SampledCurves:
         study, times = curve_study(self.study, curves)
         ranges = formula_ranges(self.study, (each.formula for each in study.observables))
         drawn = self.from_study(study)
-        return SampledCurves(times, ranges, drawn.predict, drawn.whole_jacobian(x, pause))
+        return SampledCurves(times, ranges, drawn.predict, drawn.whole_jacobian(x, pause, threads))
 
     def with_data(self, data: Measurements, likelihood: Likelihood | None) -> Self:
         return self.from_study(replace(self.study, measurements=data, likelihood=likelihood))

@@ -23,6 +23,12 @@ def usable_cores(root: Path = Path("/")) -> int:
     return max(1, round(min(limits)))
 
 
+def local_threads(workers: Workers) -> int:
+    """Return how many threads this process may keep busy, in a job that may have these workers."""
+    allowed = workers() if callable(workers) else workers
+    return usable_cores() if allowed is None else max(1, min(allowed, usable_cores()))
+
+
 def check_workers(workers: Workers, address: str | None) -> None:
     if not (workers is None or callable(workers) or workers in range(MOST_WORKERS + 1)):
         raise InputError(f"workers cannot be {workers!r}. Make it 0 to {MOST_WORKERS:,}.")

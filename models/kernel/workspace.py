@@ -32,12 +32,14 @@ class Workspace:
 
 def with_scratch(run: Callable[..., None]) -> Callable[..., None]:
     """Give each call of a bound kernel the scratch that it asks for."""
-    needed = np.zeros(1, np.int64)
+    last = 0
 
     def call(**given: Any) -> None:
-        size = -1
+        nonlocal last
+        size, needed = -1, np.array([last], np.int64)  # its own, as threads may call at once
         while size < needed[0]:  # twice, the first time
             size = int(needed[0])
             run(scratch=aligned(size), scratch_size=size, scratch_needed=needed, **given)
+        last = int(needed[0])
 
     return call

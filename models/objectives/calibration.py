@@ -101,10 +101,12 @@ class Calibration(LeastSquares, Protocol):
     def noise(self, x: Floats) -> Floats:
         """Return the sd of each measurement, on the scale of its transform."""
 
-    def whole_jacobian(self, x: Floats, pause: Pause) -> Floats | None:
+    def whole_jacobian(self, x: Floats, pause: Pause, threads: int = 1) -> Floats | None:
         """Return (rows, parameters), accurately enough for standard errors, or None on failure."""
 
-    def sampled(self, curves: Sequence[Ints], x: Floats, pause: Pause) -> SampledCurves:
+    def sampled(
+        self, curves: Sequence[Ints], x: Floats, pause: Pause, threads: int = 1
+    ) -> SampledCurves:
         """Lay out curves for drawing. Each is given by some of its measurements."""
 
     def with_data(self, data: Measurements, likelihood: Likelihood | None) -> Self:

@@ -83,10 +83,12 @@ class FunctionFit:
     def noise(self, x: Floats) -> Floats:
         return self.data.sd
 
-    def whole_jacobian(self, x: Floats, pause: Pause) -> Floats:
+    def whole_jacobian(self, x: Floats, pause: Pause, threads: int = 1) -> Floats:
         return self._differences(x, _THOROUGH).matrix
 
-    def sampled(self, curves: Sequence[Ints], x: Floats, pause: Pause) -> SampledCurves:
+    def sampled(
+        self, curves: Sequence[Ints], x: Floats, pause: Pause, threads: int = 1
+    ) -> SampledCurves:
         """A function is known only at its measurements."""
         (rows,) = curves
         gradients = self.whole_jacobian(x, pause)[rows] * self.data.sd[rows, None]

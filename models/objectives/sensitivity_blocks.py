@@ -1,5 +1,6 @@
 """The Jacobian of the residuals of some experiments: stored, or applied without being stored."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from skerry.models.sensitivity.equations import Equations, Sensitivity
 from skerry.models.sensitivity.units import Piece, Taps, Units
 
 _GROUP = 12
-_WRITTEN = 1 << 22  # entries at once
+_WRITTEN, _MOST_THREADS = 1 << 23, 16  # entries that each thread holds at once
 _SPARE_SHARE, _SPARE_ENTRIES = 0.25, 20_000  # the zeros that a matrix may hold, to save on calls
 
 
@@ -28,7 +29,7 @@ class Block:
 
     def __init__(self, misfit: Misfit, experiments: Ints, stored: bool, kept: bool) -> None:
         """Only a `stored` matrix can be `kept`. One that is not is made anew for every use."""
-        self._misfit, self._kept, count = misfit, kept, len(misfit.study.box)
+        self._misfit, self.is_kept, count = misfit, kept, len(misfit.study.box)
         simulation, readout = misfit.simulation, misfit.simulation.readout
         timetable = simulation.timetable
         first, last = misfit.points.experiment.searchsorted([experiments[0], experiments[-1] + 1])
@@ -62,14 +63,15 @@ class Block:
         return self.sensitivity.planned_bytes
 
     def at(self, x: Floats, accuracy: Accuracy) -> Jacobian | None:
-        applied = self.applied(x, accuracy)
-        return self.stored(applied) if applied and self._kept else applied
+        """Refuse an extreme candidate if its products would need far more memory than planned."""
+        if (applied := self.applied(x, accuracy)) is None:
+            return None
+        if self.is_kept:
+            return self.stored(applied)
+        return None if applied.equations.is_too_large else applied
 
     def applied(self, x: Floats, accuracy: Accuracy) -> "AppliedJacobian | None":
-        """Linearise at one candidate. Return None if it cannot be integrated.
-
-        That includes an extreme candidate whose tables would be far beyond the planned memory.
-        """
+        """Linearise at one candidate. Return None if it cannot be integrated."""
         misfit, effort = self._misfit, Effort(accuracy.tolerance, looser=accuracy.looser)
         values = misfit.simulation.timetable.slots(x[None])[0]
         if (path := misfit.solver.record(values, self._courses, effort)) is None:
@@ -87,7 +89,7 @@ class Block:
             derivatives[self._through],
             (path.output_record[self._outputs], path.output_fraction[self._outputs]),
         )
-        if not equations.is_finite or (not self._kept and equations.is_too_large):
+        if not equations.is_finite:
             return None
         return AppliedJacobian(self, equations, derivatives[self._direct])
 
@@ -202,18 +204,23 @@ class AppliedJacobian:
     def normal(self) -> tuple[Floats, float]:
         return self.block.stored(self).normal()
 
-    def write(self, matrix: Floats, columns: Ints, pause: Pause) -> None:
-        """Write J into these columns of zeros, a few at a time, so that it is never held twice."""
+    def write(self, matrix: Floats, pause: Pause, threads: int) -> None:
+        """Write J into its rows of zeros, a few columns at a time, so it is never held twice."""
         block, dynamic = self.block, self.block.sensitivity.parameters
-        size = 32 * max(1, _WRITTEN // (32 * len(matrix)))
-        for first in range(0, len(dynamic), size):
-            pause()
-            units = block.units_of(chosen := dynamic[first : first + size])
-            own = columns[first : first + len(chosen)]
-            is_run = np.array_equal(own, own[0] + np.arange(len(own)))  # which copies far faster
-            place = slice(own[0], own[-1] + 1) if is_run else own
-            matrix[:, place] = units.matrices(self.equations.jacobian(units))[0]
-        np.add.at(matrix, (block.direct_row, columns[block.direct_column]), self.direct)
+
+        def write(columns: Ints) -> None:
+            units = block.units_of(columns)
+            is_run = columns[-1] - columns[0] == len(columns) - 1  # which copies far faster
+            place = slice(columns[0], columns[-1] + 1) if is_run else columns
+            matrix[:, place] = units.matrices(self.equations.fork().jacobian(units))[0]
+
+        size, threads = 32 * max(1, _WRITTEN // (32 * len(matrix))), min(threads, _MOST_THREADS)
+        batches = [dynamic[first : first + size] for first in range(0, len(dynamic), size)]
+        with ThreadPoolExecutor(threads) as pool:
+            for first in range(0, len(batches), threads):
+                pause()
+                list(pool.map(write, batches[first : first + threads]))
+        np.add.at(matrix, (block.direct_row, block.parameters[block.direct_column]), self.direct)
 
     def times(self, direction: Floats) -> Floats:
         block = self.block

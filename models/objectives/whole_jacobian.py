@@ -6,22 +6,17 @@ from skerry.models.core.arrays import Floats
 from skerry.models.core.least_squares import Accuracy
 from skerry.models.objectives.calibration import Pause
 from skerry.models.objectives.derivatives import Derivatives
-from skerry.models.objectives.sensitivity_blocks import AppliedJacobian
 
 ACCURACY = Accuracy(1e-8)
 
 
-def assembled(derivatives: Derivatives, x: Floats, pause: Pause) -> Floats | None:
+def assembled(derivatives: Derivatives, x: Floats, pause: Pause, threads: int) -> Floats | None:
     """Join the parts. A matrix that a search only applies is held in single precision."""
     precision = np.float64 if derivatives.layout.stored else np.float32
     derivatives = derivatives.by_columns()
     parts = derivatives.layout.parts
     matrix: Floats = np.zeros((parts[-1].rows.stop, len(x)), precision, order="F")
     for number, part in enumerate(parts):
-        if (block := derivatives.jacobian(number, x, ACCURACY)) is None:
+        if not derivatives.write(number, x, ACCURACY, matrix[part.rows], pause, threads):
             return None
-        if isinstance(block, AppliedJacobian):
-            block.write(matrix[part.rows], part.parameters, pause)
-        else:
-            matrix[part.rows, part.parameters] = block.matrix
     return matrix

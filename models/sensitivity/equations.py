@@ -1,5 +1,6 @@
 """The sensitivity equations of some courses."""
 
+import copy
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -162,6 +163,12 @@ class Equations:
     def sweep_work(self) -> float:
         """That of `forward` or `backward`."""
         return _work(2 * self._sensitivity.costs.sweeping[self._grid.kinds].sum() + self._tap_cost)
+
+    def fork(self) -> "Equations":
+        """Return a copy with tables of its own, for another thread."""
+        other = copy.copy(self)
+        other._held = {}
+        return other
 
     def matrix_work(self, units: Units) -> float:
         operations = self._operations(units).sum()

@@ -23,7 +23,9 @@ def bands(covariance: Covariance, found: Appraisal, pause: Pause) -> tuple[Band,
     subject, data = covariance.subject, covariance.subject.data
     firsts = np.flatnonzero(np.diff(subject.curve, prepend=-1))
     curves = np.split(np.arange(len(data.time)), firsts[1:])[:MOST_CURVES]
-    drawn = subject.objective.sampled([_thinned(rows) for rows in curves], subject.x, pause)
+    drawn = subject.objective.sampled(
+        [_thinned(rows) for rows in curves], subject.x, pause, subject.threads
+    )
     times, predict, gradients = drawn.times, drawn.predict, drawn.gradients
     if gradients is None or not np.isfinite(values := predict(subject.x)).all():
         return ()

@@ -32,7 +32,7 @@ class Information:
     @classmethod
     def of(cls, subject: Subject, pause: Pause = lambda: None) -> Self | None:
         """Return None if there are no derivatives at the fit."""
-        matrix = subject.objective.whole_jacobian(subject.x, pause)
+        matrix = subject.objective.whole_jacobian(subject.x, pause, subject.threads)
         if matrix is None or not all(np.isfinite(rows).all() for _, rows in chunks(matrix)):
             return None
         matrix[:, subject.pruned] = 0.0

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from skerry.analysis.covariance import Covariance
 from skerry.analysis.gathering import linear_part, with_refits
@@ -13,7 +13,7 @@ from skerry.analysis.subject import Subject
 from skerry.analysis.tasks import AnalysisRequest, AnalysisTask, Worker
 from skerry.cluster.batches import BatchMap
 from skerry.cluster.storage.store import RunStore
-from skerry.cluster.workers.cores import Workers
+from skerry.cluster.workers.cores import Workers, local_threads
 from skerry.console.terminal import warn
 from skerry.console.wording import count, duration
 from skerry.islands.core.settings import SearchSettings
@@ -68,7 +68,8 @@ class Analysis:
             def report(tasks: int = 0, done: int = 0, workers: int = 0) -> None:
                 show(AnalysisProgress(tasks, done, 0.0, workers))
 
-            linear, covariance = linear_part(self.subject, self.record, report)
+            subject = replace(self.subject, threads=local_threads(self.workers))
+            linear, covariance = linear_part(subject, self.record, report)
             if not covariance and (request.profiles or request.bootstrap):
                 raise InputError(
                     f"There are no intervals, profiles or bootstrap: {linear.omitted}."

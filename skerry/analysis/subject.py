@@ -16,6 +16,7 @@ class Subject:
     objective: Calibration
     x: Floats
     sparse: bool = False
+    threads: int = 1  # for a large Jacobian, whose bits do not depend on them
 
     @property
     def box(self) -> Box:

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from skerry.cluster.workers.cores import usable_cores
+from skerry.cluster.workers.cores import local_threads, usable_cores
 
 V1 = "sys/fs/cgroup/cpu,cpuacct/"
 
@@ -41,3 +41,9 @@ def test_the_tightest_limit_decides(files, variables, cores, tmp_path, monkeypat
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert usable_cores(tmp_path) == cores
+
+
+def test_threads_keep_within_a_jobs_workers_and_this_machine():
+    cores = usable_cores()
+    asked = [None, 0, 1, cores + 5, lambda: 1]
+    assert [local_threads(each) for each in asked] == [cores, 1, 1, cores, 1]

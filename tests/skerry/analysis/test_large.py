@@ -9,6 +9,7 @@ from skerry.analysis.subject import Subject
 from skerry.models.objectives import sensitivity_blocks
 from skerry.models.objectives.derivatives import Derivatives
 from skerry.models.objectives.ode import misfit_of
+from skerry.models.objectives.whole_jacobian import ACCURACY
 from tests.models.reference import model, simulated_chain
 
 
@@ -21,6 +22,20 @@ def test_a_jacobian_that_a_search_only_applies_is_built_in_pieces(monkeypatch):
     found = problem.whole_jacobian(true, lambda: None)
     assert found.dtype == np.float32
     assert found == pytest.approx(expected, rel=1e-6, abs=1e-9)
+    assert np.array_equal(problem.whole_jacobian(true, lambda: None, threads=3), found)
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_an_analysis_is_not_limited_by_the_memory_planned_for_products(monkeypatch, stored):
+    """A fast oscillation takes far more steps than planned, as does a tight tolerance."""
+    fluxes = {"-> X": "k * X", "X -> Y": "k * X * Y", "Y ->": "k * Y"}
+    problem, x = model({"X": 2, "Y": 1}, fluxes, {"k": [1, 1000]}), np.array([200.0])
+    expected = problem.whole_jacobian(x, lambda: None)
+    monkeypatch.setattr("skerry.models.sensitivity.equations._ALWAYS_BYTES", 0)
+    monkeypatch.setattr("skerry.models.objectives.derivatives._STORED_ENTRIES", 0)
+    problem.__dict__["_derivatives"] = Derivatives(misfit_of(problem.study), stored)
+    assert problem.jacobian(0, x, ACCURACY) is None
+    assert problem.whole_jacobian(x, lambda: None) == pytest.approx(expected, rel=1e-6)
 
 
 def test_a_large_problem_of_full_rank_has_the_inverse_of_its_information(monkeypatch):
