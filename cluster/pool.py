@@ -9,6 +9,7 @@ from skerry.cluster.ray.wire import Launch
 from skerry.cluster.workers.cores import (
     MOST_WORKERS,
     Workers,
+    allowed_now,
     check_workers,
     idle_cores_notice,
     usable_cores,
@@ -116,8 +117,8 @@ class Pool:
         return [event]
 
     def _wanted(self) -> int:
-        if self._workers is not None:
-            size = self._workers() if callable(self._workers) else self._workers
+        if (allowed := allowed_now(self._workers)) is not None:
+            size = allowed
         elif not self._cluster:
             size = min(self._cores, self._useful)
         elif self._useful < MOST_WORKERS:

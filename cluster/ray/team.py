@@ -38,7 +38,8 @@ class Branch(NamedTuple):
 class Reply(NamedTuple):
     sums: Sums
     failed: list[int]
-    seconds: float  # of all its tasks together
+    own: float = 0.0  # the seconds of the tasks that this actor did
+    others: float = 0.0  # and of those below it
 
 
 class Payoff:
@@ -71,7 +72,6 @@ class RayTeam:
         self.failed: set[int] = set()  # helpers that died or fell silent, at any level
         self.objective, self._branches = objective, branches
         self._payoff = Payoff()
-        self._own = self._others = 0.0  # the seconds of the present request's tasks
 
     @property
     def size(self) -> int:
@@ -79,16 +79,15 @@ class RayTeam:
 
     def sum(self, tasks: Sequence[Task[T]]) -> T:
         whole, began = range(len(tasks)), time.monotonic()
-        total: T = self.assist((dict(enumerate(tasks)), whole, whole)).sums[whole]
-        self._payoff.record(began, time.monotonic(), self._own, self._others)
+        reply = self.assist((dict(enumerate(tasks)), whole, whole))
+        self._payoff.record(began, time.monotonic(), reply.own, reply.others)
+        total: T = reply.sums[whole]
         return total
 
     def assist(self, request: Request) -> Reply:
         """Do the share that the actor above has sent."""
-        self._own = self._others = 0.0
-        return Reply(self._sums(*request), list(self.failed), self._own + self._others)
+        tasks, share, whole = request
 
-    def _sums(self, tasks: dict[int, Task[Any]], share: range, whole: range) -> Sums:
         def summed(places: range, known: Sums) -> Sums:
             return {
                 each: pairwise_sum(each, lambda place: tasks[place](self.objective), known)
@@ -99,26 +98,26 @@ class RayTeam:
         *shares, own = deal(share, [branch.size for branch in branches])
         for branch, places in zip(branches, shares, strict=True):
             if places:
-                request = {place: tasks[place] for place in places}, places, whole
-                calls.append((branch, places, branch.handle.assist.remote(request)))
+                part = {place: tasks[place] for place in places}, places, whole
+                calls.append((branch, places, branch.handle.assist.remote(part)))
         began = time.monotonic()
         known = summed(own, {})
-        self._own += (own_seconds := time.monotonic() - began)
+        own_seconds, others = time.monotonic() - began, 0.0
         allowed = began + (1 + HELPER_FACTOR) * own_seconds
         for branch, places, call in reversed(calls):
             deadline = allowed + RayTeam.patience * HELPER_SECONDS * branch.size.bit_length()
             try:
                 reply = ray.get(call, timeout=max(0.1, deadline - time.monotonic()))
             except RayTaskError:
-                reply = Reply(summed(places, {}), [], 0.0)  # a task that is at fault raises again
+                reply = Reply(summed(places, {}), [])  # a task that is at fault raises again
             except RayError as error:
                 RayTeam.patience *= 1 + isinstance(error, GetTimeoutError)
                 self.failed.add(branch.number)
-                reply = Reply(self._sums(tasks, places, whole), [], 0.0)
+                reply = self.assist((tasks, places, whole))
             self.failed.update(reply.failed)
-            self._others += reply.seconds
+            others += reply.own + reply.others
             known = summed(range(share.start, places.stop), known | reply.sums)
-        return known
+        return Reply(known, list(self.failed), own_seconds, others)
 
     def _working(self) -> list[Branch]:
         if not self._payoff.pays(time.monotonic()):

@@ -23,9 +23,13 @@ def usable_cores(root: Path = Path("/")) -> int:
     return max(1, round(min(limits)))
 
 
+def allowed_now(workers: Workers) -> int | None:
+    return workers() if callable(workers) else workers
+
+
 def local_threads(workers: Workers) -> int:
     """Return how many threads this process may keep busy, in a job that may have these workers."""
-    allowed = workers() if callable(workers) else workers
+    allowed = allowed_now(workers)
     return usable_cores() if allowed is None else max(1, min(allowed, usable_cores()))
 
 

@@ -158,6 +158,11 @@ class Block:
         return np.asarray(cells)
 
 
+def writing_bytes(entries: int, threads: int) -> int:
+    """Return the most that `AppliedJacobian.write` holds beside a matrix of so many entries."""
+    return 8 * min(entries, _WRITTEN * min(threads, _MOST_THREADS))
+
+
 def _dynamic_first(dynamic: Ints, named: Ints) -> Ints:
     return np.concatenate([dynamic, np.setdiff1d(named, dynamic)])
 
@@ -208,18 +213,19 @@ class AppliedJacobian:
         """Write J into its rows of zeros, a few columns at a time, so it is never held twice."""
         block, dynamic = self.block, self.block.sensitivity.parameters
 
-        def write(columns: Ints) -> None:
+        def write(equations: Equations, columns: Ints) -> None:
             units = block.units_of(columns)
             is_run = columns[-1] - columns[0] == len(columns) - 1  # which copies far faster
             place = slice(columns[0], columns[-1] + 1) if is_run else columns
-            matrix[:, place] = units.matrices(self.equations.fork().jacobian(units))[0]
+            matrix[:, place] = units.matrices(equations.jacobian(units))[0]
 
         size, threads = 32 * max(1, _WRITTEN // (32 * len(matrix))), min(threads, _MOST_THREADS)
         batches = [dynamic[first : first + size] for first in range(0, len(dynamic), size)]
+        forks = [self.equations.fork() for _ in range(threads)]
         with ThreadPoolExecutor(threads) as pool:
             for first in range(0, len(batches), threads):
                 pause()
-                list(pool.map(write, batches[first : first + threads]))
+                list(pool.map(write, forks, batches[first : first + threads]))
         np.add.at(matrix, (block.direct_row, block.parameters[block.direct_column]), self.direct)
 
     def times(self, direction: Floats) -> Floats:

@@ -10,7 +10,7 @@ from skerry.models.core.arrays import Floats, Ints
 from skerry.models.kernel.machine import register_width
 from skerry.models.sensitivity.sweeps import Unit
 
-_CACHED = 10_000  # states times lanes, beyond which a sweep's vectors outgrow the cache
+_CACHED = 16_000  # states times lanes, beyond which a sweep's vectors outgrow the cache
 _OVERHEAD = 1.0  # of a sweep's loops, in registers
 _ADJOINT = 1.4  # times the cost of a forward sweep
 

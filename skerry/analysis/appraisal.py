@@ -13,8 +13,10 @@ from skerry.analysis.intervals import estimates
 from skerry.analysis.optima import UNASKED, OptimumFinder, Thoroughness, qualified
 from skerry.analysis.subject import Subject
 from skerry.cluster.workers.blas import one_thread
+from skerry.cluster.workers.cores import usable_cores
 from skerry.models.core.arrays import Floats
 from skerry.models.objectives.calibration import Pause
+from skerry.models.objectives.sensitivity_blocks import writing_bytes
 from skerry.models.objectives.whole_jacobian import ACCURACY
 from skerry.runs.findings import Appraisal
 
@@ -90,8 +92,12 @@ def appraise(subject: Subject, pause: Pause) -> tuple[Appraisal, Covariance | No
 
 def planned_bytes(subject: Subject) -> int:
     """Estimate the memory of `appraise`: the Jacobian, and a few square matrices."""
-    count, entry = len(subject.x), 8 if subject.objective.layout.stored else 4
-    return 0 if _excess(subject) else count * (entry * len(subject.sd) + 8 * 6 * count)
+    if _excess(subject):
+        return 0
+    entries, squares = len(subject.x) * len(subject.sd), 8 * 6 * len(subject.x) ** 2
+    if subject.objective.layout.stored:
+        return 8 * entries + squares
+    return 4 * entries + max(squares, writing_bytes(entries, usable_cores()))
 
 
 def _excess(subject: Subject) -> str | None:

@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import ray
 
@@ -120,3 +122,18 @@ def test_a_long_sum_ends_working_alone_at_once():
 def test_neither_a_stall_nor_short_sums_between_long_ones_end_sharing():
     step = [(0.105, 0.1), *[(0.004, 0.0005)] * 5]
     assert all(sums_shared([(30.0, 0.1), *step * 200]))
+
+
+def test_a_leader_that_turns_to_working_alone_changes_no_bit(monkeypatch):
+    """The helper answers in this process, so sharing never saves time."""
+    calls, helper = [], team.RayTeam(None, [])
+    remote = SimpleNamespace(remote=lambda request: calls.append(1) or helper.assist(request))
+    leader = team.RayTeam(None, [team.Branch(1, SimpleNamespace(assist=remote), 1)])
+    monkeypatch.setattr(ray, "get", lambda call, timeout: call)
+    monkeypatch.setattr(team, "_MOST_LOSS", 0.0)
+    terms = np.random.default_rng(1).lognormal(0, 5, (11, 100))
+    tasks = [lambda objective, term=term: term for term in terms]
+    shared, alone = leader.sum(tasks), leader.sum(tasks)
+    assert len(calls) == 1
+    assert shared.tobytes() == alone.tobytes() != sum(terms).tobytes()
+    assert shared == pytest.approx(terms.sum(axis=0))
