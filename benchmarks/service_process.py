@@ -74,8 +74,9 @@ def descendants(pid):
 
 def until(condition, seconds=120):
     """Return the first true value of a function."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"nothing happened within {seconds} s"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"nothing happened within {seconds} s"
+        time.sleep(0.05 + min(waited / 10, 0.25))
     return value

@@ -1,9 +1,12 @@
 """Holds linear algebra to one thread, since its last bits depend on how work is split."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -22,6 +25,16 @@ ONE_THREAD = dict.fromkeys(
 _lock = threading.Lock()
 _holders = 0
 _undo = ExitStack()
+
+
+def libraries() -> list[Any]:
+    """Return those with threads that are loaded. Looking is slow, so it waits for a new import."""
+    return _libraries(len(sys.modules))
+
+
+@lru_cache(1)
+def _libraries(modules: int) -> list[Any]:
+    return list(ThreadpoolController().lib_controllers)
 
 
 @contextmanager
@@ -44,10 +57,9 @@ def one_thread() -> Iterator[None]:
 @contextmanager
 def _limited() -> Iterator[None]:
     variables = {name: os.environ.get(name) for name in ONE_THREAD}
-    libraries = ThreadpoolController().lib_controllers
-    threads = {library.filepath: library.num_threads for library in libraries}
+    threads = {library.filepath: library.num_threads for library in libraries()}
     os.environ.update(ONE_THREAD)
-    for library in libraries:
+    for library in libraries():
         library.set_num_threads(1)
     try:
         yield
@@ -58,5 +70,5 @@ def _limited() -> Iterator[None]:
             else:
                 os.environ[name] = value
         usual = max(threads.values(), default=1)  # for libraries that were loaded meanwhile
-        for library in ThreadpoolController().lib_controllers:
+        for library in libraries():
             library.set_num_threads(threads.get(library.filepath, usual))

@@ -8,9 +8,9 @@ from pathlib import Path
 import llvmlite
 import numpy as np
 import scipy
-from threadpoolctl import threadpool_info
 
 from skerry.cluster.version import VERSION
+from skerry.cluster.workers.blas import libraries
 
 _SOFTWARE = " ".join(
     [
@@ -25,8 +25,8 @@ def this_platform() -> str:
     """Describe the instruction set, NumPy's BLAS, and the versions of the code that computes."""
     simd = np.show_config(mode="dicts").get("SIMD Extensions", {})
     # OpenBLAS picks kernels by the processor's make. SciPy's copy is loaded only in some workers.
-    own = [each for each in threadpool_info() if "numpy" in Path(each["filepath"]).parent.name]
-    kernels = [str(each.get("architecture")) for each in own]
+    own = [each for each in libraries() if "numpy" in Path(each.filepath).parent.name]
+    kernels = [str(getattr(each, "architecture", None)) for each in own]
     return " ".join([platform.machine(), *simd.get("found", []), *kernels, _SOFTWARE])
 
 

@@ -41,14 +41,18 @@ class Kernel:
         self._layout = struct.Struct("".join("qd"[x == "float"] for x in arguments.values()))
 
     def bind(self, **fixed: Any) -> Callable[..., None]:
-        """Fix the arguments that stay the same from call to call. Unused ones are ignored."""
+        """Give the arguments that usually stay the same. Unused ones are ignored."""
         known = [self._word(name, fixed[name]) if name in fixed else 0 for name in self._dtypes]
-        open_ = [(place, name) for place, name in enumerate(self._dtypes) if name not in fixed]
+        places = {name: place for place, name in enumerate(self._dtypes)}
+        needed = places.keys() - fixed.keys()
 
         def call(_alive: object = fixed, /, **given: Any) -> None:
+            if not needed <= given.keys():
+                raise TypeError(f"kernel arguments are missing: {needed - given.keys()}")
             words = known.copy()
-            for place, name in open_:
-                words[place] = self._word(name, given[name])
+            for name, value in given.items():
+                if name in places:
+                    words[places[name]] = self._word(name, value)
             self._function(self._layout.pack(*words))
 
         return call

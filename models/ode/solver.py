@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -288,9 +288,12 @@ class Solver:
             **(system.reduction.arguments() if method == Method.SETTLING else {}),
             **own,
             **self._fixed,
+            **Tape(system, (0, 0), 0, Size(0, 0)).arguments,
+            row_stride=self._watched,
+            candidate_stride=0,
+            whole_path=0,
         )
-        usual = Tape(system, (0, 0), 0, Size(0, 0)).arguments | {"row_stride": self._watched}
-        return partial(with_scratch(bound), candidate_stride=0, whole_path=0, **usual)
+        return with_scratch(bound)
 
 
 def _plan(timetable: Timetable) -> Ints:

@@ -166,8 +166,10 @@ class Partials(Pattern):
             position=np.arange(size) if position is None else position,
             constant=np.zeros(size) if constant is None else constant,
             **(lu or _NO_FACTORS).arguments("factored"),
-            **({"matrices": np.zeros(0, light)} if lu else {"factors": np.zeros(0)}),
+            matrices=np.zeros(0, light),
+            factors=np.zeros(0),
         )
+        filled = "factors" if lu else "matrices"
 
         def tabulate(coefficients: dict[str, Floats], nodes: Nodes) -> tuple[Floats, Floats]:
             given = self._node_arguments(nodes, lanes)
@@ -175,7 +177,7 @@ class Partials(Pattern):
             matrices = np.empty((count, size), np.float64 if lu else light)
             forcing = np.empty((count, entries), light)
             if size or entries:
-                run(matrices=matrices, factors=matrices, forcing=forcing, **coefficients, **given)
+                run(**{filled: matrices}, forcing=forcing, **coefficients, **given)
             return matrices, forcing
 
         return tabulate

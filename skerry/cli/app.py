@@ -29,6 +29,7 @@ from skerry.cli.slurm import SLURM_SETTINGS, slurm
 from skerry.cli.status import status
 from skerry.cli.steady import steady
 from skerry.cli.users import users
+from skerry.startup import import_quickly
 
 COMMANDS = (
     fit,
@@ -84,21 +85,11 @@ def _skerry(
     """
 
 
-class _NoPandas:
-    """No command uses pandas, which pyarrow would load, in a quarter of a second, to test types."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.meta_path.insert(0, _NoPandas())
-    # Imports make many objects and little garbage, and at exit there is no use in collecting.
-    gc.set_threshold(300_000)
+    import_quickly()
     try:
         run(lambda: app(prog_name="skerry"))
     finally:
-        gc.freeze()
+        gc.freeze()  # at exit there is no use in collecting

@@ -56,7 +56,7 @@ class Connection:
         self._http = httpx.Client(
             base_url=self.url,
             headers={"Authorization": f"Bearer {token}"},
-            verify=_trust(ca_file or os.environ.get(CA_VARIABLE)),
+            verify=_trust(parsed.scheme, ca_file or os.environ.get(CA_VARIABLE)),
             trust_env=not is_local,  # a proxy would see the token, and has another loopback
         )
 
@@ -163,7 +163,9 @@ def _parse(text: str | None) -> httpx.URL:
     return url
 
 
-def _trust(ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext:
+def _trust(scheme: str, ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext:
+    if scheme == "http" and not ca_file:  # the system's certificates take 0.1 s to load
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         return ssl.create_default_context(cafile=ca_file or None)
     except OSError as error:

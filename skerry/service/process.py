@@ -16,6 +16,12 @@ from skerry.service.shares import Needs
 
 # A run of a service waits for a busy cluster, where one at a terminal would give up.
 _PATIENT = {"SKERRY_WAIT_SECONDS": str(math.inf)}
+_PROGRAM = """
+from skerry.startup import import_quickly
+import_quickly()
+from skerry.service.child import main
+main()
+"""
 
 
 class Process:
@@ -23,10 +29,9 @@ class Process:
         ours, theirs = socket.socketpair()
         environment = _PATIENT | os.environ | ONE_THREAD
         environment.pop(TOKEN_VARIABLE, None)
-        program = "from skerry.service.child import main; main()"
         with ours, theirs:
             self._popen = subprocess.Popen(
-                [sys.executable, "-P", "-c", program, str(theirs.fileno())],
+                [sys.executable, "-P", "-c", _PROGRAM, str(theirs.fileno())],
                 env=environment,
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,

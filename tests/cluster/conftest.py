@@ -23,7 +23,7 @@ class Nodes:
         return self.process.stdout.readline().strip()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def running_cluster():
     folder = tempfile.mkdtemp(prefix="nodes-", dir="/tmp")  # short, for the sockets' sake
     variables = QUIET | {
@@ -48,7 +48,7 @@ def running_cluster():
 
 @pytest.fixture
 def nodes(running_cluster, monkeypatch):
-    """Three Ray nodes of one CPU each, shared by all tests."""
+    """Three Ray nodes of one CPU each, shared by the tests of a file. Even idle, they take time."""
     cluster, variables = running_cluster
     for name, value in variables.items():
         monkeypatch.setenv(name, value)

@@ -16,7 +16,8 @@ if __name__ == "__main__":
         "health_check_timeout_ms": 5000,
         "health_check_failure_threshold": 4,
     }
-    head = {**size, "include_dashboard": False, "no_monitor": True, "_system_config": quick}
+    bare = {"include_dashboard": False, "no_monitor": True, "include_log_monitor": False}
+    head = {**size, **bare, "_system_config": quick}
     cluster = Cluster(initialize_head=True, head_node_args=head)
     try:
         nodes = [cluster.add_node(**size) for _ in range(2)]

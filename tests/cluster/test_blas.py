@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 from skerry.cluster.workers import platforms
 
@@ -28,8 +29,11 @@ def test_the_limit_reaches_late_libraries_and_is_undone_for_them_too():
 
 def test_workers_whose_numpy_has_other_blas_kernels_are_another_platform(monkeypatch):
     def platform(**kernels):
-        found = [{"filepath": f"{k}.libs/blas.so", "architecture": v} for k, v in kernels.items()]
-        monkeypatch.setattr(platforms, "threadpool_info", lambda: found)
+        found = [
+            SimpleNamespace(filepath=f"{owner}.libs/blas.so", architecture=kind)
+            for owner, kind in kernels.items()
+        ]
+        monkeypatch.setattr(platforms, "libraries", lambda: found)
         return platforms.this_platform()
 
     assert platform(numpy="Haswell") != platform(numpy="SkylakeX")

@@ -24,6 +24,7 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 LAUNCHER = yaml.safe_load((DEPLOY / "aws/cluster.yaml").read_text())
 COMPOSED = yaml.safe_load((DEPLOY / "docker/compose.yaml").read_text())["services"]["service"]
 DOCKERFILE = (DEPLOY / "docker/Dockerfile").read_text()
+(PINNED_RAY,) = re.findall("^ray==(.*)", (DEPLOY.parent / "constraints.txt").read_text(), re.M)
 OBJECTS = [o for path in DEPLOY.glob("kubernetes/*") for o in yaml.safe_load_all(path.read_text())]
 
 
@@ -42,6 +43,7 @@ def parsed(words):
     return typer.main.get_command(app).commands[name].make_context(name, rest).params
 
 
+@pytest.mark.skipif(metadata.version("ray") != PINNED_RAY, reason="the images have another Ray")
 def test_the_launcher_file_meets_the_schema_that_ray_ships():
     path = metadata.distribution("ray").locate_file("ray/autoscaler/ray-schema.json")
     schema = json.loads(path.read_text())
@@ -53,7 +55,7 @@ def test_the_launcher_file_meets_the_schema_that_ray_ships():
 def test_every_file_names_the_versions_that_are_tested():
     text = "".join(path.read_text() for path in DEPLOY.glob("[adk]*/*"))
     assert set(re.findall(r"skerry[:-](\d[\d.]*\d)", text)) == {RELEASE}
-    assert set(re.findall(r'(?:rayVersion: "|/ray:)([\d.]+)', text)) == {metadata.version("ray")}
+    assert set(re.findall(r'(?:rayVersion: "|/ray:)([\d.]+)', text)) == {PINNED_RAY}
 
 
 def test_every_image_installs_petab_and_rays_extras_under_the_constraints():
