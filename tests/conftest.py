@@ -5,6 +5,11 @@ from pathlib import Path
 import pytest
 
 
+def pytest_configure():
+    """Ray lowers its workers' priority. Beside other tests, they would get almost no time."""
+    os.nice(19)
+
+
 def pytest_collection_modifyitems(items):
     """The models' files are quick. With them last, no process is left alone with a long one."""
     items.sort(key=lambda item: item.nodeid.startswith("tests/models/"))
@@ -13,6 +18,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """Spare the garbage collector from going through every library again and again."""
     gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
