@@ -1,14 +1,12 @@
 """The commands behind docs/papers.md, and the searches that they compare skerry with."""
 
 import re
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.special import expit
 
-import skerry
 from benchmarks.papers import eadrm, hill, mga, rivals
 
 PAGE = Path(__file__).parents[2] / "docs/papers.md"
@@ -29,10 +27,7 @@ def tables(text):
 
 
 @pytest.mark.parametrize(("command", "count"), [(mga, 3), (eadrm, 5)], ids=["mga", "eadrm"])
-def test_a_command_prints_its_tables_with_the_searches_of_the_page(
-    command, count, capsys, monkeypatch
-):
-    monkeypatch.setattr(skerry, "fit", partial(skerry.fit, max_epochs=2))
+def test_a_command_prints_its_tables_with_the_searches_of_the_page(command, count, capsys):
     command.main(TINY[command])
     printed = capsys.readouterr().out
     assert "nan" not in printed
