@@ -2,10 +2,11 @@
 
 import os
 import secrets
+import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import skerry
@@ -43,6 +44,18 @@ class Service:
 
     def client(self, **options):
         return skerry.Client(self.url, self.token, **options)
+
+    @contextmanager
+    def children_suspended(self):
+        """Suspend the processes that it has now. Work that it gives them cannot end meanwhile."""
+        children = descendants(self.process.pid)
+        try:
+            for pid in children:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in children:
+                os.kill(pid, signal.SIGCONT)
 
     def kill(self):
         """SIGKILL the service alone, and return the seconds until all its descendants had ended."""

@@ -138,9 +138,14 @@ def test_runs_can_be_collected_cancelled_and_deleted_also_after_a_restart(
 def test_screens_and_analyses_wait_too(served, disk, kind):
     served.kill()
     shutil.copytree(STORED / f"runs/queued-{kind}", served.root / "runs/mine")
+    fill(disk)
     served.start()
     run = served.client().attach("mine")
-    until(lambda: run.status().state == "running")
+    until(lambda: waits(run))
+    with served.children_suspended():  # so that the disk fills after the run has begun
+        free(disk)
+        until(lambda: run.status().state == "running")
+        fill(disk)
     until(lambda: fill(disk) or waits(run))
     free(disk)
     assert run.wait(120).state == "finished"

@@ -1,28 +1,22 @@
 """Submissions at the same time."""
 
 import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import skerry
-from benchmarks.service_process import Service, descendants, until
+from benchmarks.service_process import Service, until
 
 BRIEF = {"seed": 1, "islands": 2, "max_epochs": 2}
 
 
 def test_a_slow_check_holds_up_only_its_own_submission_and_the_repeats_of_it(tmp_path, problem):
     with ThreadPoolExecutor(11) as threads, Service(tmp_path, "--cpus", 1) as service:
-        client, stopped = service.client(patience=0), descendants(service.process.pid)
-        try:
-            for pid in stopped:
-                os.kill(pid, signal.SIGSTOP)
+        client = service.client(patience=0)
+        with service.children_suspended():
             slow = [threads.submit(client.submit, problem, id="slow", **BRIEF) for _ in range(10)]
             until(lambda: os.listdir(service.root / "scratch"))
             threads.submit(client.submit, problem, id="quick", **BRIEF).result(60)
             assert not any(each.done() for each in slow)
-        finally:
-            for pid in stopped:
-                os.kill(pid, signal.SIGCONT)
         assert {each.result(60).result(60).epochs for each in slow} == {2}
         assert [run.id for run in client.runs()] == ["quick", "slow"]
 
