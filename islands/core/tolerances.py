@@ -20,6 +20,7 @@ class CostTolerances:
     patience: float = 0.0  # the work that a rugged problem is given to yield a better minimum
     floor: float = 0.0  # a smaller cost has the margin of this one
     resolution: float = 0.0  # a smaller gain changes no conclusion: 1 in the log-likelihood
+    flat: tuple[float, float] = (inf, inf)  # the costs of fits that explain no more than a constant
 
     @classmethod
     def of(cls, objective: Objective) -> "CostTolerances":
@@ -36,11 +37,19 @@ class CostTolerances:
         precision = variance * count * min(0.02, 2e-6 * count * (1 + count / 125))
         precision = min(precision, 2e-3)  # where parameters are nearly as many as measurements
         typical = problem.layout.measurements / 2 if problem.is_likelihood else None
-        limits = problem.exact_cost, problem.plausible_cost
-        patience = min(200.0, count**2 / 10)
         # Such networks can fit far below the stated noise, at minima that no data could rank.
         floor = 0.05 / variance if problem.balances and problem.plausible_cost < inf else 0.0
-        return cls(max(agreement, 1e-5), precision, *limits, typical, patience, floor, 2 * variance)
+        return cls(
+            agreement=max(agreement, 1e-5),
+            precision=precision,
+            exact=problem.exact_cost,
+            plausible=problem.plausible_cost,
+            typical=typical,
+            patience=min(200.0, count**2 / 10),
+            floor=floor,
+            resolution=2 * variance,
+            flat=problem.flat_costs,
+        )
 
     @property
     def squares_per_cost(self) -> float:
@@ -55,6 +64,9 @@ class CostTolerances:
 
     def is_perfect(self, cost: float) -> bool:
         return self.typical is None and cost <= self.exact
+
+    def is_flat(self, cost: float) -> bool:
+        return self.flat[0] <= cost <= self.flat[1]
 
     def margin(self, cost: float) -> float:
         """Return how far another cost may be from this one and still agree with it."""

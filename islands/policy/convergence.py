@@ -99,6 +99,8 @@ class Convergence:
             or not self.firsts
         ):
             return 0.0
+        if tolerances.is_flat(minimum):  # runs agree on that whatever the model could do
+            return 4 * tolerances.patience
         rugged = (1 - self.direct / self.firsts) ** 6
         doubtful = minimum > tolerances.plausible or self.agreeing < 4
         # A minimum that no two runs have found on their own is a sign of others that are as rare.

@@ -253,6 +253,10 @@ class LeastSquares(Objective, Protocol):
         """The largest cost that the data's stated noise explains; inf if it is not stated."""
 
     @property
+    def flat_costs(self) -> tuple[float, float]:
+        """Between these, a fit is about as poor as a constant for each observable."""
+
+    @property
     def kinetic_orders(self) -> Bools:
         """Which parameters are kinetic orders that may be zero."""
 

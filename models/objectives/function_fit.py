@@ -23,6 +23,7 @@ from skerry.models.core.nudges import Nudging
 from skerry.models.core.objective import Assessment, Status
 from skerry.models.core.team import Team
 from skerry.models.objectives.calibration import Pause, Precision, SampledCurves, Score
+from skerry.models.objectives.flat import flat_costs
 from skerry.models.study.description import Likelihood, Measurements
 
 # The step of central differences is the cube root of the precision.
@@ -129,6 +130,10 @@ class FunctionFit:
     @property
     def plausible_cost(self) -> float:
         return np.inf if self.sd is None else plausible_chi2(self.y.size)
+
+    @cached_property
+    def flat_costs(self) -> tuple[float, float]:
+        return flat_costs(self.data, self.log_bases, None)
 
     @property
     def kinetic_orders(self) -> Bools:

@@ -21,6 +21,7 @@ from skerry.models.core.objective import Assessment, Status
 from skerry.models.core.team import Team
 from skerry.models.gma.system import PowerLawSystem, is_gma
 from skerry.models.objectives.derivatives import Derivatives
+from skerry.models.objectives.flat import flat_costs
 from skerry.models.objectives.misfit import Comparison, Misfit
 from skerry.models.objectives.posterior import Posterior
 from skerry.models.objectives.squares import SumOfSquares
@@ -79,6 +80,10 @@ class OdeObjective:
         exact = likelihood.censored == 0
         floor = float(np.sum(self._misfit.log_width[exact] + np.log(2 * np.pi) / 2))
         return np.inf if likelihood.priors or likelihood.laplace.any() else floor + chi2 / 2
+
+    @cached_property
+    def flat_costs(self) -> tuple[float, float]:
+        return flat_costs(self.study.measurements, self._misfit.log_base, self.study.likelihood)
 
     @cached_property
     def kinetic_orders(self) -> Bools:

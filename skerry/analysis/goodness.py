@@ -10,6 +10,7 @@ from scipy.special import chdtrc, ndtri, ndtri_exp, stdtr
 
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Bools, Floats, Ints
+from skerry.models.study.trend import trends
 from skerry.runs.findings import POOR, Appraisal, Criteria, GroupFit
 from skerry.runs.weighting import Weighting
 
@@ -95,18 +96,6 @@ class Goodness:
         is_large = np.bincount(group, least) > limit
         return np.asarray(is_large | (is_biased & (length > limit)))
 
-    @cached_property
-    def _neighbours(self) -> Floats:
-        """Each time's mean residual times the next's in its curve, at that time's first row."""
-        subject = self.subject
-        curve, time = subject.curve, subject.data.time
-        firsts = np.flatnonzero(np.r_[True, (curve[1:] != curve[:-1]) | (time[1:] != time[:-1])])
-        means = np.add.reduceat(self._scores, firsts) / np.diff(firsts, append=len(time))
-        means /= np.abs(means).max() or 1.0  # their fourth powers must not overflow
-        products = np.zeros(len(time))
-        products[firsts[:-1]] = means[:-1] * means[1:] * (np.diff(curve[firsts]) == 0)
-        return products
-
     def _misfits(self, key: Ints, experiment: bool, observable: bool) -> tuple[GroupFit, ...]:
         subject, data = self.subject, self.subject.data
         _, firsts, group = np.unique(key, return_index=True, return_inverse=True)
@@ -116,8 +105,7 @@ class Goodness:
         plain = np.bincount(group, np.where(subject.observed, subject.residuals, 0.0) ** 2)
         rms = np.sqrt(chi2 / np.maximum(counts, 1))
         dof = counts * max(0.0, 1 - self.fitted / max(counts.sum(), 1))
-        spread = np.sqrt(np.bincount(group, self._neighbours**2))
-        trend = np.bincount(group, self._neighbours) / np.where(spread > 0, spread, 1.0)
+        trend = trends(data, self._scores, group)
         level = POOR / len(counts)
         poor = (trend > -ndtri(level)) & (rms > _SLIGHT * subject.signal / math.sqrt(len(key)))
         p_values = np.full(len(counts), np.nan)

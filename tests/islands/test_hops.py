@@ -109,13 +109,22 @@ def test_a_run_of_hops_survives_a_checkpoint():
 
 
 @pytest.mark.parametrize(
-    ("first_climb", "plausible", "epochs"),
-    [(-7.0, np.inf, 8), (3.0, np.inf, 11), (3.0, -5.0, 8), (3.0, -9.0, 65)],
+    ("first_climb", "known", "epochs"),
+    [
+        (-7.0, {}, 8),
+        (3.0, {}, 11),
+        (3.0, {"plausible": -5.0}, 8),
+        (3.0, {"plausible": -9.0}, 65),
+        (-7.0, {"flat": (-8.0, -6.0)}, 399),
+        (-7.0, {"flat": (-8.0, -6.0), "plausible": -5.0}, 8),
+    ],
 )
-def test_a_rugged_problem_must_stay_unbettered_for_a_while(first_climb, plausible, epochs):
+def test_a_rugged_problem_or_a_flat_fit_must_stay_unbettered_for_a_while(
+    first_climb, known, epochs
+):
     """Every run ends at -7. The more of them agree, the shorter the wait, if that is plausible."""
     rule, best = Convergence(), Population.of(np.zeros((1, 1)), np.array([-7.0]))
-    tolerances = CostTolerances(plausible=plausible, typical=10.0, patience=9.95)
+    tolerances = CostTolerances(typical=10.0, patience=9.95, **known)
     for epoch in range(1000):
         nothing = np.zeros(0, dtype=bool)
         report = EpochReport(
