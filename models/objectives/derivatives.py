@@ -7,9 +7,9 @@ import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.least_squares import Accuracy, Jacobian, JacobianLayout, Part
+from skerry.models.core.threads import Threads
 from skerry.models.gma.system import PowerLawSystem
 from skerry.models.likelihood.prior_rows import PriorRows
-from skerry.models.objectives.calibration import Pause
 from skerry.models.objectives.differences import Differences
 from skerry.models.objectives.misfit import Misfit
 from skerry.models.objectives.posterior import Posterior
@@ -99,17 +99,15 @@ class Derivatives:
         return jacobian
 
     def write(
-        self, part: int, x: Floats, accuracy: Accuracy, rows: Floats, pause: Pause, threads: int
+        self, part: int, x: Floats, accuracy: Accuracy, rows: Floats, threads: Threads
     ) -> bool:
         """Write a part into its rows of zeros, if it can be computed.
 
         That takes no products, so the memory that they would need is no limit.
         """
         block = self._blocks[part]
-        if isinstance(block, Block) and not block.is_kept:
-            if applied := block.applied(x, accuracy):
-                applied.write(rows, pause, threads)
-            return applied is not None
+        if isinstance(block, Block):
+            return block.write(x, accuracy, rows, threads)
         if jacobian := self.jacobian(part, x, accuracy):
             rows[:, block.parameters] = jacobian.matrix
         return jacobian is not None

@@ -1,6 +1,5 @@
 """The Jacobian of the residuals of some experiments: stored, or applied without being stored."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,15 +7,15 @@ import numpy as np
 
 from skerry.models.core.arrays import Floats, Ints
 from skerry.models.core.least_squares import Accuracy, BlockJacobian, Jacobian, StoredJacobian
-from skerry.models.objectives.calibration import Pause
+from skerry.models.core.threads import Threads
 from skerry.models.objectives.misfit import Misfit
 from skerry.models.ode.solver import CALL_WORK, Effort
 from skerry.models.ode.sparse import starts, sums
 from skerry.models.sensitivity.equations import Equations, Sensitivity
 from skerry.models.sensitivity.units import Piece, Taps, Units
+from skerry.models.sensitivity.writing import Writer
 
 _GROUP = 12
-_WRITTEN, _MOST_THREADS = 1 << 23, 16  # entries that each thread holds at once
 _SPARE_SHARE, _SPARE_ENTRIES = 0.25, 20_000  # the zeros that a matrix may hold, to save on calls
 
 
@@ -29,7 +28,7 @@ class Block:
 
     def __init__(self, misfit: Misfit, experiments: Ints, stored: bool, kept: bool) -> None:
         """Only a `stored` matrix can be `kept`. One that is not is made anew for every use."""
-        self._misfit, self.is_kept, count = misfit, kept, len(misfit.study.box)
+        self._misfit, self._is_kept, count = misfit, kept, len(misfit.study.box)
         simulation, readout = misfit.simulation, misfit.simulation.readout
         timetable = simulation.timetable
         first, last = misfit.points.experiment.searchsorted([experiments[0], experiments[-1] + 1])
@@ -66,9 +65,17 @@ class Block:
         """Refuse an extreme candidate if its products would need far more memory than planned."""
         if (applied := self.applied(x, accuracy)) is None:
             return None
-        if self.is_kept:
+        if self._is_kept:
             return self.stored(applied)
         return None if applied.equations.is_too_large else applied
+
+    def write(self, x: Floats, accuracy: Accuracy, rows: Floats, threads: Threads) -> bool:
+        """Write J into its rows of zeros, if it can be computed. It is never held twice."""
+        if (applied := self.applied(x, accuracy)) is None:
+            return False
+        Writer(applied.equations, self._undivided, rows, threads).write()
+        np.add.at(rows, (self.direct_row, self._named), applied.direct)
+        return True
 
     def applied(self, x: Floats, accuracy: Accuracy) -> "AppliedJacobian | None":
         """Linearise at one candidate. Return None if it cannot be integrated."""
@@ -113,13 +120,12 @@ class Block:
     def formula_work(self) -> float:
         return 10 * self._formulas.work(1)
 
-    def units_of(self, dynamic: Ints) -> Units:
-        """Plan one matrix, of these columns alone."""
-        everywhere = np.arange(len(self._courses)), np.arange(len(self._row_course))
-        own = self.sensitivity
-        return Units(
-            [Piece(*everywhere, dynamic, len(dynamic))], self._taps, own.acting, own.states
-        )
+    @cached_property
+    def _undivided(self) -> Units:
+        """The plan of one matrix for all courses."""
+        own, rows = self.sensitivity, np.arange(len(self._row_course))
+        piece = Piece(np.arange(len(self._courses)), rows, own.parameters, len(own.parameters))
+        return Units([piece], self._taps, own.acting, own.states)
 
     @cached_property
     def _pieces(self) -> tuple[list[Piece], list[Ints]]:
@@ -156,11 +162,6 @@ class Block:
             inside = np.isin(self._row_course[self.direct_row], piece.courses)
             cells[inside] += place[self.direct_column[inside]]
         return np.asarray(cells)
-
-
-def writing_bytes(entries: int, threads: int) -> int:
-    """Return the most that `AppliedJacobian.write` holds beside a matrix of so many entries."""
-    return 8 * min(entries, _WRITTEN * min(threads, _MOST_THREADS))
 
 
 def _dynamic_first(dynamic: Ints, named: Ints) -> Ints:
@@ -208,25 +209,6 @@ class AppliedJacobian:
 
     def normal(self) -> tuple[Floats, float]:
         return self.block.stored(self).normal()
-
-    def write(self, matrix: Floats, pause: Pause, threads: int) -> None:
-        """Write J into its rows of zeros, a few columns at a time, so it is never held twice."""
-        block, dynamic = self.block, self.block.sensitivity.parameters
-
-        def write(equations: Equations, columns: Ints) -> None:
-            units = block.units_of(columns)
-            is_run = columns[-1] - columns[0] == len(columns) - 1  # which copies far faster
-            place = slice(columns[0], columns[-1] + 1) if is_run else columns
-            matrix[:, place] = units.matrices(equations.jacobian(units))[0]
-
-        size, threads = 32 * max(1, _WRITTEN // (32 * len(matrix))), min(threads, _MOST_THREADS)
-        batches = [dynamic[first : first + size] for first in range(0, len(dynamic), size)]
-        forks = [self.equations.fork() for _ in range(threads)]
-        with ThreadPoolExecutor(threads) as pool:
-            for first in range(0, len(batches), threads):
-                pause()
-                list(pool.map(write, forks, batches[first : first + threads]))
-        np.add.at(matrix, (block.direct_row, block.parameters[block.direct_column]), self.direct)
 
     def times(self, direction: Floats) -> Floats:
         block = self.block

@@ -4,6 +4,7 @@ import numpy as np
 
 from skerry.models.core.arrays import Floats
 from skerry.models.core.least_squares import Accuracy
+from skerry.models.core.threads import Threads
 from skerry.models.objectives.calibration import Pause
 from skerry.models.objectives.derivatives import Derivatives
 
@@ -16,7 +17,8 @@ def assembled(derivatives: Derivatives, x: Floats, pause: Pause, threads: int) -
     derivatives = derivatives.by_columns()
     parts = derivatives.layout.parts
     matrix: Floats = np.zeros((parts[-1].rows.stop, len(x)), precision, order="F")
-    for number, part in enumerate(parts):
-        if not derivatives.write(number, x, ACCURACY, matrix[part.rows], pause, threads):
-            return None
+    with Threads(threads, pause) as pool:
+        for number, part in enumerate(parts):
+            if not derivatives.write(number, x, ACCURACY, matrix[part.rows], pool):
+                return None
     return matrix

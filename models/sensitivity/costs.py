@@ -27,6 +27,7 @@ class StepCosts:
     bytes: Ints
     tabulating: Floats  # operations
     sweeping: Floats
+    gathering: Floats  # what an adjoint sweep adds for the gradient by every parameter
     implicit: float  # an implicit step over an explicit one, with all the sweeps that it serves
 
     @classmethod
@@ -51,7 +52,8 @@ class StepCosts:
         sweeping = _STAGES * (read + _PASSES * states) + _NODES * force * across
         size = 4 * width * (entries + _NODES * matrix * _FACTORED) if across else 8 * entries
         total = tabulating + sweeping * (_SWEEPS if across else parameters / register_width())
-        return cls(entries, size, tabulating, sweeping, total[Kind.IMPLICIT] / total[Kind.EXPLICIT])
+        implicit = total[Kind.IMPLICIT] / total[Kind.EXPLICIT]
+        return cls(entries, size, tabulating, sweeping, _NODES * (force + parameters), implicit)
 
     def planned_bytes(self, outputs: Ints, timed: Bools) -> Floats:
         """Estimate each course's tables. A search meets stiffer candidates than its last."""

@@ -1,8 +1,7 @@
 """The sensitivity equations of some courses."""
 
-import copy
-from collections.abc import Callable
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -23,8 +22,8 @@ from skerry.models.sensitivity.methods import Kind
 from skerry.models.sensitivity.partials import Nodes, Openings, Partials
 from skerry.models.sensitivity.units import Taps, Units
 
-_STRETCH = 1 << 19
-"""Entries that are tabulated at once, where a Jacobian is stored."""
+_STRETCH, _LEAST_STEPS = 1 << 19, 6
+"""Entries and steps that are tabulated at once, where a Jacobian is stored."""
 
 _OVERRUN, _ALWAYS_BYTES = 4, 1 << 29
 """Tables this many times larger than planned are not made, unless they are small anyway."""
@@ -116,7 +115,7 @@ class Equations:
         outputs: tuple[Ints, Floats],
     ) -> None:
         """`outputs` gives the record that holds each, and the fraction of it."""
-        self._sensitivity = own = sensitivity
+        self.sensitivity = own = sensitivity
         slots = own.timetable.slots
         values, self._derivatives = slots(x[None])[0], slots.derivatives(x)
         self._rates = own.rates.coefficients(values, self._derivatives)
@@ -131,10 +130,12 @@ class Equations:
         self._grid = grid = Grid.of(path, kinds, pieces, own.width)
         steps, fractions = grid.locate(*outputs)
         order = np.argsort(steps, kind="stable")
+        self.output_steps: Ints = steps
+        self.course_starts = grid.first_step[path.course.searchsorted(np.arange(len(own.acting)))]
         self._arguments: dict[str, Any] = {
             "kinds": grid.kinds,
             "lengths": grid.lengths,
-            "course_start": grid.first_step[path.course.searchsorted(np.arange(len(own.acting)))],
+            "course_start": self.course_starts,
             "output_start": starts(steps[order], len(grid.kinds)),
             "output_order": order,
             "output_step": steps,
@@ -155,43 +156,56 @@ class Equations:
     @property
     def is_too_large(self) -> bool:
         """Tell whether the tables, held whole, would be far beyond the planned memory."""
-        own = self._sensitivity
+        own = self.sensitivity
         needed = own.costs.bytes[self._grid.kinds].sum()
         return bool(needed > max(_OVERRUN * own.planned_bytes, _ALWAYS_BYTES))
 
     @cached_property
     def sweep_work(self) -> float:
         """That of `forward` or `backward`."""
-        return _work(2 * self._sensitivity.costs.sweeping[self._grid.kinds].sum() + self._tap_cost)
-
-    def fork(self) -> "Equations":
-        """Return a copy with tables of its own, for another thread."""
-        other = copy.copy(self)
-        other._held = {}
-        return other
+        return _work(2 * self.sensitivity.costs.sweeping[self._grid.kinds].sum() + self._tap_cost)
 
     def matrix_work(self, units: Units) -> float:
         operations = self._operations(units).sum()
-        operations += self._tap_cost * len(units.table) / len(self._sensitivity.acting)
+        operations += self._tap_cost * len(units.table) / len(self.sensitivity.acting)
         return _work(operations * units.weight)
 
     def jacobian(self, units: Units, share: int = 0, shares: int = 1) -> Floats:
         """Return the matrices of the units, end to end, or what one share of them gives."""
-        own, flat, table = self._sensitivity, units.zeros(), units.table
+        flat, table = units.zeros(), units.table
         if shares > 1:
             each = self._operations(units)
             table = table[(each.cumsum() - each / 2) * shares // each.sum() == share]
-        held = np.cumsum(own.costs.entries[self._grid.kinds]) // _STRETCH
-        stretches = list(pairwise([*np.flatnonzero(np.diff(held, prepend=-1)).tolist(), len(held)]))
-        slots = table[:, sweeps.Unit.CARRY].max(initial=0) + 1
-        carry = aligned(slots * own.carried * units.lanes * (len(stretches) > 1))
-        run = own.bound(sweeps.by_rows if units.adjoint else sweeps.by_columns, units.lanes)
-        given = units.arguments | {"units": table, "unit_count": len(table), "carry": carry}
-        first, last = self._steps(table)
-        for begin, end in stretches[:: -1 if units.adjoint else 1]:
-            if np.any((first < end) & (last >= begin)):
-                run(jacobian=flat, **given, **self._tables(begin, end))
+        carry = aligned(units.slots * self.sensitivity.carried * units.lanes * bool(self._cuts))
+        given, end = units.arguments | {"jacobian": flat, "carry": carry}, len(self._grid.kinds)
+        for run in self.stretches(units.adjoint, units.lanes, table, 0, end, given):
+            run(table)
         return flat
+
+    def stretches(
+        self, adjoint: bool, lanes: int, table: Ints, begin: int, end: int, given: dict[str, Any]
+    ) -> Iterator[Callable[[Ints], None]]:
+        """Tabulate these steps a stretch at a time. Yield what sweeps each, for rows of `table`."""
+        run = self.sensitivity.bound(sweeps.by_rows if adjoint else sweeps.by_columns, lanes)
+
+        def sweep(tables: dict[str, Any], units: Ints) -> None:
+            run(units=units, unit_count=len(units), **given, **tables)
+
+        first, last = self._steps(table)
+        cuts = [begin, *(cut for cut in self._cuts if begin < cut < end), end]
+        for low, high in list(pairwise(cuts))[:: -1 if adjoint else 1]:
+            if low < high and np.any((first < high) & (last >= low)):
+                yield partial(sweep, self._tables(low, high))
+
+    def taps_in_order(self) -> tuple[Ints, Ints]:
+        """Return each tap's row and step, sorted by step."""
+        steps = np.repeat(self.output_steps, np.diff(self._arguments["tap_start"]))
+        order = np.argsort(steps, kind="stable")
+        return self._arguments["tap_row"][order], steps[order]
+
+    def running_total(self, by_kind: Floats | Ints) -> Floats:
+        """Return the sum of a cost over the steps before each one, and over all."""
+        return np.append(0.0, np.cumsum(by_kind[self._grid.kinds]))
 
     def forward(self, direction: Floats, product: Floats) -> None:
         """Add to `product` the change of the rows for a change of the parameters."""
@@ -199,25 +213,30 @@ class Equations:
 
     def backward(self, weights: Floats) -> Floats:
         """Return the gradient of the rows' weighted sum."""
-        own = self._sensitivity
+        own = self.sensitivity
         gradient = aligned(len(own.parameters) * own.width).reshape(-1, own.width)
         self._product(sweeps.backward, weights=np.ascontiguousarray(weights), gradient=gradient)
         return gradient @ np.ones(own.width)
 
+    @cached_property
+    def _cuts(self) -> list[int]:
+        """The steps at which the stretches after the first begin."""
+        entries = self.sensitivity.costs.entries
+        held = self.running_total(entries)[1:] // max(_STRETCH, _LEAST_STEPS * entries.max())
+        return [int(step) + 1 for step in np.flatnonzero(np.diff(held))]
+
     def _steps(self, table: Ints) -> tuple[Ints, Ints]:
         """Return the first and the last of each unit."""
-        return (
-            self._arguments["course_start"][table[:, sweeps.Unit.COURSE]],
-            self._arguments["output_step"][table[:, sweeps.Unit.LAST_OUTPUT]],
-        )
+        course, output = table[:, sweeps.Unit.COURSE], table[:, sweeps.Unit.LAST_OUTPUT]
+        return self.course_starts[course], self.output_steps[output]
 
     def _operations(self, units: Units) -> Floats:
-        done = np.append(0, np.cumsum(self._sensitivity.costs.sweeping[self._grid.kinds]))
+        done = self.running_total(self.sensitivity.costs.sweeping)
         first, last = self._steps(units.table)
         return np.asarray(done[last + 1] - done[first])
 
     def _product(self, write: Callable[..., None], **given: Floats) -> None:
-        own, whole = self._sensitivity, self._tables(0, len(self._grid.kinds))
+        own, whole = self.sensitivity, self._tables(0, len(self._grid.kinds))
         run = own.bound(write, own.width)
         run(columns=own.parameters, most_columns=len(own.parameters), **whole, **given)
 
@@ -229,7 +248,7 @@ class Equations:
         return self._held[begin, end]
 
     def _tabulate(self, begin: int, end: int) -> dict[str, Any]:
-        own, kinds = self._sensitivity, self._grid.kinds[begin:end]
+        own, kinds = self.sensitivity, self._grid.kinds[begin:end]
         first = np.empty_like(kinds)
         found: dict[str, Any] = self._arguments | {"begin": begin, "end": end, "first_node": first}
         light = np.float64 if own.width == 1 else np.float32

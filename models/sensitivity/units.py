@@ -56,7 +56,7 @@ class Units:
         self._rank_start = taps.course[self._output].searchsorted(np.arange(len(acting) + 1))
         width = register_width()
         options = [
-            (len(units) * _weight(lanes, adjoint), adjoint, lanes, units)
+            (len(units) * sweep_weight(lanes, adjoint), adjoint, lanes, units)
             for lanes in (width, 2 * width, 4 * width)
             if lanes == width or lanes * states <= _CACHED
             for adjoint in (False, True)
@@ -64,6 +64,8 @@ class Units:
         ]
         _, self.adjoint, self.lanes, units = min(options, key=lambda option: option[0])
         self.table = np.array(units, np.int64).reshape(-1, len(Unit))
+        self.slots = int(self.table[:, Unit.CARRY].max(initial=0)) + 1
+        """The most units of one course, which each need a place in the carry."""
         self.row_offset: Ints = offset
         self.arguments: dict[str, Any] = {
             "columns": np.concatenate([piece.dynamic for piece in pieces]),
@@ -76,7 +78,7 @@ class Units:
     @property
     def weight(self) -> float:
         """The operations of one of its sweeps, for each that the steps' costs count."""
-        return _weight(self.lanes, self.adjoint)
+        return sweep_weight(self.lanes, self.adjoint)
 
     def zeros(self) -> Floats:
         return np.zeros(self.entries + self.lanes)
@@ -109,5 +111,5 @@ class Units:
         return units
 
 
-def _weight(lanes: int, adjoint: bool) -> float:
+def sweep_weight(lanes: int, adjoint: bool) -> float:
     return float((lanes / register_width() + _OVERHEAD) * _ADJOINT**adjoint)

@@ -13,11 +13,10 @@ from skerry.analysis.intervals import estimates
 from skerry.analysis.optima import UNASKED, OptimumFinder, Thoroughness, qualified
 from skerry.analysis.subject import Subject
 from skerry.cluster.workers.blas import one_thread
-from skerry.cluster.workers.cores import usable_cores
 from skerry.models.core.arrays import Floats
 from skerry.models.objectives.calibration import Pause
-from skerry.models.objectives.sensitivity_blocks import writing_bytes
 from skerry.models.objectives.whole_jacobian import ACCURACY
+from skerry.models.sensitivity.writing import BUFFERED
 from skerry.runs.findings import Appraisal
 
 MOST_PARAMETERS, MOST_ENTRIES = 8_000, 600_000_000  # of a Jacobian that is held whole
@@ -95,9 +94,8 @@ def planned_bytes(subject: Subject) -> int:
     if _excess(subject):
         return 0
     entries, squares = len(subject.x) * len(subject.sd), 8 * 6 * len(subject.x) ** 2
-    if subject.objective.layout.stored:
-        return 8 * entries + squares
-    return 4 * entries + max(squares, writing_bytes(entries, usable_cores()))
+    size = 8 if subject.objective.layout.stored else 4
+    return size * entries + max(squares, 8 * min(entries, BUFFERED))
 
 
 def _excess(subject: Subject) -> str | None:

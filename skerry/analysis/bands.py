@@ -1,18 +1,20 @@
 """Bands around the fitted curves, from the covariance and each curve's derivatives."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from skerry.analysis.covariance import Covariance
-from skerry.analysis.information import chunks
 from skerry.analysis.subject import Subject, displaced, displacement
 from skerry.models.core.arrays import Floats, Ints
+from skerry.models.core.threads import Threads
 from skerry.models.formulas.intervals import Interval
 from skerry.models.objectives.calibration import Pause
 from skerry.runs.findings import Appraisal, Band
 
 MOST_CURVES, MOST_TIMES = 200, 500
+_POINTS = 512  # in a task
 _WIDE = 0.1  # of its curve's value: a narrower band is taken to be linear
 _ALIKE = 0.995  # the cosine between two directions, of which one is enough
 _STRETCHES = np.geomspace(0.5, 3.0, 32)  # of the move that the linear model allows
@@ -31,8 +33,10 @@ def bands(covariance: Covariance, found: Appraisal, pause: Pause) -> tuple[Band,
         return ()
     lengths = [len(each) for each in times]
     cuts, base = np.cumsum(lengths)[:-1], np.repeat(subject.log_base[firsts[:MOST_CURVES]], lengths)
+    with Threads(subject.threads, pause) as threads:
+        parts = np.split(gradients, range(_POINTS, len(gradients), _POINTS))
+        errors = np.concatenate(threads.map(partial(_errors, covariance), parts))
     with np.errstate(all="ignore"):
-        errors = np.concatenate([_errors(covariance, each) for _, each in chunks(gradients, pause)])
         reach = _quantile(covariance) * errors / np.where(base > 0, values * base, 1.0)
     lower, upper = displaced(values, -reach, base), displaced(values, reach, base)
     for x in _equal_fits(covariance, found, values, gradients, errors, pause):
@@ -50,9 +54,10 @@ def _finite(subject: Subject, gradients: Floats) -> Floats:
 def _errors(covariance: Covariance, gradients: Floats) -> Floats:
     """Return the standard errors of quantities with these derivatives; NaN if they are open."""
     information, gradients = covariance.information, _finite(covariance.subject, gradients)
-    components = gradients @ information.root
-    is_open = information.cannot_predict(gradients, components)
-    return np.where(is_open, np.nan, np.sqrt(covariance.variances_of(components)))
+    with np.errstate(all="ignore"):
+        components = gradients @ information.root
+        is_open = information.cannot_predict(gradients, components)
+        return np.where(is_open, np.nan, np.sqrt(covariance.variances_of(components)))
 
 
 def _quantile(covariance: Covariance) -> float:

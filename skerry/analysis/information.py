@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from skerry.analysis.subject import Subject
 from skerry.models.core.arrays import Bools, Floats
+from skerry.models.core.threads import Threads
 from skerry.models.objectives.calibration import Pause
 
 _CHUNK = 1 << 22  # entries
+_PANEL = 384  # columns in a task. With a fixed number, the bits do not depend on the threads
 _NULL_SHARE = 0.1
 _LARGE = 1000  # parameters
 
@@ -39,9 +40,8 @@ class Information:
         # Scaled twice, so that the squares of extreme units neither overflow nor vanish.
         sizes = np.maximum(matrix.max(axis=0), -matrix.min(axis=0)).astype(np.float64)
         sizes[sizes < 1e-140] = np.inf
-        normal = np.zeros((len(sizes), len(sizes)), order="F")  # its lower half
-        for _, rows in chunks(matrix, pause):
-            normal = dsyrk(1.0, rows / sizes, 1.0, normal, trans=1, lower=1, overwrite_c=1)
+        with Threads(subject.threads, pause) as threads:
+            normal = _normal(matrix, sizes, threads)
         norms = np.sqrt(np.where(np.isinf(sizes), 1.0, normal.diagonal()))
         normal /= norms
         normal /= norms[:, None]
@@ -91,6 +91,19 @@ class Information:
         """
         added = np.square(along_null).sum(axis=1) / self.floor**2
         return np.asarray(added > _NULL_SHARE * variances)
+
+
+def _normal(matrix: Floats, sizes: Floats, threads: Threads) -> Floats:
+    """Return the lower half of J^T J, with the columns divided by their sizes."""
+    normal = np.zeros((len(sizes), len(sizes)), order="F")
+
+    def add(rows: Floats, first: int) -> None:
+        panel = slice(first, first + _PANEL)
+        normal.T[panel, first:] += rows[:, panel].T @ rows[:, first:]
+
+    for _, rows in chunks(matrix):
+        threads.map(partial(add, rows / sizes), range(0, len(sizes), _PANEL))
+    return normal
 
 
 def _split(normal: Floats, floor: float) -> tuple[Floats, Floats]:

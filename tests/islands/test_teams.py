@@ -139,6 +139,7 @@ def test_divided_sweeps_give_the_same_jacobian(
 ):
     monkeypatch.setattr("skerry.models.sensitivity.units._ADJOINT", adjoint_cost)
     monkeypatch.setattr("skerry.models.sensitivity.equations._STRETCH", stretch)
+    monkeypatch.setattr("skerry.models.sensitivity.equations._LEAST_STEPS", 0)
     alone = strains(tmp_path, "--strains=0", f"--shifts={shifts}")
     x = reference(str(tmp_path)).true
     whole = alone.jacobian(0, x, Accuracy(1e-6))

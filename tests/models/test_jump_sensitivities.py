@@ -12,7 +12,11 @@ from skerry.models.compiled.gradients import Gradients
 from skerry.models.compiled.graph import Graph
 from skerry.models.core.least_squares import Accuracy, BlockJacobian
 from skerry.models.objectives.derivatives import Derivatives
+from skerry.models.objectives.whole_jacobian import ACCURACY, assembled
+from skerry.models.sensitivity.methods import Kind
+from skerry.models.sensitivity.writing import Writer
 from skerry.models.study.description import Change, Execution
+from tests.models.reference import simulated_chain
 from tests.models.studies import central, equations, event, formula, linearised
 
 TIMES = np.array([0.2, 0.9, 1.7, 2.6, 4.0])
@@ -114,6 +118,40 @@ def test_forward_and_adjoint_sweeps_give_the_closed_forms_derivatives(case, stor
     assert rows == pytest.approx(expected, abs=2e-5)
 
 
+@pytest.fixture
+def transitions(monkeypatch):
+    """Take all steps between outputs as transitions, and list those."""
+    taken, real = [], Writer._transition
+    monkeypatch.setattr("skerry.models.sensitivity.units._ADJOINT", 2.0**20)
+    monkeypatch.setattr("skerry.models.sensitivity.writing._CALLS", -np.inf)
+    monkeypatch.setattr(Writer, "_transition", lambda *given: taken.append(given) or real(*given))
+    return taken
+
+
+def written(problem, x, threads=1):
+    return assembled(Derivatives(problem._misfit, True), x, lambda: None, threads)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_transition_matrices_give_the_closed_forms_derivatives(case, transitions):
+    (problem, exact), x = case(), np.array([1.3, 0.65])
+    assert written(problem, x) == pytest.approx(central(exact, x, 1e-6), abs=2e-5)
+    assert transitions
+
+
+@pytest.mark.parametrize("rate", [1.0, 1e4], ids=["explicit", "implicit"])
+def test_transitions_of_many_states_differ_from_sweeps_by_rounding_alone(transitions, rate):
+    problem, x = simulated_chain(40)
+    x = x * np.where(np.arange(len(x)) % 7 == 0, np.where(problem.box.log, rate, 1), 1)
+    expected = np.zeros_like(found := written(problem, x))
+    for number, part in enumerate((plain := Derivatives(problem._misfit, True)).layout.parts):
+        expected[part.rows, part.parameters] = plain.jacobian(number, x, ACCURACY).matrix
+    implicit = transitions[0][0].equations.running_total(np.arange(len(Kind)) == Kind.IMPLICIT)
+    assert (implicit[-1] > 0) == (rate > 1)
+    assert np.abs(found - expected).max() < 1e-10 * np.abs(expected).max()
+    assert np.array_equal(written(problem, x, threads=3), found)
+
+
 def cultures(count, times=(0.5, 1.5, 3.0)):
     """Each has its own lag and rate, and all share a capacity."""
     names = [f"c{n}" for n in range(count)]
@@ -142,11 +180,22 @@ def grown(problem, x):
 @pytest.mark.parametrize("adjoint_cost", [1e-9, 1e9], ids=["by rows", "by columns"])
 def test_a_jacobian_is_the_same_by_any_sweeps(monkeypatch, stretch, adjoint_cost):
     monkeypatch.setattr("skerry.models.sensitivity.equations._STRETCH", stretch)
+    monkeypatch.setattr("skerry.models.sensitivity.equations._LEAST_STEPS", 0)
     monkeypatch.setattr("skerry.models.sensitivity.units._ADJOINT", adjoint_cost)
     problem = cultures(20, np.linspace(0.1, 4, 37))
     x = np.random.default_rng(0).uniform(0.3, 2, 41)
     expected = central(lambda y: grown(problem, y), x, 1e-7)
     assert linearised(problem, x, True)[1] == pytest.approx(expected, abs=2e-5)
+    monkeypatch.setattr("skerry.models.sensitivity.writing.BUFFERED", 100 * stretch)
+    assert (found := written(problem, x)) == pytest.approx(expected, abs=2e-5)
+    assert np.array_equal(written(problem, x, threads=3), found)
+
+
+def test_transitions_follow_each_experiments_own_parameters(transitions):
+    problem, x = cultures(40), np.random.default_rng(0).uniform(0.3, 2, 81)
+    expected = central(lambda y: grown(problem, y), x, 1e-7)
+    assert written(problem, x, threads=2) == pytest.approx(expected, abs=2e-5)
+    assert transitions
 
 
 def test_lanes_of_experiments_switch_at_their_own_times():

@@ -6,7 +6,6 @@ import pytest
 import skerry
 from skerry.analysis import information
 from skerry.analysis.subject import Subject
-from skerry.models.objectives import sensitivity_blocks
 from skerry.models.objectives.derivatives import Derivatives
 from skerry.models.objectives.ode import misfit_of
 from skerry.models.objectives.whole_jacobian import ACCURACY
@@ -16,7 +15,7 @@ from tests.models.reference import model, simulated_chain
 def test_a_jacobian_that_a_search_only_applies_is_built_in_pieces(monkeypatch):
     problem, true = simulated_chain(20)
     expected = problem.whole_jacobian(true, lambda: None)
-    monkeypatch.setattr(sensitivity_blocks, "_WRITTEN", 1)
+    monkeypatch.setattr("skerry.models.sensitivity.writing.BUFFERED", 1)
     monkeypatch.setattr("skerry.models.objectives.derivatives._STORED_ENTRIES", 0)
     problem.__dict__["_derivatives"] = Derivatives(misfit_of(problem.study))
     found = problem.whole_jacobian(true, lambda: None)
@@ -41,7 +40,10 @@ def test_an_analysis_is_not_limited_by_the_memory_planned_for_products(monkeypat
 def test_a_large_problem_of_full_rank_has_the_inverse_of_its_information(monkeypatch):
     problem, true = simulated_chain(3)
     monkeypatch.setattr(information, "_LARGE", 0)
+    monkeypatch.setattr(information, "_PANEL", 2)
     found = information.Information.of(Subject(problem, true))
+    shared = information.Information.of(Subject(problem, true, threads=3))
+    assert np.array_equal(shared.root, found.root)
     assert found.root @ found.root.T == pytest.approx(
         np.linalg.inv(found.jacobian.T @ found.jacobian)
     )
