@@ -1,6 +1,7 @@
 """Shortens the start of a process that runs nothing but skerry."""
 
 import gc
+import os
 import sys
 
 
@@ -14,4 +15,6 @@ class _NoPandas:
 
 def import_quickly() -> None:
     sys.meta_path.insert(0, _NoPandas())
+    # skerry holds BLAS to one thread. Each copy of OpenBLAS would still start one a core, to spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(300_000)  # imports make many objects and little garbage
