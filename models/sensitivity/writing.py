@@ -77,10 +77,8 @@ class Writer:
         is_full = np.diff(taps * self._width // BUFFERED, prepend=0) > 0
         for first, last in pairwise([begin, *cuts[is_full].tolist(), end]):
             rows = np.unique(self._tap_rows[slice(*self._tap_steps.searchsorted([first, last]))])
-            buffer, offset = (
-                np.zeros((len(rows), self._width)),
-                np.zeros(len(self.matrix), np.int64),
-            )
+            buffer = np.zeros((len(rows), self._width))
+            offset = np.zeros(len(self.matrix), np.int64)
             offset[rows] = self._width * np.arange(len(rows))
             given = {"jacobian": buffer, "row_offset": offset, "carry": self._carry}
             self._run(self.units.adjoint, self.units.table, first, last, given)
