@@ -34,7 +34,8 @@ def disk(tmp_path):
 
 @pytest.fixture
 def served(disk, tmp_path):
-    service = Service(tmp_path, "--cpus", 1, environment={"TMPDIR": str(disk)})
+    limits = ("--cpus", 1, "--max-running", 1)  # so that no run passes a slow one
+    service = Service(tmp_path, *limits, environment={"TMPDIR": str(disk)})
     service.root = disk / "root"
     with service:
         yield service
